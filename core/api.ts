@@ -1,0 +1,33 @@
+// The HTTP API's bodies, apart from the job record.
+import * as z from "zod";
+import { jobView } from "./job.ts";
+
+export const jobPage = z.object({ jobs: z.array(jobView), next: z.string().nullable() });
+export type JobPage = z.infer<typeof jobPage>;
+
+export const logChunk = z.discriminatedUnion("stream", [
+  /** `data` is base64. */
+  z.object({ stream: z.enum(["stdout", "stderr"]), data: z.string() }),
+  /** Output is missing here: `droppedBytes` of it, or an unknown amount if that is zero. */
+  z.object({ stream: z.literal("gap"), droppedBytes: z.number() }),
+]);
+export type LogChunk = z.infer<typeof logChunk>;
+
+export const logPage = z.object({
+  chunks: z.array(logChunk),
+  /** The cursor to ask with next. */
+  next: z.number(),
+  /** Nothing more will ever follow. */
+  complete: z.boolean(),
+});
+export type LogPage = z.infer<typeof logPage>;
+
+/** RFC 9457. `errors` points into the request's body. */
+export const problemDocument = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.number(),
+  detail: z.string(),
+  errors: z.array(z.object({ pointer: z.string(), detail: z.string() })).optional(),
+});
+export type ProblemDocument = z.infer<typeof problemDocument>;

@@ -1,0 +1,114 @@
+// What a shim observed about an attempt that has ended. It draws no conclusions: `judge` does.
+import * as z from "zod";
+
+export const pullCauses = [
+  "not_found",
+  "denied",
+  "platform",
+  "no_space",
+  "rate_limited",
+  "stalled",
+  "registry",
+] as const;
+export type PullCause = (typeof pullCauses)[number];
+
+/** Something that kept the command from starting, or from being seen to its end. */
+const fault = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("pull"), cause: z.enum(pullCauses), tries: z.number(), detail: z.string() }),
+  z.object({ kind: z.literal("no_space"), detail: z.string() }),
+  z.object({ kind: z.literal("no_executable"), executable: z.string(), detail: z.string() }),
+  z.object({ kind: z.literal("wrong_format"), detail: z.string() }),
+  z.object({ kind: z.literal("refused"), detail: z.string() }),
+  z.object({ kind: z.literal("lost"), cause: z.enum(["reboot", "engine", "state"]), detail: z.string() }),
+  z.object({ kind: z.literal("internal"), detail: z.string() }),
+]);
+export type Fault = z.infer<typeof fault>;
+
+/** Berth's own ending of the attempt, written down before any signal is sent. */
+export const interruption = z.object({
+  by: z.enum(["user", "max_duration", "disk_limit"]),
+  at: z.number(),
+  /** The grace period ran out, and Berth sent SIGKILL. */
+  forced: z.boolean(),
+  /** Even after that, the engine never said that the job was dead. */
+  unconfirmed: z.boolean(),
+});
+export type Interruption = z.infer<typeof interruption>;
+
+export const oomSources = ["cgroup", "engine_event", "engine_flag", "watchdog"] as const;
+export type OomSource = (typeof oomSources)[number];
+
+const memoryEvidence = z.object({
+  peakBytes: z.number().optional(),
+  /** How many kills each witness counted. They see the same kills, so the counts do not add up. */
+  kills: z.partialRecord(z.enum(oomSources), z.number()),
+  firstKillAt: z.number().optional(),
+  /** Kills that the kernel made anywhere on the host in the attempt's last moments. */
+  hostKills: z.number().optional(),
+});
+
+export const diskSpace = z.object({
+  path: z.string(),
+  totalBytes: z.number(),
+  freeBytes: z.number(),
+  /** Zero on filesystems that have no fixed number. */
+  totalInodes: z.number(),
+  freeInodes: z.number(),
+});
+export type DiskSpace = z.infer<typeof diskSpace>;
+
+export const writes = z.object({ bytes: z.number(), files: z.number() });
+export type Writes = z.infer<typeof writes>;
+
+const diskEvidence = z.object({
+  /** The disk as it was when the phase began. */
+  before: diskSpace.optional(),
+  /** The last time that it was seen full. */
+  full: z.object({ resource: z.enum(["bytes", "inodes"]), at: z.number() }).optional(),
+  /** The most that the job was seen to hold on it. */
+  written: writes.optional(),
+  /** The most that any other job held when it filled. */
+  neighbour: writes.optional(),
+  /** How much of the image had arrived, compressed, when its pull failed. */
+  imageBytes: z.number().optional(),
+});
+
+/** Things that the end of the job's output mentions. One never decides a verdict alone. */
+export const signs = ["no_space", "bus_error", "cuda_memory", "heap_memory"] as const;
+export type Sign = (typeof signs)[number];
+
+export const evidence = z.object({
+  phase: z.enum(["pull", "create", "run"]),
+  startedAt: z.number().optional(),
+  endedAt: z.number().optional(),
+  exitCode: z.number().optional(),
+  fault: fault.optional(),
+  interruption: interruption.optional(),
+  memory: memoryEvidence,
+  disk: diskEvidence,
+  shm: z.object({ peakBytes: z.number().optional(), fullAt: z.number().optional() }),
+  signs: z.array(z.enum(signs)),
+});
+export type Evidence = z.infer<typeof evidence>;
+
+export const noEvidence = (): Evidence => ({ phase: "pull", memory: { kills: {} }, disk: {}, shm: {}, signs: [] });
+
+export const oomKills = ({ memory }: Evidence): number => Math.max(0, ...Object.values(memory.kills));
+
+/** A filesystem never gives out its last few blocks, so "full" starts a little above zero. */
+const LAST_BYTES = 512 * 1024;
+const LAST_INODES = 4;
+
+export function exhausted(space: DiskSpace): "bytes" | "inodes" | undefined {
+  if (space.totalInodes > 0 && space.freeInodes <= LAST_INODES) return "inodes";
+  return space.freeBytes <= LAST_BYTES ? "bytes" : undefined;
+}
+
+const signPatterns: Record<Sign, RegExp> = {
+  no_space: /no space left on device|ENOSPC|disk quota exceeded|disk is full/i,
+  bus_error: /bus error|insufficient shared memory/i,
+  cuda_memory: /CUDA(?: error:)? out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation/i,
+  heap_memory: /heap out of memory|java\.lang\.OutOfMemoryError|\bMemoryError\b|std::bad_alloc|runtime: out of memory/,
+};
+
+export const signsIn = (output: string): Sign[] => signs.filter((sign) => signPatterns[sign].test(output));

@@ -1,0 +1,86 @@
+// The host record: what a host has, what is reserved on it, and whether it takes work.
+import * as z from "zod";
+import { type Room, room } from "./job.ts";
+import { patience } from "./limits.ts";
+import { type Health, health } from "./protocol.ts";
+import { GiB, MiB } from "./units.ts";
+
+export const LOCAL_FLEET = "local";
+
+export const host = z.object({
+  format: z.literal(1),
+  /** Every write is conditional on it, so two reservations cannot both take the last room. */
+  revision: z.number(),
+  name: z.string(),
+  fleet: z.string(),
+  /** What the shim last said. Absent until it has answered once. */
+  health: health.optional(),
+  /** Present while the shim does not answer. */
+  silence: z.object({ failedDials: z.number(), countedAt: z.number(), message: z.string() }).optional(),
+  /** By attempt id. */
+  reservations: z.record(z.string(), room),
+});
+export type Host = z.infer<typeof host>;
+
+export const newHost = (name: string, fleet: string): Host => ({ format: 1, revision: 0, name, fleet, reservations: {} });
+
+/** Memory that stays with the kernel, the engine, sshd and the shim. */
+const systemMemory = (total: number) => Math.min(Math.max(256 * MiB, total * 0.05), 4 * GiB);
+
+/** What the host could give to jobs if it had none. */
+export function capacityOf({ cpus, memoryBytes, disk, evictableBytes, gpus }: Health): Room {
+  return {
+    cpus,
+    memoryBytes: Math.max(0, Math.floor((memoryBytes - systemMemory(memoryBytes)) / MiB) * MiB),
+    diskBytes: disk.freeBytes + evictableBytes,
+    gpus: gpus.map(({ id }) => id),
+  };
+}
+
+export function minus(from: Room, taken: Room): Room {
+  return {
+    // In thousandths, so that ten tenths of a CPU make exactly one.
+    cpus: Math.max(0, Math.round((from.cpus - taken.cpus) * 1000) / 1000),
+    memoryBytes: Math.max(0, from.memoryBytes - taken.memoryBytes),
+    diskBytes: Math.max(0, from.diskBytes - taken.diskBytes),
+    gpus: from.gpus.filter((id) => !taken.gpus.includes(id)),
+  };
+}
+
+export const holds = (space: Room, need: Room): boolean =>
+  need.cpus <= space.cpus &&
+  need.memoryBytes <= space.memoryBytes &&
+  need.diskBytes <= space.diskBytes &&
+  need.gpus.every((id) => space.gpus.includes(id));
+
+export const freeRoom = (record: Host, facts: Health): Room =>
+  Object.values(record.reservations).reduce(minus, capacityOf(facts));
+
+export const isIdle = (record: Host): boolean => Object.keys(record.reservations).length === 0;
+
+export const isLost = (record: Host): boolean => (record.silence?.failedDials ?? 0) >= patience.failedDials;
+
+/** Why the host takes no work, if it takes none. */
+export function outOfService(record: Host): string | undefined {
+  if (record.silence) return `it does not answer (${record.silence.message})`;
+  if (!record.health) return "it has not reported yet";
+  return record.health.problem?.message;
+}
+
+/** The host with `need` reserved for the attempt, or nothing if it cannot be. */
+export function withReservation(record: Host, attemptId: string, need: Room): Host | undefined {
+  if (attemptId in record.reservations) return record;
+  if (!record.health || outOfService(record) || !holds(freeRoom(record, record.health), need)) return undefined;
+  return { ...record, reservations: { ...record.reservations, [attemptId]: need } };
+}
+
+export function withoutReservations(record: Host, attemptIds: string[]): Host {
+  const kept = Object.entries(record.reservations).filter(([id]) => !attemptIds.includes(id));
+  return { ...record, reservations: Object.fromEntries(kept) };
+}
+
+export function withFailedDial(record: Host, message: string, now: number): Host {
+  const { failedDials = 0, countedAt = Number.NEGATIVE_INFINITY } = record.silence ?? {};
+  if (now - countedAt < patience.dialSpacingMs) return record;
+  return { ...record, silence: { failedDials: failedDials + 1, countedAt: now, message } };
+}

@@ -1,0 +1,96 @@
+// The job record, as it is stored and as the API shows it.
+import * as z from "zod";
+import { pullStatus, runtimeNames, stages, timelineEvent } from "./protocol.ts";
+import { jobSpec, redacted } from "./spec/job-spec.ts";
+import { steps } from "./state-machine.ts";
+import { usage } from "./usage.ts";
+import { verdict } from "./verdict.ts";
+
+/** Room on a host. */
+export const room = z.object({
+  cpus: z.number(),
+  memoryBytes: z.number(),
+  diskBytes: z.number(),
+  gpus: z.array(z.string()),
+});
+export type Room = z.infer<typeof room>;
+
+const attemptView = z.object({
+  id: z.string(),
+  number: z.number(),
+  host: z.string(),
+  fleet: z.string(),
+  runtime: z.enum(runtimeNames),
+  /** Its memory is also the limit. */
+  reserved: room,
+  diskLimitBytes: z.number().optional(),
+  placedAt: z.string(),
+  /** When the command started and ended. */
+  startedAt: z.string().nullable(),
+  finishedAt: z.string().nullable(),
+  /** An attempt is open until it has one. */
+  verdict: verdict.nullable(),
+  pull: pullStatus,
+  timeline: z.array(timelineEvent),
+  usage,
+});
+export type AttemptView = z.infer<typeof attemptView>;
+
+const attempt = attemptView.extend({
+  stage: z.enum(stages),
+  /** Of the last report that was applied. */
+  seq: z.number(),
+  execution: z.object({
+    /** Only the execution of this generation may act. */
+    generation: z.number(),
+    /** If no step has been heard from by then, the sweep starts another. */
+    dueAt: z.number(),
+    parked: z.object({ step: z.enum(steps), token: z.string(), pullFailures: z.number() }).optional(),
+  }),
+});
+export type Attempt = z.infer<typeof attempt>;
+
+export const waiting = z.object({
+  reason: z.enum(["dispatch", "busy", "behind", "out_of_service", "backoff"]),
+  message: z.string(),
+});
+export type Waiting = z.infer<typeof waiting>;
+
+export const jobView = z.object({
+  id: z.string(),
+  name: z.string(),
+  owner: z.string(),
+  state: z.enum(["queued", "provisioning", "pulling", "creating", "running", "succeeded", "failed", "stopped"]),
+  waiting: waiting.nullable(),
+  verdict: verdict.nullable(),
+  submittedAt: z.string(),
+  finishedAt: z.string().nullable(),
+  stopRequestedAt: z.string().nullable(),
+  spec: jobSpec,
+  attempts: z.array(attemptView),
+});
+export type JobView = z.infer<typeof jobView>;
+
+export const job = jobView.extend({
+  format: z.literal(1),
+  /** Every write is conditional on it. */
+  revision: z.number(),
+  attempts: z.array(attempt),
+  /** Counts withdrawn placements too, so that no attempt's id is ever used again. */
+  placements: z.number(),
+  /** The exact sizes that growth has chosen for the next attempt. */
+  grown: z.object({ memoryBytes: z.number().optional(), diskBytes: z.number().optional() }),
+  /** When the job began to wait for its present reason, or when its backoff ends. */
+  waitingSince: z.number(),
+});
+export type Job = z.infer<typeof job>;
+
+export const viewOf = (record: Job): JobView => jobView.parse({ ...record, spec: redacted(record.spec) });
+
+export const attemptIdOf = (jobId: string, placement: number): string => `${jobId}-${placement}`;
+export const jobIdOf = (attemptId: string): string => attemptId.replace(/-\d+$/, "");
+
+export const findAttempt = (record: Job | undefined, attemptId: string): Attempt | undefined =>
+  record?.attempts.find(({ id }) => id === attemptId);
+
+export const openAttempt = (record: Job): Attempt | undefined => record.attempts.find(({ verdict }) => !verdict);

@@ -1,0 +1,117 @@
+import type { Evidence } from "../evidence.ts";
+import { counted, formatSize, GiB, MINUTE, sizeLiteral } from "../units.ts";
+import { type Case, type Finding, sentences, sinceStart } from "./case.ts";
+
+/** A job that outlives a full disk by this long has got over it, and failed for something else. */
+const AFTERMATH_MS = 5 * MINUTE;
+
+export const isRecent = (at: number | undefined, { endedAt = 0 }: Evidence): boolean =>
+  at !== undefined && endedAt - at <= AFTERMATH_MS;
+
+/** The job wrote more than `resources.disk` allows. */
+export function overDiskLimit({ plan, policy, evidence }: Case): Finding | undefined {
+  const limitBytes = plan.diskLimitBytes;
+  const writtenBytes = evidence.disk.written?.bytes ?? 0;
+  if (limitBytes === undefined || writtenBytes <= limitBytes) return undefined;
+  return {
+    reason: "disk_full",
+    message: sentences(
+      `The job wrote ${formatSize(writtenBytes)}, over its ${formatSize(limitBytes)} disk limit.`,
+      evidence.interruption?.by === "disk_limit" && `Berth ended it${sinceStart(evidence, evidence.interruption.at)}.`,
+    ),
+    hint: moreDisk(policy, writtenBytes),
+    evidence: { resource: "bytes", filledBy: "job", limitBytes, writtenBytes },
+  };
+}
+
+/** The engine said that there was no space for the image or the container. */
+export function noSpaceToStart({ plan, policy, evidence }: Case, detail: string): Finding {
+  const { before, full, imageBytes } = evidence.disk;
+  const resource = full?.resource ?? "bytes";
+  const what = evidence.phase === "pull" ? `pulling ${plan.image}` : "setting the job up";
+  // Layers unpack to two or three times their size, and the engine holds both forms for a while.
+  const needed = Math.max(before?.freeBytes ?? 0, 2 * (imageBytes ?? 0), plan.diskBytes);
+  return {
+    reason: "disk_full",
+    message: sentences(
+      `The disk ran out of ${resource === "inodes" ? "inodes" : "space"} while ${what}.`,
+      before && `${before.path} had ${spaceIn(evidence, resource)} free beforehand.`,
+      `The error was: ${detail}`,
+    ),
+    hint: resource === "inodes" ? MORE_INODES : moreDisk(policy, needed),
+    evidence: { resource, ...before, imageBytes, detail },
+  };
+}
+
+/** The disk was full shortly before a job failed, and the job may have needed it. */
+export function filledDisk({ policy, evidence }: Case): Finding | undefined {
+  const { before, full, written, neighbour } = evidence.disk;
+  if (!before || !full || !isRecent(full.at, evidence)) return undefined;
+  const filler = fillerOf(evidence);
+  const untouched = written?.bytes === 0 && written.files === 0 && !evidence.signs.includes("no_space");
+  if (filler === "other" && untouched) return undefined;
+
+  const inodes = full.resource === "inodes";
+  const amount = (writes = { bytes: 0, files: 0 }) => (inodes ? counted(writes.files, "file") : formatSize(writes.bytes));
+  const out = `ran out of ${inodes ? "inodes" : "space"}${sinceStart(evidence, full.at)}`;
+  const started = `${spaceIn(evidence, full.resource)} was free when it started`;
+  const culprit = neighbour && isLarge(evidence, neighbour) ? `another job wrote ${amount(neighbour)}` : started;
+  const messages = {
+    job: `This job filled the disk: ${before.path} ${out}. It was seen to write ${amount(written)}, and ${started}.`,
+    other: `${before.path} ${out}, but not because of this job: it wrote ${amount(written)}, and ${culprit}.`,
+    unknown: `${before.path} ${out}; ${started}. It was free again before Berth could see whose files had filled it.`,
+  };
+  const needed = Math.max(written?.bytes ?? 0, before.freeBytes);
+  const hints = {
+    job: inodes ? MORE_INODES : moreDisk(policy, needed),
+    other: "Run it again. To keep jobs from filling the disk, give them a limit in resources.disk.",
+  };
+  return {
+    reason: "disk_full",
+    message: messages[filler],
+    hint: filler === "other" ? hints.other : hints.job,
+    evidence: {
+      resource: full.resource,
+      filledBy: filler,
+      ...before,
+      writtenBytes: written?.bytes,
+      writtenFiles: written?.files,
+    },
+  };
+}
+
+/** For a verdict of another reason: the full disk that it passes over. */
+export function fullDiskInPassing({ evidence }: Case): string | undefined {
+  const { full } = evidence.disk;
+  if (!full) return undefined;
+  const blame = fillerOf(evidence) === "other" ? ", not because of this job" : "";
+  return `The disk was out of ${full.resource === "inodes" ? "inodes" : "space"}${sinceStart(evidence, full.at)}${blame}.`;
+}
+
+/** Whose writes filled the disk. Measurements lag behind a fast writer, so a fair part of the free space is enough. */
+function fillerOf(evidence: Evidence): "job" | "other" | "unknown" {
+  const { written, neighbour, full } = evidence.disk;
+  const measure = full?.resource === "inodes" ? "files" : "bytes";
+  const [own, theirs] = [written?.[measure] ?? 0, neighbour?.[measure] ?? 0];
+  if (written && isLarge(evidence, written) && own * 4 >= theirs) return "job";
+  // `neighbour` is only recorded when every job was measured while the disk was still full.
+  return neighbour ? "other" : "unknown";
+}
+
+function isLarge({ disk: { before, full } }: Evidence, { bytes, files }: { bytes: number; files: number }): boolean {
+  return full?.resource === "inodes" ? files * 5 > (before?.freeInodes ?? 0) : bytes * 5 > (before?.freeBytes ?? 0);
+}
+
+function spaceIn({ disk: { before } }: Evidence, resource: "bytes" | "inodes"): string {
+  return resource === "inodes"
+    ? `room for ${counted(before?.freeInodes ?? 0, "file")}`
+    : formatSize(before?.freeBytes ?? 0);
+}
+
+const MORE_INODES = "Use fewer files, or a host whose disk has more inodes: a larger disk has more.";
+
+function moreDisk(policy: Case["policy"], failedBytes: number): string {
+  const times = (factor: number) => sizeLiteral(Math.ceil((Math.max(failedBytes, 1) * factor) / GiB) * GiB);
+  if (typeof policy.onDiskFull === "object") return `Raise on_disk_full.max, to ${times(4)} for example.`;
+  return `Ask for more with resources.disk: ${times(2)}.., so that the job goes to a host with that much free.`;
+}

@@ -1,0 +1,85 @@
+// The one place where evidence becomes a verdict. docs/verdicts.md gives these rules in prose.
+import { type Interruption, oomKills } from "../evidence.ts";
+import { formatDuration, SECOND } from "../units.ts";
+import type { Verdict } from "../verdict.ts";
+import { type Case, type Finding, sentences, sinceStart } from "./case.ts";
+import { filledDisk, fullDiskInPassing, overDiskLimit } from "./disk.ts";
+import { faulted } from "./faults.ts";
+import { killsInPassing, memorySuspicion, outOfMemory } from "./memory.ts";
+import { filledShm } from "./shm.ts";
+
+export function judge(facts: Case): Verdict {
+  const { reason, message, hint, evidence } = find(facts);
+  return { reason, phase: facts.evidence.phase, exitCode: facts.evidence.exitCode ?? null, message, hint, evidence };
+}
+
+function find(facts: Case): Finding {
+  const { fault, interruption, exitCode } = facts.evidence;
+  if (interruption?.by === "user") return stopped(facts, interruption);
+  if (fault) return faulted(facts, fault);
+  const overLimit = outOfMemory(facts) ?? overDiskLimit(facts);
+  if (overLimit) return overLimit;
+  if (interruption) return timedOut(facts, interruption);
+  if (exitCode === 0) return exited(facts);
+  return filledShm(facts) ?? filledDisk(facts) ?? exited(facts);
+}
+
+function exited(facts: Case): Finding {
+  const { exitCode, startedAt = 0, endedAt = 0 } = facts.evidence;
+  const suspicion = exitCode === 0 ? undefined : memorySuspicion(facts);
+  return {
+    reason: exitCode === 0 ? "completed" : "exit_nonzero",
+    message: sentences(
+      `The job exited with code ${exitCode} after ${formatDuration(endedAt - startedAt)}.`,
+      suspicion?.note,
+      ...inPassing(facts),
+    ),
+    hint: exitCode === 0 ? null : (suspicion?.hint ?? exitHints[exitCode ?? 0] ?? "The job's log should say why."),
+    evidence: memoryFacts(facts),
+  };
+}
+
+const exitHints: Record<number, string> = {
+  126: "Shells use 126 for a file that cannot be executed. The job's log should name it.",
+  127: "Shells use 127 for a command that was not found. The job's log should name it.",
+};
+
+function stopped(facts: Case, interruption: Interruption): Finding {
+  const { evidence } = facts;
+  const message =
+    evidence.startedAt === undefined
+      ? "Stopped on request, before its command started."
+      : sentences(`Stopped on request${sinceStart(evidence, interruption.at)}.`, howItEnded(facts, interruption));
+  return {
+    reason: "stopped",
+    message: sentences(message, ...inPassing(facts)),
+    hint: interruption.forced ? "Have the job exit on its stop signal, or give it longer with stop_duration." : null,
+    evidence: { ...memoryFacts(facts), forced: interruption.forced, confirmed: !interruption.unconfirmed },
+  };
+}
+
+function timedOut(facts: Case, interruption: Interruption): Finding {
+  const seconds = facts.plan.maxDurationSeconds ?? 0;
+  return {
+    reason: "timed_out",
+    message: sentences(
+      `The job reached its max_duration of ${formatDuration(seconds * SECOND)}.`,
+      howItEnded(facts, interruption),
+      ...inPassing(facts),
+    ),
+    hint: `Raise max_duration, to ${seconds < 1800 ? `${seconds * 2}s` : `${Math.ceil(seconds / 1800)}h`} for example.`,
+    evidence: { maxDurationSeconds: seconds, forced: interruption.forced, confirmed: !interruption.unconfirmed },
+  };
+}
+
+function howItEnded({ plan, evidence }: Case, { forced, unconfirmed }: Interruption): string | undefined {
+  if (unconfirmed) return "Its end could not be confirmed, so the host is set aside until it is.";
+  if (forced) return `It was killed after its ${formatDuration(plan.stopDurationSeconds * SECOND)} of grace.`;
+  return evidence.exitCode === undefined ? undefined : `It took the stop signal and exited with code ${evidence.exitCode}.`;
+}
+
+const inPassing = (facts: Case) => [killsInPassing(facts), fullDiskInPassing(facts)];
+
+function memoryFacts({ plan, evidence }: Case): Finding["evidence"] {
+  return { limitBytes: plan.memoryBytes, peakBytes: evidence.memory.peakBytes, oomKills: oomKills(evidence) };
+}

@@ -1,0 +1,60 @@
+import { DAY, GiB, HOUR, KiB, MINUTE, MiB, SECOND } from "./units.ts";
+
+/** What a user may send. docs/jobs.md lists these. */
+export const inputLimits = {
+  /** A job file or a request's body. */
+  documentBytes: 1 * MiB,
+  /** A job's spec as JSON. It shares a 400 KB DynamoDB item with the attempts. */
+  specBytes: 128 * KiB,
+  /** The script travels as one argument, and Linux allows an argument 128 KiB. */
+  scriptBytes: 120 * KiB,
+  /** Counted the way the YAML library does: aliases times the aliases inside what they name. */
+  yamlAliases: 1000,
+  nameLength: 100,
+  idempotencyKeyLength: 255,
+  /** Docker refuses less. */
+  minMemoryBytes: 6 * MiB,
+  durationSeconds: (365 * DAY) / SECOND,
+} as const;
+
+/** What one job may store. Twenty full attempts come to about 200 KB. */
+export const recordLimits = {
+  attempts: 20,
+  timelineEvents: 24,
+  usagePoints: 64,
+  /** Text that an engine or a registry wrote. */
+  detailLength: 600,
+  logBytes: 4 * GiB,
+} as const;
+
+/** Bounds on the control plane's retries and waits. */
+export const patience = {
+  /** Attempts that may fail before their command starts, for a fault that another try can mend. */
+  falseStarts: 3,
+  /** Executions that may adopt one attempt before its command starts. */
+  generations: 20,
+  /** How long a live execution can take to reach its next step: Lambda's retries and one backoff. */
+  betweenStepsMs: 3 * MINUTE,
+  /** The pause before a step tries a silent host again. */
+  redialSeconds: 5,
+  /** A host is lost after this many failed dials in a row. Elapsed time alone says nothing: laptops sleep. */
+  failedDials: 5,
+  /** Dials closer together than this are one piece of news, and count once. */
+  dialSpacingMs: 20 * SECOND,
+  /** How long a job waits while every host that could run it is out of service. */
+  outOfServiceMs: 1 * HOUR,
+  /** The same, for an idle host whose disk is full: nothing of Berth's is going to free it. */
+  fullDiskMs: 15 * SECOND,
+} as const;
+
+/** How much one call does, which keeps every function far from its timeout. */
+export const batchSizes = {
+  dispatchJobs: 200,
+  hostsPerCheck: 25,
+  listPage: 100,
+  /** Lambda answers with at most 6 MB. */
+  listPageBytes: 3 * MiB,
+  logReadBytes: 1 * MiB,
+  /** Calls in flight from one function. */
+  concurrency: 16,
+} as const;

@@ -1,0 +1,55 @@
+// An attempt's log is one sequence of frames in the format that Docker multiplexes with: a byte for the stream,
+// three zero bytes, the length as a big-endian u32, and the bytes.
+
+export type Stream = "stdout" | "stderr";
+
+/** Bytes of each stream. */
+export type Counts = Record<Stream, number>;
+
+/** A `gap` stands where output is missing. Its bytes are JSON: the `Counts` that were dropped, zero if unknown. */
+export interface Frame {
+  stream: Stream | "gap";
+  bytes: Buffer;
+}
+
+const HEADER_BYTES = 8;
+const codes = { stdout: 1, stderr: 2, gap: 16 } as const;
+const streams = ["stdout", "stderr", "gap"] as const;
+
+export function encodeFrame({ stream, bytes }: Frame): Buffer {
+  const header = Buffer.alloc(HEADER_BYTES);
+  header.writeUInt8(codes[stream], 0);
+  header.writeUInt32BE(bytes.length, 4);
+  return Buffer.concat([header, bytes]);
+}
+
+/** The whole frames at the start of `buffer`, and how many bytes they take. */
+export function decodeFrames(buffer: Buffer): { frames: Frame[]; length: number } {
+  const frames: Frame[] = [];
+  let length = 0;
+  while (length + HEADER_BYTES <= buffer.length) {
+    const code = buffer.readUInt32LE(length);
+    const stream = streams.find((name) => codes[name] === code);
+    if (!stream) throw new RangeError(`No log frame starts at byte ${length}.`);
+    const end = length + HEADER_BYTES + buffer.readUInt32BE(length + 4);
+    if (end > buffer.length) break;
+    frames.push({ stream, bytes: buffer.subarray(length + HEADER_BYTES, end) });
+    length = end;
+  }
+  return { frames, length };
+}
+
+/** Joins neighbouring frames of one stream. */
+export function coalesce(frames: Frame[]): Frame[] {
+  const runs: { stream: Frame["stream"]; parts: Buffer[] }[] = [];
+  for (const { stream, bytes } of frames) {
+    const last = runs.at(-1);
+    if (last?.stream === stream && stream !== "gap") last.parts.push(bytes);
+    else runs.push({ stream, parts: [bytes] });
+  }
+  return runs.map(({ stream, parts }) => ({ stream, bytes: Buffer.concat(parts) }));
+}
+
+export const gapFrame = (dropped: Counts): Frame => ({ stream: "gap", bytes: Buffer.from(JSON.stringify(dropped)) });
+
+export const droppedIn = (gap: Frame): Counts => JSON.parse(gap.bytes.toString());

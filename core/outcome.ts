@@ -1,0 +1,58 @@
+// When a step has its answer, and what becomes of its task token.
+import { type Attempt, findAttempt, type Job } from "./job.ts";
+import { withAttempt } from "./lifecycle.ts";
+import { patience } from "./limits.ts";
+import { hasReached } from "./protocol.ts";
+import { type Outcome, parkSeconds, type Step } from "./state-machine.ts";
+import { SECOND } from "./units.ts";
+
+/** The answer that the record holds for `step`, if it holds one. `pullFailures` is the count when the step began. */
+export function outcomeOf(attempt: Attempt, step: Step, pullFailures: number): Outcome | undefined {
+  if (attempt.verdict) return { next: "end", reason: attempt.verdict.reason };
+  const goal = ({ AwaitHost: "pulling", Pull: "pulled", Create: "created", Run: undefined } as const)[step];
+  if (goal && hasReached(attempt.stage, goal)) return { next: "proceed" };
+  const { failures, retryInSeconds } = attempt.pull;
+  if (step === "Pull" && failures > pullFailures) return { next: "again", waitSeconds: retryInSeconds ?? 0 };
+  return undefined;
+}
+
+export function parked(job: Job, attempt: Attempt, step: Step, token: string, now: number): Job {
+  const execution = {
+    generation: attempt.execution.generation,
+    dueAt: now + parkSeconds[step] * SECOND + patience.betweenStepsMs,
+    parked: { step, token, pullFailures: attempt.pull.failures },
+  };
+  const next = withAttempt(job, { ...attempt, execution });
+  // From here on the shim may have been told to pull, so the placement can no longer be withdrawn.
+  return job.state === "provisioning" ? { ...next, state: "pulling" } : next;
+}
+
+export interface Answer {
+  token: string;
+  outcome: Outcome;
+}
+
+/**
+ * Takes the token off the record if its step now has an answer. Should the caller die before it sends the answer,
+ * the attempt soon falls overdue and the sweep adopts it.
+ */
+export function answered(job: Job, attemptId: string, now: number): { job: Job; answer?: Answer } {
+  const attempt = findAttempt(job, attemptId);
+  const waiter = attempt?.execution.parked;
+  const outcome = waiter && outcomeOf(attempt, waiter.step, waiter.pullFailures);
+  if (!outcome) return { job };
+  const execution = { generation: attempt.execution.generation, dueAt: now + patience.betweenStepsMs };
+  return { job: withAttempt(job, { ...attempt, execution }), answer: { token: waiter.token, outcome } };
+}
+
+/** Hands the attempt to an execution of the next generation. */
+export function adopted(job: Job, attempt: Attempt, now: number): Job {
+  const execution = { generation: attempt.execution.generation + 1, dueAt: now + patience.betweenStepsMs };
+  return withAttempt(job, { ...attempt, execution });
+}
+
+/** The phase that an attempt is in, for a verdict that the host did not give. If it may have started, `run`. */
+export function phaseOf({ stage }: Attempt) {
+  if (hasReached(stage, "created")) return "run";
+  return stage === "pulled" ? "create" : stage === "pulling" ? "pull" : "provision";
+}

@@ -1,0 +1,126 @@
+// What the control plane and a shim say to each other: one JSON message a line, over any pair of streams.
+// Every order asks for a state, so it can be sent twice. News comes back through `sync` alone.
+import * as z from "zod";
+import { diskSpace, evidence } from "./evidence.ts";
+import { registryAuth } from "./spec/job-spec.ts";
+import { architectures } from "./spec/resources.ts";
+import { usage } from "./usage.ts";
+
+/** The shim's first line. A login shell may print anything before it. */
+export const GREETING = "berth-shim-protocol-1";
+
+export const runtimeNames = ["docker", "process"] as const;
+export type RuntimeName = (typeof runtimeNames)[number];
+
+/** It names a folder, a container and a cgroup. */
+export const attemptId = z.string().regex(/^[0-9A-Za-z-]{1,60}$/);
+
+/** Everything that a shim needs to run one attempt. */
+export const plan = z.object({
+  runtime: z.enum(runtimeNames),
+  image: z.string().optional(),
+  commands: z.array(z.string()),
+  entrypoint: z.array(z.string()).optional(),
+  shell: z.string().optional(),
+  user: z.string().optional(),
+  workingDir: z.string().optional(),
+  env: z.record(z.string(), z.string()),
+  cpus: z.number(),
+  memoryBytes: z.number(),
+  shmBytes: z.number(),
+  diskBytes: z.number(),
+  diskLimitBytes: z.number().optional(),
+  gpus: z.array(z.string()),
+  maxDurationSeconds: z.number().optional(),
+  stopDurationSeconds: z.number(),
+});
+export type Plan = z.infer<typeof plan>;
+
+export const stages = ["placed", "pulling", "pulled", "created", "running", "ended"] as const;
+export type Stage = (typeof stages)[number];
+
+export const hasReached = (stage: Stage, goal: Stage): boolean => stages.indexOf(stage) >= stages.indexOf(goal);
+
+export const timelineEvent = z.object({ at: z.string(), kind: z.string(), message: z.string() });
+export type TimelineEvent = z.infer<typeof timelineEvent>;
+
+export const pullStatus = z.object({
+  failures: z.number(),
+  /** Set from a failure until the next try begins. */
+  retryInSeconds: z.number().optional(),
+  progress: z.object({ doneBytes: z.number(), totalBytes: z.number(), layers: z.number(), layersDone: z.number() }).optional(),
+});
+export type PullStatus = z.infer<typeof pullStatus>;
+export type PullProgress = NonNullable<PullStatus["progress"]>;
+
+/** All that a shim knows about one attempt. */
+export const report = z.object({
+  attemptId,
+  /** Rises with every change, also across the shim's restarts. */
+  seq: z.number(),
+  stage: z.enum(stages),
+  pull: pullStatus,
+  timeline: z.array(timelineEvent),
+  usage,
+  evidence,
+  /** Nothing of the attempt runs any more, so its room can be given away. */
+  dead: z.boolean(),
+  /** The part of its log that the control plane has not yet confirmed. */
+  log: z.object({ from: z.number(), to: z.number() }),
+});
+export type Report = z.infer<typeof report>;
+
+export const gpu = z.object({ id: z.string(), name: z.string(), memoryBytes: z.number() });
+export type Gpu = z.infer<typeof gpu>;
+
+export const health = z.object({
+  bootId: z.string(),
+  arch: z.enum(architectures),
+  cpus: z.number(),
+  memoryBytes: z.number(),
+  gpus: z.array(gpu),
+  disk: diskSpace,
+  /** What evicting Berth's unused images would free. */
+  evictableBytes: z.number(),
+  images: z.array(z.string()),
+  runtimes: z.array(z.enum(runtimeNames)),
+  /** Why `docker` is not among the runtimes. */
+  engineProblem: z.string().optional(),
+  /** Why the host should take no work. */
+  problem: z.object({ kind: z.enum(["disk", "engine", "leftover"]), message: z.string() }).optional(),
+});
+export type Health = z.infer<typeof health>;
+
+const nothing = z.object({});
+
+export const methods = {
+  /** Answers with what changed after `cursor`, waiting up to `waitMs` for a change. Cursor 0 asks for everything. */
+  sync: {
+    params: z.object({ cursor: z.number(), waitMs: z.number() }),
+    result: z.object({ cursor: z.number(), health, reports: z.array(report) }),
+  },
+  /** Makes try number `pullTry`, if the one before it failed. The credentials are never written to disk. */
+  pull: { params: z.object({ attemptId, plan, pullTry: z.number(), auth: registryAuth.optional() }), result: nothing },
+  create: { params: z.object({ attemptId }), result: nothing },
+  start: { params: z.object({ attemptId }), result: nothing },
+  /** Also ends an attempt that the shim has never seen, so that a late order cannot start it. */
+  stop: { params: z.object({ attemptId, force: z.boolean() }), result: nothing },
+  /** Whole frames from `from` on, in base64. Asking confirms that everything before `from` is stored. */
+  readLog: { params: z.object({ attemptId, from: z.number() }), result: z.object({ data: z.string() }) },
+  /** Deletes a dead attempt, but for a tombstone. */
+  forget: { params: z.object({ attemptId }), result: nothing },
+  /** Ends the shim, and not its jobs. */
+  exit: { params: nothing, result: nothing },
+} as const;
+
+export type Method = keyof typeof methods;
+export type Params<M extends Method> = z.infer<(typeof methods)[M]["params"]>;
+export type Result<M extends Method> = z.infer<(typeof methods)[M]["result"]>;
+
+/** The same table, typed so that indexing it with a generic method keeps params and result together. */
+export const schemas: { [M in Method]: { params: z.ZodType<Params<M>>; result: z.ZodType<Result<M>> } } = methods;
+
+export const methodName = z.custom<Method>((name) => typeof name === "string" && Object.hasOwn(methods, name));
+
+export const requestLine = z.object({ id: z.number(), method: methodName, params: z.unknown() });
+export const replyLine = z.object({ id: z.number(), result: z.unknown().optional(), error: z.string().optional() });

@@ -1,0 +1,89 @@
+import { distance } from "fastest-levenshtein";
+import * as z from "zod";
+
+export type Path = (string | number)[];
+
+/** One thing that is wrong with a document, and where. */
+export interface Problem {
+  path: Path;
+  message: string;
+}
+
+export type Parsed<T> = { ok: true; value: T } | { ok: false; problems: Problem[] };
+
+export function parseDocument<T>(schema: z.ZodType<T>, document: unknown): Parsed<T> {
+  const result = schema.safeParse(document, { error: plainWords });
+  return result.success ? { ok: true, value: result.data } : { ok: false, problems: flatten(result.error.issues, []) };
+}
+
+export function describeProblem({ path, message }: Problem): string {
+  return path.length === 0 ? message : `${z.core.toDotPath(path)}: ${message}`;
+}
+
+/**
+ * A map that refuses unknown keys, naming the nearest right one.
+ * `elsewhere` holds keys that users put here by mistake, with what to say about each.
+ */
+export function fields<Shape extends z.ZodRawShape>(shape: Shape, elsewhere: Record<string, string> = {}) {
+  const explain = (key: string) => {
+    if (Object.hasOwn(elsewhere, key)) return elsewhere[key];
+    return `unknown key. The nearest is "${nearest(key, Object.keys(shape))}".`;
+  };
+  // One issue covers every unknown key of a map, so its message holds a line for each.
+  return z.strictObject(shape, {
+    error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(explain).join("\n") : undefined),
+  });
+}
+
+function nearest(key: string, names: string[]): string | undefined {
+  const typed = key.toLowerCase().slice(0, 64);
+  const cost = (name: string) => (name.startsWith(typed) ? 0.5 : distance(typed, name));
+  return names.toSorted((a, b) => cost(a) - cost(b))[0];
+}
+
+const typeNames: Record<string, string> = {
+  string: "text",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+  object: "a map of keys and values",
+  record: "a map of keys and values",
+};
+
+const plainWords: z.core.$ZodErrorMap = (issue) => {
+  switch (issue.code) {
+    case "invalid_type":
+      return issue.input === undefined ? "is required." : `must be ${typeNames[issue.expected] ?? issue.expected}.`;
+    case "invalid_value":
+      return `must be one of: ${issue.values.join(", ")}.`;
+    case "too_small":
+      if (issue.origin !== "number") return "must not be empty.";
+      return `must be ${issue.inclusive ? "at least" : "more than"} ${issue.minimum}.`;
+    case "too_big":
+      if (issue.origin === "number") return `must be at most ${issue.maximum}.`;
+      return `is too long: the limit is ${issue.maximum} ${issue.origin === "string" ? "characters" : "entries"}.`;
+    default:
+      return undefined;
+  }
+};
+
+function flatten(issues: readonly z.core.$ZodIssue[], prefix: Path): Problem[] {
+  return issues.flatMap((issue) => {
+    const path = [...prefix, ...issue.path.map((part) => (typeof part === "number" ? part : String(part)))];
+    if (issue.code === "unrecognized_keys") {
+      const messages = issue.message.split("\n");
+      return issue.keys.map((key, index) => ({ path: [...path, key], message: messages[index] ?? "unknown key." }));
+    }
+    if (issue.code === "invalid_key") return flatten(issue.issues, path);
+    // Of a value's several forms, speak of the one that the user was evidently writing.
+    const meant = issue.code === "invalid_union" ? issue.errors.find((form) => !form.some(isOtherForm)) : undefined;
+    return meant ? flatten(meant, path) : [{ path, message: issue.message }];
+  });
+}
+
+function isOtherForm(issue: z.core.$ZodIssue): boolean {
+  if (issue.path.length > 0) return false;
+  if (issue.code === "invalid_union") return issue.errors.every((form) => form.some(isOtherForm));
+  return issue.code === "invalid_type" || issue.code === "invalid_value";
+}

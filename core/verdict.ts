@@ -1,0 +1,43 @@
+import * as z from "zod";
+
+export const reasons = [
+  "completed",
+  "exit_nonzero",
+  "oom_killed",
+  "disk_full",
+  "shm_full",
+  "image_not_found",
+  "image_denied",
+  "platform_mismatch",
+  "pull_failed",
+  "start_failed",
+  "outputs_failed",
+  "timed_out",
+  "stopped",
+  "host_lost",
+  "spot_interrupted",
+  "unschedulable",
+  "no_capacity",
+  "quota_exceeded",
+  "provision_failed",
+  "internal_error",
+] as const;
+export type Reason = (typeof reasons)[number];
+
+export const phases = ["schedule", "provision", "pull", "create", "run", "collect"] as const;
+export type Phase = (typeof phases)[number];
+
+export const verdict = z.object({
+  reason: z.enum(reasons),
+  phase: z.enum(phases),
+  exitCode: z.number().nullable(),
+  message: z.string(),
+  hint: z.string().nullable(),
+  evidence: z.record(z.string(), z.union([z.string(), z.number(), z.boolean(), z.array(z.string())]).optional()),
+});
+export type Verdict = z.infer<typeof verdict>;
+
+/** A verdict on something that never got as far as an exit code. */
+export function verdictOf(reason: Reason, phase: Phase, message: string, rest: Partial<Verdict> = {}): Verdict {
+  return { reason, phase, exitCode: null, message, hint: null, evidence: {}, ...rest };
+}
