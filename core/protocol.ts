@@ -105,8 +105,8 @@ export const methods = {
   start: { params: z.object({ attemptId }), result: nothing },
   /** Also ends an attempt that the shim has never seen, so that a late order cannot start it. */
   stop: { params: z.object({ attemptId, force: z.boolean() }), result: nothing },
-  /** Whole frames from `from` on, in base64. Asking confirms that everything before `from` is stored. */
-  readLog: { params: z.object({ attemptId, from: z.number() }), result: z.object({ data: z.string() }) },
+  /** The next whole frames between the offsets, in base64. Asking confirms that everything before `from` is stored. */
+  readLog: { params: z.object({ attemptId, from: z.number(), to: z.number() }), result: z.object({ data: z.string() }) },
   /** Deletes a dead attempt, but for a tombstone. */
   forget: { params: z.object({ attemptId }), result: nothing },
   /** Ends the shim, and not its jobs. */

@@ -1,0 +1,72 @@
+import { type Context, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { openAttempt, viewOf } from "../../core/job.ts";
+import { stopRequested } from "../../core/lifecycle.ts";
+import { inputLimits } from "../../core/limits.ts";
+import { parseJob } from "../../core/spec/job-file.ts";
+import { formatSize } from "../../core/units.ts";
+import type { Services } from "../services.ts";
+import { findJob, listJobs, listQuery } from "./find.ts";
+import { logQuery, readLog } from "./logs.ts";
+import { invalidBody, parseQuery, Refusal } from "./problem.ts";
+import { submit } from "./submit.ts";
+
+export type Api = Hono<{ Variables: { caller: string } }>;
+
+/** `identify` names the caller, or throws a `Refusal`. */
+export function createApi(services: Services, identify: (context: Context) => string): Api {
+  const { jobs, logs, queues, clock, log } = services;
+  const api: Api = new Hono();
+
+  api.use((context, next) => {
+    context.set("caller", identify(context));
+    return next();
+  });
+  api.use(bodyLimit({ maxSize: inputLimits.documentBytes, onError: tooLarge }));
+
+  api.post("/v1/jobs", async (context) => {
+    const spec = parseJob(await jsonBody(context));
+    if (!spec.ok) throw invalidBody(spec.problems);
+    const idempotencyKey = context.req.header("idempotency-key");
+    const { job, isNew } = await submit(services, { owner: context.var.caller, spec: spec.value, idempotencyKey });
+    return context.json(viewOf(job), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
+  });
+
+  api.get("/v1/jobs", async (context) => context.json(await listJobs(jobs, parseQuery(listQuery, context.req.query()))));
+
+  api.get("/v1/jobs/:job", async (context) => context.json(viewOf(await findJob(jobs, context.req.param("job")))));
+
+  api.get("/v1/jobs/:job/logs", async (context) => {
+    const query = parseQuery(logQuery, context.req.query());
+    return context.json(await readLog(logs, await findJob(jobs, context.req.param("job")), query));
+  });
+
+  api.post("/v1/jobs/:job/stop", async (context) => {
+    const found = await findJob(jobs, context.req.param("job"));
+    const job = (await jobs.update(found.id, (latest) => stopRequested(latest, clock.now()), found)) ?? found;
+    const attempt = openAttempt(job);
+    // A queued job may have been keeping room from those behind it.
+    await (attempt ? queues.check({ hosts: [attempt.host] }) : queues.dispatch({ jobIds: [] }));
+    return context.json(viewOf(job), job.verdict ? 200 : 202);
+  });
+
+  api.notFound(({ req }) => new Refusal(404, `There is no route ${req.method} ${req.path}.`).toResponse());
+  api.onError((error, { req }) => {
+    if (error instanceof Refusal) return error.toResponse();
+    log.error("request failed", { method: req.method, path: req.path, error });
+    return new Refusal(500, `Berth failed to serve the request (${error.name}). Its log has the cause.`).toResponse();
+  });
+  return api;
+}
+
+const tooLarge = () => new Refusal(413, `The body is over ${formatSize(inputLimits.documentBytes)}.`).toResponse();
+
+async function jsonBody({ req }: Context): Promise<unknown> {
+  const bytes = await req.arrayBuffer();
+  try {
+    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  } catch {
+    // The parser's own message quotes the body, which may hold a secret.
+    throw new Refusal(400, "The body is not valid JSON in UTF-8.");
+  }
+}

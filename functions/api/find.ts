@@ -1,0 +1,52 @@
+import * as z from "zod";
+import type { JobPage } from "../../core/api.ts";
+import { type Job, viewOf } from "../../core/job.ts";
+import { batchSizes, inputLimits } from "../../core/limits.ts";
+import type { JobStore } from "../store/jobs.ts";
+import { Refusal } from "./problem.ts";
+
+const ID_LENGTH = 26;
+
+/** A job is named by its id, by its name (the newest of that name), or by the start of its id. */
+export async function findJob(jobs: JobStore, reference: string): Promise<Job> {
+  if (reference.length > inputLimits.nameLength) throw new Refusal(404, "No job has so long a name.");
+  const byId = reference.length === ID_LENGTH ? await jobs.get(reference.toUpperCase()) : undefined;
+  if (byId) return byId;
+
+  const named = await jobs.newestNamed(reference);
+  const ids = (named.length > 0 ? named : await jobs.withIdPrefix(reference.toUpperCase(), 3)).map(({ id }) => id);
+  if (ids.length > 1) throw new Refusal(409, `More than one id starts with ${reference}, such as ${ids.join(" and ")}.`);
+  const [job] = await jobs.getAll(ids);
+  if (!job) throw new Refusal(404, `No job has the name or id ${JSON.stringify(reference)}.`);
+  return job;
+}
+
+export const listQuery = z.object({
+  all: z.stringbool().default(false),
+  limit: z.coerce.number().int().min(1).max(batchSizes.listPage).default(batchSizes.listPage),
+  cursor: z.string().regex(/^(all|queued|placed)\.[\w#]{0,40}$/, "is not one that a page gave.").optional(),
+});
+
+/** Every job, newest first; or the unfinished ones, queued and then placed, so that one on the move is not missed. */
+export async function listJobs(jobs: JobStore, { all, limit, cursor }: z.infer<typeof listQuery>): Promise<JobPage> {
+  const [from, after] = cursor?.split(".") ?? [all ? "all" : "queued"];
+  const page: JobPage = { jobs: [], next: null };
+  let bytes = 0;
+  for (const list of from === "all" ? (["all"] as const) : from === "queued" ? LANES : LANES.slice(1)) {
+    let last = list === from ? after : undefined;
+    const wanted = limit - page.jobs.length + 1;
+    const entries = await (list === "all" ? jobs.newestFirst(wanted, last) : jobs.inLane(list, wanted, last));
+    const records = new Map((await jobs.getAll(entries.map(({ id }) => id))).map((job) => [job.id, job]));
+    for (const [index, { id, sortKey }] of entries.entries()) {
+      if (index === wanted - 1 || bytes > batchSizes.listPageBytes) return { ...page, next: `${list}.${last ?? ""}` };
+      last = sortKey;
+      const job = records.get(id);
+      if (!job || (list !== "all" && job.verdict) || page.jobs.some((shown) => shown.id === id)) continue;
+      page.jobs.push(viewOf(job));
+      bytes += Buffer.byteLength(JSON.stringify(job));
+    }
+  }
+  return page;
+}
+
+const LANES = ["queued", "placed"] as const;

@@ -1,0 +1,40 @@
+import { STATUS_CODES } from "node:http";
+import type * as z from "zod";
+import type { ProblemDocument } from "../../core/api.ts";
+import { describeProblem, type Problem, parseDocument } from "../../core/spec/problems.ts";
+
+/** A request that cannot be served. It is answered with an RFC 9457 problem document. */
+export class Refusal extends Error {
+  override name = "Refusal";
+  readonly #status: number;
+  readonly #errors: ProblemDocument["errors"];
+
+  constructor(status: number, detail: string, errors?: ProblemDocument["errors"]) {
+    super(detail);
+    this.#status = status;
+    this.#errors = errors;
+  }
+
+  toResponse(): Response {
+    const status = this.#status;
+    const title = STATUS_CODES[status] ?? "Error";
+    const problem: ProblemDocument = { type: "about:blank", title, status, detail: this.message, errors: this.#errors };
+    const challenge = status === 401 ? { "www-authenticate": "Bearer" } : undefined;
+    return Response.json(problem, { status, headers: { "content-type": "application/problem+json", ...challenge } });
+  }
+}
+
+const SHOWN = 20;
+
+export function invalidBody(problems: Problem[]): Refusal {
+  const token = (part: string | number) => `/${String(part).replaceAll("~", "~0").replaceAll("/", "~1")}`;
+  const shown = problems.slice(0, SHOWN);
+  const errors = shown.map(({ path, message }) => ({ pointer: path.map(token).join(""), detail: message }));
+  return new Refusal(400, shown.map(describeProblem).join("\n"), errors);
+}
+
+export function parseQuery<T>(schema: z.ZodType<T>, query: Record<string, string>): T {
+  const parsed = parseDocument(schema, query);
+  if (parsed.ok) return parsed.value;
+  throw new Refusal(400, parsed.problems.map((problem) => `The query's ${describeProblem(problem)}`).join("\n"));
+}

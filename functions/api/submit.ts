@@ -1,0 +1,48 @@
+import { createHash } from "node:crypto";
+import { monotonicFactory } from "ulid";
+import { messageOf } from "../../core/errors.ts";
+import type { Job } from "../../core/job.ts";
+import { newJob } from "../../core/lifecycle.ts";
+import { inputLimits } from "../../core/limits.ts";
+import type { JobSpec } from "../../core/spec/job-spec.ts";
+import { DAY, SECOND } from "../../core/units.ts";
+import type { Services } from "../services.ts";
+import { Refusal } from "./problem.ts";
+
+const KEY_LIFETIME_MS = 7 * DAY;
+const newId = monotonicFactory();
+
+export interface Submission {
+  owner: string;
+  spec: JobSpec;
+  idempotencyKey?: string;
+}
+
+export async function submit(services: Services, submission: Submission): Promise<{ job: Job; isNew: boolean }> {
+  const { jobs, queues, clock, log } = services;
+  const freshId = newId(clock.now());
+  // The key is claimed first. If the job's own write is then lost, the client's repeat makes it under the same id.
+  const id = await claimedId(services, submission, freshId);
+  const fresh = newJob(id, submission.owner, submission.spec, clock.now());
+  const job = (await jobs.create(id, fresh)) ? fresh : ((await jobs.get(id)) ?? fresh);
+  log.info("job submitted", { jobId: id, repeat: id !== freshId });
+  // The job is accepted whether or not the hint gets through: the sweep sends another.
+  await queues.dispatch({ jobIds: [id] }).catch((error) => log.warn("hint lost", { jobId: id, error: messageOf(error) }));
+  return { job, isNew: id === freshId };
+}
+
+async function claimedId({ jobs, clock }: Services, { owner, spec, idempotencyKey }: Submission, jobId: string) {
+  if (idempotencyKey === undefined) return jobId;
+  if (idempotencyKey === "" || idempotencyKey.length > inputLimits.idempotencyKeyLength) {
+    throw new Refusal(400, `An Idempotency-Key has from 1 to ${inputLimits.idempotencyKeyLength} characters.`);
+  }
+  const fingerprint = digest({ ...spec, env: Object.entries(spec.env).toSorted() });
+  const expiresAt = Math.ceil((clock.now() + KEY_LIFETIME_MS) / SECOND);
+  const claim = await jobs.claim(digest([owner, idempotencyKey]), { format: 1, revision: 0, jobId, fingerprint, expiresAt });
+  if (claim.fingerprint !== fingerprint) {
+    throw new Refusal(422, `This Idempotency-Key was already used for a different job, ${claim.jobId}.`);
+  }
+  return claim.jobId;
+}
+
+const digest = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex");

@@ -1,0 +1,44 @@
+// The writes that more than one handler makes to an attempt, with what must follow each.
+import { type Host, withReservation } from "../core/host.ts";
+import { type Attempt, findAttempt, type Job, jobIdOf } from "../core/job.ts";
+import { withdrawn } from "../core/lifecycle.ts";
+import { type Answer, answered } from "../core/outcome.ts";
+import type { Services } from "./services.ts";
+
+/** Changes the attempt's job, then wakes the step or the dispatcher if the change is what either waits for. */
+export async function changeAttempt(
+  { jobs, executions, queues, clock, log }: Services,
+  attemptId: string,
+  change: (job: Job) => Job,
+  known?: Job,
+): Promise<Job | undefined> {
+  let answer: Answer | undefined;
+  let wasOpen = false;
+  const apply = (before: Job) => {
+    const after = answered(change(before), attemptId, clock.now());
+    answer = after.answer;
+    wasOpen = findAttempt(before, attemptId)?.verdict === null;
+    return after.job;
+  };
+  const job = await jobs.update(jobIdOf(attemptId), apply, known);
+  const attempt = findAttempt(job, attemptId);
+  if (answer) await executions.answer(answer.token, answer.outcome);
+  if (job && wasOpen && attempt?.verdict) {
+    log.info("attempt closed", { jobId: job.id, attemptId, reason: attempt.verdict.reason, state: job.state });
+    if (job.state === "queued") await queues.dispatch({ jobIds: [job.id] });
+  }
+  return job;
+}
+
+/** Reserves the attempt's room, or else sends its job back to the queue. Returns the host if the room is held. */
+export async function reserveOrWithdraw(
+  { hosts, jobs, clock }: Services,
+  attempt: Attempt,
+  known?: Host,
+): Promise<Host | undefined> {
+  const reserve = (host: Host) => withReservation(host, attempt.id, attempt.reserved) ?? host;
+  const host = await hosts.update(attempt.host, reserve, known);
+  if (host && attempt.id in host.reservations) return host;
+  await jobs.update(jobIdOf(attempt.id), (job) => withdrawn(job, attempt.id, clock.now()));
+  return undefined;
+}

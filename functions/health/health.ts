@@ -1,0 +1,56 @@
+// The guarantee behind every event: the schedule starts a sweep, and the sweep queues a check of each host.
+import { REPORT_BUG } from "../../core/judge/faults.ts";
+import { type Job, openAttempt } from "../../core/job.ts";
+import { closed } from "../../core/lifecycle.ts";
+import { batchSizes, patience } from "../../core/limits.ts";
+import { adopted, phaseOf } from "../../core/outcome.ts";
+import { hasReached } from "../../core/protocol.ts";
+import { verdictOf } from "../../core/verdict.ts";
+import { changeAttempt } from "../attempts.ts";
+import type { QueueEvent } from "../dispatch/dispatch.ts";
+import { checkHost } from "../hosts/check.ts";
+import { inParallel } from "../in-parallel.ts";
+import { checkMessage, type Services } from "../services.ts";
+
+/** `executionsLost` says that no execution has survived, as after a restart of local mode. */
+export type HealthEvent = QueueEvent | { executionsLost?: boolean };
+
+export async function health(services: Services, event: HealthEvent): Promise<void> {
+  if (!("Records" in event)) return sweep(services, event.executionsLost === true);
+  const names = event.Records.flatMap(({ body }) => checkMessage.parse(JSON.parse(body)).hosts);
+  await inParallel([...new Set(names)], (name) => checkHost(services, name));
+}
+
+async function sweep(services: Services, executionsLost: boolean): Promise<void> {
+  const { hosts, jobs, queues } = services;
+  const names = await hosts.names();
+  for (let start = 0; start < names.length; start += batchSizes.hostsPerCheck) {
+    await queues.check({ hosts: names.slice(start, start + batchSizes.hostsPerCheck) });
+  }
+  // Each lane's index may still list a job that has moved to the other.
+  const lanes = [await jobs.inLane("queued", batchSizes.dispatchJobs), await jobs.inLane("placed", Number.POSITIVE_INFINITY)];
+  const unfinished = await jobs.getAll(lanes.flat().map(({ id }) => id));
+  const queued = unfinished.filter(({ state }) => state === "queued").map(({ id }) => id);
+  if (queued.length > 0) await queues.dispatch({ jobIds: queued });
+  await inParallel(unfinished, (job) => adoptIfOverdue(services, job, executionsLost));
+}
+
+async function adoptIfOverdue(services: Services, job: Job, executionsLost: boolean): Promise<void> {
+  const now = services.clock.now();
+  const found = openAttempt(job);
+  if (!found || (!executionsLost && found.execution.dueAt > now)) return;
+
+  const { generation } = found.execution;
+  const adopt = (latest: Job) => {
+    const attempt = openAttempt(latest);
+    if (attempt?.id !== found.id || attempt.execution.generation !== generation) return latest;
+    if (generation < patience.generations || hasReached(attempt.stage, "running")) return adopted(latest, attempt, now);
+    const message = `${generation} executions in a row were lost before they could start the job.`;
+    return closed(latest, attempt.id, verdictOf("internal_error", phaseOf(attempt), message, { hint: REPORT_BUG }), now);
+  };
+  const after = await changeAttempt(services, found.id, adopt, job);
+  const attempt = after && openAttempt(after);
+  if (attempt?.id !== found.id) return;
+  services.log.info("attempt adopted", { jobId: job.id, attemptId: attempt.id, generation: generation + 1 });
+  await services.executions.start({ attemptId: attempt.id, generation: attempt.execution.generation });
+}

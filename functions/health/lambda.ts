@@ -1,0 +1,6 @@
+import { awsServices } from "../aws/services.ts";
+import { health, type HealthEvent } from "./health.ts";
+
+const services = awsServices(process.env);
+
+export const handler = (event: HealthEvent) => health(services, event);

@@ -1,0 +1,72 @@
+// The control plane's end of the shim protocol, over the output and input of a `shim connect` command.
+import { createInterface } from "node:readline";
+import type { Readable, Writable } from "node:stream";
+import { type Clock, settlesWithin } from "../../core/clock.ts";
+import { GREETING, type Method, type Params, type Result, replyLine, schemas } from "../../core/protocol.ts";
+import { formatDuration, SECOND } from "../../core/units.ts";
+import { Unreachable } from "../services.ts";
+
+/** A shim answers at once, but for the time that a `sync` is told to wait. This allows for a slow link. */
+const REPLY_MS = 20 * SECOND;
+
+export interface Channel {
+  stdout: Readable;
+  stdin: Writable;
+  /** Settles with the cause when the command or its connection ends. */
+  ended: Promise<string>;
+  close(): void;
+}
+
+export class ShimConnection {
+  readonly #channel: Channel;
+  readonly #clock: Clock;
+  readonly #pending = new Map<number, { resolve(result: unknown): void; reject(error: Error): void }>();
+  #nextId = 1;
+  #failure: Unreachable | undefined;
+
+  constructor(channel: Channel, clock: Clock) {
+    this.#channel = channel;
+    this.#clock = clock;
+    let greeted = false;
+    createInterface({ input: channel.stdout }).on("line", (line) => {
+      if (greeted) this.#receive(line);
+      else greeted = line.endsWith(GREETING);
+    });
+    // A broken pipe shows as the channel's end, with a better cause.
+    channel.stdin.on("error", () => {});
+    void channel.ended.then((cause) => this.close(cause));
+  }
+
+  get isOpen(): boolean {
+    return !this.#failure;
+  }
+
+  async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    if (this.#failure) throw this.#failure;
+    const id = this.#nextId++;
+    const reply = new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject }));
+    this.#channel.stdin.write(`${JSON.stringify({ id, method, params })}\n`);
+    const limit = REPLY_MS + ("waitMs" in params ? params.waitMs : 0);
+    if (!(await settlesWithin(this.#clock, limit, reply))) this.close(`no reply came in ${formatDuration(limit)}`);
+    return schemas[method].result.parse(await reply);
+  }
+
+  close(cause: string): void {
+    this.#failure ??= new Unreachable(cause);
+    for (const { reject } of this.#pending.values()) reject(this.#failure);
+    this.#pending.clear();
+    this.#channel.close();
+  }
+
+  #receive(line: string): void {
+    try {
+      const { id, result, error } = replyLine.parse(JSON.parse(line));
+      const caller = this.#pending.get(id);
+      this.#pending.delete(id);
+      if (error === undefined) caller?.resolve(result);
+      else caller?.reject(new Error(`The shim failed: ${error}`));
+    } catch {
+      this.close("the shim's reply was cut short");
+    }
+  }
+}

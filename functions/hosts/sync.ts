@@ -1,0 +1,78 @@
+// The one way in for a shim's news.
+import { isDeepStrictEqual } from "node:util";
+import { type Host, withoutReservations } from "../../core/host.ts";
+import { findAttempt, type Job, jobIdOf } from "../../core/job.ts";
+import { judge } from "../../core/judge/judge.ts";
+import { closed, reported } from "../../core/lifecycle.ts";
+import { planOf } from "../../core/plan.ts";
+import type { Health, Params, Report, Result } from "../../core/protocol.ts";
+import { changeAttempt } from "../attempts.ts";
+import { inParallel } from "../in-parallel.ts";
+import type { Services } from "../services.ts";
+
+/**
+ * Asks the host what has changed and records it. Every step can be repeated, and the shim forgets an attempt only
+ * after the last of them, so a sync that dies halfway is made good by the next.
+ */
+export async function syncHost(services: Services, host: Host, since: Params<"sync">): Promise<Result<"sync">> {
+  const { link, hosts, queues } = services;
+  const news = await link.call(host, "sync", since);
+  const states = await inParallel(news.reports, (report) => applyReport(services, host, report));
+  const released = news.reports.filter((_, index) => states[index] === "over").map(({ attemptId }) => attemptId);
+
+  const health = states.includes("stray") ? withStrays(news.health) : news.health;
+  let changed = false;
+  await hosts.update(host.name, (before) => {
+    changed = !!before.silence || released.some((id) => id in before.reservations) || differs(before.health, health);
+    return changed ? { ...withoutReservations(before, released), health, silence: undefined } : before;
+  });
+  if (changed) await queues.dispatch({ jobIds: [] });
+  await inParallel(released, (attemptId) => link.call(host, "forget", { attemptId }));
+  return news;
+}
+
+/** An attempt is `over` when it is closed and dead, and a `stray` when it is closed and may still be running. */
+async function applyReport(services: Services, host: Host, report: Report): Promise<"open" | "stray" | "over"> {
+  const { attemptId } = report;
+  const job = await services.jobs.get(jobIdOf(attemptId));
+  if (findAttempt(job, attemptId)?.verdict === null) {
+    // The log goes first, so that it is complete by the time that the job is final.
+    await copyLog(services, host, report);
+    await changeAttempt(services, attemptId, (latest) => withReport(latest, report, services.clock.now()), job);
+    if (report.stage !== "ended") return "open";
+  } else if (report.stage !== "ended") {
+    await services.link.call(host, "stop", { attemptId, force: true });
+  }
+  return report.dead ? "over" : "stray";
+}
+
+function withReport(job: Job, report: Report, now: number): Job {
+  const attempt = findAttempt(job, report.attemptId);
+  const next = reported(job, report);
+  if (!attempt || report.stage !== "ended") return next;
+  const verdict = judge({ plan: planOf(job, attempt), policy: job.spec, evidence: report.evidence });
+  return closed(next, attempt.id, verdict, now);
+}
+
+async function copyLog({ link, logs }: Services, host: Host, { attemptId, log }: Report): Promise<void> {
+  if (log.from === log.to) return;
+  // The last call finds nothing, and tells the shim that it can let the rest go.
+  for (let from = log.from; ; ) {
+    const frames = Buffer.from((await link.call(host, "readLog", { attemptId, from, to: log.to })).data, "base64");
+    if (frames.length === 0) return;
+    await logs.write(attemptId, from, frames);
+    from += frames.length;
+  }
+}
+
+const withStrays = (health: Health): Health => ({
+  ...health,
+  problem: health.problem ?? { kind: "leftover", message: "it is still ending a job that has been closed" },
+});
+
+/** Free space never stands still, so only a real move in it is worth a write. */
+function differs(before: Health | undefined, after: Health): boolean {
+  if (!before) return true;
+  const moved = Math.abs(after.disk.freeBytes - before.disk.freeBytes) > before.disk.freeBytes * 0.02;
+  return moved || !isDeepStrictEqual({ ...before, disk: undefined }, { ...after, disk: undefined });
+}

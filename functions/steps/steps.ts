@@ -1,0 +1,95 @@
+// The state machine's tasks. A step parks its token on the record, and then asks the shim for a state. Whoever
+// records the shim's answer wakes the token. Any step can run twice, late, or in two executions at once.
+import { REPORT_BUG } from "../../core/judge/faults.ts";
+import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job.ts";
+import { closed } from "../../core/lifecycle.ts";
+import { patience } from "../../core/limits.ts";
+import { outcomeOf, parked, phaseOf } from "../../core/outcome.ts";
+import { planOf } from "../../core/plan.ts";
+import { hasReached } from "../../core/protocol.ts";
+import { type ExecutionInput, type Outcome, type Step, stepEvent } from "../../core/state-machine.ts";
+import { verdictOf } from "../../core/verdict.ts";
+import { changeAttempt, reserveOrWithdraw } from "../attempts.ts";
+import { type Services, Unreachable } from "../services.ts";
+
+const SUPERSEDED: Outcome = { next: "superseded" };
+
+export async function runStep(services: Services, input: unknown): Promise<Outcome | undefined> {
+  const event = stepEvent.parse(input);
+  if (event.step === "GiveUp") return giveUp(services, event, event.error);
+  const outcome =
+    event.step === "AwaitHost" ? await awaitHost(services, event) : await advance(services, event, event.step, event.token);
+  if (outcome) await services.executions.answer(event.token, outcome);
+  return outcome;
+}
+
+/** The attempt, if this execution is still the one that drives it. */
+function own(job: Job | undefined, { attemptId, generation }: ExecutionInput): Attempt | undefined {
+  const attempt = findAttempt(job, attemptId);
+  return attempt?.execution.generation === generation ? attempt : undefined;
+}
+
+/** Confirms the reservation, which is missing if the dispatcher died between its two writes. */
+async function awaitHost(services: Services, input: ExecutionInput): Promise<Outcome> {
+  const job = await services.jobs.get(jobIdOf(input.attemptId));
+  const attempt = own(job, input);
+  if (!job || !attempt) return SUPERSEDED;
+  const known = outcomeOf(attempt, "AwaitHost", 0);
+  if (known) return known;
+  if (job.state !== "provisioning" || (await reserveOrWithdraw(services, attempt))) return { next: "proceed" };
+  await services.queues.dispatch({ jobIds: [job.id] });
+  return SUPERSEDED;
+}
+
+async function advance(services: Services, input: ExecutionInput, step: Step, token: string) {
+  // The write is conditional on the revision that had no answer, so an answer cannot slip in unseen.
+  const job = await services.jobs.update(jobIdOf(input.attemptId), (latest) => {
+    const attempt = own(latest, input);
+    if (!attempt || outcomeOf(attempt, step, attempt.pull.failures)) return latest;
+    return parked(latest, attempt, step, token, services.clock.now());
+  });
+  const attempt = own(job, input);
+  if (!job || !attempt) return SUPERSEDED;
+  return outcomeOf(attempt, step, attempt.pull.failures) ?? (await order(services, job, attempt, step));
+}
+
+async function order(services: Services, job: Job, attempt: Attempt, step: Step): Promise<Outcome | undefined> {
+  const { hosts, link, clock, log } = services;
+  const attemptId = attempt.id;
+  const host = await hosts.get(attempt.host);
+  if (!host) {
+    const verdict = verdictOf("host_lost", phaseOf(attempt), `${attempt.host} was removed under the job.`);
+    await changeAttempt(services, attemptId, (latest) => closed(latest, attemptId, verdict, clock.now()));
+    return undefined;
+  }
+  try {
+    if (job.stopRequestedAt) await link.call(host, "stop", { attemptId, force: false });
+    else if (step === "Pull") {
+      const pullTry = attempt.pull.failures + 1;
+      await link.call(host, "pull", { attemptId, plan: planOf(job, attempt), pullTry, auth: job.spec.registryAuth });
+    } else if (step === "Create") await link.call(host, "create", { attemptId });
+    else if (attempt.stage !== "running") await link.call(host, "start", { attemptId });
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof Unreachable)) throw error;
+    // Silence is no verdict. The health check bounds this loop, by closing the attempt once the host is lost.
+    log.warn("host did not take an order", { jobId: job.id, attemptId, step, error: error.message });
+    return { next: "again", waitSeconds: patience.redialSeconds };
+  }
+}
+
+/** A step has thrown until its retries ran out. */
+async function giveUp(services: Services, input: ExecutionInput, error: string): Promise<Outcome> {
+  const job = await changeAttempt(services, input.attemptId, (latest) => {
+    const attempt = own(latest, input);
+    // A command that is running needs no execution to finish, so trouble up here is no reason to end it.
+    if (!attempt || hasReached(attempt.stage, "running")) return latest;
+    const rest = { hint: REPORT_BUG, evidence: { error } };
+    const verdict = verdictOf("internal_error", phaseOf(attempt), `A step of Berth's kept failing with ${error}.`, rest);
+    return closed(latest, attempt.id, verdict, services.clock.now());
+  });
+  const attempt = own(job, input);
+  if (!attempt?.verdict) return SUPERSEDED;
+  await services.queues.check({ hosts: [attempt.host] });
+  return { next: "end", reason: attempt.verdict.reason };
+}

@@ -1,0 +1,51 @@
+import * as z from "zod";
+import { type Job, job } from "../../core/job.ts";
+import { jobKeys, type Lane } from "../../core/table.ts";
+import { inParallel } from "../in-parallel.ts";
+import { type Entry, Table, type TableAccess } from "./table.ts";
+
+/** Ties an idempotency key to the job that it first made. */
+const claim = z.object({
+  format: z.literal(1),
+  revision: z.number(),
+  jobId: z.string(),
+  fingerprint: z.string(),
+  /** In epoch seconds. */
+  expiresAt: z.number(),
+});
+export type Claim = z.infer<typeof claim>;
+
+export class JobStore extends Table<Job> {
+  readonly #claims: Table<Claim>;
+
+  constructor(access: TableAccess) {
+    super(access, { name: "job", schema: job, attributes: jobKeys });
+    this.#claims = new Table(access, { name: "claim", schema: claim, attributes: ({ expiresAt }) => ({ expiresAt }) });
+  }
+
+  /** The first claim on `key`, which is `wanted` if there was none. */
+  async claim(key: string, wanted: Claim): Promise<Claim> {
+    return (await this.#claims.create(key, wanted)) ? wanted : ((await this.#claims.get(key)) ?? wanted);
+  }
+
+  async getAll(ids: string[]): Promise<Job[]> {
+    return (await inParallel([...new Set(ids)], (id) => this.get(id))).filter((found) => found !== undefined);
+  }
+
+  /** By priority, and then by age. */
+  inLane(lane: Lane, limit: number, after?: string): Promise<Entry[]> {
+    return this.query({ index: "byLane", partition: lane, limit, after });
+  }
+
+  newestFirst(limit: number, after?: string): Promise<Entry[]> {
+    return this.query({ index: "byKind", partition: "job", limit, after, descending: true });
+  }
+
+  withIdPrefix(prefix: string, limit: number): Promise<Entry[]> {
+    return this.query({ index: "byKind", partition: "job", limit, prefix, descending: true });
+  }
+
+  newestNamed(name: string): Promise<Entry[]> {
+    return this.query({ index: "byName", partition: name, limit: 1, descending: true });
+  }
+}
