@@ -57,7 +57,8 @@ export const diskSpace = z.object({
 });
 export type DiskSpace = z.infer<typeof diskSpace>;
 
-export const writes = z.object({ bytes: z.number(), files: z.number() });
+/** Files are costly to count, so they are only counted when the disk runs short. */
+export const writes = z.object({ bytes: z.number(), files: z.number().optional() });
 export type Writes = z.infer<typeof writes>;
 
 const diskEvidence = z.object({

@@ -22,7 +22,13 @@ export const host = z.object({
 });
 export type Host = z.infer<typeof host>;
 
-export const newHost = (name: string, fleet: string): Host => ({ format: 1, revision: 0, name, fleet, reservations: {} });
+export const newHost = (name: string, fleet: string): Host => ({
+  format: 1,
+  revision: 0,
+  name,
+  fleet,
+  reservations: {},
+});
 
 /** Memory that stays with the kernel, the engine, sshd and the shim. */
 const systemMemory = (total: number) => Math.min(Math.max(256 * MiB, total * 0.05), 4 * GiB);

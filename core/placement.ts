@@ -17,9 +17,7 @@ export interface Placement {
 }
 
 export type Decision =
-  | { kind: "place"; placement: Placement }
-  | { kind: "wait"; waiting: Waiting }
-  | { kind: "refuse"; verdict: Verdict };
+  { kind: "place"; placement: Placement } | { kind: "wait"; waiting: Waiting } | { kind: "refuse"; verdict: Verdict };
 
 /** A host, as the pass goes on. */
 interface Slot {
@@ -49,7 +47,8 @@ export function place(jobs: Job[], hosts: Host[], now: number): { job: Job; deci
     .toSorted((a, b) => (rankOf(a) < rankOf(b) ? -1 : 1))
     .map((job) => {
       const { fleets } = job.spec;
-      const allows = ({ fleet }: Host) => (fleets.length > 0 ? fleets.includes(fleet) : onlyLocal || fleet !== LOCAL_FLEET);
+      const allows = ({ fleet }: Host) =>
+        fleets.length > 0 ? fleets.includes(fleet) : onlyLocal || fleet !== LOCAL_FLEET;
       const allowed = slots.filter(({ host }) => allows(host));
       return { job, decision: decide(job, allowed, hosts.filter(allows), now) };
     });

@@ -48,7 +48,9 @@ export const pullStatus = z.object({
   failures: z.number(),
   /** Set from a failure until the next try begins. */
   retryInSeconds: z.number().optional(),
-  progress: z.object({ doneBytes: z.number(), totalBytes: z.number(), layers: z.number(), layersDone: z.number() }).optional(),
+  progress: z
+    .object({ doneBytes: z.number(), totalBytes: z.number(), layers: z.number(), layersDone: z.number() })
+    .optional(),
 });
 export type PullStatus = z.infer<typeof pullStatus>;
 export type PullProgress = NonNullable<PullStatus["progress"]>;
@@ -106,10 +108,13 @@ export const methods = {
   /** Also ends an attempt that the shim has never seen, so that a late order cannot start it. */
   stop: { params: z.object({ attemptId, force: z.boolean() }), result: nothing },
   /** The next whole frames between the offsets, in base64. Asking confirms that everything before `from` is stored. */
-  readLog: { params: z.object({ attemptId, from: z.number(), to: z.number() }), result: z.object({ data: z.string() }) },
+  readLog: {
+    params: z.object({ attemptId, from: z.number(), to: z.number() }),
+    result: z.object({ data: z.string() }),
+  },
   /** Deletes a dead attempt, but for a tombstone. */
   forget: { params: z.object({ attemptId }), result: nothing },
-  /** Ends the shim, and not its jobs. */
+  /** Ends the shim, and not its jobs. The only answer is the end of the connection. */
   exit: { params: nothing, result: nothing },
 } as const;
 

@@ -5,8 +5,14 @@ import type { PullCause } from "./evidence.ts";
 const patterns: [PullCause, RegExp][] = [
   ["no_space", /no space left on device|disk quota exceeded/i],
   ["rate_limited", /toomanyrequests|too many requests|rate limit|rate exceeded|(?:HTTP|status|code):? 429\b/i],
-  ["platform", /no matching manifest for|no match for platform|does not match the specified platform|cannot be used on this platform/i],
-  ["denied", /access denied|denied:|unauthorized|forbidden|no basic auth|authentication required|authorization failed|insufficient_scope|(?:HTTP|status|code):? 40[13]\b/i],
+  [
+    "platform",
+    /no matching manifest for|no match for platform|does not match the specified platform|cannot be used on this platform/i,
+  ],
+  [
+    "denied",
+    /access denied|denied:|unauthorized|forbidden|no basic auth|authentication required|authorization failed|insufficient_scope|(?:HTTP|status|code):? 40[13]\b/i,
+  ],
   ["not_found", /not found|manifest unknown|name unknown|invalid reference format|(?:HTTP|status|code):? 404\b/i],
 ];
 

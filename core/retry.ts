@@ -6,8 +6,7 @@ import { formatDuration, formatSize, MINUTE, MiB, SECOND } from "./units.ts";
 import type { Reason, Verdict } from "./verdict.ts";
 
 export type Move =
-  | { kind: "end"; verdict: Verdict }
-  | { kind: "requeue"; message: string; delayMs: number; grown: Job["grown"] };
+  { kind: "end"; verdict: Verdict } | { kind: "requeue"; message: string; delayMs: number; grown: Job["grown"] };
 
 /** The `retry` event that each reason counts as. Only growth reruns a job that ran out of memory or disk. */
 const eventOf: Partial<Record<Reason, RetryPolicy["events"][number]>> = {

@@ -10,7 +10,7 @@ const SIGTERM = 15;
  * has finished with the signal, since a shell runs its traps only between commands.
  */
 export function commandScript(commands: string[], stopSignal = SIGTERM): string {
-  return [`trap 'exit ${128 + stopSignal}' ${stopSignal}`, ...commands.map(runOrExit)].join("\n");
+  return [`trap 'wait; exit ${128 + stopSignal}' ${stopSignal}`, ...commands.map(runOrExit)].join("\n");
 }
 
 const EXIT_ON_FAILURE = '_status=$?; [ "$_status" = 0 ] || exit "$_status"';

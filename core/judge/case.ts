@@ -14,6 +14,12 @@ export interface Case {
 /** A verdict, less the phase and the exit code, which come straight from the evidence. */
 export type Finding = Omit<Verdict, "phase" | "exitCode">;
 
+/** What the evidence suggests about a failure, short of proof. */
+export interface Suspicion {
+  note: string;
+  hint: string | null;
+}
+
 /** ", 41 s after the start", where both times are known. */
 export function sinceStart({ startedAt }: Evidence, at: number | undefined): string {
   return startedAt === undefined || at === undefined ? "" : `, ${formatDuration(at - startedAt)} after the start`;

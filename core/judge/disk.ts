@@ -1,6 +1,6 @@
-import type { Evidence } from "../evidence.ts";
+import type { Evidence, Writes } from "../evidence.ts";
 import { counted, formatSize, GiB, MINUTE, sizeLiteral } from "../units.ts";
-import { type Case, type Finding, sentences, sinceStart } from "./case.ts";
+import { type Case, type Finding, type Suspicion, sentences, sinceStart } from "./case.ts";
 
 /** A job that outlives a full disk by this long has got over it, and failed for something else. */
 const AFTERMATH_MS = 5 * MINUTE;
@@ -52,14 +52,14 @@ export function filledDisk({ policy, evidence }: Case): Finding | undefined {
   if (filler === "other" && untouched) return undefined;
 
   const inodes = full.resource === "inodes";
-  const amount = (writes = { bytes: 0, files: 0 }) => (inodes ? counted(writes.files, "file") : formatSize(writes.bytes));
+  const amount = ({ bytes, files = 0 }: Writes = { bytes: 0 }) => (inodes ? counted(files, "file") : formatSize(bytes));
   const out = `ran out of ${inodes ? "inodes" : "space"}${sinceStart(evidence, full.at)}`;
   const started = `${spaceIn(evidence, full.resource)} was free when it started`;
   const culprit = neighbour && isLarge(evidence, neighbour) ? `another job wrote ${amount(neighbour)}` : started;
   const messages = {
     job: `This job filled the disk: ${before.path} ${out}. It was seen to write ${amount(written)}, and ${started}.`,
     other: `${before.path} ${out}, but not because of this job: it wrote ${amount(written)}, and ${culprit}.`,
-    unknown: `${before.path} ${out}; ${started}. It was free again before Berth could see whose files had filled it.`,
+    unknown: `${before.path} ${out}; ${started}. Berth could not measure whose files filled it.`,
   };
   const needed = Math.max(written?.bytes ?? 0, before.freeBytes);
   const hints = {
@@ -80,6 +80,14 @@ export function filledDisk({ policy, evidence }: Case): Finding | undefined {
   };
 }
 
+export function diskSuspicion({ evidence }: Case): Suspicion | undefined {
+  if (!evidence.signs.includes("no_space") || evidence.disk.before) return undefined;
+  return {
+    note: "A full disk is suspected, since its output says so. The engine's disk cannot be measured from this host.",
+    hint: "Check the engine's disk with `docker system df`.",
+  };
+}
+
 /** For a verdict of another reason: the full disk that it passes over. */
 export function fullDiskInPassing({ evidence }: Case): string | undefined {
   const { full } = evidence.disk;
@@ -95,10 +103,10 @@ function fillerOf(evidence: Evidence): "job" | "other" | "unknown" {
   const [own, theirs] = [written?.[measure] ?? 0, neighbour?.[measure] ?? 0];
   if (written && isLarge(evidence, written) && own * 4 >= theirs) return "job";
   // `neighbour` is only recorded when every job was measured while the disk was still full.
-  return neighbour ? "other" : "unknown";
+  return neighbour && written?.[measure] !== undefined ? "other" : "unknown";
 }
 
-function isLarge({ disk: { before, full } }: Evidence, { bytes, files }: { bytes: number; files: number }): boolean {
+function isLarge({ disk: { before, full } }: Evidence, { bytes, files = 0 }: Writes): boolean {
   return full?.resource === "inodes" ? files * 5 > (before?.freeInodes ?? 0) : bytes * 5 > (before?.freeBytes ?? 0);
 }
 

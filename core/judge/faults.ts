@@ -44,7 +44,10 @@ export function faulted(facts: Case, fault: Fault): Finding {
         case "stalled":
           return failed(`The pull of ${plan.image} stalled`, "Check the host's route to the registry, and try again.");
         case "registry":
-          return failed(`${plan.image} could not be pulled`, "Check that the host reaches the registry, and try again.");
+          return failed(
+            `${plan.image} could not be pulled`,
+            "Check that the host reaches the registry, and try again.",
+          );
       }
     }
     case "no_space":
@@ -60,7 +63,11 @@ export function faulted(facts: Case, fault: Fault): Finding {
     case "wrong_format":
       return otherPlatform(`The job's program is not built for this host: ${detail}`);
     case "refused":
-      return finding("start_failed", `The job could not start: ${detail}`, "Check its user, working_dir and entrypoint.");
+      return finding(
+        "start_failed",
+        `The job could not start: ${detail}`,
+        "Check its user, working_dir and entrypoint.",
+      );
     case "lost":
       return finding("host_lost", `${losses[fault.cause]}: ${detail}.`, RETRY_INTERRUPTIONS, { cause: fault.cause });
     case "internal":

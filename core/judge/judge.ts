@@ -3,7 +3,7 @@ import { type Interruption, oomKills } from "../evidence.ts";
 import { formatDuration, SECOND } from "../units.ts";
 import type { Verdict } from "../verdict.ts";
 import { type Case, type Finding, sentences, sinceStart } from "./case.ts";
-import { filledDisk, fullDiskInPassing, overDiskLimit } from "./disk.ts";
+import { diskSuspicion, filledDisk, fullDiskInPassing, overDiskLimit } from "./disk.ts";
 import { faulted } from "./faults.ts";
 import { killsInPassing, memorySuspicion, outOfMemory } from "./memory.ts";
 import { filledShm } from "./shm.ts";
@@ -16,7 +16,8 @@ export function judge(facts: Case): Verdict {
 function find(facts: Case): Finding {
   const { fault, interruption, exitCode } = facts.evidence;
   if (interruption?.by === "user") return stopped(facts, interruption);
-  if (fault) return faulted(facts, fault);
+  // A limit that is too small even for the runtime's own start shows as a refusal.
+  if (fault) return (fault.kind === "refused" && outOfMemory(facts)) || faulted(facts, fault);
   const overLimit = outOfMemory(facts) ?? overDiskLimit(facts);
   if (overLimit) return overLimit;
   if (interruption) return timedOut(facts, interruption);
@@ -26,7 +27,7 @@ function find(facts: Case): Finding {
 
 function exited(facts: Case): Finding {
   const { exitCode, startedAt = 0, endedAt = 0 } = facts.evidence;
-  const suspicion = exitCode === 0 ? undefined : memorySuspicion(facts);
+  const suspicion = exitCode === 0 ? undefined : (memorySuspicion(facts) ?? diskSuspicion(facts));
   return {
     reason: exitCode === 0 ? "completed" : "exit_nonzero",
     message: sentences(
@@ -75,7 +76,9 @@ function timedOut(facts: Case, interruption: Interruption): Finding {
 function howItEnded({ plan, evidence }: Case, { forced, unconfirmed }: Interruption): string | undefined {
   if (unconfirmed) return "Its end could not be confirmed, so the host is set aside until it is.";
   if (forced) return `It was killed after its ${formatDuration(plan.stopDurationSeconds * SECOND)} of grace.`;
-  return evidence.exitCode === undefined ? undefined : `It took the stop signal and exited with code ${evidence.exitCode}.`;
+  return evidence.exitCode === undefined
+    ? undefined
+    : `It took the stop signal and exited with code ${evidence.exitCode}.`;
 }
 
 const inPassing = (facts: Case) => [killsInPassing(facts), fullDiskInPassing(facts)];

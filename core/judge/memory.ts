@@ -1,6 +1,6 @@
 import { oomKills, oomSources } from "../evidence.ts";
 import { counted, formatSize, sizeLiteral } from "../units.ts";
-import { type Case, type Finding, sentences, sinceStart } from "./case.ts";
+import { type Case, type Finding, type Suspicion, sentences, sinceStart } from "./case.ts";
 
 const SIGKILL_EXIT = 137;
 
@@ -25,7 +25,7 @@ export function outOfMemory({ plan, policy, evidence }: Case): Finding | undefin
       peakBytes !== undefined && `Its peak was ${formatSize(peakBytes)}.`,
       evidence.interruption?.by === "max_duration" && "The job then ran on until its max_duration.",
       !evidence.interruption &&
-        evidence.exitCode !== SIGKILL_EXIT &&
+        (evidence.exitCode ?? SIGKILL_EXIT) !== SIGKILL_EXIT &&
         `The job went on and exited with code ${evidence.exitCode}.`,
     ),
     hint: moreMemory({ plan, policy, evidence }),
@@ -47,8 +47,7 @@ export function killsInPassing({ plan, evidence }: Case): string | undefined {
   return `Along the way, ${victims} killed at the ${formatSize(plan.memoryBytes)} memory limit.`;
 }
 
-/** What a failed job's memory suggests, short of proof. */
-export function memorySuspicion({ plan, policy, evidence }: Case): { note: string; hint: string | null } | undefined {
+export function memorySuspicion({ plan, policy, evidence }: Case): Suspicion | undefined {
   const limit = formatSize(plan.memoryBytes);
   if (evidence.signs.includes("cuda_memory")) {
     return {

@@ -85,7 +85,10 @@ const gpu = z
     [
       scalar(readGpu, GPU),
       fields({
-        vendor: z.string().regex(/^nvidia$/i, "only nvidia is supported.").optional(),
+        vendor: z
+          .string()
+          .regex(/^nvidia$/i, "only nvidia is supported.")
+          .optional(),
         name: oneOrMany(z.string().max(60), "a GPU model").optional(),
         count: range(readCount, "a whole number").optional(),
         memory: sizeRange.optional(),

@@ -23,7 +23,8 @@ export function scalar<T>(read: Reader<T>, expected: string) {
   });
 }
 
-export const readNumber: Reader<number> = (value) => (/^(\d+|\d*\.\d+)$/.test(value.trim()) ? Number(value) : undefined);
+export const readNumber: Reader<number> = (value) =>
+  /^(\d+|\d*\.\d+)$/.test(value.trim()) ? Number(value) : undefined;
 
 /** `2` is exactly two; `2..`, `..8` and `2..8` are what they seem. */
 export function readRange(value: string, read: Reader<number>): Range | undefined {

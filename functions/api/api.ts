@@ -32,7 +32,9 @@ export function createApi(services: Services, identify: (context: Context) => st
     return context.json(viewOf(job), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
   });
 
-  api.get("/v1/jobs", async (context) => context.json(await listJobs(jobs, parseQuery(listQuery, context.req.query()))));
+  api.get("/v1/jobs", async (context) =>
+    context.json(await listJobs(jobs, parseQuery(listQuery, context.req.query()))),
+  );
 
   api.get("/v1/jobs/:job", async (context) => context.json(viewOf(await findJob(jobs, context.req.param("job")))));
 

@@ -15,7 +15,8 @@ export async function findJob(jobs: JobStore, reference: string): Promise<Job> {
 
   const named = await jobs.newestNamed(reference);
   const ids = (named.length > 0 ? named : await jobs.withIdPrefix(reference.toUpperCase(), 3)).map(({ id }) => id);
-  if (ids.length > 1) throw new Refusal(409, `More than one id starts with ${reference}, such as ${ids.join(" and ")}.`);
+  if (ids.length > 1)
+    throw new Refusal(409, `More than one id starts with ${reference}, such as ${ids.join(" and ")}.`);
   const [job] = await jobs.getAll(ids);
   if (!job) throw new Refusal(404, `No job has the name or id ${JSON.stringify(reference)}.`);
   return job;
@@ -24,7 +25,10 @@ export async function findJob(jobs: JobStore, reference: string): Promise<Job> {
 export const listQuery = z.object({
   all: z.stringbool().default(false),
   limit: z.coerce.number().int().min(1).max(batchSizes.listPage).default(batchSizes.listPage),
-  cursor: z.string().regex(/^(all|queued|placed)\.[\w#]{0,40}$/, "is not one that a page gave.").optional(),
+  cursor: z
+    .string()
+    .regex(/^(all|queued|placed)\.[\w#]{0,40}$/, "is not one that a page gave.")
+    .optional(),
 });
 
 /** Every job, newest first; or the unfinished ones, queued and then placed, so that one on the move is not missed. */

@@ -27,7 +27,9 @@ export async function submit(services: Services, submission: Submission): Promis
   const job = (await jobs.create(id, fresh)) ? fresh : ((await jobs.get(id)) ?? fresh);
   log.info("job submitted", { jobId: id, repeat: id !== freshId });
   // The job is accepted whether or not the hint gets through: the sweep sends another.
-  await queues.dispatch({ jobIds: [id] }).catch((error) => log.warn("hint lost", { jobId: id, error: messageOf(error) }));
+  await queues
+    .dispatch({ jobIds: [id] })
+    .catch((error) => log.warn("hint lost", { jobId: id, error: messageOf(error) }));
   return { job, isNew: id === freshId };
 }
 
@@ -38,7 +40,13 @@ async function claimedId({ jobs, clock }: Services, { owner, spec, idempotencyKe
   }
   const fingerprint = digest({ ...spec, env: Object.entries(spec.env).toSorted() });
   const expiresAt = Math.ceil((clock.now() + KEY_LIFETIME_MS) / SECOND);
-  const claim = await jobs.claim(digest([owner, idempotencyKey]), { format: 1, revision: 0, jobId, fingerprint, expiresAt });
+  const claim = await jobs.claim(digest([owner, idempotencyKey]), {
+    format: 1,
+    revision: 0,
+    jobId,
+    fingerprint,
+    expiresAt,
+  });
   if (claim.fingerprint !== fingerprint) {
     throw new Refusal(422, `This Idempotency-Key was already used for a different job, ${claim.jobId}.`);
   }

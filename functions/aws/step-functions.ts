@@ -11,7 +11,11 @@ import type { Executions } from "../services.ts";
 
 export const stepFunctions = (client: SFNClient, stateMachineArn: string): Executions => ({
   async start(input) {
-    const start = new StartExecutionCommand({ stateMachineArn, name: executionName(input), input: JSON.stringify(input) });
+    const start = new StartExecutionCommand({
+      stateMachineArn,
+      name: executionName(input),
+      input: JSON.stringify(input),
+    });
     await client.send(start).catch((error) => {
       if (!(error instanceof ExecutionAlreadyExists)) throw error;
     });

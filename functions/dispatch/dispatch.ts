@@ -39,7 +39,11 @@ export async function dispatch(services: Services, event: QueueEvent): Promise<v
 /** The attempt is written first: a reservation that names no attempt would have nobody to release it. */
 async function start(services: Services, job: Job, placement: Placement, host?: Host): Promise<Host | undefined> {
   const { jobs, executions, clock, log } = services;
-  const after = await jobs.update(job.id, ifUnmoved(job, (latest) => placed(latest, placement, clock.now())), job);
+  const after = await jobs.update(
+    job.id,
+    ifUnmoved(job, (latest) => placed(latest, placement, clock.now())),
+    job,
+  );
   const attempt = after && openAttempt(after);
   if (!attempt || attempt.host !== placement.host) return host;
   const reserved = await reserveOrWithdraw(services, attempt, host);

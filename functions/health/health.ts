@@ -1,6 +1,7 @@
 // The guarantee behind every event: the schedule starts a sweep, and the sweep queues a check of each host.
-import { REPORT_BUG } from "../../core/judge/faults.ts";
+
 import { type Job, openAttempt } from "../../core/job.ts";
+import { REPORT_BUG } from "../../core/judge/faults.ts";
 import { closed } from "../../core/lifecycle.ts";
 import { batchSizes, patience } from "../../core/limits.ts";
 import { adopted, phaseOf } from "../../core/outcome.ts";
@@ -28,7 +29,10 @@ async function sweep(services: Services, executionsLost: boolean): Promise<void>
     await queues.check({ hosts: names.slice(start, start + batchSizes.hostsPerCheck) });
   }
   // Each lane's index may still list a job that has moved to the other.
-  const lanes = [await jobs.inLane("queued", batchSizes.dispatchJobs), await jobs.inLane("placed", Number.POSITIVE_INFINITY)];
+  const lanes = [
+    await jobs.inLane("queued", batchSizes.dispatchJobs),
+    await jobs.inLane("placed", Number.POSITIVE_INFINITY),
+  ];
   const unfinished = await jobs.getAll(lanes.flat().map(({ id }) => id));
   const queued = unfinished.filter(({ state }) => state === "queued").map(({ id }) => id);
   if (queued.length > 0) await queues.dispatch({ jobIds: queued });
@@ -46,7 +50,12 @@ async function adoptIfOverdue(services: Services, job: Job, executionsLost: bool
     if (attempt?.id !== found.id || attempt.execution.generation !== generation) return latest;
     if (generation < patience.generations || hasReached(attempt.stage, "running")) return adopted(latest, attempt, now);
     const message = `${generation} executions in a row were lost before they could start the job.`;
-    return closed(latest, attempt.id, verdictOf("internal_error", phaseOf(attempt), message, { hint: REPORT_BUG }), now);
+    return closed(
+      latest,
+      attempt.id,
+      verdictOf("internal_error", phaseOf(attempt), message, { hint: REPORT_BUG }),
+      now,
+    );
   };
   const after = await changeAttempt(services, found.id, adopt, job);
   const attempt = after && openAttempt(after);

@@ -1,5 +1,5 @@
 import { awsServices } from "../aws/services.ts";
-import { health, type HealthEvent } from "./health.ts";
+import { type HealthEvent, health } from "./health.ts";
 
 const services = awsServices(process.env);
 

@@ -34,7 +34,13 @@ async function reconcile(services: Services, host: Host): Promise<void> {
   const known = new Set(reports.map(({ attemptId }) => attemptId));
   const vanished = reserved.filter(({ attemptId, expected }) => expected && !known.has(attemptId));
   const message = `The shim on ${host.name} no longer knows the job: its state was deleted.`;
-  await abandon(services, host.name, vanished.map(({ attemptId }) => attemptId), message, { cause: "state" });
+  await abandon(
+    services,
+    host.name,
+    vanished.map(({ attemptId }) => attemptId),
+    message,
+    { cause: "state" },
+  );
 }
 
 async function noteSilence(services: Services, name: string, cause: string): Promise<void> {

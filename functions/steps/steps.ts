@@ -1,7 +1,8 @@
 // The state machine's tasks. A step parks its token on the record, and then asks the shim for a state. Whoever
 // records the shim's answer wakes the token. Any step can run twice, late, or in two executions at once.
-import { REPORT_BUG } from "../../core/judge/faults.ts";
+
 import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job.ts";
+import { REPORT_BUG } from "../../core/judge/faults.ts";
 import { closed } from "../../core/lifecycle.ts";
 import { patience } from "../../core/limits.ts";
 import { outcomeOf, parked, phaseOf } from "../../core/outcome.ts";
@@ -18,7 +19,9 @@ export async function runStep(services: Services, input: unknown): Promise<Outco
   const event = stepEvent.parse(input);
   if (event.step === "GiveUp") return giveUp(services, event, event.error);
   const outcome =
-    event.step === "AwaitHost" ? await awaitHost(services, event) : await advance(services, event, event.step, event.token);
+    event.step === "AwaitHost"
+      ? await awaitHost(services, event)
+      : await advance(services, event, event.step, event.token);
   if (outcome) await services.executions.answer(event.token, outcome);
   return outcome;
 }
@@ -85,7 +88,12 @@ async function giveUp(services: Services, input: ExecutionInput, error: string):
     // A command that is running needs no execution to finish, so trouble up here is no reason to end it.
     if (!attempt || hasReached(attempt.stage, "running")) return latest;
     const rest = { hint: REPORT_BUG, evidence: { error } };
-    const verdict = verdictOf("internal_error", phaseOf(attempt), `A step of Berth's kept failing with ${error}.`, rest);
+    const verdict = verdictOf(
+      "internal_error",
+      phaseOf(attempt),
+      `A step of Berth's kept failing with ${error}.`,
+      rest,
+    );
     return closed(latest, attempt.id, verdict, services.clock.now());
   });
   const attempt = own(job, input);

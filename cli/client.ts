@@ -1,0 +1,75 @@
+// The HTTP API, typed. Every call can safely be made twice, so each is made again if the connection fails.
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { JobPage, LogPage } from "../core/api.ts";
+import { messageOf } from "../core/errors.ts";
+import type { JobView } from "../core/job.ts";
+import { MINUTE, SECOND } from "../core/units.ts";
+import { exitCodes, Failure } from "./failure.ts";
+
+/** Sends one request to a control plane, with whatever credentials it takes. */
+export type Transport = (path: string, request: RequestInit & { headers: Record<string, string> }) => Promise<Response>;
+
+const REQUEST_MS = 30 * SECOND;
+/** How long a command keeps trying: one that has been answered before rides out a restart, or a full disk. */
+const PATIENCE_MS = { first: 0, later: 1 * MINUTE };
+const TRIES = 3;
+
+export class Client {
+  readonly #transport: Transport;
+  #patienceMs = PATIENCE_MS.first;
+
+  constructor(transport: Transport) {
+    this.#transport = transport;
+  }
+
+  /** `job` is a job file's content. */
+  submit(job: unknown, idempotencyKey: string = randomUUID()): Promise<JobView> {
+    return this.call("POST", "/v1/jobs", job, { "idempotency-key": idempotencyKey });
+  }
+
+  job(reference: string): Promise<JobView> {
+    return this.call("GET", jobPath(reference));
+  }
+
+  async *jobs(all: boolean): AsyncGenerator<JobView> {
+    for (let cursor: string | null = ""; cursor !== null; ) {
+      const page: JobPage = await this.call(
+        "GET",
+        `/v1/jobs?${new URLSearchParams({ all: String(all), ...(cursor && { cursor }) })}`,
+      );
+      yield* page.jobs;
+      cursor = page.next;
+    }
+  }
+
+  logs(reference: string, attempt: number, cursor: number): Promise<LogPage> {
+    return this.call("GET", `${jobPath(reference)}/logs?attempt=${attempt}&cursor=${cursor}`);
+  }
+
+  stop(reference: string): Promise<JobView> {
+    return this.call("POST", `${jobPath(reference)}/stop`);
+  }
+
+  async call<T>(method: string, path: string, body?: unknown, headers: Record<string, string> = {}): Promise<T> {
+    const request = { method, body: JSON.stringify(body), headers: { "content-type": "application/json", ...headers } };
+    const deadline = Date.now() + this.#patienceMs;
+    for (let tries = 1; ; tries++) {
+      try {
+        const response = await this.#transport(path, { ...request, signal: AbortSignal.timeout(REQUEST_MS) });
+        // The server built it from the schema that `T` comes from. Parsing again would drop a newer server's fields.
+        const answer = JSON.parse(await response.text());
+        this.#patienceMs = PATIENCE_MS.later;
+        if (response.ok) return answer;
+        const isUsers = response.status < 500 && response.status !== 429;
+        throw new Failure(answer.detail ?? answer.message, isUsers ? exitCodes.usage : exitCodes.berth);
+      } catch (error) {
+        const failure = error instanceof Failure ? error : new Failure(`Berth did not answer: ${messageOf(error)}`);
+        if (failure.exitCode === exitCodes.usage || (tries >= TRIES && Date.now() > deadline)) throw failure;
+        await sleep(Math.min(50 * 2 ** tries, 2 * SECOND));
+      }
+    }
+  }
+}
+
+const jobPath = (reference: string) => `/v1/jobs/${encodeURIComponent(reference)}`;

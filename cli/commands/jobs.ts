@@ -1,0 +1,105 @@
+// The commands that look at jobs which exist, or stop one.
+import type { LogChunk } from "../../core/api.ts";
+import type { JobView } from "../../core/job.ts";
+import { counted, formatDuration } from "../../core/units.ts";
+import type { Client } from "../client.ts";
+import { exitCodeOf, usageError } from "../failure.ts";
+import { Backoff, type FinalJob, follow } from "../follow.ts";
+import { writeChunk } from "../render/output.ts";
+import { statusLines } from "../render/status.ts";
+import { columns } from "../render/table.ts";
+import { colorsFor, plain, printJson, tinted, verdictLines, write } from "../render/text.ts";
+
+interface Options {
+  json?: boolean;
+}
+
+const colors = colorsFor(process.stdout);
+const printLines = (lines: string[]) => write(process.stdout, `${lines.join("\n")}\n`);
+
+export async function ps(client: Client, { json, all = false }: Options & { all?: boolean }): Promise<number> {
+  const found = new Map<string, JobView>();
+  for await (const job of client.jobs(all)) found.set(job.id, job);
+  const jobs = [...found.values()].toSorted((a, b) => (a.id < b.id ? 1 : -1));
+  const row = ({ id, name, state, attempts, submittedAt, verdict, waiting }: JobView) => [
+    id,
+    name,
+    tinted(state, state, colors),
+    state === "queued" ? "" : (attempts.at(-1)?.host ?? ""),
+    `${formatDuration(Date.now() - Date.parse(submittedAt))} ago`,
+    verdict?.reason === "exit_nonzero"
+      ? `exit_nonzero (${verdict.exitCode})`
+      : plain(verdict?.reason ?? waiting?.message ?? ""),
+  ];
+  const header = ["ID", "NAME", "STATE", "HOST", "SUBMITTED", "REASON"].map((title) => colors.dim(title));
+  const nothing = all
+    ? "No jobs yet. Try: berth run -- echo hi"
+    : "No unfinished jobs. To see finished ones too: berth ps -a";
+  await (json ? printJson(jobs) : printLines(jobs.length > 0 ? columns([header, ...jobs.map(row)]) : [nothing]));
+  return 0;
+}
+
+export async function status(client: Client, reference: string, { json }: Options): Promise<number> {
+  const job = await client.job(reference);
+  await (json ? printJson(job) : printLines(statusLines(job, colors)));
+  return 0;
+}
+
+export async function wait(client: Client, reference: string, options: Options): Promise<number> {
+  return exitCodeOf((await conclude(client, await client.job(reference), options)).verdict);
+}
+
+export async function stop(client: Client, reference: string, options: Options): Promise<number> {
+  await conclude(client, await client.stop(reference), options);
+  return 0;
+}
+
+async function conclude(client: Client, from: JobView, { json }: Options): Promise<FinalJob> {
+  const job = await follow(client, from, {});
+  await (json ? printJson(job) : printLines(verdictLines(job, job.verdict, colors)));
+  return job;
+}
+
+export async function logs(
+  client: Client,
+  reference: string,
+  options: Options & { follow?: boolean; attempt?: number },
+) {
+  const job = await client.job(reference);
+  if (options.attempt && options.attempt > job.attempts.length && (job.verdict || !options.follow)) {
+    throw usageError(`${job.name} has had ${counted(job.attempts.length, "attempt")}.`);
+  }
+  const attempt = options.attempt ?? Math.max(1, job.attempts.length);
+  // JSON is written as it comes too, since a log can be far larger than memory.
+  let separator = "";
+  const asJson = async (chunk: LogChunk) => {
+    await write(process.stdout, `${separator}\n  ${JSON.stringify(chunk)}`);
+    separator = ",";
+  };
+  const onChunk = options.json ? asJson : writeChunk;
+
+  if (options.json) await write(process.stdout, "[");
+  if (options.follow && !options.attempt) await follow(client, job, { onChunk }, attempt);
+  else if (job.attempts.length > 0 || !job.verdict)
+    await copyAttempt(client, job.id, attempt, !!options.follow, onChunk);
+  if (options.json) await write(process.stdout, "\n]\n");
+  return 0;
+}
+
+async function copyAttempt(
+  client: Client,
+  id: string,
+  attempt: number,
+  follows: boolean,
+  onChunk: (chunk: LogChunk) => Promise<void>,
+) {
+  const backoff = new Backoff();
+  for (let cursor = 0; ; ) {
+    const { chunks, next, complete } = await client.logs(id, attempt, cursor);
+    for (const chunk of chunks) await onChunk(chunk);
+    cursor = next;
+    if (chunks.length > 0) backoff.reset();
+    else if (complete || !follows) return;
+    else await backoff.pause();
+  }
+}

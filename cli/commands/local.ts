@@ -1,0 +1,81 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { counted, SECOND } from "../../core/units.ts";
+import { ALREADY_RUNNING, type Home, homeIn, readEndpoint } from "../../local/home.ts";
+import { Failure } from "../failure.ts";
+import { ask, bundled, startPlane } from "../local-mode.ts";
+import { printJson, write } from "../render/text.ts";
+
+const STOP_MS = 30 * SECOND;
+
+export async function start(
+  env: NodeJS.ProcessEnv,
+  { json, onDemand = false }: { json?: boolean; onDemand?: boolean },
+) {
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
+  // Its log may be on a disk that a job fills, or go to a terminal that has closed.
+  process.stderr.on("error", () => {});
+  const { runControlPlane } = await import("../../local/control-plane.ts");
+  const stop = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop.abort());
+  const home = homeIn(env);
+  const ran = await runControlPlane({
+    env,
+    onDemand,
+    stop,
+    shimScript: bundled("shim.cjs"),
+    onReady({ url, pid }) {
+      if (json) void printJson({ url, pid });
+      else if (!onDemand)
+        void write(process.stdout, `Local mode is at ${url}, with its token in ${home.endpoint}. Ctrl-C stops it.\n`);
+    },
+  });
+  if (!ran)
+    throw new Failure(
+      `Local mode is already running for ${home.folder}. Stop it with: berth local stop`,
+      ALREADY_RUNNING,
+    );
+  return process.exit(0);
+}
+
+export async function stop(env: NodeJS.ProcessEnv, { json }: { json?: boolean }): Promise<number> {
+  const home = homeIn(env);
+  // A control plane that was killed has left its shim behind, and only a control plane talks to a shim.
+  const leftShim = !(await ask(home, "/local/status")) && existsSync(join(home.shim, "shim.json"));
+  if (leftShim) await startPlane(home, env);
+  const unfinishedJobs = await stopPlane(home);
+  const rest = unfinishedJobs ? ` The next command picks up its ${counted(unfinishedJobs, "unfinished job")}.` : "";
+  const message = unfinishedJobs === undefined ? "Local mode was not running." : `Local mode has stopped.${rest}`;
+  await (json
+    ? printJson({ stopped: unfinishedJobs !== undefined, unfinishedJobs })
+    : write(process.stdout, `${message}\n`));
+  return 0;
+}
+
+/** A control plane keeps the engine that it started with. If the user has named another, an idle one makes way. */
+export async function matchEngine(env: NodeJS.ProcessEnv, warn: (message: string) => void): Promise<void> {
+  const home = homeIn(env);
+  const endpoint = readEndpoint(home);
+  if (!env.DOCKER_HOST || !endpoint || endpoint.dockerHost === env.DOCKER_HOST) return;
+  const unfinishedJobs = await unfinishedIn(await ask(home, "/local/status"));
+  if (unfinishedJobs === 0 && endpoint.onDemand) await stopPlane(home);
+  else if (unfinishedJobs !== undefined) {
+    warn(`Local mode was started with another DOCKER_HOST, and keeps it until "berth local stop".`);
+  }
+}
+
+/** Returns how many jobs it left unfinished, or nothing if it was not running. */
+async function stopPlane(home: Home): Promise<number | undefined> {
+  const { token } = readEndpoint(home) ?? {};
+  const unfinishedJobs = await unfinishedIn(await ask(home, "/local/stop", { method: "POST", headers: {} }));
+  if (unfinishedJobs === undefined) return undefined;
+  for (const deadline = Date.now() + STOP_MS; readEndpoint(home)?.token === token; await sleep(10)) {
+    if (Date.now() > deadline)
+      throw new Failure(`Local mode did not stop in ${STOP_MS / SECOND} s. Its log is ${home.log}.`);
+  }
+  return unfinishedJobs;
+}
+
+const unfinishedIn = async (response: Response | undefined): Promise<number | undefined> =>
+  response && Number(JSON.parse(await response.text()).unfinishedJobs);

@@ -1,0 +1,33 @@
+import type { Verdict } from "../core/verdict.ts";
+
+export const exitCodes = { usage: 2, timedOut: 124, berth: 125, stopped: 130, outOfMemory: 137 } as const;
+
+/** Ends the command with a message for the user, and no stack trace. */
+export class Failure extends Error {
+  override name = "Failure";
+  readonly exitCode: number;
+
+  constructor(message: string, exitCode: number = exitCodes.berth) {
+    super(message);
+    this.exitCode = exitCode;
+  }
+}
+
+export const usageError = (message: string): Failure => new Failure(message, exitCodes.usage);
+
+export function exitCodeOf({ reason, exitCode }: Verdict): number {
+  switch (reason) {
+    case "completed":
+      return 0;
+    case "exit_nonzero":
+      return exitCode ?? exitCodes.berth;
+    case "oom_killed":
+      return exitCodes.outOfMemory;
+    case "timed_out":
+      return exitCodes.timedOut;
+    case "stopped":
+      return exitCodes.stopped;
+    default:
+      return exitCodes.berth;
+  }
+}

@@ -1,0 +1,123 @@
+// Makes one job out of a file, the flags that override it, and the user's environment.
+import { parse } from "node:path";
+import { join as shellJoin } from "shlex";
+import { inputLimits } from "../core/limits.ts";
+import { parseJob } from "../core/spec/job-file.ts";
+import type { JobSpec } from "../core/spec/job-spec.ts";
+import { describeProblem, type Problem } from "../core/spec/problems.ts";
+import { usageError } from "./failure.ts";
+import { type JobFlags, jobFlags } from "./job-flags.ts";
+import { readYaml } from "./yaml-file.ts";
+
+type Fields = Record<string, unknown>;
+
+export interface JobSource {
+  file: string | undefined;
+  /** What followed `--`: the command, or with a file its `${{ run.args }}`. */
+  words: string[];
+  flags: JobFlags;
+  env: NodeJS.ProcessEnv;
+}
+
+const RUN_ARGS = /\$\{\{\s*run\.args\s*\}\}/g;
+const PROBLEMS_SHOWN = 10;
+
+const isFields = (value: unknown): value is Fields => typeof value === "object" && !!value && !Array.isArray(value);
+
+/** `document` is what the API takes. */
+export async function loadJob({ file, words, flags, env }: JobSource): Promise<{ document: Fields; spec: JobSpec }> {
+  if (file === undefined && words.length === 0 && !flags.image && !flags.entrypoint) {
+    throw usageError("Give a job file, or a command after --, as in: berth run -- echo hi");
+  }
+  const yaml = file === undefined ? undefined : await readYaml(file);
+  const content = yaml ? yaml.content : commandJob(words, flags);
+  if (!isFields(content)) throw usageError(`${file}:1: a job file is a map of keys, such as image and commands.`);
+
+  // A key with no value is as good as absent, and `x-` keys only hold anchors.
+  const stated = Object.entries(content).filter(([key, value]) => value !== null && !key.startsWith("x-"));
+  const document: Fields = { ...(file && { name: nameFrom(file) }), ...Object.fromEntries(stated) };
+  if (yaml) fillArgs(document, words);
+  fillEnv(document, flags.env ?? [], env);
+  const overridden = applyFlags(document, flags);
+
+  const parsed = parseJob(document);
+  if (parsed.ok) return { document, spec: parsed.value };
+  const explain = (problem: Problem) => {
+    const flag = overridden.find(({ path }) => path.every((part, index) => problem.path[index] === part));
+    if (flag) return `${flag.flag.split(" ").at(-2)}: ${problem.message}`;
+    return yaml ? `${yaml.locate(problem.path)}: ${describeProblem(problem)}` : describeProblem(problem);
+  };
+  throw usageError(parsed.problems.slice(0, PROBLEMS_SHOWN).map(explain).join("\n"));
+}
+
+const nameFrom = (path: string) =>
+  parse(path)
+    .name.replace(/\.dstack$|\p{Cc}/gu, "")
+    .slice(0, inputLimits.nameLength) || "job";
+
+/** One word is a shell line. Several are a program and its arguments, each of which stays one word. */
+function commandJob(words: string[], { entrypoint }: JobFlags): Fields {
+  const [first] = words;
+  if (first === undefined) return {};
+  const commands = entrypoint || words.length === 1 ? words : [shellJoin(words)];
+  return { name: nameFrom(/[\w./-]+/.exec(entrypoint ?? first)?.[0] ?? ""), commands };
+}
+
+function fillArgs(document: Fields, words: string[]): void {
+  let used = false;
+  const fill = (command: unknown) =>
+    typeof command !== "string"
+      ? command
+      : command.replace(RUN_ARGS, () => {
+          used = true;
+          return shellJoin(words);
+        });
+  if (document.commands)
+    document.commands = Array.isArray(document.commands) ? document.commands.map(fill) : fill(document.commands);
+  if (words.length > 0 && !used)
+    throw usageError("The words after -- would be lost: no command holds ${{ run.args }}.");
+}
+
+/** Fills bare names and `${{ env.NAME }}` from the user's environment, and adds the `--env` flags. */
+function fillEnv(document: Fields, extra: string[], env: NodeJS.ProcessEnv): void {
+  const nameOf = (entry: unknown) => String(entry).split("=")[0];
+  const isSet = (name: unknown): name is string => typeof name === "string" && Object.hasOwn(env, name);
+  const fill = (entry: unknown) => (isSet(entry) ? `${entry}=${env[entry]}` : entry);
+  const flagged = new Map(extra.map((entry) => [nameOf(entry), entry]));
+  const stated = document.env ?? [];
+  if (Array.isArray(stated)) {
+    // Replaced in place, so that an error still points at the right line.
+    const merged = stated.map((entry) => flagged.get(nameOf(entry)) ?? entry);
+    document.env = [...merged, ...[...flagged.values()].filter((entry) => !merged.includes(entry))].map(fill);
+  } else if (isFields(stated)) {
+    const pairs = [...flagged].map(([name = "", entry]) => [
+      name,
+      entry.includes("=") ? entry.slice(name.length + 1) : null,
+    ]);
+    const entries = [...Object.entries(stated), ...pairs];
+    document.env = Object.fromEntries(
+      entries.map(([name, value]) => [name, value ?? (isSet(name) ? env[name] : null)]),
+    );
+  }
+
+  if (!isFields(document.registry_auth)) return;
+  const lookUp = (_: string, name: string) => {
+    if (!isSet(name)) throw usageError(`registry_auth: ${name} is not set in your environment.`);
+    return env[name] ?? "";
+  };
+  for (const [key, value] of Object.entries(document.registry_auth)) {
+    if (typeof value === "string") document.registry_auth[key] = value.replace(/\$\{\{\s*env\.(\w+)\s*\}\}/g, lookUp);
+  }
+}
+
+function applyFlags(document: Fields, flags: JobFlags) {
+  const given = jobFlags.filter(({ name }) => flags[name] !== undefined);
+  for (const { name, path } of given) {
+    const [key, inner] = path;
+    const value = name === "priority" ? Number(flags[name]) : flags[name];
+    const outer = document[key] ?? {};
+    if (!inner) document[key] = value;
+    else if (isFields(outer)) document[key] = { ...outer, [inner]: value };
+  }
+  return given;
+}

@@ -1,0 +1,86 @@
+// The command line. Each command's code is loaded only when it runs.
+import { Command, InvalidArgumentError, Option } from "commander";
+import manifest from "../package.json" with { type: "json" };
+import { jobFlags } from "./job-flags.ts";
+import { localClient } from "./local-mode.ts";
+
+const jobs = () => import("./commands/jobs.ts");
+const local = () => import("./commands/local.ts");
+const submitting = () => import("./commands/run.ts");
+
+const JOB = ["<job>", "its id, the start of its id, or its name"] as const;
+
+/** `words` is what followed `--`. `finish` is given the exit code. */
+export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCode: number) => void): Command {
+  const client = localClient(env);
+  const berth = new Command("berth")
+    .description("Runs jobs. Every job ends, with the true reason, and leaves nothing behind.")
+    .version(manifest.version)
+    .option("--json", "print one JSON value on stdout, and nothing else there")
+    .configureHelp({ showGlobalOptions: true })
+    .exitOverride();
+  const command = (parent: Command, name: string, description: string, ...examples: string[]) =>
+    parent
+      .command(name)
+      .description(description)
+      .addHelpText("after", `\nExamples:\n${examples.map((example) => `  berth ${example}`).join("\n")}`);
+  const withJobFlags = (target: Command) => {
+    for (const { flag, help } of jobFlags) target.option(flag, help);
+    return target.option("-e, --env <NAME[=VALUE]>", "set a variable; can be repeated", (entry, all: string[] = []) => [
+      ...all,
+      entry,
+    ]);
+  };
+
+  withJobFlags(
+    command(
+      berth,
+      "run",
+      "run a job, show its output, and exit with its verdict",
+      "run examples/hello.yml",
+      "run --image python:3.13-slim --memory 1GB -- python -V",
+    ),
+  )
+    .usage("[options] [file] [-- command...]")
+    .argument("[file]", "a job file")
+    .option("-d, --detach", "print the job's id and return at once")
+    .option("--idempotency-key <key>", "submit once, however often this is run with the same key")
+    .action(async (file, flags, self) =>
+      finish(await (await submitting()).run(client, { file, words, flags, env }, self.optsWithGlobals())),
+    );
+
+  withJobFlags(command(berth, "check", "validate a job file, offline, and print what it means", "check train.yml"))
+    .argument("<file>", "a job file")
+    .action(async (file, flags, self) =>
+      finish(await (await submitting()).check({ file, words, flags, env }, self.optsWithGlobals())),
+    );
+
+  command(berth, "ps", "list the unfinished jobs", "ps -a")
+    .option("-a, --all", "list the finished ones too")
+    .action(async (_, self) => finish(await (await jobs()).ps(client, self.optsWithGlobals())));
+
+  const onJob = (name: "status" | "wait" | "logs" | "stop", description: string, example: string) =>
+    command(berth, name, description, example)
+      .argument(...JOB)
+      .action(async (job, _, self) => finish(await (await jobs())[name](client, job, self.optsWithGlobals())));
+  onJob("status", "show a job's verdict, timeline and peaks", "status train");
+  onJob("wait", "wait for a job to end, and exit with its verdict", "wait train && echo done");
+  onJob("logs", "print a job's output: stdout to stdout, stderr to stderr", "logs -f train")
+    .option("-f, --follow", "go on until the job ends")
+    .option("--attempt <number>", "an earlier attempt's", attemptNumber);
+  onJob("stop", "stop a job, and wait for it to end", "stop train");
+
+  const localMode = berth.command("local").description("start or stop local mode");
+  command(localMode, "start", "run local mode in the foreground", "local start")
+    .addOption(new Option("--on-demand").hideHelp())
+    .action(async (_, self) => finish(await (await local()).start(env, self.optsWithGlobals())));
+  command(localMode, "stop", "stop local mode and its shim; running jobs go on", "local stop").action(async (_, self) =>
+    finish(await (await local()).stop(env, self.optsWithGlobals())),
+  );
+  return berth;
+}
+
+function attemptNumber(text: string): number {
+  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError("Attempts are numbered from 1.");
+  return Number(text);
+}

@@ -1,0 +1,83 @@
+import { smallerSize } from "../../core/advice.ts";
+import type { AttemptView, JobView } from "../../core/job.ts";
+import { counted, formatDuration, formatSize } from "../../core/units.ts";
+import { columns } from "./table.ts";
+import { type Colors, plain, tinted, verdictLines } from "./text.ts";
+
+export function statusLines(job: JobView, colors: Colors): string[] {
+  const headline = job.verdict
+    ? verdictLines(job, job.verdict, colors)
+    : [
+        colors.bold(tinted(job.state, `${job.name} is ${job.state}`, colors)),
+        ...(job.waiting ? [`  ${plain(job.waiting.message)}`] : []),
+      ];
+  const facts = [
+    ["Id", job.id],
+    ["Owner", job.owner],
+    ["Image", job.spec.image],
+    ["Submitted", job.submittedAt],
+    ["Stop asked", job.stopRequestedAt],
+    ["Finished", job.finishedAt],
+  ].flatMap(([label = "", value]) => (value ? [[colors.dim(label), value]] : []));
+  const last = job.attempts.at(-1);
+  const advice = last && smallerSize(last);
+  return [
+    ...headline,
+    "",
+    ...columns(facts),
+    ...job.attempts.flatMap((attempt) => ["", ...attemptLines(job, attempt, colors)]),
+    ...(advice ? ["", advice] : []),
+  ];
+}
+
+function attemptLines(job: JobView, attempt: AttemptView, colors: Colors): string[] {
+  const { number, host, runtime, verdict, placedAt, timeline } = attempt;
+  const after = (at: string) => colors.dim(`+${formatDuration(Date.parse(at) - Date.parse(job.submittedAt))}`);
+  const events = [
+    { at: placedAt, message: `Placed on ${host}.` },
+    ...timeline.toSorted((a, b) => a.at.localeCompare(b.at)),
+  ];
+  const saidAbove = verdict?.message === job.verdict?.message;
+  const body = [
+    ...(verdict && !saidAbove ? [plain(verdict.message)] : []),
+    ...columns(events.map(({ at, message }) => [after(at), plain(message)])),
+    ...(attempt.startedAt ? columns(usageRows(attempt, colors)) : []),
+  ];
+  const title = `Attempt ${number}, ${runtime} on ${host}: ${verdict?.reason ?? job.state}`;
+  return [colors.bold(title), ...body.map((line) => `  ${line}`)];
+}
+
+function usageRows({ usage, reserved, diskLimitBytes }: AttemptView, colors: Colors): string[][] {
+  const { peak } = usage;
+  const row = (label: string, points: number[], top: number, text: string) => [
+    colors.dim(label),
+    text,
+    sparkline(points, top),
+  ];
+  const disk = diskLimitBytes ? `of a ${formatSize(diskLimitBytes)} limit` : "written";
+  return [
+    peak.memoryBytes > 0 &&
+      row(
+        "Memory",
+        usage.memoryBytes,
+        reserved.memoryBytes,
+        `peak ${formatSize(peak.memoryBytes)} of a ${formatSize(reserved.memoryBytes)} limit`,
+      ),
+    usage.cpus.length > 1 &&
+      row(
+        "CPU",
+        usage.cpus,
+        Math.max(reserved.cpus, peak.cpus),
+        `peak ${peak.cpus} of ${counted(reserved.cpus, "CPU")} reserved`,
+      ),
+    peak.diskBytes > 0 &&
+      row("Disk", usage.diskBytes, diskLimitBytes ?? peak.diskBytes, `peak ${formatSize(peak.diskBytes)} ${disk}`),
+  ].filter((found) => found !== false);
+}
+
+const BARS = "▁▂▃▄▅▆▇█";
+
+const sparkline = (points: number[], top: number) =>
+  points.length < 2
+    ? ""
+    : points.map((point) => BARS[Math.round(Math.min(1, point / top) * (BARS.length - 1))]).join("");

@@ -1,0 +1,17 @@
+import Table from "cli-table3";
+
+const EDGES = ["top", "top-mid", "top-left", "top-right", "bottom", "bottom-mid", "bottom-left", "bottom-right"];
+const RULES = ["left", "left-mid", "mid", "mid-mid", "right", "right-mid"];
+const chars = { ...Object.fromEntries([...EDGES, ...RULES].map((name) => [name, ""])), middle: "  " };
+
+/** Aligned columns, with no borders. */
+export function columns(rows: string[][]): string[] {
+  const table = new Table({ chars, style: { "padding-left": 0, "padding-right": 0, border: [] } });
+  table.push(...rows);
+  return rows.length === 0
+    ? []
+    : table
+        .toString()
+        .split("\n")
+        .map((line) => line.trimEnd());
+}

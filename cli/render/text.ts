@@ -1,0 +1,38 @@
+import { once } from "node:events";
+import type { WriteStream } from "node:tty";
+import { createColors } from "picocolors";
+import type { JobView } from "../../core/job.ts";
+import type { Verdict } from "../../core/verdict.ts";
+
+export type Colors = ReturnType<typeof createColors>;
+
+export const colorsFor = (stream: WriteStream): Colors => createColors(stream.isTTY === true && stream.hasColors());
+
+/** Messages quote registries and engines, whose text must not drive the terminal. */
+export const plain = (text: string): string => text.replace(/\p{Cc}+/gu, " ");
+
+export async function write(stream: NodeJS.WritableStream, data: string | Buffer): Promise<void> {
+  if (!stream.write(data)) await once(stream, "drain");
+}
+
+export const printJson = (value: unknown): Promise<void> =>
+  write(process.stdout, `${JSON.stringify(value, null, 2)}\n`);
+
+export function tinted(state: JobView["state"], text: string, colors: Colors): string {
+  const tints: Partial<Record<JobView["state"], (text: string) => string>> = {
+    succeeded: colors.green,
+    failed: colors.red,
+    stopped: colors.yellow,
+    running: colors.cyan,
+  };
+  return tints[state]?.(text) ?? text;
+}
+
+export function verdictLines(job: JobView, { reason, phase, message, hint }: Verdict, colors: Colors): string[] {
+  const where = phase === "run" ? "" : `, in phase ${phase}`;
+  return [
+    colors.bold(tinted(job.state, `${job.name} ${job.state}: ${reason}${where}`, colors)),
+    `  ${plain(message)}`,
+    ...(hint ? [`  ${colors.dim("Hint:")} ${plain(hint)}`] : []),
+  ];
+}

@@ -1,0 +1,106 @@
+// Reads a YAML or JSON file, and remembers where each value was.
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isPair,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseDocument,
+  visit,
+} from "yaml";
+import { codeOf, messageOf } from "../core/errors.ts";
+import { inputLimits } from "../core/limits.ts";
+import type { Path } from "../core/spec/problems.ts";
+import { formatSize } from "../core/units.ts";
+import { usageError } from "./failure.ts";
+
+export interface YamlFile {
+  content: unknown;
+  /** `job.yml:4`, for the deepest part of `path` that the file has. */
+  locate(path: Path): string;
+}
+
+/** Under these keys `true`, `007` and `1.10` are text, exactly as typed. */
+const TEXT_KEYS = ["name", "image", "commands", "entrypoint", "env", "user", "registry_auth", "fleets"];
+
+export async function readYaml(file: string): Promise<YamlFile> {
+  const lines = new LineCounter();
+  const at = (offset = 0) => `${file}:${lines.linePos(offset).line}`;
+  const source = await readText(file);
+  // Messages carry no excerpt of the file, which may hold a secret. The library's search for repeated keys is quadratic.
+  const document = parseDocument(source, { lineCounter: lines, prettyErrors: false, merge: true, uniqueKeys: false });
+  const [error] = document.errors;
+  if (error) throw usageError(`${at(error.pos[0])}: ${syntaxHelp[error.code] ?? error.message}`);
+
+  visit(document, {
+    Map(_, { items }) {
+      const seen = new Set<unknown>();
+      for (const { key } of items) {
+        if (!isScalar(key)) throw usageError(`${at(isMap(key) ? key.range?.[0] : 0)}: ${NEEDS_QUOTES}`);
+        if (seen.has(key.value)) throw usageError(`${at(key.range?.[0])}: ${key.value}: this key is repeated.`);
+        seen.add(key.value);
+      }
+    },
+    Scalar(place, scalar, ancestors) {
+      const top = ancestors.find(isPair);
+      const isText = isScalar(top?.key) && TEXT_KEYS.includes(String(top.key.value));
+      if (isText && place !== "key" && scalar.value !== null && scalar.source) scalar.value = scalar.source;
+    },
+  });
+  try {
+    const content = document.toJS({ maxAliasCount: inputLimits.yamlAliases });
+    // A document that contains itself has no JSON form.
+    JSON.stringify(content);
+    return { content, locate: (path) => at(offsetOf(document, path)) };
+  } catch (cause) {
+    const isUnknownAlias = messageOf(cause).startsWith("Unresolved alias");
+    throw usageError(`${file}: ${isUnknownAlias ? messageOf(cause) : "its aliases expand too far."}`);
+  }
+}
+
+const NEEDS_QUOTES =
+  'YAML reads this as a map. If it is a value that holds ": " or starts with "{", put quotes around it.';
+
+const syntaxHelp: Partial<Record<string, string>> = {
+  TAB_AS_INDENT: "YAML does not allow a tab as indentation. Use spaces.",
+  BLOCK_AS_IMPLICIT_KEY: `${NEEDS_QUOTES} Otherwise check the indentation.`,
+  MULTIPLE_DOCS: "a second document starts here, and a file holds only one.",
+  RESOURCE_EXHAUSTION: "it is nested too deeply.",
+};
+
+async function readText(file: string): Promise<string> {
+  const bytes = await buffer(createReadStream(file, { end: inputLimits.documentBytes })).catch((error) => {
+    const causes: Record<string, string> = { ENOENT: "there is no such file", EISDIR: "it is a folder" };
+    throw usageError(`${file}: ${causes[String(codeOf(error))] ?? messageOf(error)}.`);
+  });
+  if (bytes.length > inputLimits.documentBytes) {
+    throw usageError(`${file}: it is over the limit of ${formatSize(inputLimits.documentBytes)}.`);
+  }
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw usageError(`${file}: it is not UTF-8 text. Save it as UTF-8.`);
+  }
+}
+
+function offsetOf(document: Document, path: Path): number | undefined {
+  let node: unknown = document.contents;
+  let found: Node | undefined;
+  for (const part of path) {
+    if (isAlias(node)) node = node.resolve(document);
+    if (isMap(node)) {
+      const pair = node.items.find(({ key }) => isScalar(key) && String(key.value) === String(part));
+      if (isScalar(pair?.key)) found = pair.key;
+      node = pair?.value;
+    } else if (isSeq(node)) {
+      node = node.items[Number(part)];
+      if (isScalar(node) || isMap(node) || isSeq(node)) found = node;
+    }
+  }
+  return found?.range?.[0];
+}

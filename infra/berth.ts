@@ -1,0 +1,124 @@
+// The whole control plane, as one construct.
+//
+//   HTTP API ► api ► dispatch queue ► dispatch ► state machine ► steps
+//   schedule ► health ► check queue ► health
+import { fileURLToPath } from "node:url";
+import { ArnFormat, Duration, Names, RemovalPolicy, Stack } from "aws-cdk-lib";
+import { HttpApi } from "aws-cdk-lib/aws-apigatewayv2";
+import { HttpIamAuthorizer } from "aws-cdk-lib/aws-apigatewayv2-authorizers";
+import { HttpLambdaIntegration } from "aws-cdk-lib/aws-apigatewayv2-integrations";
+import { Rule, Schedule } from "aws-cdk-lib/aws-events";
+import { LambdaFunction } from "aws-cdk-lib/aws-events-targets";
+import { PolicyStatement } from "aws-cdk-lib/aws-iam";
+import { Architecture, Code, Function as Lambda, Runtime } from "aws-cdk-lib/aws-lambda";
+import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
+import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
+import { Queue } from "aws-cdk-lib/aws-sqs";
+import { DefinitionBody, StateMachine } from "aws-cdk-lib/aws-stepfunctions";
+import { Construct } from "constructs";
+import type { StackEnvironment } from "../core/stack-environment.ts";
+import { stateMachine } from "../core/state-machine.ts";
+import { Storage } from "./storage.ts";
+
+export interface BerthProps {
+  /**
+   * What becomes of job records and logs when the stack is destroyed.
+   *
+   * @default RemovalPolicy.RETAIN
+   */
+  readonly removalPolicy?: RemovalPolicy;
+}
+
+/** API Gateway gives up after 30 seconds. */
+const timeouts = { api: 25, dispatch: 60, steps: 60, health: 120 };
+type FunctionName = keyof typeof timeouts;
+
+export class Berth extends Construct {
+  readonly api: HttpApi;
+  readonly stateMachine: StateMachine;
+
+  constructor(scope: Construct, id: string, { removalPolicy = RemovalPolicy.RETAIN }: BerthProps = {}) {
+    super(scope, id);
+    const { table, bucket } = new Storage(this, "Storage", removalPolicy);
+    const dispatchQueue = this.#queue("DispatchQueue", "dispatch", true);
+    const checkQueue = this.#queue("CheckQueue", "health", false);
+
+    // The machine invokes `steps`, and `steps` answers the machine. Naming it ahead breaks that circle.
+    const stateMachineName = Names.uniqueResourceName(this, { maxLength: 80, separator: "-" });
+    const stateMachineArn = Stack.of(this).formatArn({
+      service: "states",
+      resource: "stateMachine",
+      resourceName: stateMachineName,
+      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+    });
+    const environment: StackEnvironment = {
+      BERTH_TABLE: table.tableName,
+      BERTH_BUCKET: bucket.bucketName,
+      BERTH_DISPATCH_QUEUE: dispatchQueue.queueUrl,
+      BERTH_CHECK_QUEUE: checkQueue.queueUrl,
+      BERTH_STATE_MACHINE: stateMachineArn,
+    };
+    const api = this.#function("api", environment);
+    const dispatch = this.#function("dispatch", environment);
+    const steps = this.#function("steps", environment);
+    const health = this.#function("health", environment);
+
+    this.stateMachine = new StateMachine(this, "StateMachine", {
+      stateMachineName,
+      definitionBody: DefinitionBody.fromString(JSON.stringify(stateMachine("${Steps}"))),
+      definitionSubstitutions: { Steps: steps.functionArn },
+    });
+    this.api = new HttpApi(this, "Api", {
+      defaultIntegration: new HttpLambdaIntegration("Api", api),
+      defaultAuthorizer: new HttpIamAuthorizer(),
+    });
+    dispatch.addEventSource(new SqsEventSource(dispatchQueue, { batchSize: 10 }));
+    health.addEventSource(new SqsEventSource(checkQueue, { batchSize: 1 }));
+    new Rule(this, "Sweep", { schedule: Schedule.rate(Duration.minutes(1)), targets: [new LambdaFunction(health)] });
+
+    const allow = (action: string, ...functions: Lambda[]) => {
+      for (const one of functions)
+        one.addToRolePolicy(new PolicyStatement({ actions: [action], resources: [stateMachineArn] }));
+    };
+    allow("states:StartExecution", dispatch, health);
+    allow("states:SendTaskSuccess", steps, health);
+    steps.grantInvoke(this.stateMachine);
+    for (const one of [api, dispatch, steps, health])
+      table.grant(one, "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Query");
+    for (const one of [api, steps, health]) {
+      dispatchQueue.grantSendMessages(one);
+      checkQueue.grantSendMessages(one);
+    }
+    bucket.grantRead(api);
+    bucket.grantPut(health);
+  }
+
+  #queue(id: string, consumer: FunctionName, fifo: boolean): Queue {
+    const shared = { fifo: fifo || undefined, enforceSSL: true };
+    const deadLetters = new Queue(this, `${id}DeadLetters`, { ...shared, retentionPeriod: Duration.days(14) });
+    return new Queue(this, id, {
+      ...shared,
+      // A failed batch holds up its FIFO group for this long, so it is as short as Lambda allows.
+      visibilityTimeout: Duration.seconds(timeouts[consumer] + 5),
+      deadLetterQueue: { queue: deadLetters, maxReceiveCount: 5 },
+    });
+  }
+
+  #function(name: FunctionName, environment: StackEnvironment): Lambda {
+    const id = `${name.charAt(0).toUpperCase()}${name.slice(1)}Function`;
+    return new Lambda(this, id, {
+      // The build puts each function's bundle beside this one.
+      code: Code.fromAsset(fileURLToPath(new URL(`functions/${name}`, import.meta.url))),
+      handler: "index.handler",
+      runtime: Runtime.NODEJS_24_X,
+      architecture: Architecture.ARM_64,
+      memorySize: 512,
+      timeout: Duration.seconds(timeouts[name]),
+      environment,
+      logGroup: new LogGroup(this, `${id}Logs`, {
+        retention: RetentionDays.ONE_MONTH,
+        removalPolicy: RemovalPolicy.DESTROY,
+      }),
+    });
+  }
+}

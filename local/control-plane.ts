@@ -1,0 +1,90 @@
+// The life of local mode's one process.
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { ClassicLevel } from "classic-level";
+import writeFileAtomic from "write-file-atomic";
+import { systemClock as clock } from "../core/clock.ts";
+import { codeOf } from "../core/errors.ts";
+import { LOCAL_FLEET, newHost } from "../core/host.ts";
+import { MINUTE, SECOND } from "../core/units.ts";
+import { checkHost } from "../functions/hosts/check.ts";
+import type { Services } from "../functions/services.ts";
+import { openDatabase, repairIndexes } from "./database.ts";
+import { type Endpoint, homeIn } from "./home.ts";
+import { LocalLink, localChannel } from "./link.ts";
+import { logFiles } from "./log-files.ts";
+import { keepSweeping, wirePlane } from "./plane.ts";
+import { LOCAL_HOST, serveApi, unfinishedJobs } from "./server.ts";
+import { stderrLog } from "./stderr-log.ts";
+
+const IDLE_MS = 10 * MINUTE;
+
+export interface ControlPlaneOptions {
+  env: NodeJS.ProcessEnv;
+  shimScript: string;
+  onDemand: boolean;
+  stop: AbortController;
+  onReady(endpoint: Endpoint): void;
+}
+
+/** Runs until it is stopped. False if another control plane already has this home. */
+export async function runControlPlane({
+  env,
+  shimScript,
+  onDemand,
+  stop,
+  onReady,
+}: ControlPlaneOptions): Promise<boolean> {
+  const home = homeIn(env);
+  mkdirSync(home.folder, { recursive: true, mode: 0o700 });
+  const lock = await takeLock(home.lock);
+  if (!lock) return false;
+
+  mkdirSync(home.database, { recursive: true, mode: 0o700 });
+  const table = await openDatabase(home.database, clock);
+  if (existsSync(home.endpoint)) await repairIndexes(table);
+  const link = new LocalLink(() => localChannel(shimScript, home.shim, env), clock);
+  const services = wirePlane(table, { log: stderrLog, logs: logFiles(home.jobLogs), link });
+  await services.hosts.create(LOCAL_HOST, newHost(LOCAL_HOST, LOCAL_FLEET));
+  // Before the first dispatch, which would otherwise go by what the host was when the last control plane ran.
+  await checkHost(services, LOCAL_HOST);
+
+  let usedAt = clock.now();
+  const token = randomBytes(32).toString("base64url");
+  const onRequest = () => {
+    usedAt = clock.now();
+  };
+  const url = await serveApi(services, { token, onRequest, stop: () => stop.abort() });
+  const endpoint: Endpoint = { url, token, pid: process.pid, onDemand, dockerHost: env.DOCKER_HOST };
+  await writeFileAtomic(home.endpoint, JSON.stringify({ format: 1, ...endpoint }), { mode: 0o600, fsync: false });
+  onReady(endpoint);
+
+  const idleMs = Number(env.BERTH_IDLE_SECONDS) * SECOND || IDLE_MS;
+  if (onDemand) void leaveWhenIdle(services, idleMs, () => usedAt, stop);
+  await keepSweeping(services, stop.signal);
+  await link.close(LOCAL_HOST);
+  // Writes in flight land first. The file's absence is what says that the indexes need no repair.
+  await clock.sleep(50);
+  rmSync(home.endpoint, { force: true });
+  return lock.status === "open";
+}
+
+/** LevelDB holds an OS lock on its folder, which ends with the process however that ends. Node has no other. */
+async function takeLock(folder: string): Promise<ClassicLevel | undefined> {
+  const lock = new ClassicLevel(folder);
+  try {
+    await lock.open();
+    return lock;
+  } catch (error) {
+    if (error instanceof Error && codeOf(error.cause) === "LEVEL_LOCKED") return undefined;
+    throw error instanceof Error ? (error.cause ?? error) : error;
+  }
+}
+
+async function leaveWhenIdle(services: Services, idleMs: number, usedAt: () => number, stop: AbortController) {
+  for (let busyAt = clock.now(); clock.now() - Math.max(busyAt, usedAt()) < idleMs; ) {
+    await clock.sleep(idleMs / 20);
+    if (await unfinishedJobs(services).catch(() => 1)) busyAt = clock.now();
+  }
+  stop.abort();
+}

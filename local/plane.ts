@@ -1,0 +1,96 @@
+// The stack, in one process: the same handlers and the same state machine, between local edges.
+import { executionName, stateMachine } from "../core/state-machine.ts";
+import { SECOND } from "../core/units.ts";
+import { dispatch } from "../functions/dispatch/dispatch.ts";
+import { health } from "../functions/health/health.ts";
+import { syncHost } from "../functions/hosts/sync.ts";
+import { type Services, Unreachable } from "../functions/services.ts";
+import { runStep } from "../functions/steps/steps.ts";
+import { HostStore } from "../functions/store/hosts.ts";
+import { JobStore } from "../functions/store/jobs.ts";
+import type { TableAccess } from "../functions/store/table.ts";
+import { LocalQueue } from "./queue.ts";
+import { Interpreter } from "./states/interpreter.ts";
+
+const timing = {
+  /** Sweeps cost nothing here, so they come far more often than the stack's. */
+  sweepMs: 5 * SECOND,
+  longPollMs: 10 * SECOND,
+  redialMs: { least: 100, most: 5 * SECOND },
+};
+
+export const localDefinition = stateMachine("steps");
+
+export function wirePlane(table: TableAccess, edges: Pick<Services, "log" | "logs" | "link">): Services {
+  const { clock } = table;
+  const { log } = edges;
+  const failed = (what: string) => (error: unknown) => log.error(`${what} failed`, { error });
+  const dispatchQueue = new LocalQueue({
+    batchSize: 100,
+    concurrency: 1,
+    handle: (event) => dispatch(services, event),
+    onError: failed("dispatch"),
+  });
+  const checkQueue = new LocalQueue({
+    batchSize: 1,
+    concurrency: 16,
+    handle: (event) => health(services, event),
+    onError: failed("check"),
+  });
+  const interpreter = new Interpreter(localDefinition, {
+    clock,
+    invoke: (event) =>
+      runStep(services, event).catch((error) => {
+        failed("step")(error);
+        throw error;
+      }),
+    onEnd: ({ name, states, error }) => log.info("execution ended", { execution: name, states, errorName: error }),
+  });
+  const services: Services = {
+    ...edges,
+    clock,
+    jobs: new JobStore(table),
+    hosts: new HostStore(table),
+    queues: { dispatch: (message) => dispatchQueue.send(message), check: (message) => checkQueue.send(message) },
+    executions: {
+      start: async (input) => interpreter.start(executionName(input), input),
+      answer: async (token, outcome) => void interpreter.succeed(token, outcome),
+    },
+  };
+  return services;
+}
+
+/** The schedule, and a long poll of each host in place of its doorbell. */
+export async function keepSweeping(services: Services, stopped: AbortSignal): Promise<void> {
+  const polled = new Set<string>();
+  for (let executionsLost = true; !stopped.aborted; await services.clock.sleep(timing.sweepMs, stopped)) {
+    try {
+      for (const name of await services.hosts.names()) {
+        if (polled.has(name)) continue;
+        polled.add(name);
+        void poll(services, name, stopped).finally(() => polled.delete(name));
+      }
+      await health(services, { executionsLost });
+      executionsLost = false;
+    } catch (error) {
+      services.log.error("sweep failed", { error });
+    }
+  }
+}
+
+async function poll(services: Services, name: string, stopped: AbortSignal): Promise<void> {
+  const { least, most } = timing.redialMs;
+  for (let cursor = 0, pause = least; !stopped.aborted; ) {
+    try {
+      const host = await services.hosts.get(name);
+      if (!host) return;
+      ({ cursor } = await syncHost(services, host, { cursor, waitMs: timing.longPollMs }));
+      pause = least;
+    } catch (error) {
+      // Silence is the scheduled check's to count.
+      if (!(error instanceof Unreachable)) services.log.error("sync failed", { host: name, error });
+      await services.clock.sleep(pause, stopped);
+      pause = Math.min(pause * 2, most);
+    }
+  }
+}

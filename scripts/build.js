@@ -1,0 +1,44 @@
+// Bundles everything into dist/. Each file is replaced whole, so a build does not disturb a Berth that is running.
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { build } from "esbuild";
+import writeFileAtomic from "write-file-atomic";
+
+const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const functions = readdirSync("functions").filter((name) => existsSync(`functions/${name}/lambda.ts`));
+
+const common = { bundle: true, platform: "node", target: "node20", outdir: "dist", write: false, logLevel: "warning" };
+const commonjs = { format: "cjs", outExtension: { ".js": ".cjs" }, minifyWhitespace: true, minifySyntax: true };
+const results = await Promise.all([
+  build({
+    ...common,
+    entryPoints: { berth: "cli/main.ts" },
+    format: "esm",
+    splitting: true,
+    external: Object.keys(dependencies),
+    // Bundled CommonJS packages still call `require` for Node's own modules.
+    banner: {
+      js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url); const __filename = import.meta.filename;',
+    },
+  }),
+  build({ ...common, ...commonjs, entryPoints: { shim: "shim/main.ts" } }),
+  build({
+    ...common,
+    ...commonjs,
+    entryPoints: Object.fromEntries(
+      functions.map((name) => [`functions/${name}/index`, `functions/${name}/lambda.ts`]),
+    ),
+  }),
+  build({ ...common, entryPoints: { app: "infra/app.ts" }, format: "esm", packages: "external" }),
+]);
+
+const files = results.flatMap(({ outputFiles }) => outputFiles);
+for (const { path, contents } of files) {
+  if (existsSync(path) && readFileSync(path).equals(contents)) continue;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileAtomic.sync(path, Buffer.from(contents), { mode: path.endsWith("berth.js") ? 0o755 : 0o644, fsync: false });
+}
+for (const entry of readdirSync("dist", { recursive: true, withFileTypes: true })) {
+  const path = resolve(entry.parentPath, entry.name);
+  if (entry.isFile() && !files.some((file) => file.path === path)) rmSync(path);
+}

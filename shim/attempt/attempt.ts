@@ -1,0 +1,268 @@
+// One attempt on its host:
+//
+//   pulling ► pulled ► creating ► created ► starting ► running ► ended
+//
+// An order is written down before it is acknowledged, and moves the attempt only from the step just before it. So
+// orders can repeat, and a new shim can carry on from the file. Any step can go straight to `ended`.
+import { join } from "node:path";
+import { settlesWithin } from "../../core/clock.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Evidence, Fault, Interruption } from "../../core/evidence.ts";
+import { recordLimits } from "../../core/limits.ts";
+import type { Plan, PullProgress, Report } from "../../core/protocol.ts";
+import { pullBackoff } from "../../core/pull-errors.ts";
+import type { RegistryAuth } from "../../core/spec/job-spec.ts";
+import type { DiskWatch } from "../host/disk-watch.ts";
+import { isNoSpace } from "../host/state-folder.ts";
+import { Faulted, NeverStarted, type Runtime, type Sandbox } from "../sandbox.ts";
+import { timing } from "../timing.ts";
+import { DiskWitness } from "./disk-witness.ts";
+import { type AttemptState, Journal, type JournalContext } from "./journal.ts";
+import { AttemptLog } from "./log.ts";
+import { supervise } from "./supervisor.ts";
+
+export interface AttemptContext extends JournalContext {
+  bootId: string;
+  runtimes: Record<Plan["runtime"], Runtime>;
+  diskWatch(path: string): DiskWatch;
+}
+
+interface Workload {
+  plan: Plan;
+  sandbox: Sandbox;
+  disk: DiskWitness;
+}
+
+const interruptionNotes = {
+  user: "A stop was requested.",
+  max_duration: "The job reached its max_duration.",
+  disk_limit: "The job went over its disk limit.",
+};
+
+export class Attempt {
+  readonly log: AttemptLog;
+  readonly #context: AttemptContext;
+  readonly #journal: Journal;
+  readonly #state: AttemptState;
+  readonly #workload: Workload | undefined;
+  readonly #interrupted = new AbortController();
+  readonly #hurried = new AbortController();
+  #working = false;
+  #logSeq = 0;
+
+  constructor(id: string, state: AttemptState, context: AttemptContext) {
+    const folder = context.folder.attemptFolder(id);
+    this.#context = context;
+    this.#state = state;
+    this.#journal = new Journal(id, state, context);
+    const announceLog = this.#throttled(timing.logFlushMs, () => {
+      this.#logSeq = context.announce();
+    });
+    this.log = new AttemptLog(join(folder, "log"), context.folder, context.clock, announceLog);
+    const { plan } = state;
+    const sandbox = plan && context.runtimes[plan.runtime].sandbox(id, plan, folder);
+    this.#workload = plan && sandbox && { plan, sandbox, disk: new DiskWitness(this.#journal, sandbox, context.clock) };
+  }
+
+  get image(): string | undefined {
+    return this.#state.dead ? undefined : this.#state.plan?.image;
+  }
+
+  changedSince(cursor: number): boolean {
+    return Math.max(this.#journal.published.seq, this.#logSeq) > cursor;
+  }
+
+  report(): Report {
+    return { ...this.#journal.published, log: this.log.range };
+  }
+
+  async pull(pullTry: number, auth: RegistryAuth | undefined): Promise<void> {
+    const { step, pull } = this.#state;
+    if (step !== "pulling" || this.#working || pullTry !== pull.failures + 1) return;
+    pull.retryInSeconds = undefined;
+    await this.#begin("pull", (workload) => this.#pull(workload, auth));
+  }
+
+  async create(): Promise<void> {
+    if (this.#state.step !== "pulled" || this.#working) return;
+    this.#state.step = "creating";
+    await this.#begin("create", (workload) => this.#create(workload));
+  }
+
+  async start(): Promise<void> {
+    if (this.#state.step !== "created" || this.#working) return;
+    this.#state.step = "starting";
+    await this.#begin("run", (workload) => this.#run(workload, "run"));
+  }
+
+  async interrupt(by: Interruption["by"], force: boolean): Promise<void> {
+    const { evidence, step } = this.#state;
+    if (step === "ended") return;
+    if (force) this.#hurried.abort();
+    if (evidence.interruption || evidence.endedAt !== undefined) return;
+    evidence.interruption = { by, at: this.#context.clock.now(), forced: false, unconfirmed: false };
+    this.#journal.note("stopping", interruptionNotes[by]);
+    // On record before any signal, so that Berth's own kill is never taken for something else.
+    await this.#journal.publish(true);
+    this.#interrupted.abort();
+    if (!this.#working) this.#work(async () => {});
+  }
+
+  /** Ends an attempt that cannot go on. */
+  fail(fault: Fault): void {
+    this.#work(() => Promise.reject(new Faulted(fault)));
+  }
+
+  /** Carries on from what an earlier shim wrote down. */
+  recover(): void {
+    const { step, bootId, evidence, pull } = this.#state;
+    const workload = this.#workload;
+    if (evidence.interruption) this.#interrupted.abort();
+    if (step === "ended") void this.#removeUntilDead();
+    else if (bootId !== this.#context.bootId)
+      this.fail({ kind: "lost", cause: "reboot", detail: "its boot id changed" });
+    else if (workload && (step === "starting" || step === "running")) {
+      this.#work(() => this.#watched(workload, () => this.#run(workload, "resume")));
+    } else if (evidence.interruption || !workload) this.#work(async () => {});
+    else if (step === "creating") this.#work(() => this.#watched(workload, () => this.#create(workload)));
+    else if (step === "pulling" && pull.retryInSeconds === undefined) {
+      // The registry's credentials went with the last shim, so the control plane has to ask again.
+      this.#state.pull = { failures: pull.failures + 1, retryInSeconds: 0 };
+      this.#journal.note("pull_retry", "The shim was restarted in the middle of the pull.");
+      void this.#journal.publish();
+    }
+  }
+
+  bury(): Promise<void> {
+    return this.#journal.bury();
+  }
+
+  /** Writes the order down, and then carries it out in the background. */
+  async #begin(phase: Evidence["phase"], task: (workload: Workload) => Promise<void>): Promise<void> {
+    const workload = this.#workload;
+    if (!workload) return;
+    const saved = this.#journal.save(phase === "run");
+    this.#work(async () => {
+      await saved;
+      if (this.#state.evidence.interruption) return;
+      Object.assign(this.#state.evidence, { phase, disk: {} });
+      await this.#watched(workload, () => task(workload));
+    });
+    await saved.catch(() => {});
+  }
+
+  #watched({ sandbox, disk }: Workload, task: () => Promise<void>): Promise<void> {
+    const path = sandbox.diskPath();
+    return disk.during(path === undefined ? undefined : this.#context.diskWatch(path), task);
+  }
+
+  /** Runs one step. Afterwards the attempt either waits for its next order, or ends. */
+  #work(task: () => Promise<void>): void {
+    this.#working = true;
+    const { evidence } = this.#state;
+    void task()
+      .catch((error) => this.#blame(error))
+      .then(() => {
+        if (evidence.fault || evidence.interruption || evidence.phase === "run" || !this.#workload) return this.#end();
+        this.#working = false;
+        return this.#journal.publish();
+      });
+  }
+
+  async #pull({ plan, sandbox }: Workload, auth: RegistryAuth | undefined): Promise<void> {
+    const { pull, evidence } = this.#state;
+    const publish = this.#throttled(timing.progressMs, () => void this.#journal.publish());
+    const onProgress = (progress: PullProgress) => {
+      pull.progress = progress;
+      evidence.disk.imageBytes = progress.totalBytes;
+      publish();
+    };
+    const note = (message: string) => {
+      this.#journal.note("pull", message);
+      publish();
+    };
+    try {
+      await sandbox.pull({ auth, signal: this.#interrupted.signal, onProgress, note });
+      this.#state.step = "pulled";
+      if (plan.image) this.#journal.note("pulled", `${plan.image} is on the host.`);
+    } catch (error) {
+      if (!(error instanceof Faulted) || error.fault.kind !== "pull") throw error;
+      const tries = pull.failures + 1;
+      const retryInSeconds = pullBackoff(error.fault.cause, tries);
+      if (retryInSeconds === undefined) throw new Faulted({ ...error.fault, tries });
+      this.#state.pull = { failures: tries, retryInSeconds };
+      this.#journal.note("pull_retry", `Try ${tries} failed, and the next is in ${retryInSeconds} s: ${error.message}`);
+    }
+  }
+
+  async #create({ plan, sandbox }: Workload): Promise<void> {
+    await sandbox.create();
+    this.#state.step = "created";
+    if (plan.runtime === "docker") this.#journal.note("created", "Its container was created.");
+  }
+
+  #run(workload: Workload, how: "run" | "resume"): Promise<void> {
+    this.#state.evidence.phase = "run";
+    const parts = { ...workload, journal: this.#journal, log: this.log, clock: this.#context.clock };
+    const signals = { interrupted: this.#interrupted.signal, hurried: this.#hurried.signal };
+    return supervise({ ...parts, ...signals, interrupt: this.interrupt.bind(this) }, (observer) =>
+      workload.sandbox[how](observer),
+    );
+  }
+
+  #blame(error: unknown): void {
+    const { evidence, step } = this.#state;
+    if (evidence.interruption && evidence.phase === "pull") return;
+    const kind = isNoSpace(error) ? "no_space" : "internal";
+    const fault: Fault = error instanceof Faulted ? error.fault : { kind, detail: messageOf(error) };
+    if (fault.kind === "internal") console.error("An attempt failed:", error);
+    if (fault.kind === "no_space" || (fault.kind === "pull" && fault.cause === "no_space"))
+      this.#workload?.disk.heardNoSpace();
+    evidence.fault = { ...fault, detail: fault.detail.slice(0, recordLimits.detailLength) };
+
+    // Past the marker, the command counts as started unless it is known not to have: only then may it run again.
+    if (step !== "starting" && step !== "running") return;
+    const mayHaveRun = !(error instanceof NeverStarted) && (fault.kind === "lost" || fault.kind === "internal");
+    evidence.phase = mayHaveRun ? "run" : "create";
+  }
+
+  async #end(): Promise<void> {
+    const { evidence } = this.#state;
+    evidence.endedAt ??= this.#context.clock.now();
+    this.log.flush(true);
+    // The evidence is stored before the container that it came from is removed, and is reported after: a job that
+    // is final has left nothing behind.
+    this.#state.step = "ended";
+    await this.#journal.save(true).catch(() => {});
+    await this.#removeUntilDead();
+  }
+
+  async #removeUntilDead(): Promise<void> {
+    const { clock } = this.#context;
+    const patienceMs = this.#state.evidence.interruption?.unconfirmed ? 0 : timing.confirmKillMs;
+    for (let tries = 0; !this.#state.dead; tries++) {
+      const removal = Promise.resolve(this.#workload?.sandbox.remove()).then(
+        () => Object.assign(this.#state, { dead: true }),
+        (error) => tries === 0 && console.error("Could not remove an attempt:", error),
+      );
+      if (tries === 0 && !(await settlesWithin(clock, patienceMs, removal))) await this.#journal.publish();
+      await removal;
+      this.log.flush(true);
+      if (this.#state.dead || tries === 0) await this.#journal.publish();
+      if (!this.#state.dead) await clock.sleep(timing.tendMs);
+    }
+  }
+
+  /** Runs `action` at most once every `ms`, and always after the last call. */
+  #throttled(ms: number, action: () => void): () => void {
+    let pending = false;
+    return () => {
+      if (pending) return;
+      pending = true;
+      void this.#context.clock.sleep(ms).then(() => {
+        pending = false;
+        action();
+      });
+    };
+  }
+}

@@ -1,0 +1,117 @@
+// What the shim knows about one attempt, kept on disk. Nothing is reported before it has been written, unless the
+// disk refuses: a verdict that cannot be stored is still worth giving.
+import { join } from "node:path";
+import pLimit from "p-limit";
+import * as z from "zod";
+import type { Clock } from "../../core/clock.ts";
+import { evidence, noEvidence } from "../../core/evidence.ts";
+import { recordLimits } from "../../core/limits.ts";
+import { type Plan, plan, pullStatus, type Report, timelineEvent } from "../../core/protocol.ts";
+import { isoTime } from "../../core/units.ts";
+import { noUsage, usage } from "../../core/usage.ts";
+import { readIfThere } from "../host/files.ts";
+import type { StateFolder } from "../host/state-folder.ts";
+
+const attemptState = z.object({
+  format: z.literal(1),
+  bootId: z.string(),
+  /** Absent for an attempt that was stopped before the shim heard of it. */
+  plan: plan.optional(),
+  /** `starting` is the marker: an attempt that has reached it is never started again. */
+  step: z.enum(["pulling", "pulled", "creating", "created", "starting", "running", "ended"]),
+  pull: pullStatus,
+  timeline: z.array(timelineEvent),
+  usage,
+  evidence,
+  dead: z.boolean(),
+});
+export type AttemptState = z.infer<typeof attemptState>;
+
+export const newState = (bootId: string, plan?: Plan): AttemptState => ({
+  format: 1,
+  bootId,
+  plan,
+  step: "pulling",
+  pull: { failures: 0 },
+  timeline: [],
+  usage: noUsage(),
+  evidence: noEvidence(),
+  dead: false,
+});
+
+const stateFile = (folder: StateFolder, attemptId: string) => join(folder.attemptFolder(attemptId), "state.json");
+
+/** Nothing if the file is missing or torn. */
+export function loadState(folder: StateFolder, attemptId: string): AttemptState | undefined {
+  try {
+    return attemptState.parse(JSON.parse(readIfThere(stateFile(folder, attemptId)) ?? ""));
+  } catch {
+    return undefined;
+  }
+}
+
+export interface JournalContext {
+  folder: StateFolder;
+  clock: Clock;
+  /** Gives out the next sequence number, and wakes whoever waits for news. */
+  announce(): number;
+}
+
+export class Journal {
+  readonly state: AttemptState;
+  readonly #attemptId: string;
+  readonly #context: JournalContext;
+  readonly #inTurn = pLimit(1);
+  #published: Omit<Report, "log">;
+  #buried = false;
+
+  constructor(attemptId: string, state: AttemptState, context: JournalContext) {
+    this.state = state;
+    this.#attemptId = attemptId;
+    this.#context = context;
+    this.#published = { ...this.#snapshot(), seq: context.announce() };
+  }
+
+  get published(): Omit<Report, "log"> {
+    return this.#published;
+  }
+
+  note(kind: string, message: string, at = this.#context.clock.now()): void {
+    const { timeline } = this.state;
+    // A full timeline loses its middle: how an attempt began and how it ended matter most.
+    if (timeline.length >= recordLimits.timelineEvents) timeline.splice(recordLimits.timelineEvents / 2, 1);
+    timeline.push({ at: isoTime(at), kind, message: message.slice(0, recordLimits.detailLength) });
+  }
+
+  /** Throws if the state cannot be written. */
+  save(durable = false): Promise<void> {
+    return this.#inTurn(() => this.#write(durable));
+  }
+
+  publish(durable = false): Promise<void> {
+    return this.#inTurn(async () => {
+      const snapshot = this.#snapshot();
+      await this.#write(durable).catch((error) => console.error(`Could not save ${this.#attemptId}:`, error));
+      this.#published = { ...snapshot, seq: this.#context.announce() };
+    });
+  }
+
+  /** Deletes the attempt's files, after any write that is still on its way. */
+  bury(): Promise<void> {
+    return this.#inTurn(async () => {
+      await this.#context.folder.bury(this.#attemptId);
+      this.#buried = true;
+    });
+  }
+
+  async #write(durable: boolean): Promise<void> {
+    const { folder } = this.#context;
+    if (!this.#buried) await folder.save(stateFile(folder, this.#attemptId), this.state, durable);
+  }
+
+  #snapshot(): Omit<Report, "log" | "seq"> {
+    const { step, pull, timeline, usage, evidence, dead } = this.state;
+    const stage = step === "creating" ? "pulled" : step === "starting" ? "created" : step;
+    return structuredClone({ attemptId: this.#attemptId, stage, pull, timeline, usage, evidence, dead });
+  }
+}

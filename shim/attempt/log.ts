@@ -1,0 +1,116 @@
+// An attempt's log on its host. Output that cannot be stored is dropped and marked, all but its end: the last lines
+// are the ones that say why a job failed.
+import type { Clock } from "../../core/clock.ts";
+import { recordLimits } from "../../core/limits.ts";
+import { type Counts, type Frame, gapFrame } from "../../core/log-frames.ts";
+import { KiB, MiB } from "../../core/units.ts";
+import { underPressure } from "../host/disk.ts";
+import { isNoSpace, type StateFolder } from "../host/state-folder.ts";
+import { timing } from "../timing.ts";
+import { Segments, tally } from "./segments.ts";
+
+const sizes = {
+  /** What may wait on the host to be fetched. */
+  backlog: 32 * MiB,
+  /** What a log may still grow to on a disk that is short of space. */
+  onFullDisk: 1 * MiB,
+  /** The end that is held in memory while nothing can be stored. */
+  tail: 256 * KiB,
+  frame: 64 * KiB,
+  /** The end that is searched for signs of what went wrong. */
+  lastWords: 8 * KiB,
+};
+const READER_POLL_MS = 5;
+
+export class AttemptLog {
+  readonly #segments: Segments;
+  readonly #folder: StateFolder;
+  readonly #clock: Clock;
+  readonly #onGrowth: () => void;
+  readonly #held: Frame[] = [];
+  #heldBytes = 0;
+  #dropped: Counts | undefined;
+  #lastWords: Buffer = Buffer.alloc(0);
+  #readAt: number;
+
+  constructor(path: string, folder: StateFolder, clock: Clock, onGrowth: () => void) {
+    this.#segments = new Segments(path);
+    this.#folder = folder;
+    this.#clock = clock;
+    this.#onGrowth = onGrowth;
+    this.#readAt = clock.now();
+  }
+
+  get range(): { from: number; to: number } {
+    return { from: this.#segments.from, to: this.#segments.to };
+  }
+
+  get lastWords(): string {
+    return this.#lastWords.toString();
+  }
+
+  taken(): Counts & { at: number } {
+    const counts = { ...this.#segments.counts };
+    for (const frame of [...(this.#dropped ? [gapFrame(this.#dropped)] : []), ...this.#held]) tally(counts, frame);
+    return { ...counts, at: this.#segments.writtenAt };
+  }
+
+  async append({ stream, bytes }: Frame): Promise<void> {
+    if (this.#backlog() === 0) this.#readAt = this.#clock.now();
+    this.#lastWords = Buffer.concat([this.#lastWords, bytes.subarray(-sizes.lastWords)]).subarray(-sizes.lastWords);
+    for (let start = 0; start < bytes.length; start += sizes.frame) {
+      const piece = bytes.subarray(start, start + sizes.frame);
+      this.#held.push({ stream, bytes: piece });
+      this.#heldBytes += piece.length;
+    }
+    this.flush();
+    while (this.#heldBytes > sizes.tail) this.#dropOldest();
+    while (this.#backlog() > sizes.backlog && this.#hasReader()) await this.#clock.sleep(READER_POLL_MS);
+  }
+
+  /** Stores what is held, if there is room. With `last` it spends the ballast to make some. */
+  flush(last = false): void {
+    if (this.#held.length === 0 || !(last || this.#hasRoom())) return;
+    try {
+      if (this.#dropped) this.#segments.write(gapFrame(this.#dropped), this.#clock.now());
+      this.#dropped = undefined;
+      while (this.#held[0]) {
+        this.#segments.write(this.#held[0], this.#clock.now());
+        this.#heldBytes -= this.#held.shift()?.bytes.length ?? 0;
+      }
+    } catch (error) {
+      if (!isNoSpace(error)) throw error;
+      if (last && this.#folder.dropBallast()) this.flush(true);
+    }
+    this.#onGrowth();
+  }
+
+  read(from: number, to: number): Buffer {
+    this.#readAt = this.#clock.now();
+    const frames = this.#segments.read(from, to);
+    this.flush();
+    return frames;
+  }
+
+  #dropOldest(): void {
+    const frame = this.#held.shift();
+    if (!frame) return;
+    this.#heldBytes -= frame.bytes.length;
+    this.#dropped ??= { stdout: 0, stderr: 0 };
+    tally(this.#dropped, frame);
+  }
+
+  #hasRoom(): boolean {
+    const { to } = this.#segments;
+    if (to >= recordLimits.logBytes || (this.#backlog() > sizes.backlog && !this.#hasReader())) return false;
+    return to < sizes.onFullDisk || !underPressure(this.#folder.space());
+  }
+
+  #backlog(): number {
+    return this.#segments.to - this.#segments.from;
+  }
+
+  #hasReader(): boolean {
+    return this.#clock.now() - this.#readAt < timing.logReaderMs;
+  }
+}

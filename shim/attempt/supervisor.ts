@@ -1,0 +1,118 @@
+// Sees a command from its start to its end: measures it, holds it to its limits, and stops it when asked.
+import { type Clock, settlesWithin } from "../../core/clock.ts";
+import { type Interruption, signsIn } from "../../core/evidence.ts";
+import type { Plan } from "../../core/protocol.ts";
+import { formatDuration, SECOND } from "../../core/units.ts";
+import type { Exit, Observer, Sandbox } from "../sandbox.ts";
+import { timing } from "../timing.ts";
+import type { DiskWitness } from "./disk-witness.ts";
+import type { Journal } from "./journal.ts";
+import type { AttemptLog } from "./log.ts";
+import { Meter } from "./meter.ts";
+
+export interface Supervised {
+  journal: Journal;
+  plan: Plan;
+  sandbox: Sandbox;
+  log: AttemptLog;
+  disk: DiskWitness;
+  clock: Clock;
+  /** Aborts once an interruption is on record. */
+  interrupted: AbortSignal;
+  /** Aborts when the job is to get no more grace. */
+  hurried: AbortSignal;
+  interrupt(by: Interruption["by"], force: boolean): Promise<void>;
+}
+
+export async function supervise(attempt: Supervised, begin: (observer: Observer) => Promise<Exit>): Promise<void> {
+  const { journal, plan, sandbox, log, disk, clock } = attempt;
+  const { evidence } = journal.state;
+  const meter = new Meter(journal, plan, clock);
+  const over = new AbortController();
+  const duties: Promise<void>[] = [];
+
+  const exit = await new Promise<Exit | undefined>((resolve, reject) => {
+    const started = (at: number) => {
+      if (journal.state.step !== "running") {
+        journal.state.step = "running";
+        evidence.startedAt = at;
+        journal.note("started", "The command started.", at);
+        void journal.publish();
+      }
+      duties.push(sample(attempt, meter, over.signal), limitDuration(attempt, over.signal));
+      void limitWrites(attempt, over.signal);
+      // This ends by itself only when the job has outlived its kill.
+      stopWhenAsked(attempt, over.signal).then(() => resolve(undefined), reject);
+    };
+    const note = (message: string) => journal.note("note", message);
+    begin({ started, note, log, oom: (...kills) => meter.sawKills(...kills) }).then(resolve, reject);
+  }).finally(() => over.abort());
+  await Promise.all(duties);
+
+  evidence.endedAt = exit?.at ?? clock.now();
+  evidence.exitCode = exit?.exitCode;
+  // A job that had ended by itself before the signal keeps its own result.
+  if (exit && evidence.interruption && exit.at < evidence.interruption.at) evidence.interruption = undefined;
+  if (exit) journal.note("exited", `The command exited with code ${exit.exitCode}.`, exit.at);
+  const failedOnFullDisk = !!evidence.disk.full && exit?.exitCode !== 0;
+  if (exit && (plan.diskLimitBytes !== undefined || failedOnFullDisk)) await disk.measureWrites(failedOnFullDisk);
+  meter.record(await sandbox.measure(), disk.currentBytes);
+  evidence.signs = signsIn(log.lastWords);
+}
+
+async function sample({ journal, sandbox, disk, clock }: Supervised, meter: Meter, over: AbortSignal): Promise<void> {
+  const began = clock.now();
+  const { first, most } = timing.usageReportMs;
+  for (let reportAt = began + first; !over.aborted; await clock.sleep(timing.sampleMs, over)) {
+    meter.record(await sandbox.measure(), disk.currentBytes);
+    if (clock.now() < reportAt) continue;
+    reportAt = clock.now() + Math.min(clock.now() - began, most);
+    void journal.publish();
+  }
+}
+
+async function limitDuration({ journal, plan, clock, interrupt }: Supervised, over: AbortSignal): Promise<void> {
+  const { startedAt } = journal.state.evidence;
+  if (plan.maxDurationSeconds === undefined || startedAt === undefined) return;
+  await clock.sleep(startedAt + plan.maxDurationSeconds * SECOND - clock.now(), over);
+  if (!over.aborted) await interrupt("max_duration", false);
+}
+
+/** Few filesystems can enforce a quota on a container, so the limit is kept by measuring. */
+async function limitWrites({ plan, disk, clock, interrupt }: Supervised, over: AbortSignal): Promise<void> {
+  const { first, limited, unlimited } = timing.writesMs;
+  const limit = plan.diskLimitBytes;
+  for (let pause = first; ; ) {
+    await clock.sleep(pause, over);
+    if (over.aborted) return;
+    const began = clock.now();
+    const writes = await disk.measureWrites(false);
+    if (writes && limit !== undefined && writes.bytes > limit && !over.aborted) return interrupt("disk_limit", true);
+    pause = Math.max(limit === undefined ? unlimited : limited, 10 * (clock.now() - began));
+  }
+}
+
+async function stopWhenAsked(attempt: Supervised, over: AbortSignal): Promise<void> {
+  const { journal, plan, sandbox, clock, interrupted, hurried } = attempt;
+  await clock.sleep(Number.POSITIVE_INFINITY, AbortSignal.any([over, interrupted]));
+  const { interruption } = journal.state.evidence;
+  if (over.aborted || !interruption) return;
+  // An engine that ignores a signal must not hold up the next step.
+  const send = (kind: "stop" | "kill") => settlesWithin(clock, SECOND, sandbox.signal(kind));
+
+  const graceMs = plan.stopDurationSeconds * SECOND;
+  if (!hurried.aborted) {
+    await send("stop");
+    await clock.sleep(interruption.at + graceMs - clock.now(), AbortSignal.any([over, hurried]));
+  }
+  if (over.aborted) return;
+  interruption.forced = true;
+  journal.note(
+    "killed",
+    hurried.aborted ? "Berth killed it." : `Berth killed it after ${formatDuration(graceMs)} of grace.`,
+  );
+  await journal.publish();
+  await send("kill");
+  await clock.sleep(timing.confirmKillMs, over);
+  interruption.unconfirmed = !over.aborted;
+}

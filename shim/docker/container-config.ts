@@ -1,0 +1,69 @@
+// What the engine is asked to create.
+import type { Plan } from "../../core/protocol.ts";
+import { argvOf } from "../../core/script.ts";
+import { MiB } from "../../core/units.ts";
+
+export const labels = { owner: "berth.shim", attempt: "berth.attempt" };
+
+/** The engine keeps two files of this size. They are read only to catch up after the shim has been away. */
+export const ENGINE_LOG_BYTES = 16 * MiB;
+
+const LINUX_SIGNALS =
+  "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS".split(
+    " ",
+  );
+const SIGTERM = 15;
+const SIGRTMIN = 34;
+
+/** The number of an image's STOPSIGNAL. */
+export function signalNumber(name = ""): number {
+  const bare = name.toUpperCase().replace(/^SIG/, "");
+  if (bare.startsWith("RTMIN")) return SIGRTMIN + Number(bare.slice("RTMIN".length));
+  return Number(bare) || LINUX_SIGNALS.indexOf(bare) + 1 || SIGTERM;
+}
+
+export interface ContainerFacts {
+  attemptId: string;
+  owner: string;
+  stopSignal: number;
+  cgroupParent: string | undefined;
+  sharesGpus: boolean;
+}
+
+export function containerConfig(
+  plan: Plan,
+  { attemptId, owner, stopSignal, cgroupParent, sharesGpus }: ContainerFacts,
+) {
+  const usesShell = !plan.entrypoint && plan.commands.length > 0;
+  const env = {
+    ...plan.env,
+    // The init then signals the shell's children too, and so the user's own process.
+    ...(usesShell && { TINI_KILL_PROCESS_GROUP: "1" }),
+    ...(sharesGpus && plan.gpus.length === 0 && { NVIDIA_VISIBLE_DEVICES: "void" }),
+  };
+  return {
+    Image: plan.image,
+    // Setting it also drops the image's CMD.
+    Entrypoint: argvOf(plan, "/bin/sh", stopSignal),
+    Env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
+    User: plan.user,
+    WorkingDir: plan.workingDir,
+    StopSignal: String(stopSignal),
+    Healthcheck: { Test: ["NONE"] },
+    Labels: { [labels.owner]: owner, [labels.attempt]: attemptId },
+    HostConfig: {
+      Init: true,
+      Memory: plan.memoryBytes,
+      // The total of memory and swap.
+      MemorySwap: plan.memoryBytes,
+      CpuShares: Math.min(262_144, Math.max(2, Math.round(plan.cpus * 1024))),
+      ShmSize: plan.shmBytes,
+      CgroupParent: cgroupParent,
+      LogConfig: {
+        Type: "local",
+        Config: { "max-size": String(ENGINE_LOG_BYTES), "max-file": "2", compress: "false" },
+      },
+      DeviceRequests: plan.gpus.length > 0 ? [{ Driver: "nvidia", DeviceIDs: plan.gpus, Capabilities: [["gpu"]] }] : [],
+    },
+  };
+}

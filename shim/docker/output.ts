@@ -1,0 +1,52 @@
+// A container's output. The attach stream has every byte as it is written, where the engine's log holds a line back
+// until it ends; so the log is read only to catch up on what went by while nobody was attached.
+import type { Readable } from "node:stream";
+import { type Counts, coalesce, decodeFrames, type Frame, gapFrame } from "../../core/log-frames.ts";
+import { SECOND } from "../../core/units.ts";
+import type { Observer } from "../sandbox.ts";
+import { ENGINE_LOG_BYTES } from "./container-config.ts";
+import type { Call, Engine } from "./engine.ts";
+
+const BOTH = { stdout: true, stderr: true };
+/** What the `local` log driver adds to an entry, at most. It splits a long line into entries that carry more. */
+const entryOverhead = (bytes: Buffer) => (bytes.at(-1) === 0x0a ? 32 : 128);
+
+export const attach = (engine: Engine, container: string): Promise<Readable> =>
+  engine.open("POST", `/containers/${container}/attach`, { query: { stream: true, ...BOTH } });
+
+export async function copyOutput(source: Readable, log: Observer["log"], skip: Counts = { stdout: 0, stderr: 0 }) {
+  for await (const frames of framesOf(source)) {
+    const unseen = frames.flatMap(({ stream, bytes }): Frame[] => {
+      if (stream === "gap") return [];
+      const skipped = Math.min(skip[stream], bytes.length);
+      skip[stream] -= skipped;
+      return skipped < bytes.length ? [{ stream, bytes: bytes.subarray(skipped) }] : [];
+    });
+    for (const frame of coalesce(unseen)) await log.append(frame);
+  }
+}
+
+/** Copies what the log lacks, and then follows the container to its end. */
+export async function catchUp(engine: Engine, container: string, log: Observer["log"], signal: AbortSignal) {
+  const read = (query: Call["query"]) =>
+    engine.open("GET", `/containers/${container}/logs`, { query: { ...BOTH, ...query }, signal });
+  let kept = 0;
+  for await (const frames of framesOf(await read({}))) {
+    kept += frames.reduce((sum, { bytes }) => sum + bytes.length + entryOverhead(bytes), 0);
+  }
+  // A log that has never rotated still has its start, so counting finds the exact byte to go on from.
+  if (kept < ENGINE_LOG_BYTES) return copyOutput(await read({ follow: true }), log, log.taken());
+  const since = log.taken().at / SECOND;
+  await log.append(gapFrame({ stdout: 0, stderr: 0 }));
+  await copyOutput(await read({ follow: true, since }), log);
+}
+
+async function* framesOf(source: Readable): AsyncGenerator<Frame[]> {
+  let rest: Buffer = Buffer.alloc(0);
+  for await (const chunk of source) {
+    const buffer = rest.length > 0 ? Buffer.concat([rest, chunk]) : chunk;
+    const { frames, length } = decodeFrames(buffer);
+    rest = buffer.subarray(length);
+    yield frames;
+  }
+}

@@ -1,0 +1,117 @@
+// Runs a job's image through the Docker Engine API.
+import { join } from "node:path";
+import * as z from "zod";
+import type { Clock } from "../../core/clock.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Plan } from "../../core/protocol.ts";
+import type { Cgroups } from "../host/cgroup.ts";
+import { underPressure } from "../host/disk.ts";
+import type { StateFolder } from "../host/state-folder.ts";
+import type { Runtime, Sandbox } from "../sandbox.ts";
+import { timing } from "../timing.ts";
+import type { EngineAddress } from "./address.ts";
+import { labels } from "./container-config.ts";
+import { Engine, EngineGone, ignoring } from "./engine.ts";
+import { type EngineFacts, engineFacts } from "./facts.ts";
+import { Footprint } from "./footprint.ts";
+import { type Connection, Images } from "./images.ts";
+import { DockerSandbox } from "./sandbox.ts";
+
+export interface DockerOptions {
+  findEngine(): EngineAddress;
+  /** Labels this shim's containers apart from any other's on the same engine. */
+  owner: string;
+  /** Where attempts' cgroups go, when the shim makes them. */
+  cgroupRoot: string;
+  pullStallMs: number;
+  folder: StateFolder;
+  cgroups: Cgroups;
+  clock: Clock;
+}
+
+/** A busy engine can miss a ping, and is not gone for that. */
+const SLOW_PINGS = 6;
+
+export class DockerRuntime implements Runtime {
+  readonly images: Images;
+  readonly #options: DockerOptions;
+  #connection: Connection | undefined;
+  #problem: string | undefined = "it has not been looked for yet";
+  #cause: unknown;
+  #slowPings = 0;
+  #probing: Promise<void> | undefined;
+  #swept = false;
+
+  constructor(options: DockerOptions) {
+    this.#options = options;
+    this.images = new Images(options.folder, options.clock, options.pullStallMs);
+  }
+
+  get status(): { facts?: EngineFacts; problem?: string } {
+    return this.#problem ? { problem: this.#problem } : { facts: this.#connection?.facts };
+  }
+
+  /** Brings `status` up to date. */
+  probe(): Promise<void> {
+    this.#probing ??= this.#probe().finally(() => {
+      this.#probing = undefined;
+    });
+    return this.#probing;
+  }
+
+  /** Removes this shim's containers that belong to no live attempt, and images where space is short. */
+  async tend(isLive: (attemptId: string) => boolean): Promise<void> {
+    await this.probe();
+    const connection = this.#problem ? undefined : this.#connection;
+    if (!connection) return;
+    if (!this.#swept) await this.#removeStrays(connection.engine, isLive);
+    if (connection.facts.diskPath) await this.images.evict(connection, (space) => !underPressure(space));
+  }
+
+  sandbox(attemptId: string, plan: Plan): Sandbox {
+    const { owner, clock } = this.#options;
+    const connect = async () => {
+      if (this.#problem) await this.probe();
+      if (this.#problem || !this.#connection) throw new EngineGone(this.#problem, { cause: this.#cause });
+      return this.#connection;
+    };
+    const facts = () => this.#connection?.facts;
+    const footprint = this.#footprint(attemptId);
+    return new DockerSandbox({ attemptId, plan, owner, clock, images: this.images, footprint, connect, facts });
+  }
+
+  #footprint(attemptId: string): Footprint {
+    const { cgroups, cgroupRoot, clock } = this.#options;
+    return new Footprint(cgroups, join(cgroupRoot, `berth-${attemptId}`), clock);
+  }
+
+  async #probe(): Promise<void> {
+    try {
+      if (!this.#problem) await this.#connection?.engine.send("GET", "/_ping", { timeoutMs: timing.enginePingMs });
+      else {
+        const engine = new Engine(this.#options.findEngine());
+        await engine.negotiate();
+        this.#connection = { engine, facts: await engineFacts(engine) };
+      }
+      this.#problem = undefined;
+      this.#slowPings = 0;
+    } catch (error) {
+      if (!this.#problem && error instanceof EngineGone && !error.isAbsent && ++this.#slowPings < SLOW_PINGS) return;
+      this.#problem = messageOf(error);
+      this.#cause = error instanceof EngineGone ? error.cause : error;
+      this.#swept = false;
+    }
+  }
+
+  async #removeStrays(engine: Engine, isLive: (attemptId: string) => boolean): Promise<void> {
+    const list = z.array(z.object({ Id: z.string(), Labels: z.record(z.string(), z.string()) }));
+    const query = { all: true, filters: { label: [`${labels.owner}=${this.#options.owner}`] } };
+    for (const { Id, Labels } of await engine.json(list, "GET", "/containers/json", { query })) {
+      const attemptId = Labels[labels.attempt] ?? "";
+      if (isLive(attemptId)) continue;
+      await engine.send("DELETE", `/containers/${Id}`, { query: { force: true, v: true } }).catch(ignoring(404));
+      this.#footprint(attemptId).remove();
+    }
+    this.#swept = true;
+  }
+}

@@ -1,0 +1,19 @@
+// Why a container's command never ran.
+import type { Fault } from "../../core/evidence.ts";
+
+/** From the engine's refusal to create or start it. */
+export function startFault(detail: string): Fault {
+  if (/no space left on device|disk quota exceeded/i.test(detail)) return { kind: "no_space", detail };
+  if (/exec format error/i.test(detail)) return { kind: "wrong_format", detail };
+  return { kind: "refused", detail };
+}
+
+/**
+ * The engine starts an init, so a program that cannot be executed shows only as that init's complaint and exit.
+ * It counts when that is all that the container ever printed, and names the very program that was to run.
+ */
+export function initFault(exitCode: number, wholeOutput: string, executable: string): Fault | undefined {
+  const [, named, detail] = /^\[FATAL tini \(\d+\)\] exec (.*) failed: (.*)\n$/.exec(wholeOutput) ?? [];
+  if (exitCode === 0 || named !== executable || !detail) return undefined;
+  return /format/i.test(detail) ? { kind: "wrong_format", detail } : { kind: "no_executable", executable, detail };
+}

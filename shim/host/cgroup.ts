@@ -1,0 +1,143 @@
+// Control groups, v1 and v2.
+import { accessSync, constants, existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { codeOf } from "../../core/errors.ts";
+import type { Measurement } from "../sandbox.ts";
+import { counter, readIfThere } from "./files.ts";
+
+interface Mount {
+  folder: string;
+  /** The cgroup that `folder` shows. Inside a container it is not the root. */
+  root: string;
+  version: 1 | 2;
+  options: string[];
+}
+
+/** The cgroup filesystems that this process can see. */
+export class Cgroups {
+  readonly #mounts: Mount[];
+  readonly #memory: Mount | undefined;
+
+  constructor(mountinfo = readIfThere("/proc/self/mountinfo") ?? "") {
+    this.#mounts = mountinfo.split("\n").flatMap((line): Mount[] => {
+      const [, root, folder, v2, options] = /^\S+ \S+ \S+ (\S+) (\S+) .* - cgroup(2)? \S+ (\S+)/.exec(line) ?? [];
+      return root && folder && options ? [{ folder, root, version: v2 ? 2 : 1, options: options.split(",") }] : [];
+    });
+    this.#memory = this.#mountFor("memory");
+  }
+
+  get version(): 1 | 2 | undefined {
+    return this.#memory?.version;
+  }
+
+  /** The path of a process's memory cgroup, from the text of its /proc/PID/cgroup. */
+  pathIn(procCgroup: string | undefined): string | undefined {
+    const line = this.version === 1 ? /^\d+:(?:[^:]*,)?memory(?:,[^:]*)?:(.*)$/m : /^0::(.*)$/m;
+    return line.exec(procCgroup ?? "")?.[1];
+  }
+
+  at(path: string): Cgroup | undefined {
+    if (!this.#memory) return undefined;
+    const under = ({ folder, root }: Mount) => join(folder, relative(root, path));
+    const cpu = this.#mountFor("cpuacct") ?? this.#memory;
+    return new Cgroup(this.#memory.version, under(this.#memory), under(cpu), this.#mounts.map(under));
+  }
+
+  #mountFor(controller: string): Mount | undefined {
+    const separate = this.#mounts.find(({ version, options }) => version === 1 && options.includes(controller));
+    return separate ?? this.#mounts.find(({ version }) => version === 2);
+  }
+}
+
+const files = {
+  1: { usage: "memory.usage_in_bytes", peak: "memory.max_usage_in_bytes", kills: "memory.oom_control", stat: "total_" },
+  2: { usage: "memory.current", peak: "memory.peak", kills: "memory.events", stat: "" },
+};
+
+export class Cgroup {
+  readonly folder: string;
+  readonly #version: 1 | 2;
+  readonly #cpuFolder: string;
+  readonly #allFolders: string[];
+
+  constructor(version: 1 | 2, folder: string, cpuFolder: string, allFolders: string[]) {
+    this.folder = folder;
+    this.#version = version;
+    this.#cpuFolder = cpuFolder;
+    this.#allFolders = allFolders;
+  }
+
+  exists(): boolean {
+    return existsSync(this.folder);
+  }
+
+  isWritable(): boolean {
+    try {
+      accessSync(this.folder, constants.W_OK);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  /** On v1 `oomKills` counts this cgroup's own processes alone; on v2 its descendants' too. */
+  measure(): Measurement {
+    const names = files[this.#version];
+    const stat = this.#read("memory.stat");
+    const usage = numberIn(this.#read(names.usage));
+    const droppable = counter(stat, `${names.stat}inactive_file`) ?? 0;
+    return {
+      memoryBytes: usage === undefined ? undefined : Math.max(0, usage - droppable),
+      peakBytes: numberIn(this.#read(names.peak)),
+      oomKills: counter(this.#read(names.kills), "oom_kill"),
+      cpuSeconds: this.#cpuSeconds(),
+      sharedBytes: counter(stat, `${names.stat}shmem`),
+    };
+  }
+
+  pids(): number[] {
+    return (this.#read("cgroup.procs") ?? "").split("\n").filter(Boolean).map(Number);
+  }
+
+  /** Makes the cgroup, with a memory limit and no swap. */
+  create(limitBytes: number): void {
+    mkdirSync(this.folder, { recursive: true });
+    const [limit, swap, swapBytes] =
+      this.#version === 1
+        ? ["memory.limit_in_bytes", "memory.memsw.limit_in_bytes", limitBytes]
+        : ["memory.max", "memory.swap.max", 0];
+    writeFileSync(join(this.folder, limit), String(limitBytes), { flag: "r+" });
+    if (existsSync(join(this.folder, swap))) writeFileSync(join(this.folder, swap), String(swapBytes));
+  }
+
+  /** Removes it from every hierarchy. Throws while it still has processes. */
+  remove(): void {
+    for (const folder of this.#allFolders) removeTree(folder);
+  }
+
+  #cpuSeconds(): number | undefined {
+    const nanos = numberIn(readIfThere(join(this.#cpuFolder, "cpuacct.usage")));
+    const micros = nanos === undefined ? counter(this.#read("cpu.stat"), "usage_usec") : nanos / 1e3;
+    return micros === undefined ? undefined : micros / 1e6;
+  }
+
+  #read(name: string): string | undefined {
+    return readIfThere(join(this.folder, name));
+  }
+}
+
+const numberIn = (text: string | undefined) => (text ? Number(text) : undefined);
+
+function removeTree(folder: string): void {
+  try {
+    for (const entry of readdirSync(folder, { withFileTypes: true })) {
+      if (entry.isDirectory()) removeTree(join(folder, entry.name));
+    }
+    rmdirSync(folder);
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT") throw error;
+  }
+}
+
+/** How many processes the kernel has killed for memory on the whole host. */
+export const hostOomKills = (): number | undefined => counter(readIfThere("/proc/vmstat"), "oom_kill");

@@ -1,0 +1,102 @@
+// The shim's own files:
+//
+//   attempts/ID/   an attempt's state, its log, and in the process runtime its home
+//   tombstones/ID  an attempt that has been forgotten, and must never start
+//   ballast/       space and inodes that are given up, a piece at a time, when the disk is full
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { codeOf } from "../../core/errors.ts";
+import type { DiskSpace } from "../../core/evidence.ts";
+import { KiB } from "../../core/units.ts";
+import { timing } from "../timing.ts";
+import { diskSpace, tooFull } from "./disk.ts";
+
+/** In pieces, because the job that filled the disk may take each one as it comes free. */
+const BALLAST = { pieces: 16, bytes: 128 * KiB };
+
+export const isNoSpace = (error: unknown): boolean => codeOf(error) === "ENOSPC" || codeOf(error) === "EDQUOT";
+
+export class StateFolder {
+  readonly path: string;
+
+  constructor(path: string) {
+    this.path = path;
+  }
+
+  attemptFolder(attemptId: string): string {
+    return join(this.path, "attempts", attemptId);
+  }
+
+  attemptIds(): string[] {
+    return this.#list("attempts");
+  }
+
+  space(): DiskSpace {
+    return diskSpace(this.path) ?? { path: this.path, totalBytes: 0, freeBytes: 0, totalInodes: 0, freeInodes: 0 };
+  }
+
+  /** Replaces a file whole. With `durable` it also survives a loss of power. */
+  async save(file: string, content: unknown, durable = false): Promise<void> {
+    const text = JSON.stringify(content);
+    for (;;) {
+      try {
+        mkdirSync(dirname(file), { recursive: true });
+        await writeFileAtomic(file, text, { mode: 0o600, fsync: durable });
+        if (durable) await syncFolder(dirname(file));
+        return;
+      } catch (error) {
+        if (!isNoSpace(error) || !this.dropBallast()) throw error;
+      }
+    }
+  }
+
+  /** False if there is none left. */
+  dropBallast(): boolean {
+    const [piece] = this.#list("ballast");
+    if (piece) rmSync(join(this.path, "ballast", piece), { force: true });
+    return piece !== undefined;
+  }
+
+  isBuried(attemptId: string): boolean {
+    return existsSync(join(this.path, "tombstones", attemptId));
+  }
+
+  async bury(attemptId: string): Promise<void> {
+    await this.save(join(this.path, "tombstones", attemptId), { format: 1 });
+    rmSync(this.attemptFolder(attemptId), { recursive: true, force: true });
+  }
+
+  dropOldTombstones(now: number): void {
+    for (const name of this.#list("tombstones")) {
+      const file = join(this.path, "tombstones", name);
+      if (now - statSync(file).mtimeMs > timing.tombstoneMs) rmSync(file);
+    }
+  }
+
+  /** Takes ballast back on where there is room. Returns why the shim cannot count on writing, if it cannot. */
+  trim(): string | undefined {
+    const problem = tooFull(this.space());
+    if (problem || this.#list("ballast").length === BALLAST.pieces) return problem;
+    try {
+      mkdirSync(join(this.path, "ballast"), { recursive: true });
+      for (let piece = 0; piece < BALLAST.pieces; piece++) {
+        writeFileSync(join(this.path, "ballast", String(piece)), Buffer.alloc(BALLAST.bytes, 1));
+      }
+      return undefined;
+    } catch (error) {
+      return `the shim cannot write to ${this.path} (${codeOf(error)})`;
+    }
+  }
+
+  #list(name: string): string[] {
+    const folder = join(this.path, name);
+    return existsSync(folder) ? readdirSync(folder) : [];
+  }
+}
+
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path, "r");
+  await folder.sync().finally(() => folder.close());
+}

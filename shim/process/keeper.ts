@@ -1,0 +1,26 @@
+// The shell that stands between the shim and a job in the process runtime, so that the job outlives the shim.
+//
+// It runs in the attempt's folder, outside the job's cgroup, as the leader of a new session. It holds the job's two
+// named pipes open, so that output waits there while no shim reads it, and stays until the shim removes it.
+
+/** Its arguments: the working directory, a cgroup.procs file or nothing, and the job's argv. */
+export const KEEPER_SCRIPT = `
+set -C; echo $$ > pid || exit; set +C
+exec 3<> stdout 4<> stderr
+trap : HUP INT QUIT TERM USR1 USR2
+(
+  [ -z "$2" ] || echo 0 > "$2" || exit
+  cd "$1" && shift 2 && exec "$@"
+) >&3 2>&4 3>&- 4>&-
+echo "$?." 1<> exit
+trap '' HUP INT QUIT TERM USR1 USR2
+exec /bin/sleep 2147483647
+`;
+
+/** The `exit` file starts as this and is overwritten in place, which works on a full disk too. */
+export const NO_EXIT_YET = " ".repeat(8);
+
+export function exitCodeIn(exitFile: string | undefined): number | undefined {
+  const [, code] = /^(\d+)\./.exec(exitFile ?? "") ?? [];
+  return code === undefined ? undefined : Number(code);
+}

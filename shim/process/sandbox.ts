@@ -1,0 +1,209 @@
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import type { Clock } from "../../core/clock.ts";
+import { codeOf } from "../../core/errors.ts";
+import type { Writes } from "../../core/evidence.ts";
+import type { Plan } from "../../core/protocol.ts";
+import { argvOf } from "../../core/script.ts";
+import type { Cgroup, Cgroups } from "../host/cgroup.ts";
+import { readIfThere } from "../host/files.ts";
+import { type Exit, Faulted, type Measurement, NeverStarted, type Observer, type Sandbox } from "../sandbox.ts";
+import { timing } from "../timing.ts";
+import { exitCodeIn, KEEPER_SCRIPT, NO_EXIT_YET } from "./keeper.ts";
+import { copyPipes, makePipes } from "./pipes.ts";
+import { type JobProcess, JobProcesses, signalProcess } from "./processes.ts";
+import { measureTree } from "./tree.ts";
+import { Watchdog } from "./watchdog.ts";
+
+const run = promisify(execFile);
+/** Files are stamped from a clock that only moves once a scheduler tick. */
+const FILE_CLOCK_LAG_MS = 10;
+const SIGKILL_EXIT = 137;
+
+interface Options {
+  attemptId: string;
+  plan: Plan;
+  folder: string;
+  cgroups: Cgroups;
+  /** The path for the job's cgroup. Without one, a watchdog keeps the memory limit. */
+  newCgroup: string | undefined;
+  env: NodeJS.ProcessEnv;
+  clock: Clock;
+}
+
+export class ProcessSandbox implements Sandbox {
+  readonly #options: Options;
+  readonly #folder: string;
+  /** The job's home, and its working directory unless it names another. */
+  readonly #home: string;
+  readonly #argv: string[];
+  readonly #processes: JobProcesses;
+  readonly #cgroupPath: string | undefined;
+  readonly #cgroup: Cgroup | undefined;
+  readonly #watchdog: Watchdog;
+
+  constructor(options: Options) {
+    this.#options = options;
+    this.#folder = join(options.folder, "process");
+    this.#home = join(this.#folder, "home");
+    this.#argv = argvOf(options.plan, existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh") ?? [];
+    this.#processes = new JobProcesses(`BERTH_ATTEMPT_ID=${options.attemptId}\0`);
+    this.#watchdog = new Watchdog(options.plan.memoryBytes);
+    // An earlier shim may have had another cgroup to put it under, or none.
+    this.#cgroupPath = readIfThere(this.#file("cgroup")) ?? options.newCgroup;
+    this.#cgroup = this.#cgroupPath ? options.cgroups.at(this.#cgroupPath) : undefined;
+  }
+
+  diskPath(): string {
+    return join(this.#options.folder, "..");
+  }
+
+  async pull(): Promise<void> {}
+
+  async create(): Promise<void> {
+    const { user, workingDir, memoryBytes } = this.#options.plan;
+    if (user)
+      throw new Faulted({ kind: "refused", detail: "a job without an image runs as you, so it cannot set user." });
+    if (workingDir && !statSync(workingDir, { throwIfNoEntry: false })?.isDirectory()) {
+      throw new Faulted({ kind: "refused", detail: `this host has no folder ${workingDir} to be its working_dir.` });
+    }
+    mkdirSync(join(this.#home, ".tmp"), { recursive: true });
+    writeFileSync(this.#file("cgroup"), this.#cgroupPath ?? "");
+    writeFileSync(this.#file("exit"), NO_EXIT_YET);
+    this.#cgroup?.create(memoryBytes);
+
+    const [executable = ""] = this.#argv;
+    const find = ["-c", 'case $0 in */*) [ -f "$0" ] && [ -x "$0" ] ;; *) command -v "$0" ;; esac', executable];
+    await run("/bin/sh", find, { cwd: workingDir ?? this.#home, env: this.#env() }).catch(() => {
+      throw new Faulted({ kind: "no_executable", executable, detail: "this host has no such program." });
+    });
+    await makePipes(this.#folder);
+  }
+
+  async run(observer: Observer): Promise<Exit> {
+    const { plan, clock } = this.#options;
+    const procs = this.#cgroup ? join(this.#cgroup.folder, "cgroup.procs") : "";
+    const args = ["-c", KEEPER_SCRIPT, "berth-keeper", plan.workingDir ?? this.#home, procs, ...this.#argv];
+    const startedAt = clock.now();
+    const keeper = spawn("/bin/sh", args, { cwd: this.#folder, env: this.#env(), detached: true, stdio: "ignore" });
+    await once(keeper, "spawn");
+    while (!this.#keeperPid() && keeper.exitCode === null && keeper.signalCode === null) await clock.sleep(1);
+    if (!this.#keeperPid()) throw new Faulted({ kind: "no_space", detail: "the job's pid could not be written down" });
+    const limiter = this.#cgroup ? "a cgroup" : "a watchdog";
+    observer.note(`It has no image, so it runs on the host with no isolation; ${limiter} limits its memory.`);
+    observer.started(startedAt);
+    return this.#watch(observer);
+  }
+
+  async resume(observer: Observer): Promise<Exit> {
+    try {
+      // The keeper claims this file before anything else, so taking it first keeps a late one from starting.
+      writeFileSync(this.#file("pid"), "", { flag: "wx" });
+    } catch (error) {
+      if (codeOf(error) !== "EEXIST") throw error;
+      await this.#options.clock.sleep(timing.sampleMs);
+    }
+    if (!this.#keeperPid()) throw new NeverStarted();
+    observer.started(statSync(this.#file("pid")).mtimeMs);
+    return this.#watch(observer);
+  }
+
+  async signal(kind: "stop" | "kill"): Promise<void> {
+    for (const { pid } of this.#members()) signalProcess(pid, kind === "stop" ? "SIGTERM" : "SIGKILL");
+  }
+
+  async measure(): Promise<Measurement> {
+    const members = this.#members();
+    const cpuSeconds = members.reduce((sum, member) => sum + member.cpuSeconds, 0);
+    if (this.#cgroup) return { ...this.#cgroup.measure(), cpuSeconds, sharedBytes: undefined };
+    const { memoryBytes, peakBytes } = this.#watchdog;
+    return { memoryBytes, peakBytes, cpuSeconds };
+  }
+
+  writes(): Promise<Writes> {
+    return measureTree(this.#home);
+  }
+
+  async remove(): Promise<void> {
+    await this.#killMembers();
+    const keeper = this.#keeperPid();
+    if (keeper && this.#processes.isRunning(keeper)) signalProcess(keeper, "SIGKILL");
+    this.#cgroup?.remove();
+    const remove = () => rm(this.#folder, { recursive: true, force: true });
+    // Tools such as Go leave folders that their owner may not write to.
+    await remove().catch(() => run("chmod", ["-R", "u+rwx", this.#folder]).then(remove));
+  }
+
+  async #watch(observer: Observer): Promise<Exit> {
+    const gone = new AbortController();
+    const [exit] = await Promise.all([
+      this.#awaitExit(observer).finally(() => gone.abort()),
+      copyPipes(this.#folder, observer.log, this.#options.clock, gone.signal),
+    ]);
+    return exit;
+  }
+
+  async #awaitExit(observer: Observer): Promise<Exit> {
+    for (let pause = 2; ; pause = Math.min(pause * 1.5, timing.watchdogMs)) {
+      await this.#options.clock.sleep(pause);
+      if (!this.#cgroup) observer.oom("watchdog", this.#watchdog.inspect(this.#members()));
+      const exit = this.#exit();
+      if (!exit) continue;
+      // As in a container, what the command left running ends with it.
+      await this.#killMembers();
+      return exit;
+    }
+  }
+
+  #exit(): Exit | undefined {
+    const keeper = this.#keeperPid();
+    const keeperLives = keeper !== undefined && this.#processes.isRunning(keeper);
+    const exitCode = exitCodeIn(readIfThere(this.#file("exit")));
+    if (exitCode !== undefined)
+      return { exitCode, at: Math.ceil(statSync(this.#file("exit")).mtimeMs) + FILE_CLOCK_LAG_MS };
+    // Only SIGKILL ends a keeper early, as when the job sends it to its own process group.
+    return keeperLives ? undefined : { exitCode: SIGKILL_EXIT, at: this.#options.clock.now() };
+  }
+
+  async #killMembers(): Promise<void> {
+    const { clock } = this.#options;
+    for (const deadline = clock.now() + timing.confirmKillMs; this.#members().length > 0; await clock.sleep(5)) {
+      if (clock.now() > deadline) throw new Error("Some of the job's processes have outlived SIGKILL.");
+      await this.signal("kill");
+    }
+  }
+
+  /** The job's processes, without the keeper. */
+  #members(): JobProcess[] {
+    const keeper = this.#keeperPid();
+    if (!keeper) return [];
+    const found = this.#processes.list(keeper).filter(({ pid }) => pid !== keeper);
+    const hidden = this.#cgroup?.pids().filter((pid) => !found.some((member) => member.pid === pid)) ?? [];
+    return [...found, ...hidden.map((pid) => ({ pid, residentBytes: 0, cpuSeconds: 0 }))];
+  }
+
+  #keeperPid(): number | undefined {
+    return Number(readIfThere(this.#file("pid"))) || undefined;
+  }
+
+  #env(): NodeJS.ProcessEnv {
+    const { env, plan, attemptId } = this.#options;
+    const gpus = { CUDA_VISIBLE_DEVICES: plan.gpus.join(",") };
+    return {
+      ...env,
+      ...gpus,
+      HOME: this.#home,
+      TMPDIR: join(this.#home, ".tmp"),
+      ...plan.env,
+      BERTH_ATTEMPT_ID: attemptId,
+    };
+  }
+
+  #file(name: string): string {
+    return join(this.#folder, name);
+  }
+}

@@ -1,0 +1,83 @@
+// What a runtime does for one attempt. `docker/` and `process/` both pass test/shim/runtime-contract.ts.
+import type { Fault, OomSource, Writes } from "../core/evidence.ts";
+import type { Counts, Frame } from "../core/log-frames.ts";
+import type { Plan, PullProgress } from "../core/protocol.ts";
+import type { RegistryAuth } from "../core/spec/job-spec.ts";
+
+export interface Runtime {
+  /** Touches nothing, so it serves for a new attempt and for one that an earlier shim began. */
+  sandbox(attemptId: string, plan: Plan, folder: string): Sandbox;
+}
+
+export interface Sandbox {
+  /** Where the job's writes go, if this host can see it. */
+  diskPath(): string | undefined;
+  pull(request: PullRequest): Promise<void>;
+  /** Can be repeated. */
+  create(): Promise<void>;
+  /** Starts the command, and watches it to its end. It is called at most once for an attempt. */
+  run(observer: Observer): Promise<Exit>;
+  /** Watches a command that an earlier shim may have started. Throws `NeverStarted` if it did not, and now cannot. */
+  resume(observer: Observer): Promise<Exit>;
+  signal(kind: "stop" | "kill"): Promise<void>;
+  /** Also works after the exit, as far as anything is left to read. */
+  measure(): Promise<Measurement>;
+  writes(countFiles: boolean): Promise<Writes>;
+  /** Kills and deletes everything. Throws unless the command is certainly dead. */
+  remove(): Promise<void>;
+}
+
+export interface PullRequest {
+  auth?: RegistryAuth;
+  signal: AbortSignal;
+  onProgress(progress: PullProgress): void;
+  note(message: string): void;
+}
+
+export interface Observer {
+  started(at: number): void;
+  oom(source: OomSource, kills: number, at?: number): void;
+  note(message: string): void;
+  log: {
+    /** Resolves when there is room for more. */
+    append(frame: Frame): Promise<void>;
+    /** What has been taken from the job so far, and when the last of it was. */
+    taken(): Counts & { at: number };
+    /** The last few kilobytes of it. */
+    readonly lastWords: string;
+  };
+}
+
+export interface Exit {
+  exitCode: number;
+  at: number;
+}
+
+export interface Measurement {
+  /** Without the file cache that the kernel could drop. */
+  memoryBytes?: number;
+  /** The kernel's own high-water mark. */
+  peakBytes?: number;
+  oomKills?: number;
+  cpuSeconds?: number;
+  /** What /dev/shm holds. */
+  shmBytes?: number;
+  /** All of the job's shared memory, which stands in for `shmBytes` where the shim may not look inside. */
+  sharedBytes?: number;
+}
+
+/** Ends the attempt with `fault` as its evidence. */
+export class Faulted extends Error {
+  override name = "Faulted";
+  readonly fault: Fault;
+
+  constructor(fault: Fault) {
+    super(fault.detail);
+    this.fault = fault;
+  }
+}
+
+export class NeverStarted extends Error {
+  override name = "NeverStarted";
+  override message = "it was restarted just before it could start the command";
+}

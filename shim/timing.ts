@@ -1,0 +1,33 @@
+// Every interval and bound that the shim keeps to.
+import { DAY, HOUR, MINUTE, SECOND } from "../core/units.ts";
+
+export const timing = {
+  /** How often an attempt's memory and /dev/shm are looked at. */
+  sampleMs: 100,
+  /** A job can take a gigabyte a second, so this is what the watchdog may let it overshoot by. */
+  watchdogMs: 40,
+  /** Each report of usage is a write to the job's record, so they thin out as the job goes on. */
+  usageReportMs: { first: 2 * SECOND, most: 1 * MINUTE },
+  /** Between measurements of a job's files. A costly one is also spaced to a tenth of the time. */
+  writesMs: { first: 1 * SECOND, limited: 1 * SECOND, unlimited: 10 * SECOND },
+  /** Output and pull progress are gathered this long before they count as news. */
+  logFlushMs: 50,
+  progressMs: 250,
+  /** The engine's `oom` event can come after the container's exit. */
+  lateOomMs: 1 * SECOND,
+  /** How long a job may outlive SIGKILL before its end is called unconfirmed. */
+  confirmKillMs: 15 * SECOND,
+  /** The engine reports progress every 512 KiB at most, so this spares any pull faster than 9 KiB a second. */
+  pullStallMs: 1 * MINUTE,
+  pullMs: 4 * HOUR,
+  enginePingMs: 5 * SECOND,
+  engineCallMs: 2 * MINUTE,
+  /** How long a running job waits for its engine to come back. Without live-restore a restart has ended it anyway. */
+  engineReturnMs: { liveRestore: 10 * MINUTE, otherwise: 10 * SECOND },
+  /** Between looks at the host, and between tries at removing what an attempt left. */
+  tendMs: 3 * SECOND,
+  /** A job that prints faster than its log is fetched is made to wait, unless nobody has fetched for this long. */
+  logReaderMs: 10 * SECOND,
+  /** Far longer than any order can be in flight. */
+  tombstoneMs: 1 * DAY,
+} as const;

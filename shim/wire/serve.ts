@@ -1,0 +1,83 @@
+// `shim serve`: the long-lived process.
+import { createHash } from "node:crypto";
+import { rmSync } from "node:fs";
+import { createServer, type Socket } from "node:net";
+import { hostname } from "node:os";
+import { createInterface } from "node:readline";
+import { systemClock as clock } from "../../core/clock.ts";
+import { messageOf } from "../../core/errors.ts";
+import { GREETING, type Method, requestLine, schemas } from "../../core/protocol.ts";
+import { SECOND } from "../../core/units.ts";
+import { engineAddress } from "../docker/address.ts";
+import { DockerRuntime } from "../docker/runtime.ts";
+import { Cgroups } from "../host/cgroup.ts";
+import { describeMachine } from "../host/machine.ts";
+import { isNoSpace, StateFolder } from "../host/state-folder.ts";
+import { ProcessRuntime } from "../process/runtime.ts";
+import { Shim } from "../shim.ts";
+import { timing } from "../timing.ts";
+import { claimSocket } from "./socket.ts";
+
+/** It is there for as long as the shim runs, and after a crash. */
+const PID_FILE = "shim.json";
+
+export async function serve(isLocal: boolean, env: NodeJS.ProcessEnv): Promise<void> {
+  const folder = new StateFolder(process.cwd());
+  // Its own log is on the disk that jobs fill.
+  process.stderr.on("error", () => {});
+  const early: Socket[] = [];
+  const server = createServer((socket) => early.push(socket.on("error", () => {})));
+  const generation = await claimSocket(server).catch((error) => {
+    if (isNoSpace(error) && folder.dropBallast()) return claimSocket(server.close());
+    throw error;
+  });
+  if (generation === undefined) process.exit(0);
+
+  const cgroups = new Cgroups();
+  const shim = new Shim({
+    folder,
+    clock,
+    generation,
+    isLocal,
+    machine: await describeMachine(),
+    docker: new DockerRuntime({
+      findEngine: () => engineAddress(env),
+      owner: createHash("sha256").update(`${hostname()}:${folder.path}`).digest("hex").slice(0, 16),
+      cgroupRoot: env.BERTH_CGROUP_ROOT ?? "/",
+      pullStallMs: Number(env.BERTH_PULL_STALL_SECONDS) * SECOND || timing.pullStallMs,
+      folder,
+      cgroups,
+      clock,
+    }),
+    process: new ProcessRuntime(env.BERTH_CGROUPS === "off" ? new Cgroups("") : cgroups, env, clock),
+    exit() {
+      rmSync(PID_FILE, { force: true });
+      process.exit(0);
+    },
+  });
+  await shim.start();
+  server.removeAllListeners("connection").on("connection", (socket) => answer(shim, socket));
+  for (const socket of early.splice(0)) answer(shim, socket);
+  await folder.save(PID_FILE, { format: 1, pid: process.pid }).catch(() => {});
+}
+
+function answer(shim: Shim, socket: Socket): void {
+  const send = (line: string) => socket.writable && socket.write(`${line}\n`);
+  const handle = <M extends Method>(method: M, params: unknown) =>
+    shim.handle(method, schemas[method].params.parse(params));
+  socket.on("error", () => {});
+  send(`\n${GREETING}`);
+  createInterface({ input: socket })
+    .on("error", () => {})
+    .on("line", async (line) => {
+      let id: number | undefined;
+      try {
+        const request = requestLine.parse(JSON.parse(line));
+        id = request.id;
+        send(JSON.stringify({ id, result: await handle(request.method, request.params) }));
+      } catch (error) {
+        if (id === undefined) socket.destroy();
+        else send(JSON.stringify({ id, error: messageOf(error) }));
+      }
+    });
+}

@@ -1,0 +1,109 @@
+// A real Docker engine on a small disk of its own. It exists only inside the test bed.
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, openSync, readdirSync, statfsSync, writeFileSync } from "node:fs";
+import { request } from "node:http";
+import { basename, join } from "node:path";
+import { text } from "node:stream/consumers";
+import { Cgroups } from "../../shim/host/cgroup.ts";
+import { scratchFolder, until } from "./scratch.ts";
+
+const run = (program, ...args) => execFileSync(program, args, { stdio: "pipe" });
+
+/** Mounts a new ext4 filesystem, which really fills. */
+export function smallDisk({ megabytes = 300, inodes = 8000 } = {}) {
+  const folder = scratchFolder("disk");
+  const [file, mountPoint] = [join(folder, "ext4"), join(folder, "mount")];
+  mkdirSync(mountPoint);
+  run("truncate", "-s", `${megabytes}M`, file);
+  run("mkfs.ext4", "-q", "-N", String(inodes), file);
+  run("mount", "-o", "loop", file, mountPoint);
+  return mountPoint;
+}
+
+export class Engine {
+  folder = scratchFolder("engine");
+  socket = join(this.folder, "docker.sock");
+  cgroup = join(process.env.BERTH_BED_CGROUP, basename(this.folder));
+
+  static async start(options = {}) {
+    const engine = new Engine();
+    engine.disk = smallDisk(options);
+    new Cgroups().at(engine.cgroup).create(2 ** 40);
+    await engine.launch(options);
+    return engine;
+  }
+
+  /** What points a shim at this engine. */
+  get env() {
+    return { DOCKER_HOST: `unix://${this.socket}`, BERTH_CGROUP_ROOT: this.cgroup };
+  }
+
+  async launch({ liveRestore = false } = {}) {
+    const config = join(this.folder, "daemon.json");
+    const settings = {
+      hosts: [`unix://${this.socket}`],
+      "data-root": join(this.disk, "docker"),
+      "exec-root": join(this.folder, "run"),
+      pidfile: join(this.folder, "pid"),
+      "cgroup-parent": this.cgroup,
+      "exec-opts": ["native.cgroupdriver=cgroupfs"],
+      "live-restore": liveRestore,
+      "max-download-attempts": 1,
+      bridge: "none",
+      iptables: false,
+      "ip-forward": false,
+    };
+    writeFileSync(config, JSON.stringify(settings));
+    const log = openSync(join(this.folder, "log"), "a");
+    this.daemon = spawn("dockerd", ["--config-file", config], { stdio: ["ignore", log, log] });
+    await until(() => this.api("/_ping").catch(() => false), `dockerd starts: see ${this.folder}/log`);
+  }
+
+  async halt(signal = "SIGTERM") {
+    if (this.daemon.exitCode !== null || this.daemon.signalCode !== null) return;
+    this.daemon.kill(signal);
+    await once(this.daemon, "exit");
+  }
+
+  async stop() {
+    await this.halt();
+    run("umount", "--lazy", this.disk);
+  }
+
+  async api(path, method = "GET") {
+    const [response] = await once(request({ socketPath: this.socket, path, method, agent: false }).end(), "response");
+    return text(response);
+  }
+
+  async containers() {
+    return JSON.parse(await this.api("/containers/json?all=1"));
+  }
+
+  async imageNames() {
+    return JSON.parse(await this.api("/images/json")).flatMap(({ RepoTags }) => RepoTags ?? []);
+  }
+
+  /** What the engine has done to containers since `since`, as its own events tell it. */
+  async containerEvents(since) {
+    const query = new URLSearchParams({
+      since: since / 1000,
+      until: Date.now() / 1000,
+      filters: '{"type":["container"]}',
+    });
+    return (await this.api(`/events?${query}`))
+      .split("\n")
+      .filter(Boolean)
+      .map((line) => JSON.parse(line).Action);
+  }
+
+  cgroupsLeft() {
+    const { folder } = new Cgroups().at(this.cgroup);
+    return existsSync(folder) ? readdirSync(folder).filter((name) => name.startsWith("berth-")) : [];
+  }
+
+  freeBytes() {
+    const { bavail, bsize } = statfsSync(this.disk);
+    return bavail * bsize;
+  }
+}

@@ -1,0 +1,28 @@
+import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** `npm test` gives each run its own TMPDIR, and removes it. */
+export const scratchFolder = (name) => mkdtempSync(join(tmpdir(), `${name}-`));
+
+/** The first truthy value that `look` gives. */
+export async function until(look, what = String(look)) {
+  for (const deadline = Date.now() + 90_000; Date.now() < deadline; await sleep(25)) {
+    const found = await look();
+    if (found) return found;
+  }
+  throw new Error(`Never happened: ${what}`);
+}
+
+/** The pids of processes whose command line or environment holds `text`. */
+export function processesWith(text) {
+  const holds = (pid, file) => {
+    try {
+      return readFileSync(`/proc/${pid}/${file}`, "utf8").includes(text);
+    } catch {
+      return false;
+    }
+  };
+  return readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && (holds(pid, "cmdline") || holds(pid, "environ")));
+}
