@@ -11,7 +11,7 @@ const patterns: [PullCause, RegExp][] = [
   ],
   [
     "denied",
-    /access denied|denied:|unauthorized|forbidden|no basic auth|authentication required|authorization failed|insufficient_scope|(?:HTTP|status|code):? 40[13]\b/i,
+    /\bdenied$|access denied|denied:|unauthorized|forbidden|no basic auth|authentication required|authorization failed|insufficient_scope|(?:HTTP|status|code):? 40[13]\b/i,
   ],
   ["not_found", /not found|manifest unknown|name unknown|invalid reference format|(?:HTTP|status|code):? 404\b/i],
 ];

@@ -26,7 +26,7 @@ export interface ShimOptions {
 
 const SEQUENCE_PER_GENERATION = 2 ** 32;
 
-type Handlers = { [M in Method]: (params: Params<M>) => Promise<Result<M> | undefined | void> };
+type Handlers = { [M in Method]: (params: Params<M>) => Promise<M extends "sync" | "readLog" ? Result<M> : unknown> };
 
 export class Shim {
   readonly #options: ShimOptions;

@@ -22,6 +22,8 @@ export const timing = {
   pullMs: 4 * HOUR,
   enginePingMs: 5 * SECOND,
   engineCallMs: 2 * MINUTE,
+  /** A removal that takes longer goes on in the engine, and is asked for again. */
+  removeMs: 20 * SECOND,
   /** How long a running job waits for its engine to come back. Without live-restore a restart has ended it anyway. */
   engineReturnMs: { liveRestore: 10 * MINUTE, otherwise: 10 * SECOND },
   /** Between looks at the host, and between tries at removing what an attempt left. */

@@ -19,6 +19,7 @@ export class Progress {
   readonly #live = process.stderr.isTTY ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;
   readonly #said = new Set<string>();
   #phase = { state: "", since: 0 };
+  #attemptId = "";
   #waiting = "";
   #progressAt = Date.now();
   #showing = false;
@@ -48,6 +49,8 @@ export class Progress {
 
   /** Call before writing the job's own output. */
   makeWayFor(chunk: LogChunk): void {
+    // Output can outrun the news of the start.
+    this.#once(`${this.#attemptId} started`, "The command started.");
     this.#clear();
     if (chunk.stream === "stderr" || (chunk.stream === "stdout" && process.stdout.isTTY)) {
       this.#midLine = Buffer.from(chunk.data.slice(-4), "base64").at(-1) !== 0x0a;
@@ -66,7 +69,10 @@ export class Progress {
     const subject = number === 1 ? "Placed" : `Attempt ${number} was placed`;
     this.#once(id, `${subject} on ${host}, with ${describeRoom(reserved, job.spec.resources)}.`);
     // The verdict tells of the exit.
-    for (const { at, kind, message } of timeline) if (kind !== "exited") this.#once(`${id} ${at} ${message}`, message);
+    for (const { at, kind, message } of timeline) {
+      if (kind !== "exited") this.#once(kind === "started" ? `${id} started` : `${id} ${at} ${message}`, message);
+    }
+    this.#attemptId = id;
   }
 
   #showPhase({ state, verdict }: JobView, progress: PullProgress | undefined): void {

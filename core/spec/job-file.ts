@@ -127,7 +127,8 @@ function* excesses(spec: JobSpec): Generator<Problem> {
   ];
   for (const [path, subject, content, limit] of measures) {
     const bytes = Buffer.byteLength(content);
-    if (bytes > limit)
-      yield { path, message: `${subject} is ${formatSize(bytes)}; the limit is ${formatSize(limit)}.` };
+    if (bytes <= limit) continue;
+    yield { path, message: `${subject} is ${formatSize(bytes)}; the limit is ${formatSize(limit)}.` };
+    return;
   }
 }

@@ -49,11 +49,12 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
   }).finally(() => over.abort());
   await Promise.all(duties);
 
-  evidence.endedAt = exit?.at ?? clock.now();
+  // The engine stamps a start once it has returned, which can be after a quick command has exited.
+  evidence.endedAt = Math.max(exit?.at ?? clock.now(), evidence.startedAt ?? 0);
   evidence.exitCode = exit?.exitCode;
   // A job that had ended by itself before the signal keeps its own result.
   if (exit && evidence.interruption && exit.at < evidence.interruption.at) evidence.interruption = undefined;
-  if (exit) journal.note("exited", `The command exited with code ${exit.exitCode}.`, exit.at);
+  if (exit) journal.note("exited", `The command exited with code ${exit.exitCode}.`, evidence.endedAt);
   const failedOnFullDisk = !!evidence.disk.full && exit?.exitCode !== 0;
   if (exit && (plan.diskLimitBytes !== undefined || failedOnFullDisk)) await disk.measureWrites(failedOnFullDisk);
   meter.record(await sandbox.measure(), disk.currentBytes);

@@ -1,4 +1,5 @@
 // Gets images onto the host, and takes Berth's own off it when space is short.
+import pLimit from "p-limit";
 import * as z from "zod";
 import type { Clock } from "../../core/clock.ts";
 import type { DiskSpace } from "../../core/evidence.ts";
@@ -7,7 +8,7 @@ import { counted } from "../../core/units.ts";
 import { diskSpace } from "../host/disk.ts";
 import type { StateFolder } from "../host/state-folder.ts";
 import { Faulted, type PullRequest } from "../sandbox.ts";
-import { type Engine, ignoring } from "./engine.ts";
+import { type Engine, EngineError, ignoring } from "./engine.ts";
 import type { EngineFacts } from "./facts.ts";
 import { Ledger, type LedgerEntry } from "./ledger.ts";
 import { pullFault, pullImage } from "./pull.ts";
@@ -40,6 +41,8 @@ export class Images {
   inUse: () => string[] = () => [];
   readonly #ledger: Ledger;
   readonly #pulls = new SharedPulls();
+  readonly #removals = pLimit(1);
+  #evictions = 0;
   readonly #pacing: { clock: Clock; stallMs: number };
 
   constructor(folder: StateFolder, clock: Clock, stallMs: number) {
@@ -58,6 +61,8 @@ export class Images {
   /** When this returns, the engine has the image, for this platform. */
   async ensure(connection: Connection, image: ImageName, request: PullRequest): Promise<void> {
     const { engine, facts } = connection;
+    // The image counts as in use by now, so only a removal that had already begun can still take it.
+    await this.#removals(() => {});
     const cached = await inspectImage(engine, image.reference);
     const entry = cached && this.#ledger.find(canonicalImage(image.reference), cached.Id);
     // `latest` moves by convention. An image that was built here has no registry to be checked against.
@@ -83,21 +88,24 @@ export class Images {
     }
   }
 
-  /** Evicts the longest unused first, until `enough` holds of the disk. Returns how many went. */
-  async evict({ engine, facts }: Connection, enough: (space: DiskSpace) => boolean = () => false): Promise<number> {
-    let evicted = 0;
+  /** Evicts the longest unused first, until `enough` holds of the disk. */
+  async evict({ engine, facts }: Connection, enough: (space: DiskSpace) => boolean = () => false): Promise<void> {
     for (const entry of this.#unused()) {
       const space = facts.diskPath ? diskSpace(facts.diskPath) : undefined;
-      if (space && enough(space)) break;
-      const target = await removalTarget(engine, entry);
-      if (!this.#unused().includes(entry)) continue;
-      // Without force, the engine keeps an image that any container uses.
-      const removed =
-        !target || (await engine.send("DELETE", `/images/${target}`).then(() => true, ignoring(404, 409)));
-      if (removed) await this.#ledger.strike(entry);
-      if (removed && target) evicted++;
+      if (space && enough(space)) return;
+      await this.#removals(() => this.#remove(engine, entry)).catch((error) => {
+        // Without force the engine keeps an image that any container uses, and on a full disk it can fail outright.
+        if (!(error instanceof EngineError)) throw error;
+      });
     }
-    return evicted;
+  }
+
+  async #remove(engine: Engine, entry: LedgerEntry): Promise<void> {
+    if (!this.#unused().includes(entry)) return;
+    const target = await removalTarget(engine, entry);
+    if (target) await engine.send("DELETE", `/images/${target}`);
+    if (target) this.#evictions++;
+    await this.#ledger.strike(entry);
   }
 
   async #pull(connection: Connection, image: ImageName, request: PullRequest): Promise<void> {
@@ -106,9 +114,11 @@ export class Images {
     const before = await inspectImage(engine, image.reference);
     request.note(`Pulling ${image.reference}.`);
     const pull = () => pullImage(engine, image, request, this.#pacing);
+    const evictedBefore = this.#evictions;
     await pull().catch(async (error) => {
-      const outOfSpace = error instanceof Faulted && error.fault.kind === "pull" && error.fault.cause === "no_space";
-      const evicted = outOfSpace ? await this.evict(connection) : 0;
+      if (!(error instanceof Faulted && error.fault.kind === "pull" && error.fault.cause === "no_space")) throw error;
+      await this.evict(connection);
+      const evicted = this.#evictions - evictedBefore;
       if (evicted === 0) throw error;
       request.note(`The disk filled, so ${counted(evicted, "unused image")} went, and the pull is tried once more.`);
       await pull();

@@ -12,6 +12,7 @@ import {
   type PullRequest,
   type Sandbox,
 } from "../sandbox.ts";
+import { timing } from "../timing.ts";
 import { containerConfig, signalNumber } from "./container-config.ts";
 import { EngineError, EngineGone, ignoring } from "./engine.ts";
 import type { EngineFacts } from "./facts.ts";
@@ -150,7 +151,7 @@ export class DockerSandbox implements Sandbox {
     try {
       const { engine } = await connect();
       await engine
-        .send("DELETE", `/containers/${this.#name}`, { query: { force: true, v: true } })
+        .send("DELETE", `/containers/${this.#name}`, { query: { force: true, v: true }, timeoutMs: timing.removeMs })
         .catch(ignoring(404));
     } catch (error) {
       // With no engine and no processes it is dead, and the runtime removes what is left when the engine is back.

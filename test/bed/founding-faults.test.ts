@@ -40,7 +40,7 @@ describeInBed("on a real engine, kernel and disk", () => {
     expect(verdict.message).toMatch(/had 2\d\d(\.\d)? MiB free/);
     expect(verdict.hint).toContain("resources.disk: 1GB..");
     expect(code).toBe(125);
-    expect(job.attempts).toHaveLength(1);
+    expect(job.attempts.map(({ verdict }) => verdict)).toEqual([verdict]);
     expect(await bed.berth.statesOf(job.attempts[0])).toEqual(["AwaitHost", "Pull", "Verdict", "DiskFull"]);
     expect(await bed.engine.containerEvents(since)).toEqual([]);
     expect((await bed.run({ commands: ["true"] })).verdict.reason).toBe("completed");

@@ -1,0 +1,84 @@
+import { existsSync, readdirSync } from "node:fs";
+import { resolve } from "node:path";
+import { expect, it } from "vitest";
+import { Berth } from "../support/berth.ts";
+
+const berth = new Berth({ FROM_MY_SHELL: "a b=c" });
+const CLEAN = "name: train\ncommands:\n  - echo é\n  - |\n    a\n    b\nresources:\n  memory: 8GB\n";
+const BOMB = `x-0: &a0 [a, a, a]\n${Array.from({ length: 30 }, (_, n) => `x-${n + 1}: &a${n + 1} [*a${n}, *a${n}, *a${n}]`).join("\n")}`;
+
+it.each([
+  [
+    "a misspelt key",
+    "commands: [a]\nresources:\n  memroy: 1GB\n",
+    'bad.yml:3: resources.memroy: unknown key. The nearest is "memory".',
+  ],
+  ["a repeated key", "commands: [a]\nname: a\nname: b\n", "bad.yml:3: name: this key is repeated."],
+  ["a bad value in a list", "commands:\n  - a\n  - echo a: b\n", "bad.yml:3: commands[1]: must be text."],
+  [
+    "a variable that is not set",
+    "commands: [a]\nenv:\n  - NOT_IN_MY_SHELL\n",
+    "bad.yml:3: env[0]: NOT_IN_MY_SHELL is not set.",
+  ],
+  ["a tab for indentation", "resources:\n\tcpu: 1\n", "bad.yml:2: YAML does not allow a tab"],
+  ["nothing in it", "", "bad.yml:1: a job file is a map"],
+  ["aliases that explode", BOMB, "bad.yml: its aliases expand too far."],
+  ["too many bytes", `# ${"x".repeat(2 ** 20)}`, "bad.yml: it is over the limit of 1 MiB."],
+  ["another encoding", Buffer.from(`\uFEFF${CLEAN}`, "utf16le"), "bad.yml: it is not UTF-8 text."],
+])("exits with 2 for a file with %s, says where, and stores nothing", async (_, content, message) => {
+  const { code, stdout, stderr } = await berth.cli("run", berth.file(content, "bad.yml"));
+  expect({ code, stdout, stderr }).toEqual({
+    code: 2,
+    stdout: "",
+    stderr: expect.stringContaining(`berth: ${message}`),
+  });
+  expect(existsSync(berth.home)).toBe(false);
+});
+
+it.each([
+  [["run"], "Give a job file"],
+  [["run", "absent.yml"], "absent.yml: there is no such file."],
+  [["run", "--memory", "lots", "--", "true"], "--memory: must be a size"],
+  [["frobnicate"], "unknown command"],
+])("exits with 2 for the usage %j, with one JSON value if asked", async (args, message) => {
+  const { code, stdout, stderr } = await berth.cli("--json", ...args);
+  expect([code, stderr, JSON.parse(stdout).error]).toEqual([
+    2,
+    expect.stringContaining(message),
+    expect.stringContaining(message),
+  ]);
+});
+
+it.each([
+  ["CRLF and a BOM", `\uFEFF${CLEAN.replaceAll("\n", "\r\n")}`],
+  ["a unit in another case", CLEAN.replace("8GB", "8 gib")],
+  ["anchors", CLEAN.replace("resources:\n", "x-size: &size\n").concat("resources:\n  <<: *size\n")],
+  [
+    "JSON with tabs",
+    JSON.stringify({ name: "train", commands: ["echo é", "a\nb\n"], resources: { memory: 8 } }, null, "\t"),
+  ],
+])("reads a file with %s like a clean one", async (_, content) => {
+  const clean = await berth.json("check", berth.file(CLEAN));
+  expect(clean.commands).toEqual(["echo é", "a\nb\n"]);
+  expect(await berth.json("check", berth.file(content))).toEqual(clean);
+});
+
+it("keeps values as they were typed, and lets flags override the file", async () => {
+  const file = berth.file(
+    "commands: [true, 007]\nenv: { V: 1.10, N: 0x1F, B: True, FROM_MY_SHELL: , X: file }\nresources: { memory: 1, cpu: 2 }\n",
+  );
+  expect(await berth.json("check", file, "--memory", "2GB", "-e", "X=flag")).toMatchObject({
+    commands: ["true", "007"],
+    env: { V: "1.10", N: "0x1F", B: "True", FROM_MY_SHELL: "a b=c", X: "flag" },
+    resources: { memoryBytes: { max: 2 ** 31 }, cpus: { min: 2 } },
+  });
+});
+
+it("never prints a registry's password", async () => {
+  const file = berth.file("image: a\nregistry_auth: { username: u, password: '${{ env.FROM_MY_SHELL }}' }\n");
+  expect((await berth.json("check", file)).registryAuth).toEqual({ username: "u", password: "(hidden)" });
+});
+
+it.each(readdirSync("examples"))("accepts examples/%s", async (name) => {
+  expect(await berth.cli("check", resolve("examples", name))).toMatchObject({ code: 0, stderr: "" });
+});

@@ -1,0 +1,85 @@
+import fc from "fast-check";
+import { expect, it } from "vitest";
+import { parseJob } from "../../core/spec/job-file.ts";
+import { jobSpec } from "../../core/spec/job-spec.ts";
+import { describeProblem } from "../../core/spec/problems.ts";
+import { GiB } from "../../core/units.ts";
+import { specOf } from "../support/records.ts";
+
+const problemsOf = (file) => parseJob({ commands: ["true"], ...file }).problems?.map(describeProblem) ?? [];
+
+it.each([
+  [{ memory: "8GB" }, { memoryBytes: { min: 8 * GiB, max: 8 * GiB } }],
+  [{ memory: "512MB .. 2GB" }, { memoryBytes: { min: GiB / 2, max: 2 * GiB } }],
+  [{ memory: { min: 1 } }, { memoryBytes: { min: GiB } }],
+  [{ disk: { size: "50GB.." } }, { diskBytes: { min: 50 * GiB } }],
+  [{ cpu: 0.5 }, { cpus: { min: 0.5, max: 0.5 } }],
+  [{ cpu: "arm:4.." }, { arch: "arm", cpus: { min: 4 } }],
+  [{ cpu: { arch: "x86", count: "2..8" } }, { arch: "x86", cpus: { min: 2, max: 8 } }],
+  [{ gpu: "24GB.." }, { gpu: { count: { min: 1 }, memoryBytes: { min: 24 * GiB } } }],
+  [{ gpu: "2:nvidia:A100,H100" }, { gpu: { count: { min: 2, max: 2 }, names: ["A100", "H100"] } }],
+  [{ gpu: 0 }, { gpu: undefined }],
+])("reads the resources %j", (resources, expected) => {
+  expect(specOf({ resources }).resources).toMatchObject(expected);
+});
+
+it.each([
+  [{ resources: { memroy: "1GB" } }, 'resources.memroy: unknown key. The nearest is "memory".'],
+  [{ command: "true" }, 'command: unknown key. The nearest is "commands".'],
+  [{ retry: { attemps: 2 } }, 'retry.attemps: unknown key. The nearest is "attempts".'],
+  [{ memory: "1GB" }, "memory: belongs under resources"],
+  [{ nodes: 2 }, "nodes: is not supported."],
+  [{ type: "service" }, "type: must be task"],
+  [
+    { resources: { memory: "lots" } },
+    'resources.memory: must be a size such as 512MB or 8GB, or a range from low to high, not "lots".',
+  ],
+  [{ resources: { memory: "8GB..2GB" } }, "a range from low to high"],
+  [{ resources: { memory: "1MB" } }, "must be at least 6 MiB"],
+  [{ resources: { cpu: 0 } }, "at least 0.01 CPUs"],
+  [{ resources: { gpu: "amd" } }, "must be NVIDIA GPUs"],
+  [{ commands: [] }, "A job needs commands, an image, or both."],
+  [{ commands: ["ok", { "echo a": "b" }] }, "commands[1]: must be text. YAML reads"],
+  [{ commands: ["x".repeat(200_000)] }, "the limit is 120 KiB"],
+  [{ commands: ["a\0b"] }, "NUL"],
+  [{ env: ["TOKEN"] }, "env[0]: TOKEN is not set."],
+  [{ env: ["A=1", "A=2"] }, "env[1]: A is given twice."],
+  [{ env: { "9x": "1" } }, "a variable's name has"],
+  [{ image: "Ubuntu" }, "in lower case"],
+  [{ image: "a/../../containers/x" }, "must be an image's name"],
+  [{ entrypoint: "sh -c 'oops" }, "never closed"],
+  [{ max_duration: "400d" }, "at most 365 days"],
+  [{ on_oom: "retry" }, "must be fail, ignore, or a map"],
+  [{ on_oom: { grow: 1, max: "1GB" } }, "on_oom.grow: must be more than 1."],
+  [{ on_oom: { max: "1GB" }, resources: { memory: "2GB" } }, "on_oom.max: is less than the 2 GiB"],
+])("refuses bad file %#, and says why", (file, expected) => {
+  expect(problemsOf(file)).toEqual([expect.stringContaining(expected)]);
+});
+
+it("never quotes a variable's value in a problem", () => {
+  expect(problemsOf({ env: ["bad name=hunter2", "A=hunter2", "A=hunter2"] }).join()).not.toContain("hunter2");
+});
+
+it("keeps any value of a variable as it was given", () => {
+  fc.assert(
+    fc.property(fc.string({ unit: "grapheme" }), (value) => {
+      expect(specOf({ env: [`A=${value}`] }).env).toEqual({ A: value });
+    }),
+  );
+});
+
+it("answers any document with problems, or with a spec that survives being stored", () => {
+  const word = fc.constantFrom("2", "1GB..", "..", "off", "arm", "a:b", "fail", "error", "/x", "");
+  const value = fc.oneof(word, fc.jsonValue({ maxDepth: 2 }));
+  const some = (keys, of) => fc.dictionary(fc.constantFrom(...keys), of, { maxKeys: 2 });
+  const inner = some(["cpu", "memory", "gpu", "disk", "min", "max", "grow", "attempts", "duration"], value);
+  const keys = ["name", "image", "env", "resources", "retry", "on_oom", "max_duration", "entrypoint", "fleets"];
+  fc.assert(
+    fc.property(some(keys, fc.oneof(value, inner)), (file) => {
+      const parsed = parseJob({ commands: ["true"], ...file });
+      if (parsed.ok) expect(jobSpec.parse(JSON.parse(JSON.stringify(parsed.value)))).toEqual(parsed.value);
+      else expect(parsed.problems.map(({ message }) => message).join()).toMatch(/^(?!.*Invalid input).+/);
+    }),
+    { numRuns: 2000 },
+  );
+});

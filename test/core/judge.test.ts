@@ -1,0 +1,71 @@
+import { expect, it } from "vitest";
+import { noEvidence, signsIn } from "../../core/evidence.ts";
+import { judge } from "../../core/judge/judge.ts";
+import { GiB, HOUR, MiB } from "../../core/units.ts";
+
+const plan = {
+  runtime: "docker",
+  image: "app:1",
+  commands: ["x"],
+  memoryBytes: 8 * GiB,
+  shmBytes: GiB,
+  diskBytes: 0,
+  stopDurationSeconds: 10,
+};
+const verdictOn = (seen, policy = {}) =>
+  judge({
+    plan,
+    policy: { onOom: "fail", onDiskFull: "fail", ...policy },
+    evidence: { ...noEvidence(), phase: "run", startedAt: 0, endedAt: 60_000, exitCode: 1, ...seen },
+  });
+
+const killed = (kills) => ({ memory: { kills, peakBytes: 8 * GiB, firstKillAt: 41_000 } });
+const by = (who, rest = {}) => ({
+  interruption: { by: who, at: 50_000, forced: true, unconfirmed: false, ...rest },
+  exitCode: 137,
+});
+const before = { path: "/data", totalBytes: 20 * GiB, freeBytes: 10 * GiB, totalInodes: 1000, freeInodes: 900 };
+const full = (rest) => ({ disk: { before, full: { resource: "bytes", at: 59_000 }, ...rest } });
+const wrote = (bytes, files = 1) => ({ bytes, files });
+
+// biome-ignore format: a table
+it.each([
+  ["the cgroup's count alone", killed({ cgroup: 1 }), "oom_killed", /kernel killed a process at the job's 8 GiB memory limit, 41 s after/],
+  ["the engine's event alone", killed({ engine_event: 1 }), "oom_killed", /a process/],
+  ["the engine's flag alone", killed({ engine_flag: 1 }), "oom_killed", /a process/],
+  ["three witnesses of two kills", killed({ cgroup: 2, engine_event: 1, engine_flag: 1 }), "oom_killed", /2 processes/],
+  ["a kill and exit 0", { ...killed({ cgroup: 1 }), exitCode: 0 }, "oom_killed", /exited with code 0/],
+  ["137 with a low peak", { exitCode: 137, memory: { kills: {}, peakBytes: MiB, hostKills: 1 } }, "exit_nonzero", /no kill for memory was recorded.* peak was 1 MiB/],
+  ["137 with a peak at the limit", { exitCode: 137, ...killed({}) }, "exit_nonzero", /suspected, since its use reached/],
+  ["137 just as the host killed something", { exitCode: 137, memory: { kills: {}, hostKills: 1 } }, "exit_nonzero", /suspected, since the kernel/],
+  ["a heap that ran out", { signs: signsIn("java.lang.OutOfMemoryError: Java heap space") }, "exit_nonzero", /ran out of heap/],
+  ["Berth's kill on a stop", { ...by("user"), ...killed({}) }, "stopped", /killed after its 10 s of grace/],
+  ["Berth's kill at max_duration", { ...by("max_duration"), ...killed({}) }, "timed_out", /max_duration/],
+  ["a stop after a kill", { ...by("user"), ...killed({ cgroup: 1 }) }, "stopped", /1 process was killed/],
+  ["a job that hung after a kill", { ...by("max_duration"), ...killed({ cgroup: 1 }) }, "oom_killed", /ran on until its max_duration/],
+  ["a stop that nothing confirmed", by("user", { unconfirmed: true }), "stopped", /could not be confirmed/],
+  ["a disk that the job filled", full({ written: wrote(10 * GiB), neighbour: wrote(0) }), "disk_full", /This job filled the disk/],
+  ["a disk that a neighbour filled", full({ written: wrote(MiB), neighbour: wrote(9 * GiB) }), "disk_full", /not because of this job.*another job wrote 9 GiB/],
+  ["a full disk that the job never touched", full({ written: wrote(0, 0), neighbour: wrote(9 * GiB) }), "exit_nonzero", /out of space.*not because of this job/],
+  ["a full disk with no measurements", full({}), "disk_full", /could not measure whose/],
+  ["a disk that was full hours before", { ...full({ written: wrote(10 * GiB) }), endedAt: 3 * HOUR }, "exit_nonzero", /was out of space/],
+  ["talk of no space, on a disk that had some", { disk: { before }, signs: ["no_space"] }, "exit_nonzero", /code 1 after 60 s\.$/],
+  ["talk of no space, on a disk that cannot be seen", { signs: ["no_space"] }, "exit_nonzero", /full disk is suspected/],
+  ["a full /dev/shm", { shm: { peakBytes: GiB, fullAt: 59_000 } }, "shm_full", /1 GiB of shared memory/],
+  ["a full /dev/shm and exit 0", { shm: { peakBytes: GiB, fullAt: 59_000 }, exitCode: 0 }, "completed", /code 0/],
+  ["a reboot", { fault: { kind: "lost", cause: "reboot", detail: "its boot id changed" } }, "host_lost", /rebooted/],
+  ["the shim's own bug", { fault: { kind: "internal", detail: "x is undefined" } }, "internal_error", /shim failed/],
+])("judges %s", (_, seen, reason, message) => {
+  expect(verdictOn(seen)).toMatchObject({ reason, message: expect.stringMatching(message) });
+});
+
+it.each([
+  [0, "completed"],
+  [3, "exit_nonzero"],
+  [137, "oom_killed"],
+])("under on_oom: ignore, a kill and exit %i is %s", (exitCode, reason) => {
+  expect(verdictOn({ ...killed({ cgroup: 1 }), exitCode }, { onOom: "ignore" })).toMatchObject({
+    reason,
+    evidence: { oomKills: 1 },
+  });
+});

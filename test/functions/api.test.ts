@@ -1,0 +1,90 @@
+import { ScanCommand } from "@aws-sdk/client-dynamodb";
+import { beforeEach, expect, it } from "vitest";
+import { jobView } from "../../core/job.ts";
+import { Plane } from "../support/plane.ts";
+
+let plane;
+beforeEach(async () => {
+  plane = await Plane.start();
+});
+
+const get = async (path) => (await plane.api.request(path)).json();
+const storedKeys = async () =>
+  (await plane.table.client.send(new ScanCommand({ TableName: plane.table.name }))).Items.map(({ pk }) => pk.S);
+
+it("answers a submission with the record", async () => {
+  const answer = await plane.post({ name: "train", commands: "true" });
+  const job = jobView.parse(await answer.json());
+  expect(job).toMatchObject({
+    name: "train",
+    owner: "tester",
+    state: "queued",
+    verdict: null,
+    waiting: { reason: "dispatch" },
+  });
+  expect([answer.status, answer.headers.get("location")]).toEqual([201, `/v1/jobs/${job.id}`]);
+});
+
+it("answers each bad request with a problem document, and stores nothing", async () => {
+  const key = { "idempotency-key": "k" };
+  const requests = [
+    [400, 'The nearest is "memory"', plane.post({ commands: ["true"], resources: { memroy: 1 } }, key)],
+    [400, "not valid JSON", plane.post('{"env": hunter2', key)],
+    [400, "must be a map", plane.post([], key)],
+    [400, "Idempotency-Key", plane.post({ commands: ["true"] }, { "idempotency-key": "k".repeat(300) })],
+    [413, "over 1 MiB", plane.post({ commands: ["x".repeat(2 ** 21)] }, key)],
+    [400, "limit", plane.api.request("/v1/jobs?limit=-1")],
+    [400, "cursor", plane.api.request("/v1/jobs?cursor=nonsense")],
+    [404, "No job", plane.api.request("/v1/jobs/nobody")],
+    [404, "No job", plane.api.request(`/v1/jobs/${"x".repeat(5000)}/stop`, { method: "POST" })],
+    [404, "no route", plane.api.request("/v2/jobs")],
+  ];
+  for (const [status, detail, request] of requests) {
+    const answer = await request;
+    expect([answer.status, answer.headers.get("content-type")]).toEqual([status, "application/problem+json"]);
+    expect(await answer.json()).toMatchObject({
+      status,
+      title: expect.any(String),
+      detail: expect.stringContaining(detail),
+    });
+  }
+  expect(await storedKeys()).toEqual(["host#local"]);
+});
+
+it("refuses a key that was used for another job, and keeps callers' keys apart", async () => {
+  const send = (commands, caller) => plane.post({ commands }, { "idempotency-key": "k", "x-caller": caller });
+  expect([(await send("a", "one")).status, (await send("b", "one")).status, (await send("b", "two")).status]).toEqual([
+    201, 422, 201,
+  ]);
+});
+
+it("finds a job by its id, by the start of its id in either case, or as the newest of its name", async () => {
+  const name = "a/b <c> 100%";
+  const [first, second] = [
+    await plane.submit({ name, commands: "true" }),
+    await plane.submit({ name, commands: "true" }),
+  ];
+  const found = async (reference) => (await get(`/v1/jobs/${encodeURIComponent(reference)}`)).id;
+  expect([await found(first), await found(first.slice(0, -1).toLowerCase()), await found(name)]).toEqual([
+    first,
+    first,
+    second,
+  ]);
+  expect((await get("/v1/jobs/0")).status).toBe(409);
+});
+
+it("pages through every job, and through the unfinished ones", async () => {
+  const ids = [];
+  for (let count = 0; count < 7; count++) ids.push(await plane.submit(plane.counting()));
+  for (const id of ids.slice(0, 2)) await plane.api.request(`/v1/jobs/${id}/stop`, { method: "POST" });
+  await plane.deliver();
+  ids.push(await plane.submit(plane.counting()), await plane.submit(plane.counting()));
+
+  const list = async (query, cursor = "") => {
+    const page = await get(`/v1/jobs?limit=2${query}${cursor && `&cursor=${encodeURIComponent(cursor)}`}`);
+    expect(page.jobs.length).toBeLessThanOrEqual(2);
+    return [...page.jobs.map(({ id }) => id), ...(page.next ? await list(query, page.next) : [])];
+  };
+  expect(await list("&all=true")).toEqual(ids.toReversed());
+  expect((await list("")).sort()).toEqual(ids.slice(2));
+});

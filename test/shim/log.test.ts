@@ -1,0 +1,75 @@
+import { appendFileSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, it } from "vitest";
+import { decodeFrames, droppedIn } from "../../core/log-frames.ts";
+import { KiB, MINUTE, MiB } from "../../core/units.ts";
+import { AttemptLog } from "../../shim/attempt/log.ts";
+import { ManualClock } from "../support/manual-clock.ts";
+import { scratchFolder } from "../support/scratch.ts";
+
+const roomyDisk = { space: () => ({ totalBytes: 2 ** 40, freeBytes: 2 ** 40, totalInodes: 0, freeInodes: 0 }) };
+const openLog = (path, clock = new ManualClock()) => new AttemptLog(path, roomyDisk, clock, () => {});
+
+function readAll(log) {
+  const frames = [];
+  for (let { from } = log.range; from < log.range.to; ) {
+    const bytes = log.read(from, log.range.to);
+    frames.push(...decodeFrames(bytes).frames);
+    from += bytes.length;
+  }
+  return frames;
+}
+
+const bytesOf = (frames, stream) =>
+  Buffer.concat(frames.filter((frame) => frame.stream === stream).map(({ bytes }) => bytes));
+
+it("gives back what was written, also to a new shim after the last one died inside a frame", async () => {
+  const frame = fc.record({
+    stream: fc.constantFrom("stdout", "stderr"),
+    bytes: fc.uint8Array({ minLength: 1 }).map(Buffer.from),
+  });
+  await fc.assert(
+    fc.asyncProperty(fc.array(frame, { minLength: 1 }), fc.nat(12), async (frames, torn) => {
+      const path = scratchFolder("log");
+      const log = openLog(path);
+      for (const one of frames) await log.append(one);
+      appendFileSync(
+        join(path, readdirSync(path)[0]),
+        Buffer.from([1, 0, 0, 0, 0, 0, 0, 9, 1, 2, 3, 4]).subarray(0, torn),
+      );
+
+      const reopened = openLog(path);
+      expect(readAll(reopened)).toEqual(frames);
+      expect(reopened.taken()).toMatchObject({
+        stdout: bytesOf(frames, "stdout").length,
+        stderr: bytesOf(frames, "stderr").length,
+      });
+    }),
+    { numRuns: 50 },
+  );
+});
+
+it("holds a job back for a reader, then drops the middle, marks it, and keeps the end", async () => {
+  const [path, clock] = [scratchFolder("log"), new ManualClock()];
+  const log = openLog(path, clock);
+  let written = 0;
+  const writing = (async () => {
+    for (; written < 100 * MiB; written += 64 * KiB)
+      await log.append({ stream: "stdout", bytes: Buffer.alloc(64 * KiB) });
+    await log.append({ stream: "stderr", bytes: Buffer.from("last words") });
+  })();
+  await clock.advance(1000);
+  expect(written).toBeLessThanOrEqual(32 * MiB);
+  await clock.advance(MINUTE);
+  await writing;
+  log.flush(true);
+  expect(log.range.to).toBeLessThan(33 * MiB);
+
+  const frames = readAll(log);
+  const gaps = frames.filter(({ stream }) => stream === "gap").map(droppedIn);
+  expect(gaps).toEqual([{ stdout: 100 * MiB - bytesOf(frames, "stdout").length, stderr: 0 }]);
+  expect(frames.at(-1).bytes.toString()).toBe("last words");
+  log.read(log.range.to, log.range.to);
+  expect(readdirSync(path)).toHaveLength(1);
+});

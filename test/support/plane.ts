@@ -1,0 +1,113 @@
+// The real handlers and a real shim in this process, with nothing running by itself: a test delivers each message,
+// runs each step and makes each sync, in whatever order and as often as it likes.
+import { existsSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { onTestFinished } from "vitest";
+import { systemClock } from "../../core/clock.ts";
+import { newHost } from "../../core/host.ts";
+import { createApi } from "../../functions/api/api.ts";
+import { dispatch } from "../../functions/dispatch/dispatch.ts";
+import { checkHost } from "../../functions/hosts/check.ts";
+import { Unreachable } from "../../functions/services.ts";
+import { runStep } from "../../functions/steps/steps.ts";
+import { HostStore } from "../../functions/store/hosts.ts";
+import { JobStore } from "../../functions/store/jobs.ts";
+import { openDatabase } from "../../local/database.ts";
+import { LocalLink, localChannel } from "../../local/link.ts";
+import { logFiles } from "../../local/log-files.ts";
+import { scratchFolder, until } from "./scratch.ts";
+
+export class Plane {
+  folder = scratchFolder("plane");
+  hints = [];
+  executions = [];
+  answers = new Map();
+  /** Added to the real time. */
+  skewMs = 0;
+  cut = false;
+
+  static async start() {
+    const plane = new Plane();
+    const clock = { ...systemClock, now: () => Date.now() + plane.skewMs };
+    const env = { ...process.env, DOCKER_HOST: `unix://${plane.folder}/no-engine.sock` };
+    const link = new LocalLink(
+      () => localChannel(resolve("dist/shim.cjs"), join(plane.folder, "shim"), env),
+      systemClock,
+    );
+    onTestFinished(() => link.close("local"));
+    plane.table = await openDatabase(undefined, clock);
+    plane.services = {
+      clock,
+      log: { info() {}, warn() {}, error() {} },
+      jobs: new JobStore(plane.table),
+      hosts: new HostStore(plane.table),
+      logs: logFiles(join(plane.folder, "logs")),
+      queues: { dispatch: async (message) => plane.hints.push(message), check: async () => {} },
+      executions: {
+        start: async (input) => plane.executions.push(input),
+        answer: async (token, outcome) => plane.answers.set(token, outcome),
+      },
+      link: {
+        call: (...call) => (plane.cut ? Promise.reject(new Unreachable("the link is cut")) : link.call(...call)),
+      },
+    };
+    plane.api = createApi(plane.services, ({ req }) => req.header("x-caller") ?? "tester");
+    await plane.services.hosts.create("local", newHost("local", "local"));
+    await plane.check();
+    return plane;
+  }
+
+  /** A job that leaves a mark each time that its command starts. */
+  counting(rest = {}) {
+    return { commands: [`echo >> ${this.folder}/starts`], resources: { cpu: 0.1, memory: "64MB" }, ...rest };
+  }
+
+  get starts() {
+    return existsSync(`${this.folder}/starts`) ? readFileSync(`${this.folder}/starts`).length : 0;
+  }
+
+  post(body, headers = {}) {
+    return this.api.request("/v1/jobs", {
+      method: "POST",
+      body: typeof body === "string" ? body : JSON.stringify(body),
+      headers,
+    });
+  }
+
+  async submit(job) {
+    return (await (await this.post(job)).json()).id;
+  }
+
+  deliver(...jobIds) {
+    return dispatch(this.services, { Records: [{ body: JSON.stringify({ jobIds }) }] });
+  }
+
+  check() {
+    return checkHost(this.services, "local");
+  }
+
+  /** Invokes a step, and syncs until its token is answered. */
+  async step(step, input) {
+    const token = crypto.randomUUID();
+    await runStep(this.services, { step, token, ...input });
+    return until(async () => this.answers.get(token) ?? (await this.check()));
+  }
+
+  /** Takes an execution through its steps, for as long as they proceed. */
+  async execute(input, steps = ["AwaitHost", "Pull", "Create", "Run"]) {
+    let outcome;
+    for (const step of steps) {
+      outcome = await this.step(step, input);
+      if (outcome.next !== "proceed") break;
+    }
+    return outcome;
+  }
+
+  job(id) {
+    return this.services.jobs.get(id);
+  }
+
+  async reservations() {
+    return Object.keys((await this.services.hosts.get("local")).reservations);
+  }
+}
