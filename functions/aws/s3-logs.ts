@@ -3,7 +3,7 @@
 import { GetObjectCommand, ListObjectsV2Command, PutObjectCommand, type S3Client } from "@aws-sdk/client-s3";
 import type { LogStore } from "../services.ts";
 
-const folderOf = (attemptId: string) => `logs/${attemptId}/`;
+const folderOf = (attemptId: string) => `logs/v1/${attemptId}/`;
 const padded = (offset: number) => String(offset).padStart(16, "0");
 
 export const s3Logs = (client: S3Client, Bucket: string): LogStore => ({

@@ -1,0 +1,47 @@
+// Are kills for memory named, and are jobs that merely exit 137 left alone? Run with: npm run bench:oom
+import { setTimeout as sleep } from "node:timers/promises";
+import { Berth } from "../test/support/berth.ts";
+import { Engine } from "../test/support/engine.ts";
+import { Registry } from "../test/support/registry.ts";
+
+const JOBS = 250;
+const AT_ONCE = 6;
+
+if (process.env.BERTH_NO_BED) {
+  console.error(`This benchmark ${process.env.BERTH_NO_BED}.`);
+  process.exit(1);
+}
+const [engine, registry] = await Promise.all([Engine.start(), Registry.start()]);
+const image = registry.add("busybox");
+const { NCPU } = JSON.parse(await engine.api("/info"));
+
+/** With `cgroupRoot` out of reach, the shim has only what a user in the docker group has. */
+async function measure(shim, cgroupRoot) {
+  const berth = await new Berth({ ...engine.env, BERTH_CGROUP_ROOT: cgroupRoot }).start();
+  const resources = { cpu: Math.floor((NCPU / AT_ONCE) * 1000) / 1000, memory: "32MB" };
+  const result = { shim, kills: 0, named: 0, plain137: 0, falseAlarms: 0, missedByEngineFlag: 0 };
+  const jobs = [];
+  for (let index = 0; index < JOBS; index++) {
+    const isKill = index % 5 !== 0;
+    jobs.push({
+      isKill,
+      id: await berth.submit({ image, resources, commands: isKill ? "exec tail /dev/zero" : "exit 137" }),
+    });
+  }
+  for (const { isKill, id } of jobs) {
+    while (!(await berth.job(id)).verdict) await sleep(500);
+    const { reason, evidence } = (await berth.job(id)).verdict;
+    result[isKill ? "kills" : "plain137"]++;
+    if (isKill && reason === "oom_killed") result.named++;
+    if (isKill && !evidence.sources?.includes("engine_flag")) result.missedByEngineFlag++;
+    if (!isKill && reason !== "exit_nonzero") result.falseAlarms++;
+  }
+  await berth.stop();
+  console.log(JSON.stringify(result));
+  if (result.named < result.kills || result.falseAlarms > 0) process.exitCode = 1;
+}
+
+await measure("with its own cgroups", engine.cgroup);
+await measure("without", "/no/such/cgroup");
+registry.stop();
+await engine.stop();

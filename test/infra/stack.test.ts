@@ -1,0 +1,103 @@
+import { S3Client } from "@aws-sdk/client-s3";
+import validate from "asl-validator";
+import { Template } from "aws-cdk-lib/assertions";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { closed } from "../../core/lifecycle.ts";
+import { encodeFrame } from "../../core/log-frames.ts";
+import { verdictOf } from "../../core/verdict.ts";
+import { s3Logs } from "../../functions/aws/s3-logs.ts";
+import { HostStore } from "../../functions/store/hosts.ts";
+import { JobStore } from "../../functions/store/jobs.ts";
+import { tableDefinition } from "../../local/database.ts";
+import { localDefinition } from "../../local/plane.ts";
+import { hostWith } from "../support/records.ts";
+import { until } from "../support/scratch.ts";
+import { Stack } from "../support/stack.ts";
+
+let stack;
+beforeAll(async () => {
+  stack = await Stack.deploy();
+});
+afterAll(() => stack.aws.stop());
+
+const withFunction = (definition, name) =>
+  JSON.parse(JSON.stringify(definition).replace(/"FunctionName":"\w+"/g, `"FunctionName":"${name}"`));
+
+describe("the template", () => {
+  it("has the state machine that local mode runs, and it is valid", () => {
+    expect(withFunction(stack.definition, "steps")).toEqual(localDefinition);
+    expect(
+      validate(withFunction(stack.definition, "arn:aws:lambda:us-east-1:111111111111:function:steps")).errors,
+    ).toEqual([]);
+  });
+
+  it("has the table that local mode makes", () => {
+    const { KeySchema, GlobalSecondaryIndexes } = tableDefinition();
+    expect(stack.template.all("AWS::DynamoDB::Table")).toMatchObject([{ KeySchema, GlobalSecondaryIndexes }]);
+  });
+
+  it("asks for IAM on every route", () => {
+    expect(stack.template.all("AWS::ApiGatewayV2::Route").map(({ AuthorizationType }) => AuthorizationType)).toEqual([
+      "AWS_IAM",
+    ]);
+  });
+
+  it("keeps each message hidden for longer than its consumer can run, and has somewhere for dead ones", () => {
+    const { Resources } = stack.template;
+    for (const { EventSourceArn, FunctionName } of stack.template.all("AWS::Lambda::EventSourceMapping")) {
+      const queue = Resources[EventSourceArn["Fn::GetAtt"][0]].Properties;
+      expect(queue.VisibilityTimeout).toBeGreaterThan(Resources[FunctionName.Ref].Properties.Timeout);
+      expect(queue.RedrivePolicy.maxReceiveCount).toBeGreaterThanOrEqual(5);
+    }
+  });
+
+  it("has no circle among its resources", () => {
+    expect(() =>
+      Template.fromJSON({ Resources: stack.template.Resources }, { skipCyclicalDependenciesCheck: false }),
+    ).not.toThrow();
+  });
+});
+
+describe("the synthesized bundles", () => {
+  const submit = async (job) => (await stack.request("POST", "/v1/jobs", job)).body;
+
+  it("refuse a request that is unsigned, and one that is malformed", async () => {
+    expect((await stack.request("GET", "/v1/jobs", undefined, { userArn: null })).status).toBe(403);
+    expect(await stack.request("POST", "/v1/jobs", { comands: "true" })).toMatchObject({
+      status: 400,
+      body: { errors: [{ pointer: "/comands" }] },
+    });
+  });
+
+  it("take a job through the API, the queue and the dispatcher", async () => {
+    const { id, owner } = await submit({ commands: "true", fleets: "nowhere" });
+    expect(owner).toContain("assumed-role/Dev");
+    const verdict = await until(async () => (await stack.request("GET", `/v1/jobs/${id}`)).body.verdict);
+    expect(verdict.reason).toBe("unschedulable");
+  });
+
+  it("drive an attempt through the state machine, the steps and the sweep, and serve its log from the bucket", async () => {
+    const [hosts, jobs] = [new HostStore(stack.table), new JobStore(stack.table)];
+    await hosts.create("far", hostWith("far"));
+    const { id } = await submit({ commands: "true" });
+    const [attempt] = (await until(async () => (await jobs.get(id)).state === "pulling" && jobs.get(id))).attempts;
+    await stack.sweep();
+    await until(async () => (await hosts.get("far")).silence);
+
+    // Two syncs have stored pieces that overlap.
+    const logs = s3Logs(new S3Client({ endpoint: stack.aws.url }), "bucket");
+    const [a, b, c] = ["a", "b", "c"].map((text) => encodeFrame({ stream: "stdout", bytes: Buffer.from(text) }));
+    await logs.write(attempt.id, 0, a);
+    await logs.write(attempt.id, 0, Buffer.concat([a, b]));
+    await logs.write(attempt.id, a.length, Buffer.concat([b, c]));
+    await jobs.update(id, (job) => closed(job, attempt.id, verdictOf("disk_full", "pull", "…"), Date.now()));
+
+    let text = "";
+    for (let page = { next: 0 }; !page.complete; text += page.chunks.map(({ data }) => atob(data)).join("")) {
+      page = (await stack.request("GET", `/v1/jobs/${id}/logs?cursor=${page.next}`)).body;
+    }
+    expect(text).toBe("abc");
+    expect((await until(() => stack.endings[0])).states.at(-1)).toBe("DiskFull");
+    expect(stack.errors).toEqual([]);
+  });
+});
