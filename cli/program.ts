@@ -42,6 +42,7 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     ),
   )
     .usage("[options] [file] [-- command...]")
+    .showHelpAfterError("A command goes after --, as in: berth run -- echo hi")
     .argument("[file]", "a job file")
     .option("-d, --detach", "print the job's id and return at once")
     .option("--idempotency-key <key>", "submit once, however often this is run with the same key")

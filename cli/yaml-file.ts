@@ -47,6 +47,9 @@ export async function readYaml(file: string): Promise<YamlFile> {
       }
     },
     Scalar(place, scalar, ancestors) {
+      // `- ! grep x` would otherwise lose its `!`, and mean the opposite.
+      if (scalar.tag?.startsWith("!"))
+        throw usageError(`${at(scalar.range?.[0])}: YAML drops a leading "!". Put quotes around the value.`);
       const top = ancestors.find(isPair);
       const isText = isScalar(top?.key) && TEXT_KEYS.includes(String(top.key.value));
       if (isText && place !== "key" && scalar.value !== null && scalar.source) scalar.value = scalar.source;
@@ -69,6 +72,9 @@ const NEEDS_QUOTES =
 const syntaxHelp: Partial<Record<string, string>> = {
   TAB_AS_INDENT: "YAML does not allow a tab as indentation. Use spaces.",
   BLOCK_AS_IMPLICIT_KEY: `${NEEDS_QUOTES} Otherwise check the indentation.`,
+  UNEXPECTED_TOKEN:
+    "YAML cannot read this line. A value that starts with one of [ { * & | > % @ needs quotes around it.",
+  MULTILINE_IMPLICIT_KEY: 'YAML expected "key: value" here, with a plain space after the colon.',
   MULTIPLE_DOCS: "a second document starts here, and a file holds only one.",
   RESOURCE_EXHAUSTION: "it is nested too deeply.",
 };

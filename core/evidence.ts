@@ -64,12 +64,14 @@ export type Writes = z.infer<typeof writes>;
 const diskEvidence = z.object({
   /** The disk as it was when the phase began. */
   before: diskSpace.optional(),
-  /** The last time that it was seen full. */
-  full: z.object({ resource: z.enum(["bytes", "inodes"]), at: z.number() }).optional(),
+  /** The first and the last time that it was seen full. */
+  full: z.object({ resource: z.enum(["bytes", "inodes"]), since: z.number(), at: z.number() }).optional(),
   /** The most that the job was seen to hold on it. */
   written: writes.optional(),
-  /** The most that any other job held when it filled. */
+  /** The most that any other job was seen to hold as it filled. */
   neighbour: writes.optional(),
+  /** The job was measured while the disk was still full, so nothing that it held then was missed. */
+  measuredFull: z.boolean().optional(),
   /** How much of the image had arrived, compressed, when its pull failed. */
   imageBytes: z.number().optional(),
 });
@@ -87,7 +89,7 @@ export const evidence = z.object({
   interruption: interruption.optional(),
   memory: memoryEvidence,
   disk: diskEvidence,
-  shm: z.object({ peakBytes: z.number().optional(), fullAt: z.number().optional() }),
+  shm: z.object({ peakBytes: z.number().optional(), fullAt: z.number().optional(), used: z.boolean().optional() }),
   signs: z.array(z.enum(signs)),
 });
 export type Evidence = z.infer<typeof evidence>;

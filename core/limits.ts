@@ -37,6 +37,8 @@ export const patience = {
   betweenStepsMs: 3 * MINUTE,
   /** The pause before a step tries a silent host again. */
   redialSeconds: 5,
+  /** How long a job's verdict waits for its log to be stored. */
+  logStoreMs: 5 * MINUTE,
   /** A host is lost after this many failed dials in a row. Elapsed time alone says nothing: laptops sleep. */
   failedDials: 5,
   /** Dials closer together than this are one piece of news, and count once. */

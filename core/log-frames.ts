@@ -23,20 +23,20 @@ export function encodeFrame({ stream, bytes }: Frame): Buffer {
   return Buffer.concat([header, bytes]);
 }
 
-/** The whole frames at the start of `buffer`, and how many bytes they take. */
-export function decodeFrames(buffer: Buffer): { frames: Frame[]; length: number } {
+/** The whole frames at the start of `buffer`, how many bytes they take, and whether what follows is no frame. */
+export function decodeFrames(buffer: Buffer): { frames: Frame[]; length: number; isTorn: boolean } {
   const frames: Frame[] = [];
   let length = 0;
   while (length + HEADER_BYTES <= buffer.length) {
     const code = buffer.readUInt32LE(length);
     const stream = streams.find((name) => codes[name] === code);
-    if (!stream) throw new RangeError(`No log frame starts at byte ${length}.`);
+    if (!stream) return { frames, length, isTorn: true };
     const end = length + HEADER_BYTES + buffer.readUInt32BE(length + 4);
     if (end > buffer.length) break;
     frames.push({ stream, bytes: buffer.subarray(length + HEADER_BYTES, end) });
     length = end;
   }
-  return { frames, length };
+  return { frames, length, isTorn: false };
 }
 
 /** Joins neighbouring frames of one stream. */

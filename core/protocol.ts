@@ -93,6 +93,8 @@ export const health = z.object({
 });
 export type Health = z.infer<typeof health>;
 
+export const LEFTOVER = "it is still ending a job that has been closed";
+
 const nothing = z.object({});
 
 export const methods = {

@@ -66,7 +66,9 @@ function unschedulable(job: Job, hosts: Host[]): Verdict {
   const has = describeRoom(largest, request) + (kind && ` (${kind})`);
   return refuse(
     `No host could ever fit it. It asks for ${describeRequest(request)}; the largest, ${largest.name}, has ${has} for jobs.`,
-    "Ask for less in resources, or add a larger host.",
+    request.arch && able.every(({ health }) => health.arch !== request.arch)
+      ? `No host is ${request.arch}: change resources.cpu, or add one that is.`
+      : "Ask for less in resources, where a bare size is in GB, or add a larger host.",
     {
       requestedCpus: request.cpus.min,
       requestedMemoryBytes: request.memoryBytes.min,

@@ -9,6 +9,7 @@ import { LOCAL_FLEET, newHost } from "../core/host.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { checkHost } from "../functions/hosts/check.ts";
 import type { Services } from "../functions/services.ts";
+import { trimBallast } from "./ballast.ts";
 import { openDatabase, repairIndexes } from "./database.ts";
 import { type Endpoint, homeIn } from "./home.ts";
 import { LocalLink, localChannel } from "./link.ts";
@@ -37,6 +38,7 @@ export async function runControlPlane({
 }: ControlPlaneOptions): Promise<boolean> {
   const home = homeIn(env);
   mkdirSync(home.folder, { recursive: true, mode: 0o700 });
+  trimBallast(home.ballast);
   const lock = await takeLock(home.lock);
   if (!lock) return false;
 

@@ -11,6 +11,7 @@ export function homeIn(env: NodeJS.ProcessEnv) {
     folder,
     endpoint: inside("local.json"),
     log: inside("local.log"),
+    ballast: inside("ballast"),
     lock: inside("lock"),
     database: inside("database"),
     jobLogs: inside("logs"),

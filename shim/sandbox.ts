@@ -22,7 +22,9 @@ export interface Sandbox {
   signal(kind: "stop" | "kill"): Promise<void>;
   /** Also works after the exit, as far as anything is left to read. */
   measure(): Promise<Measurement>;
-  writes(countFiles: boolean): Promise<Writes>;
+  writes(countFiles: boolean): Promise<Writes & { isApparent?: boolean }>;
+  /** The shim is leaving. A job whose memory limit leaves with it is held still until `resume`. */
+  suspend?(): void;
   /** Kills and deletes everything. Throws unless the command is certainly dead. */
   remove(): Promise<void>;
 }
@@ -62,6 +64,8 @@ export interface Measurement {
   cpuSeconds?: number;
   /** What /dev/shm holds. */
   shmBytes?: number;
+  /** Whether anything has ever been put there. */
+  shmUsed?: boolean;
   /** All of the job's shared memory, which stands in for `shmBytes` where the shim may not look inside. */
   sharedBytes?: number;
 }

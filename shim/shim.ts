@@ -1,6 +1,6 @@
 // The agent on each host. It owns what happens there, so that a job outlives the network and the control plane.
 import type { Clock } from "../core/clock.ts";
-import type { Health, Method, Params, Plan, Result } from "../core/protocol.ts";
+import { type Health, LEFTOVER, type Method, type Params, type Plan, type Result } from "../core/protocol.ts";
 import { Attempt, type AttemptContext } from "./attempt/attempt.ts";
 import { type AttemptState, loadState, newState } from "./attempt/journal.ts";
 import type { DockerRuntime } from "./docker/runtime.ts";
@@ -94,16 +94,24 @@ export class Shim {
       await attempt.bury();
       this.#attempts.delete(attemptId);
     },
-    exit: async () => this.#options.exit(),
+    exit: async () => {
+      for (const attempt of this.#attempts.values()) attempt.suspend();
+      this.#options.exit();
+    },
   };
 
   async #sync({ cursor, waitMs }: Params<"sync">): Promise<Result<"sync">> {
-    const { clock, docker } = this.#options;
-    if (cursor === 0) await docker.probe();
+    const { clock } = this.#options;
+    if (cursor === 0) await this.#lookAround();
     else if (cursor === this.#seq) await clock.sleep(waitMs, this.#news.signal);
     const since = cursor > this.#seq ? 0 : cursor;
     const changed = [...this.#attempts.values()].filter((attempt) => attempt.changedSince(since));
     return { cursor: this.#seq, health: this.#health(), reports: changed.map((attempt) => attempt.report()) };
+  }
+
+  async #lookAround(): Promise<void> {
+    this.#writeProblem = this.#options.folder.trim();
+    await this.#options.docker.probe();
   }
 
   #announce(): number {
@@ -142,8 +150,13 @@ export class Shim {
     const { machine, docker, folder, isLocal } = this.#options;
     const { facts, problem: engineProblem } = docker.status;
     const disk = (facts?.diskPath && diskSpace(facts.diskPath)) || folder.space();
-    const diskProblem = tooFull(disk) ?? tooFull(folder.space()) ?? this.#writeProblem;
-    const noEngine = engineProblem && !isLocal ? `it has no Docker engine: ${engineProblem}` : undefined;
+    const leftover = [...this.#attempts.values()].some(({ isLeftover }) => isLeftover);
+    const problems = [
+      ["engine", !isLocal && engineProblem && `it has no Docker engine: ${engineProblem}`],
+      ["disk", tooFull(disk) ?? tooFull(folder.space()) ?? this.#writeProblem],
+      ["leftover", leftover && LEFTOVER],
+    ] as const;
+    const [problem] = problems.flatMap(([kind, message]) => (message ? [{ kind, message }] : []));
     return {
       ...machine,
       // On macOS the engine's are a virtual machine's.
@@ -153,11 +166,7 @@ export class Shim {
       images: docker.images.names(),
       runtimes: [...(facts ? (["docker"] as const) : []), ...(isLocal ? (["process"] as const) : [])],
       engineProblem,
-      problem: noEngine
-        ? { kind: "engine", message: noEngine }
-        : diskProblem
-          ? { kind: "disk", message: diskProblem }
-          : undefined,
+      problem,
     };
   }
 

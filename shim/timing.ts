@@ -28,6 +28,8 @@ export const timing = {
   engineReturnMs: { liveRestore: 10 * MINUTE, otherwise: 10 * SECOND },
   /** Between looks at the host, and between tries at removing what an attempt left. */
   tendMs: 3 * SECOND,
+  /** A create that timed out can still finish, after its attempt has been cleared away. */
+  straySweepMs: 2 * MINUTE,
   /** A job that prints faster than its log is fetched is made to wait, unless nobody has fetched for this long. */
   logReaderMs: 10 * SECOND,
   /** Far longer than any order can be in flight. */

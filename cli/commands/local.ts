@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { counted, SECOND } from "../../core/units.ts";
 import { ALREADY_RUNNING, type Home, homeIn, readEndpoint } from "../../local/home.ts";
-import { Failure } from "../failure.ts";
+import { exitCodes, Failure } from "../failure.ts";
 import { ask, bundled, startPlane } from "../local-mode.ts";
 import { printJson, write } from "../render/text.ts";
 
@@ -16,6 +16,11 @@ export async function start(
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
   // Its log may be on a disk that a job fills, or go to a terminal that has closed.
   process.stderr.on("error", () => {});
+  // The database throws its write errors where nothing can catch them.
+  process.on("uncaughtException", (error) => {
+    process.stderr.write(`${onDemand ? `${error.stack}\n` : ""}berth: local mode cannot go on: ${error.message}\n`);
+    process.exit(exitCodes.berth);
+  });
   const { runControlPlane } = await import("../../local/control-plane.ts");
   const stop = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop.abort());
@@ -34,7 +39,7 @@ export async function start(
   if (!ran)
     throw new Failure(
       `Local mode is already running for ${home.folder}. Stop it with: berth local stop`,
-      ALREADY_RUNNING,
+      onDemand ? ALREADY_RUNNING : exitCodes.usage,
     );
   return process.exit(0);
 }

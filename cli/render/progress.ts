@@ -65,9 +65,13 @@ export class Progress {
     if (job.verdict) this.#print(verdictLines(job, job.verdict, this.#colors).join("\n"));
   }
 
-  #tellOf(job: JobView, { id, number, host, reserved, timeline }: AttemptView): void {
+  #tellOf(job: JobView, { id, number, host, runtime, reserved, timeline }: AttemptView): void {
     const subject = number === 1 ? "Placed" : `Attempt ${number} was placed`;
     this.#once(id, `${subject} on ${host}, with ${describeRoom(reserved, job.spec.resources)}.`);
+    if (runtime === "process") {
+      const where = job.spec.workingDir ?? "an empty folder";
+      this.#once("no image", `It has no image, so it runs directly on the host, with no isolation, in ${where}.`);
+    }
     // The verdict tells of the exit.
     for (const { at, kind, message } of timeline) {
       if (kind !== "exited") this.#once(kind === "started" ? `${id} started` : `${id} ${at} ${message}`, message);

@@ -1,12 +1,12 @@
 import type { Evidence, Writes } from "../evidence.ts";
-import { counted, formatSize, GiB, MINUTE, sizeLiteral } from "../units.ts";
+import { counted, formatSize, GiB, MINUTE, SECOND, sizeLiteral } from "../units.ts";
 import { type Case, type Finding, type Suspicion, sentences, sinceStart } from "./case.ts";
 
-/** A job that outlives a full disk by this long has got over it, and failed for something else. */
-const AFTERMATH_MS = 5 * MINUTE;
+/** How long after a shortage a failure can still be put down to it: if the job is tied to it, and if only by time. */
+const AFTERMATH_MS = { tied: 5 * MINUTE, loose: 3 * SECOND };
 
-export const isRecent = (at: number | undefined, { endedAt = 0 }: Evidence): boolean =>
-  at !== undefined && endedAt - at <= AFTERMATH_MS;
+export const isAftermath = (at: number | undefined, { endedAt = 0 }: Evidence, isTied: boolean): boolean =>
+  at !== undefined && endedAt - at <= AFTERMATH_MS[isTied ? "tied" : "loose"];
 
 /** The job wrote more than `resources.disk` allows. */
 export function overDiskLimit({ plan, policy, evidence }: Case): Finding | undefined {
@@ -19,7 +19,7 @@ export function overDiskLimit({ plan, policy, evidence }: Case): Finding | undef
       `The job wrote ${formatSize(writtenBytes)}, over its ${formatSize(limitBytes)} disk limit.`,
       evidence.interruption?.by === "disk_limit" && `Berth ended it${sinceStart(evidence, evidence.interruption.at)}.`,
     ),
-    hint: moreDisk(policy, writtenBytes),
+    hint: `Raise ${typeof policy.onDiskFull === "object" ? "on_disk_full.max" : "the limit in resources.disk"} to ${sizeLiteral(writtenBytes * 2)} or more.`,
     evidence: { resource: "bytes", filledBy: "job", limitBytes, writtenBytes },
   };
 }
@@ -28,7 +28,7 @@ export function overDiskLimit({ plan, policy, evidence }: Case): Finding | undef
 export function noSpaceToStart({ plan, policy, evidence }: Case, detail: string): Finding {
   const { before, full, imageBytes } = evidence.disk;
   const resource = full?.resource ?? "bytes";
-  const what = evidence.phase === "pull" ? `pulling ${plan.image}` : "setting the job up";
+  const what = evidence.fault?.kind === "pull" ? `pulling ${plan.image}` : "setting the job up";
   // Layers unpack to two or three times their size, and the engine holds both forms for a while.
   const needed = Math.max(before?.freeBytes ?? 0, 2 * (imageBytes ?? 0), plan.diskBytes);
   return {
@@ -45,21 +45,22 @@ export function noSpaceToStart({ plan, policy, evidence }: Case, detail: string)
 
 /** The disk was full shortly before a job failed, and the job may have needed it. */
 export function filledDisk({ policy, evidence }: Case): Finding | undefined {
-  const { before, full, written, neighbour } = evidence.disk;
-  if (!before || !full || !isRecent(full.at, evidence)) return undefined;
+  const { before, full, written, neighbour, measuredFull } = evidence.disk;
   const filler = fillerOf(evidence);
-  const untouched = written?.bytes === 0 && written.files === 0 && !evidence.signs.includes("no_space");
-  if (filler === "other" && untouched) return undefined;
+  const isTied = filler === "job" || evidence.signs.includes("no_space");
+  const untouched = (filler === "other" || measuredFull) && written?.bytes === 0 && !written.files;
+  if (!before || !full || !isAftermath(full.at, evidence, isTied) || (untouched && !isTied)) return undefined;
+  // A job that ran into its time limit is only put down to the disk if it was stuck on one that it had filled.
+  if (evidence.interruption && !(filler === "job" && isAftermath(full.at, evidence, false))) return undefined;
 
   const inodes = full.resource === "inodes";
   const amount = ({ bytes, files = 0 }: Writes = { bytes: 0 }) => (inodes ? counted(files, "file") : formatSize(bytes));
-  const out = `ran out of ${inodes ? "inodes" : "space"}${sinceStart(evidence, full.at)}`;
+  const out = `ran out of ${inodes ? "inodes" : "space"}${sinceStart(evidence, full.since)}`;
   const started = `${spaceIn(evidence, full.resource)} was free when it started`;
-  const culprit = neighbour && isLarge(evidence, neighbour) ? `another job wrote ${amount(neighbour)}` : started;
   const messages = {
     job: `This job filled the disk: ${before.path} ${out}. It was seen to write ${amount(written)}, and ${started}.`,
-    other: `${before.path} ${out}, but not because of this job: it wrote ${amount(written)}, and ${culprit}.`,
-    unknown: `${before.path} ${out}; ${started}. Berth could not measure whose files filled it.`,
+    other: `${before.path} ${out}, but not because of this job: it wrote ${amount(written)}, and another job wrote ${amount(neighbour)}.`,
+    unknown: `${before.path} ${out}; ${started}. The job was seen to write ${amount(written)}, and Berth could not tell whose files filled it.`,
   };
   const needed = Math.max(written?.bytes ?? 0, before.freeBytes);
   const hints = {
@@ -68,7 +69,10 @@ export function filledDisk({ policy, evidence }: Case): Finding | undefined {
   };
   return {
     reason: "disk_full",
-    message: messages[filler],
+    message: sentences(
+      messages[filler],
+      evidence.interruption ? "It then ran on until its max_duration." : `It exited with code ${evidence.exitCode}.`,
+    ),
     hint: filler === "other" ? hints.other : hints.job,
     evidence: {
       resource: full.resource,
@@ -81,7 +85,14 @@ export function filledDisk({ policy, evidence }: Case): Finding | undefined {
 }
 
 export function diskSuspicion({ evidence }: Case): Suspicion | undefined {
-  if (!evidence.signs.includes("no_space") || evidence.disk.before) return undefined;
+  if (!evidence.signs.includes("no_space") || evidence.disk.full) return undefined;
+  if (evidence.disk.before) {
+    const free = `${formatSize(evidence.disk.before.freeBytes)} free at the start`;
+    return {
+      note: `Its output speaks of no space, but the disk had ${free} and was never seen full.`,
+      hint: "If it asked for more than that in one go, reserve it with resources.disk.",
+    };
+  }
   return {
     note: "A full disk is suspected, since its output says so. The engine's disk cannot be measured from this host.",
     hint: "Check the engine's disk with `docker system df`.",
@@ -93,7 +104,7 @@ export function fullDiskInPassing({ evidence }: Case): string | undefined {
   const { full } = evidence.disk;
   if (!full) return undefined;
   const blame = fillerOf(evidence) === "other" ? ", not because of this job" : "";
-  return `The disk was out of ${full.resource === "inodes" ? "inodes" : "space"}${sinceStart(evidence, full.at)}${blame}.`;
+  return `The disk was out of ${full.resource === "inodes" ? "inodes" : "space"}${sinceStart(evidence, full.since)}${blame}.`;
 }
 
 /** Whose writes filled the disk. Measurements lag behind a fast writer, so a fair part of the free space is enough. */
@@ -102,8 +113,7 @@ function fillerOf(evidence: Evidence): "job" | "other" | "unknown" {
   const measure = full?.resource === "inodes" ? "files" : "bytes";
   const [own, theirs] = [written?.[measure] ?? 0, neighbour?.[measure] ?? 0];
   if (written && isLarge(evidence, written) && own * 4 >= theirs) return "job";
-  // `neighbour` is only recorded when every job was measured while the disk was still full.
-  return neighbour && written?.[measure] !== undefined ? "other" : "unknown";
+  return neighbour && isLarge(evidence, neighbour) ? "other" : "unknown";
 }
 
 function isLarge({ disk: { before, full } }: Evidence, { bytes, files = 0 }: Writes): boolean {

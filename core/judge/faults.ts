@@ -66,11 +66,21 @@ function ofOther({ plan }: Case, fault: Exclude<Fault, { kind: "pull" }>): Wordi
             `The commands need a shell, and ${fault.executable} could not be run`,
             "Set shell to one that exists there, or run a program directly with entrypoint.",
           ]
-        : ["start_failed", `${fault.executable} could not be run`, "Check its path, and that it is executable."];
+        : [
+            "start_failed",
+            `${fault.executable} could not be run`,
+            "Check its path and that it is executable; for a script, also its #! line and that it has no CRLF.",
+          ];
     case "wrong_format":
       return ["platform_mismatch", "The job's program is not built for this host", OTHER_PLATFORM];
     case "refused":
-      return ["start_failed", "The job could not start", "Check its user, working_dir and entrypoint."];
+      return [
+        "start_failed",
+        "The job could not start",
+        plan.entrypoint || plan.commands.length > 0
+          ? "Check its user and working_dir."
+          : "Give it commands or an entrypoint.",
+      ];
     case "lost":
       return ["host_lost", losses[fault.cause], RETRY_INTERRUPTIONS];
     case "internal":

@@ -20,18 +20,19 @@ function find(facts: Case): Finding {
   if (fault) return (fault.kind === "refused" && outOfMemory(facts)) || faulted(facts, fault);
   const overLimit = outOfMemory(facts) ?? overDiskLimit(facts);
   if (overLimit) return overLimit;
-  if (interruption) return timedOut(facts, interruption);
+  if (interruption) return filledDisk(facts) ?? timedOut(facts, interruption);
   if (exitCode === 0) return exited(facts);
   return filledShm(facts) ?? filledDisk(facts) ?? exited(facts);
 }
 
 function exited(facts: Case): Finding {
   const { exitCode, startedAt = 0, endedAt = 0 } = facts.evidence;
+  const ranMs = endedAt - startedAt;
   const suspicion = exitCode === 0 ? undefined : (memorySuspicion(facts) ?? diskSuspicion(facts));
   return {
     reason: exitCode === 0 ? "completed" : "exit_nonzero",
     message: sentences(
-      `The job exited with code ${exitCode} after ${formatDuration(endedAt - startedAt)}.`,
+      `The job exited with code ${exitCode} ${ranMs < SECOND ? "within a second" : `after ${formatDuration(ranMs)}`}.`,
       suspicion?.note,
       ...inPassing(facts),
     ),
@@ -43,6 +44,10 @@ function exited(facts: Case): Finding {
 const exitHints: Record<number, string> = {
   126: "Shells use 126 for a file that cannot be executed. The job's log should name it.",
   127: "Shells use 127 for a command that was not found. The job's log should name it.",
+  132: "That code usually means SIGILL: a program built for a newer CPU than the host's.",
+  134: "That code usually means SIGABRT: a program gave up on itself. The job's log should say why.",
+  139: "That code usually means SIGSEGV: a program crashed.",
+  143: "That code usually means SIGTERM, and Berth sent none.",
 };
 
 function stopped(facts: Case, interruption: Interruption): Finding {

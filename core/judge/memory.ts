@@ -47,7 +47,7 @@ export function killsInPassing({ plan, evidence }: Case): string | undefined {
   return `Along the way, ${victims} killed at the ${formatSize(plan.memoryBytes)} memory limit.`;
 }
 
-export function memorySuspicion({ plan, policy, evidence }: Case): Suspicion | undefined {
+export function memorySuspicion({ plan, evidence }: Case): Suspicion | undefined {
   const limit = formatSize(plan.memoryBytes);
   if (evidence.signs.includes("cuda_memory")) {
     return {
@@ -64,14 +64,15 @@ export function memorySuspicion({ plan, policy, evidence }: Case): Suspicion | u
   if (evidence.exitCode !== SIGKILL_EXIT) return undefined;
 
   const { peakBytes, hostKills } = evidence.memory;
+  const hint = `Try resources.memory: ${sizeLiteral(plan.memoryBytes * 2)}. Growth only follows a recorded kill.`;
   const unproven = "That code means SIGKILL, and no kill for memory was recorded for this job.";
   if (nearLimit(peakBytes, plan.memoryBytes)) {
     const note = `${unproven} Memory is suspected, since its use reached the ${limit} limit; cached files can do that too.`;
-    return { note, hint: moreMemory({ plan, policy, evidence }) };
+    return { note, hint };
   }
   if (peakBytes === undefined && hostKills) {
     const note = `${unproven} Memory is suspected, since the kernel killed something on this host at that moment.`;
-    return { note, hint: moreMemory({ plan, policy, evidence }) };
+    return { note, hint };
   }
   const peak = peakBytes !== undefined && `Its peak was ${formatSize(peakBytes)} of ${limit}.`;
   return { note: sentences(unproven, peak), hint: null };

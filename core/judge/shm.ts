@@ -1,19 +1,17 @@
 import { formatSize, sizeLiteral } from "../units.ts";
 import type { Case, Finding } from "./case.ts";
-import { isRecent } from "./disk.ts";
+import { isAftermath } from "./disk.ts";
 
 /** /dev/shm was full shortly before a job failed. */
 export function filledShm({ plan, evidence }: Case): Finding | undefined {
   const { shm, memory, disk, signs } = evidence;
-  // A job can fill it and exit between two looks. Then it said that it had no space, the disk had plenty, and it held
-  // enough memory to have filled /dev/shm.
-  const inferred =
-    plan.runtime === "docker" &&
-    shm.peakBytes === undefined &&
-    signs.includes("no_space") &&
-    !disk.full &&
-    (memory.peakBytes ?? 0) >= plan.shmBytes;
-  if (!isRecent(shm.fullAt, evidence) && !inferred) return undefined;
+  const complained = signs.includes("no_space") || signs.includes("bus_error");
+  const measured = isAftermath(shm.fullAt, evidence, complained);
+  // A job can fill it and clean up between two looks. Then it said that it had no space while the disk had some, and
+  // it held enough memory to have filled /dev/shm, which is not known to have gone unused.
+  const diskHadSpace = !!disk.before && !disk.full;
+  const couldHave = plan.runtime === "docker" && shm.used !== false && (memory.peakBytes ?? 0) >= plan.shmBytes;
+  if (!measured && !(signs.includes("no_space") && diskHadSpace && couldHave)) return undefined;
 
   const shmBytes = plan.shmBytes * 2;
   // Shared memory counts toward the memory limit.
@@ -22,6 +20,6 @@ export function filledShm({ plan, evidence }: Case): Finding | undefined {
     reason: "shm_full",
     message: `The job filled its ${formatSize(plan.shmBytes)} of shared memory, /dev/shm, and exited with code ${evidence.exitCode}.`,
     hint: `Raise resources.shm_size to ${sizeLiteral(shmBytes)} or more${memoryToo}.`,
-    evidence: { limitBytes: plan.shmBytes, peakBytes: shm.peakBytes, source: inferred ? "memory_peak" : "measured" },
+    evidence: { limitBytes: plan.shmBytes, peakBytes: shm.peakBytes, source: measured ? "measured" : "memory_peak" },
   };
 }

@@ -109,6 +109,11 @@ function* conflicts(spec: JobSpec): Generator<Problem> {
   for (const [name, value] of Object.entries(spec.env)) {
     if (/\$\{\{\s*secrets\./.test(value)) yield { path: ["env", name], message: "stored secrets are not supported." };
   }
+  for (const [index, command] of spec.commands.entries()) {
+    const [unfilled] = /\$\{\{\s*(run|env|secrets)\.\w+\s*\}\}/.exec(command) ?? [];
+    if (unfilled)
+      yield { path: ["commands", index], message: `${unfilled} is not filled in here. Pass the value in env.` };
+  }
   const growths = [
     ["on_oom", spec.onOom, spec.resources.memoryBytes.min],
     ["on_disk_full", spec.onDiskFull, spec.resources.diskBytes.min],

@@ -27,7 +27,8 @@ export function describeProblem({ path, message }: Problem): string {
 export function fields<Shape extends z.ZodRawShape>(shape: Shape, elsewhere: Record<string, string> = {}) {
   const explain = (key: string) => {
     if (Object.hasOwn(elsewhere, key)) return elsewhere[key];
-    return `unknown key. The nearest is "${nearest(key, Object.keys(shape))}".`;
+    const name = nearest(key, [...Object.keys(shape), ...Object.keys(elsewhere)]) ?? "";
+    return `unknown key. The nearest is "${name}"${Object.hasOwn(elsewhere, name) ? `, which ${elsewhere[name]}` : "."}`;
   };
   // One issue covers every unknown key of a map, so its message holds a line for each.
   return z.strictObject(shape, {

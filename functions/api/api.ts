@@ -44,7 +44,7 @@ export function createApi(services: Services, identify: (context: Context) => st
   });
 
   api.post("/v1/jobs/:job/stop", async (context) => {
-    const found = await findJob(jobs, context.req.param("job"));
+    const found = await findJob(jobs, context.req.param("job"), true);
     const job = (await jobs.update(found.id, (latest) => stopRequested(latest, clock.now()), found)) ?? found;
     const attempt = openAttempt(job);
     // A queued job may have been keeping room from those behind it.

@@ -8,13 +8,15 @@ import { Refusal } from "./problem.ts";
 const ID_LENGTH = 26;
 
 /** A job is named by its id, by its name (the newest of that name), or by the start of its id. */
-export async function findJob(jobs: JobStore, reference: string): Promise<Job> {
+export async function findJob(jobs: JobStore, reference: string, preferUnfinished = false): Promise<Job> {
   if (reference.length > inputLimits.nameLength) throw new Refusal(404, "No job has so long a name.");
   const byId = reference.length === ID_LENGTH ? await jobs.get(reference.toUpperCase()) : undefined;
   if (byId) return byId;
 
-  const named = await jobs.newestNamed(reference);
-  const ids = (named.length > 0 ? named : await jobs.withIdPrefix(reference.toUpperCase(), 3)).map(({ id }) => id);
+  const named = await jobs.getAll((await jobs.newestNamed(reference, preferUnfinished ? 20 : 1)).map(({ id }) => id));
+  if (named[0]) return named.find(({ verdict }) => !verdict) ?? named[0];
+
+  const ids = (await jobs.withIdPrefix(reference.toUpperCase(), 2)).map(({ id }) => id);
   if (ids.length > 1)
     throw new Refusal(409, `More than one id starts with ${reference}, such as ${ids.join(" and ")}.`);
   const [job] = await jobs.getAll(ids);

@@ -19,14 +19,10 @@ export async function readLog(logs: LogStore, job: Job, query: z.infer<typeof lo
   }
   if (!attempt) return { chunks: [], next: 0, complete: job.verdict !== null };
 
-  const stored = await logs.read(attempt.id, query.cursor);
-  try {
-    const { frames, length } = decodeFrames(stored);
-    const complete = attempt.verdict !== null && length === 0;
-    return { chunks: coalesce(frames).map(chunkOf), next: query.cursor + length, complete };
-  } catch (error) {
-    throw error instanceof RangeError ? new Refusal(400, "The query's cursor: is not one that a page gave.") : error;
-  }
+  const { frames, length, isTorn } = decodeFrames(await logs.read(attempt.id, query.cursor));
+  if (isTorn && length === 0) throw new Refusal(400, "The query's cursor: no part of the log starts there.");
+  const complete = attempt.verdict !== null && length === 0;
+  return { chunks: coalesce(frames).map(chunkOf), next: query.cursor + length, complete };
 }
 
 function chunkOf(frame: Frame): LogChunk {

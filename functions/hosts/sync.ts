@@ -1,14 +1,17 @@
 // The one way in for a shim's news.
 import { isDeepStrictEqual } from "node:util";
+import { messageOf } from "../../core/errors.ts";
 import { type Host, withoutReservations } from "../../core/host.ts";
 import { findAttempt, type Job, jobIdOf } from "../../core/job.ts";
 import { judge } from "../../core/judge/judge.ts";
 import { closed, reported } from "../../core/lifecycle.ts";
+import { patience, recordLimits } from "../../core/limits.ts";
 import { planOf } from "../../core/plan.ts";
-import type { Health, Params, Report, Result } from "../../core/protocol.ts";
+import { type Health, LEFTOVER, type Params, type Report, type Result } from "../../core/protocol.ts";
+import { isoTime } from "../../core/units.ts";
 import { changeAttempt } from "../attempts.ts";
 import { inParallel } from "../in-parallel.ts";
-import type { Services } from "../services.ts";
+import { type Services, Unreachable } from "../services.ts";
 
 /**
  * Asks the host what has changed and records it. Every step can be repeated, and the shim forgets an attempt only
@@ -17,7 +20,11 @@ import type { Services } from "../services.ts";
 export async function syncHost(services: Services, host: Host, since: Params<"sync">): Promise<Result<"sync">> {
   const { link, hosts, queues } = services;
   const news = await link.call(host, "sync", since);
-  const states = await inParallel(news.reports, (report) => applyReport(services, host, report));
+  // One attempt's trouble must not keep the others' room from being released.
+  const failures: unknown[] = [];
+  const states = await inParallel(news.reports, (report) =>
+    applyReport(services, host, report).catch((error) => void failures.push(error)),
+  );
   const released = news.reports.filter((_, index) => states[index] === "over").map(({ attemptId }) => attemptId);
 
   const health = states.includes("stray") ? withStrays(news.health) : news.health;
@@ -28,6 +35,7 @@ export async function syncHost(services: Services, host: Host, since: Params<"sy
   });
   if (changed) await queues.dispatch({ jobIds: [] });
   await inParallel(released, (attemptId) => link.call(host, "forget", { attemptId }));
+  if (failures.length > 0) throw failures[0];
   return news;
 }
 
@@ -37,7 +45,7 @@ async function applyReport(services: Services, host: Host, report: Report): Prom
   const job = await services.jobs.get(jobIdOf(attemptId));
   if (findAttempt(job, attemptId)?.verdict === null) {
     // The log goes first, so that it is complete by the time that the job is final.
-    await copyLog(services, host, report);
+    await copyLog(services, host, report).catch((error) => withoutLog(services, report, error));
     await changeAttempt(services, attemptId, (latest) => withReport(latest, report, services.clock.now()), job);
     if (report.stage !== "ended") return "open";
   } else if (report.stage !== "ended") {
@@ -65,9 +73,17 @@ async function copyLog({ link, logs }: Services, host: Host, { attemptId, log }:
   }
 }
 
+/** A job still has to end when its log cannot be stored. */
+function withoutLog({ clock }: Services, report: Report, error: unknown): void {
+  const { endedAt } = report.evidence;
+  if (error instanceof Unreachable || endedAt === undefined || clock.now() - endedAt < patience.logStoreMs) throw error;
+  const message = `The end of the log could not be stored: ${messageOf(error).slice(0, recordLimits.detailLength)}`;
+  report.timeline.push({ at: isoTime(clock.now()), kind: "log_lost", message });
+}
+
 const withStrays = (health: Health): Health => ({
   ...health,
-  problem: health.problem ?? { kind: "leftover", message: "it is still ending a job that has been closed" },
+  problem: health.problem ?? { kind: "leftover", message: LEFTOVER },
 });
 
 /** Free space never stands still, so only a real move in it is worth a write. */

@@ -45,7 +45,7 @@ export class JobStore extends Table<Job> {
     return this.query({ index: "byKind", partition: "job", limit, prefix, descending: true });
   }
 
-  newestNamed(name: string): Promise<Entry[]> {
-    return this.query({ index: "byName", partition: name, limit: 1, descending: true });
+  newestNamed(name: string, limit: number): Promise<Entry[]> {
+    return this.query({ index: "byName", partition: name, limit, descending: true });
   }
 }

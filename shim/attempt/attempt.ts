@@ -12,6 +12,7 @@ import { recordLimits } from "../../core/limits.ts";
 import type { Plan, PullProgress, Report } from "../../core/protocol.ts";
 import { pullBackoff } from "../../core/pull-errors.ts";
 import type { RegistryAuth } from "../../core/spec/job-spec.ts";
+import { tooFull } from "../host/disk.ts";
 import type { DiskWatch } from "../host/disk-watch.ts";
 import { isNoSpace } from "../host/state-folder.ts";
 import { Faulted, NeverStarted, type Runtime, type Sandbox } from "../sandbox.ts";
@@ -32,6 +33,9 @@ interface Workload {
   sandbox: Sandbox;
   disk: DiskWitness;
 }
+
+/** What a step changes once it is over. */
+type Advance = Partial<Pick<AttemptState, "step" | "pull">>;
 
 const interruptionNotes = {
   user: "A stop was requested.",
@@ -66,6 +70,12 @@ export class Attempt {
 
   get image(): string | undefined {
     return this.#state.dead ? undefined : this.#state.plan?.image;
+  }
+
+  /** The control plane has let go of it, or is about to, and it may still be running. */
+  get isLeftover(): boolean {
+    const { dead, stage, evidence } = this.#journal.published;
+    return !dead && (stage === "ended" || (this.#hurried.signal.aborted && evidence.interruption?.by !== "disk_limit"));
   }
 
   changedSince(cursor: number): boolean {
@@ -105,7 +115,7 @@ export class Attempt {
     // On record before any signal, so that Berth's own kill is never taken for something else.
     await this.#journal.publish(true);
     this.#interrupted.abort();
-    if (!this.#working) this.#work(async () => {});
+    if (!this.#working) this.#work(async () => ({}));
   }
 
   /** Ends an attempt that cannot go on. */
@@ -123,7 +133,7 @@ export class Attempt {
       this.fail({ kind: "lost", cause: "reboot", detail: "its boot id changed" });
     else if (workload && (step === "starting" || step === "running")) {
       this.#work(() => this.#watched(workload, () => this.#run(workload, "resume")));
-    } else if (evidence.interruption || !workload) this.#work(async () => {});
+    } else if (evidence.interruption || !workload) this.#work(async () => ({}));
     else if (step === "creating") this.#work(() => this.#watched(workload, () => this.#create(workload)));
     else if (step === "pulling" && pull.retryInSeconds === undefined) {
       // The registry's credentials went with the last shim, so the control plane has to ask again.
@@ -133,44 +143,57 @@ export class Attempt {
     }
   }
 
+  suspend(): void {
+    this.#workload?.sandbox.suspend?.();
+  }
+
   bury(): Promise<void> {
     return this.#journal.bury();
   }
 
   /** Writes the order down, and then carries it out in the background. */
-  async #begin(phase: Evidence["phase"], task: (workload: Workload) => Promise<void>): Promise<void> {
+  async #begin(phase: Evidence["phase"], task: (workload: Workload) => Promise<Advance>): Promise<void> {
     const workload = this.#workload;
     if (!workload) return;
     const saved = this.#journal.save(phase === "run");
     this.#work(async () => {
       await saved;
-      if (this.#state.evidence.interruption) return;
+      if (this.#state.evidence.interruption) return {};
       Object.assign(this.#state.evidence, { phase, disk: {} });
-      await this.#watched(workload, () => task(workload));
+      return this.#watched(workload, () => task(workload));
     });
     await saved.catch(() => {});
   }
 
-  #watched({ sandbox, disk }: Workload, task: () => Promise<void>): Promise<void> {
+  #watched({ sandbox, disk }: Workload, task: () => Promise<Advance>): Promise<Advance> {
     const path = sandbox.diskPath();
     return disk.during(path === undefined ? undefined : this.#context.diskWatch(path), task);
   }
 
   /** Runs one step. Afterwards the attempt either waits for its next order, or ends. */
-  #work(task: () => Promise<void>): void {
+  #work(task: () => Promise<Advance>): void {
     this.#working = true;
     const { evidence } = this.#state;
     void task()
       .catch((error) => this.#blame(error))
-      .then(() => {
+      .then((advance) => {
         if (evidence.fault || evidence.interruption || evidence.phase === "run" || !this.#workload) return this.#end();
+        // In one tick, so that no report invites an order which the attempt is still too busy to take.
+        Object.assign(this.#state, advance);
         this.#working = false;
         return this.#journal.publish();
       });
   }
 
-  async #pull({ plan, sandbox }: Workload, auth: RegistryAuth | undefined): Promise<void> {
+  async #pull({ plan, sandbox }: Workload, auth: RegistryAuth | undefined): Promise<Advance> {
     const { pull, evidence } = this.#state;
+    // The ballast is for ending attempts, not for beginning them.
+    const ownDisk = this.#context.folder.space();
+    const shortage = tooFull(ownDisk);
+    if (shortage) {
+      evidence.disk.before = ownDisk;
+      throw new Faulted({ kind: "no_space", detail: shortage });
+    }
     const publish = this.#throttled(timing.progressMs, () => void this.#journal.publish());
     const onProgress = (progress: PullProgress) => {
       pull.progress = progress;
@@ -183,31 +206,32 @@ export class Attempt {
     };
     try {
       await sandbox.pull({ auth, signal: this.#interrupted.signal, onProgress, note });
-      this.#state.step = "pulled";
       if (plan.image) this.#journal.note("pulled", `${plan.image} is on the host.`);
+      return { step: "pulled" };
     } catch (error) {
       if (!(error instanceof Faulted) || error.fault.kind !== "pull") throw error;
       const tries = pull.failures + 1;
       const retryInSeconds = pullBackoff(error.fault.cause, tries);
       if (retryInSeconds === undefined) throw new Faulted({ ...error.fault, tries });
-      this.#state.pull = { failures: tries, retryInSeconds };
       this.#journal.note("pull_retry", `Try ${tries} failed, and the next is in ${retryInSeconds} s: ${error.message}`);
+      return { pull: { failures: tries, retryInSeconds } };
     }
   }
 
-  async #create({ plan, sandbox }: Workload): Promise<void> {
+  async #create({ plan, sandbox }: Workload): Promise<Advance> {
     await sandbox.create();
-    this.#state.step = "created";
     if (plan.runtime === "docker") this.#journal.note("created", "Its container was created.");
+    return { step: "created" };
   }
 
-  #run(workload: Workload, how: "run" | "resume"): Promise<void> {
+  async #run(workload: Workload, how: "run" | "resume"): Promise<Advance> {
     this.#state.evidence.phase = "run";
     const parts = { ...workload, journal: this.#journal, log: this.log, clock: this.#context.clock };
     const signals = { interrupted: this.#interrupted.signal, hurried: this.#hurried.signal };
-    return supervise({ ...parts, ...signals, interrupt: this.interrupt.bind(this) }, (observer) =>
+    await supervise({ ...parts, ...signals, interrupt: this.interrupt.bind(this) }, (observer) =>
       workload.sandbox[how](observer),
     );
+    return {};
   }
 
   #blame(error: unknown): void {

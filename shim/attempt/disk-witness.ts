@@ -12,6 +12,9 @@ export class DiskWitness implements DiskUser {
   readonly #sandbox: Sandbox;
   readonly #clock: Clock;
   readonly #lowestShare = { bytes: 1, inodes: 1 };
+  #freeBytes: number | undefined;
+  /** Every fall in the free space, added up. */
+  #fallenBytes = 0;
 
   constructor(journal: Journal, sandbox: Sandbox, clock: Clock) {
     this.#journal = journal;
@@ -31,6 +34,8 @@ export class DiskWitness implements DiskUser {
   sawDisk(space: DiskSpace): void {
     const { evidence } = this.#journal.state;
     evidence.disk.before ??= space;
+    this.#fallenBytes += Math.max(0, (this.#freeBytes ?? space.freeBytes) - space.freeBytes);
+    this.#freeBytes = space.freeBytes;
     const lowest = this.#lowestShare;
     lowest.bytes = Math.min(lowest.bytes, space.freeBytes / space.totalBytes);
     if (space.totalInodes > 0) lowest.inodes = Math.min(lowest.inodes, space.freeInodes / space.totalInodes);
@@ -38,7 +43,7 @@ export class DiskWitness implements DiskUser {
     const resource = exhausted(space);
     if (!resource) return;
     const isNews = !evidence.disk.full;
-    evidence.disk.full = { resource, at: this.#clock.now() };
+    evidence.disk.full = { resource, since: evidence.disk.full?.since ?? this.#clock.now(), at: this.#clock.now() };
     if (!isNews) return;
     this.#journal.note(
       "disk_full",
@@ -50,22 +55,26 @@ export class DiskWitness implements DiskUser {
   /** The engine has said that there was no space. It does not say of what, and has cleaned up since. */
   heardNoSpace(): void {
     const resource = this.#lowestShare.inodes < Math.min(this.#lowestShare.bytes, 0.1) ? "inodes" : "bytes";
-    this.#journal.state.evidence.disk.full ??= { resource, at: this.#clock.now() };
+    this.#journal.state.evidence.disk.full ??= { resource, since: this.#clock.now(), at: this.#clock.now() };
   }
 
   async measureWrites(countFiles: boolean): Promise<Writes | undefined> {
     const { evidence } = this.#journal.state;
     if (evidence.phase !== "run") return undefined;
-    const writes = await this.#sandbox.writes(countFiles).catch(() => undefined);
-    if (!writes) return undefined;
+    const measured = await this.#sandbox.writes(countFiles).catch(() => undefined);
+    if (!measured) return undefined;
+    // Apparent sizes count a sparse file in full, but no job holds more than the disk has lost.
+    const ceiling = measured.isApparent && evidence.disk.before ? this.#fallenBytes : Number.POSITIVE_INFINITY;
+    const writes = { bytes: Math.min(measured.bytes, ceiling), files: measured.files };
     this.currentBytes = writes.bytes;
     evidence.disk.written = most(evidence.disk.written, writes);
     return writes;
   }
 
-  sawNeighbour(writes: Writes): void {
+  sawNeighbour(writes: Writes, whileFull: boolean): void {
     const { disk } = this.#journal.state.evidence;
     disk.neighbour = most(disk.neighbour, writes);
+    disk.measuredFull ||= whileFull;
   }
 }
 

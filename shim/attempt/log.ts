@@ -79,8 +79,8 @@ export class AttemptLog {
         this.#heldBytes -= this.#held.shift()?.bytes.length ?? 0;
       }
     } catch (error) {
-      if (!isNoSpace(error)) throw error;
-      if (last && this.#folder.dropBallast()) this.flush(true);
+      // Whatever the cause, the output stays held, and in time is dropped and marked.
+      if (last && isNoSpace(error) && this.#folder.dropBallast()) this.flush(true);
     }
     this.#onGrowth();
   }

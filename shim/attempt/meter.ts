@@ -41,7 +41,7 @@ export class Meter {
   }
 
   record(
-    { memoryBytes = 0, peakBytes, oomKills = 0, cpuSeconds, shmBytes, sharedBytes }: Measurement,
+    { memoryBytes = 0, peakBytes, oomKills = 0, cpuSeconds, shmBytes, shmUsed, sharedBytes }: Measurement,
     diskBytes: number,
   ): void {
     const { state } = this.#journal;
@@ -52,6 +52,7 @@ export class Meter {
     const peak = Math.max(memory.peakBytes ?? 0, peakBytes ?? memoryBytes);
     if (peak > 0) memory.peakBytes = peak;
     if (shmBytes !== undefined) shm.peakBytes = Math.max(shm.peakBytes ?? 0, shmBytes);
+    shm.used ||= shmUsed;
     // Far more shared memory than /dev/shm could hold must be of another kind.
     const short = this.#plan.shmBytes - (shmBytes ?? sharedBytes ?? 0);
     if ((shmBytes ?? sharedBytes) && short < SHM_SLACK_BYTES && short > -this.#plan.shmBytes / 10) shm.fullAt = at;

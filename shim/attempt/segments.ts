@@ -47,7 +47,7 @@ export class Segments {
     if (!last) return;
     this.writtenAt = statSync(last.path).mtimeMs;
     const { frames, length } = decodeFrames(readFileSync(last.path));
-    // The last shim may have died inside a frame.
+    // The last shim may have died inside a frame, and a loss of power leaves zeros.
     truncateSync(last.path, length);
     for (const frame of frames) tally(this.counts, frame);
     this.from = this.#files[0]?.start ?? 0;

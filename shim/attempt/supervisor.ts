@@ -39,8 +39,8 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
         journal.note("started", "The command started.", at);
         void journal.publish();
       }
-      duties.push(sample(attempt, meter, over.signal), limitDuration(attempt, over.signal));
-      void limitWrites(attempt, over.signal);
+      duties.push(sample(attempt, meter, over.signal).catch(reject), limitDuration(attempt, over.signal).catch(reject));
+      limitWrites(attempt, over.signal).catch(reject);
       // This ends by itself only when the job has outlived its kill.
       stopWhenAsked(attempt, over.signal).then(() => resolve(undefined), reject);
     };

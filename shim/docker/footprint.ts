@@ -1,6 +1,6 @@
 // A container as the host's kernel sees it: its cgroup and its /dev/shm. Both vanish the moment that it exits, so
 // where the shim has the rights it keeps a hold on each: a parent cgroup of its own, and an open descriptor.
-import { closeSync, fstatSync, openSync, statfsSync, statSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readdirSync, statfsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Clock } from "../../core/clock.ts";
 import type { Cgroup, Cgroups } from "../host/cgroup.ts";
@@ -17,6 +17,8 @@ export class Footprint {
   readonly #clock: Clock;
   #own: Cgroup | undefined;
   #shm: number | undefined;
+  /** The time stamp of /dev/shm, if it was caught before the command could change it. */
+  #shmUnusedAt: number | undefined;
 
   constructor(cgroups: Cgroups, parentPath: string, clock: Clock) {
     this.#cgroups = cgroups;
@@ -37,6 +39,8 @@ export class Footprint {
       await this.#clock.sleep(SHM_HUNT_MS, starting);
       for (const pid of own.pids()) this.#holdShm(pid);
     }
+    if (this.#shm === undefined || readdirSync(`/proc/self/fd/${this.#shm}`).length > 0) return;
+    this.#shmUnusedAt = fstatSync(this.#shm).mtimeMs;
   }
 
   /** The pid may be another kernel's or another namespace's, so it is trusted only if its cgroup names the container. */
@@ -60,13 +64,14 @@ export class Footprint {
       cpuSeconds: inner?.cpuSeconds,
       oomKills: Math.max(inner?.oomKills ?? 0, outer?.oomKills ?? 0),
       shmBytes: shm && (shm.blocks - shm.bfree) * shm.bsize,
+      shmUsed: this.#shm === undefined ? undefined : fstatSync(this.#shm).mtimeMs !== this.#shmUnusedAt,
       sharedBytes: inner?.sharedBytes,
     };
   }
 
-  /** Whether it has processes, as far as the shim can see. */
-  isInhabited(): boolean {
-    return (this.#own?.pids().length ?? 0) > 0;
+  /** Those that the shim can see. */
+  pids(): number[] {
+    return this.#own?.pids() ?? [];
   }
 
   remove(): void {

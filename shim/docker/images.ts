@@ -11,12 +11,13 @@ import { Faulted, type PullRequest } from "../sandbox.ts";
 import { type Engine, EngineError, ignoring } from "./engine.ts";
 import type { EngineFacts } from "./facts.ts";
 import { Ledger, type LedgerEntry } from "./ledger.ts";
-import { pullFault, pullImage } from "./pull.ts";
+import { type Pacing, pullFault, pullImage } from "./pull.ts";
 import { SharedPulls } from "./shared-pulls.ts";
 
 const imageInfo = z.object({
   Id: z.string(),
   Size: z.number(),
+  RootFS: z.object({ Layers: z.array(z.string()).nullish() }),
   Os: z.string(),
   Architecture: z.string(),
   RepoTags: z.array(z.string()).nullish(),
@@ -43,11 +44,11 @@ export class Images {
   readonly #pulls = new SharedPulls();
   readonly #removals = pLimit(1);
   #evictions = 0;
-  readonly #pacing: { clock: Clock; stallMs: number };
+  readonly #pacing: Pacing;
 
   constructor(folder: StateFolder, clock: Clock, stallMs: number) {
     this.#ledger = new Ledger(folder);
-    this.#pacing = { clock, stallMs };
+    this.#pacing = { clock, stallMs, movedAt: 0 };
   }
 
   names(): string[] {
@@ -55,7 +56,10 @@ export class Images {
   }
 
   evictableBytes(): number {
-    return this.#unused().reduce((sum, { bytes }) => sum + bytes, 0);
+    // Images on one base may share nearly everything, so only the largest of them is counted.
+    const largest = new Map<string, number>();
+    for (const { base, bytes } of this.#unused()) largest.set(base, Math.max(largest.get(base) ?? 0, bytes));
+    return [...largest.values()].reduce((sum, bytes) => sum + bytes, 0);
   }
 
   /** When this returns, the engine has the image, for this platform. */
@@ -127,7 +131,14 @@ export class Images {
     // A name that was here before Berth came is somebody else's, even if Berth has brought it up to date.
     if (!after || (before && !this.#ledger.find(name, before.Id))) return;
     const usedAt = this.#pacing.clock.now();
-    await this.#ledger.record({ name, id: after.Id, bytes: after.Size, usedAt, isPrivate: !!request.auth });
+    await this.#ledger.record({
+      name,
+      id: after.Id,
+      bytes: after.Size,
+      base: after.RootFS.Layers?.[0] ?? after.Id,
+      usedAt,
+      isPrivate: !!request.auth,
+    });
   }
 
   #unused(): LedgerEntry[] {

@@ -1,6 +1,6 @@
 // What the engine can say about a container.
 import * as z from "zod";
-import type { Writes } from "../../core/evidence.ts";
+import { measureWrites } from "../host/writes.ts";
 import type { Measurement } from "../sandbox.ts";
 import type { Engine } from "./engine.ts";
 
@@ -13,7 +13,8 @@ const container = z.object({
   SizeRw: z.number().optional(),
   Config: z.object({ StopSignal: z.string().optional() }),
   HostConfig: z.object({ CgroupParent: z.string().optional() }),
-  Mounts: z.array(z.object({ Type: z.string(), Name: z.string().optional() })).nullish(),
+  Mounts: z.array(z.object({ Type: z.string(), Name: z.string().optional(), Source: z.string() })).nullish(),
+  GraphDriver: z.object({ Data: z.object({ UpperDir: z.string().optional() }).nullish() }).nullish(),
   State: z.object({
     Status: z.string(),
     Running: z.boolean(),
@@ -29,11 +30,32 @@ export type Container = z.infer<typeof container>;
 export const inspectContainer = (engine: Engine, name: string, size = false): Promise<Container> =>
   engine.json(container, "GET", `/containers/${name}/json`, { query: { size } });
 
-export async function containerWrites(engine: Engine, name: string, countFiles: boolean): Promise<Writes> {
-  const { SizeRw = 0, Mounts } = await inspectContainer(engine, name, true);
-  const volumes = (Mounts ?? []).flatMap(({ Type, Name }) => (Type === "volume" && Name ? [Name] : []));
-  const bytes = Math.max(0, SizeRw) + (volumes.length > 0 ? await volumeBytes(engine, volumes) : 0);
-  return { bytes, files: countFiles ? await addedFiles(engine, name).catch(() => undefined) : undefined };
+/** The engine itself adds the init's mount point, and its folder if the image has none. */
+const isInits = (path: string) => /sbin(\/docker-init)?("|$)/.test(path);
+
+/** Read from the disk where the shim may. Otherwise the engine is asked, and it only knows apparent sizes. */
+export async function containerWrites(engine: Engine, name: string, pids: number[], countFiles: boolean) {
+  const { GraphDriver, Mounts } = await inspectContainer(engine, name);
+  const volumes = (Mounts ?? []).filter(({ Type }) => Type === "volume");
+  const upper = GraphDriver?.Data?.UpperDir;
+  const folders = upper ? [upper, ...volumes.map(({ Source }) => Source)] : undefined;
+  const direct = folders && (await measureWrites(folders, pids, isInits).catch(() => undefined));
+  if (direct) return direct;
+
+  const { SizeRw = 0 } = await inspectContainer(engine, name, true);
+  const bytes =
+    Math.max(0, SizeRw) +
+    (volumes.length > 0
+      ? await volumeBytes(
+          engine,
+          volumes.flatMap(({ Name }) => Name ?? []),
+        )
+      : 0);
+  return {
+    bytes,
+    files: countFiles ? await addedFiles(engine, name).catch(() => undefined) : undefined,
+    isApparent: true,
+  };
 }
 
 /** What an image's VOLUME holds is not part of the container's own size. */
@@ -53,8 +75,7 @@ async function addedFiles(engine: Engine, name: string): Promise<number> {
   for await (const chunk of (await engine.open("GET", `/containers/${name}/changes`)).setEncoding("latin1")) {
     const changes = (rest + chunk).split("}");
     rest = changes.pop() ?? "";
-    // The engine itself adds the init's mount point, and its folder if the image has none.
-    count += changes.filter((change) => change.includes('"Kind":1') && !/sbin(\/docker-init)?"/.test(change)).length;
+    count += changes.filter((change) => change.includes('"Kind":1') && !isInits(change)).length;
   }
   return count;
 }

@@ -8,6 +8,8 @@ const entry = z.object({
   name: z.string(),
   id: z.string(),
   bytes: z.number(),
+  /** Its lowest layer. */
+  base: z.string(),
   usedAt: z.number(),
   /** It was pulled with credentials, so the next job has to show its own. */
   isPrivate: z.boolean(),

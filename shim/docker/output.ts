@@ -17,7 +17,7 @@ export const attach = (engine: Engine, container: string): Promise<Readable> =>
 export async function copyOutput(source: Readable, log: Observer["log"], skip: Counts = { stdout: 0, stderr: 0 }) {
   for await (const frames of framesOf(source)) {
     const unseen = frames.flatMap(({ stream, bytes }): Frame[] => {
-      if (stream === "gap") return [];
+      if (stream === "gap") return [{ stream, bytes }];
       const skipped = Math.min(skip[stream], bytes.length);
       skip[stream] -= skipped;
       return skipped < bytes.length ? [{ stream, bytes: bytes.subarray(skipped) }] : [];
@@ -45,8 +45,10 @@ async function* framesOf(source: Readable): AsyncGenerator<Frame[]> {
   let rest: Buffer = Buffer.alloc(0);
   for await (const chunk of source) {
     const buffer = rest.length > 0 ? Buffer.concat([rest, chunk]) : chunk;
-    const { frames, length } = decodeFrames(buffer);
+    const { frames, length, isTorn } = decodeFrames(buffer);
     rest = buffer.subarray(length);
-    yield frames;
+    // The engine reports a log that it cannot read inside the stream, and sends no more.
+    yield isTorn ? [...frames, gapFrame({ stdout: 0, stderr: 0 })] : frames;
+    if (isTorn) return;
   }
 }

@@ -21,12 +21,20 @@ const pullLine = z.object({
 
 export const pullFault = (cause: PullCause, detail: string) => new Faulted({ kind: "pull", cause, tries: 1, detail });
 
+export interface Pacing {
+  clock: Clock;
+  stallMs: number;
+  /** When any of the host's pulls last moved. */
+  movedAt: number;
+}
+
 export async function pullImage(
   engine: Engine,
   image: ImageName,
   { auth, signal, onProgress }: Omit<PullRequest, "note">,
-  { clock, stallMs }: { clock: Clock; stallMs: number },
+  pacing: Pacing,
 ): Promise<void> {
+  const { clock, stallMs } = pacing;
   const failure = (message: string) => {
     const detail = auth ? message.replaceAll(auth.password, "(hidden)") : message;
     return pullFault(classifyPull(message, image.repository), detail);
@@ -36,7 +44,8 @@ export async function pullImage(
   let movedAt = began;
   const over = new AbortController();
   const stalled = (async () => {
-    const deadline = () => Math.min(movedAt + stallMs, began + timing.pullMs);
+    // The engine downloads three layers at a time for all pulls together, so one can be waiting on another.
+    const deadline = () => Math.min((layers.areQueued() ? pacing.movedAt : movedAt) + stallMs, began + timing.pullMs);
     while (!over.signal.aborted && clock.now() < deadline()) await clock.sleep(deadline() - clock.now(), over.signal);
     over.abort();
   })();
@@ -57,6 +66,7 @@ export async function pullImage(
       if (error) throw failure(error);
       if (!layers.moved(line)) continue;
       movedAt = clock.now();
+      pacing.movedAt = movedAt;
       onProgress(layers.progress());
     }
   } catch (error) {
@@ -92,6 +102,12 @@ class Layers {
     }
     this.#layers.set(id, { ...layer, line, complete: status === "Pull complete" || status === "Already exists" });
     return true;
+  }
+
+  areQueued(): boolean {
+    const lines = [...this.#layers.values()].map(({ line }) => line);
+    const any = (pattern: RegExp) => lines.some((line) => pattern.test(line));
+    return any(/^(Waiting|Pulling fs layer)/) && !any(/^Downloading/);
   }
 
   progress() {

@@ -40,7 +40,7 @@ export class DockerRuntime implements Runtime {
   #cause: unknown;
   #slowPings = 0;
   #probing: Promise<void> | undefined;
-  #swept = false;
+  #sweepAt = 0;
 
   constructor(options: DockerOptions) {
     this.#options = options;
@@ -64,7 +64,7 @@ export class DockerRuntime implements Runtime {
     await this.probe();
     const connection = this.#problem ? undefined : this.#connection;
     if (!connection) return;
-    if (!this.#swept) await this.#removeStrays(connection.engine, isLive);
+    if (this.#options.clock.now() >= this.#sweepAt) await this.#removeStrays(connection.engine, isLive);
     if (connection.facts.diskPath) await this.images.evict(connection, (space) => !underPressure(space));
   }
 
@@ -99,7 +99,7 @@ export class DockerRuntime implements Runtime {
       if (!this.#problem && error instanceof EngineGone && !error.isAbsent && ++this.#slowPings < SLOW_PINGS) return;
       this.#problem = messageOf(error);
       this.#cause = error instanceof EngineGone ? error.cause : error;
-      this.#swept = false;
+      this.#sweepAt = 0;
     }
   }
 
@@ -112,6 +112,6 @@ export class DockerRuntime implements Runtime {
       await engine.send("DELETE", `/containers/${Id}`, { query: { force: true, v: true } }).catch(ignoring(404));
       this.#footprint(attemptId).remove();
     }
-    this.#swept = true;
+    this.#sweepAt = this.#options.clock.now() + timing.straySweepMs;
   }
 }

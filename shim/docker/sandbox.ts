@@ -1,5 +1,4 @@
 import type { Clock } from "../../core/clock.ts";
-import type { Writes } from "../../core/evidence.ts";
 import { parseImage } from "../../core/image.ts";
 import type { Plan } from "../../core/protocol.ts";
 import { SECOND } from "../../core/units.ts";
@@ -45,6 +44,8 @@ const LATE_START_MS = 1 * SECOND;
 export class DockerSandbox implements Sandbox {
   readonly #parts: DockerParts;
   readonly #name: string;
+  /** It may be running, and this shim has yet to see it. */
+  #unseen = false;
   #stats = { at: 0, measurement: {} };
 
   constructor(parts: DockerParts) {
@@ -103,9 +104,14 @@ export class DockerSandbox implements Sandbox {
     });
   }
 
-  resume(observer: Observer): Promise<Exit> {
-    const { clock } = this.#parts;
+  async resume(observer: Observer): Promise<Exit> {
+    const { clock, connect } = this.#parts;
+    // An engine that is away may have left the container running, and only it can say.
+    this.#unseen = true;
+    const deadline = clock.now() + timing.engineReturnMs.liveRestore;
+    while (clock.now() < deadline && !(await connect().catch(() => false))) await clock.sleep(SECOND);
     return this.#withEngine(async ({ engine }) => {
+      this.#unseen = false;
       let container = await inspectContainer(engine, this.#name);
       if (container.State.Status === "created") {
         await clock.sleep(LATE_START_MS);
@@ -142,8 +148,9 @@ export class DockerSandbox implements Sandbox {
     return stats.measurement;
   }
 
-  async writes(countFiles: boolean): Promise<Writes> {
-    return containerWrites((await this.#parts.connect()).engine, this.#name, countFiles);
+  async writes(countFiles: boolean) {
+    const { connect, footprint } = this.#parts;
+    return containerWrites((await connect()).engine, this.#name, footprint.pids(), countFiles);
   }
 
   async remove(): Promise<void> {
@@ -155,7 +162,7 @@ export class DockerSandbox implements Sandbox {
         .catch(ignoring(404));
     } catch (error) {
       // With no engine and no processes it is dead, and the runtime removes what is left when the engine is back.
-      if (!(error instanceof EngineGone && error.isAbsent) || footprint.isInhabited()) throw error;
+      if (!(error instanceof EngineGone && error.isAbsent) || this.#unseen || footprint.pids().length > 0) throw error;
     }
     footprint.remove();
   }

@@ -9,8 +9,8 @@ export interface DiskUser {
   sawDisk(space: DiskSpace): void;
   /** Measures the job's files, if it has any. */
   measureWrites(countFiles: boolean): Promise<Writes | undefined>;
-  /** The most that any other job held, measured while the disk was full. */
-  sawNeighbour(writes: Writes): void;
+  /** The most that any other job held at a census, and whether the disk was full all through it. */
+  sawNeighbour(writes: Writes, whileFull: boolean): void;
 }
 
 /** About the most that one job can use up in a second. */
@@ -87,11 +87,11 @@ export class DiskWatch {
     const users = [...this.#users];
     const counts = await Promise.all(users.map((user) => user.measureWrites(countFiles)));
     const space = diskSpace(this.#path);
-    if (!wasFull || !space || !exhausted(space)) return;
+    const whileFull = wasFull && !!space && !!exhausted(space);
     for (const user of users) {
       const others = counts.filter((_, index) => users[index] !== user);
       const most = (measure: keyof Writes) => Math.max(0, ...others.map((writes) => writes?.[measure] ?? 0));
-      user.sawNeighbour({ bytes: most("bytes"), files: most("files") });
+      user.sawNeighbour({ bytes: most("bytes"), files: most("files") }, whileFull);
     }
   }
 }

@@ -16,9 +16,11 @@ export class ProcessRuntime implements Runtime {
   readonly #cgroups: Cgroups;
   readonly #cgroupParent: string | undefined;
   readonly #env: NodeJS.ProcessEnv;
+  readonly #bootId: string;
   readonly #clock: Clock;
 
-  constructor(cgroups: Cgroups, env: NodeJS.ProcessEnv, clock: Clock) {
+  constructor(cgroups: Cgroups, env: NodeJS.ProcessEnv, bootId: string, clock: Clock) {
+    this.#bootId = bootId;
     this.#cgroups = cgroups;
     this.#cgroupParent = usableParent(cgroups);
     this.#env = Object.fromEntries(INHERITED.map((name) => [name, env[name]]));
@@ -32,6 +34,7 @@ export class ProcessRuntime implements Runtime {
       plan,
       folder,
       newCgroup,
+      bootId: this.#bootId,
       cgroups: this.#cgroups,
       env: this.#env,
       clock: this.#clock,

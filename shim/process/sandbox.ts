@@ -11,12 +11,12 @@ import type { Plan } from "../../core/protocol.ts";
 import { argvOf } from "../../core/script.ts";
 import type { Cgroup, Cgroups } from "../host/cgroup.ts";
 import { readIfThere } from "../host/files.ts";
+import { measureWrites } from "../host/writes.ts";
 import { type Exit, Faulted, type Measurement, NeverStarted, type Observer, type Sandbox } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { exitCodeIn, KEEPER_SCRIPT, NO_EXIT_YET } from "./keeper.ts";
 import { copyPipes, makePipes } from "./pipes.ts";
 import { type JobProcess, JobProcesses, signalProcess } from "./processes.ts";
-import { measureTree } from "./tree.ts";
 import { Watchdog } from "./watchdog.ts";
 
 const run = promisify(execFile);
@@ -28,6 +28,7 @@ interface Options {
   attemptId: string;
   plan: Plan;
   folder: string;
+  bootId: string;
   cgroups: Cgroups;
   /** The path for the job's cgroup. Without one, a watchdog keeps the memory limit. */
   newCgroup: string | undefined;
@@ -73,6 +74,7 @@ export class ProcessSandbox implements Sandbox {
     }
     mkdirSync(join(this.#home, ".tmp"), { recursive: true });
     writeFileSync(this.#file("cgroup"), this.#cgroupPath ?? "");
+    writeFileSync(this.#file("boot"), this.#options.bootId);
     writeFileSync(this.#file("exit"), NO_EXIT_YET);
     this.#cgroup?.create(memoryBytes);
 
@@ -93,8 +95,6 @@ export class ProcessSandbox implements Sandbox {
     await once(keeper, "spawn");
     while (!this.#keeperPid() && keeper.exitCode === null && keeper.signalCode === null) await clock.sleep(1);
     if (!this.#keeperPid()) throw new Faulted({ kind: "no_space", detail: "the job's pid could not be written down" });
-    const limiter = this.#cgroup ? "a cgroup" : "a watchdog";
-    observer.note(`It has no image, so it runs on the host with no isolation; ${limiter} limits its memory.`);
     observer.started(startedAt);
     return this.#watch(observer);
   }
@@ -108,6 +108,7 @@ export class ProcessSandbox implements Sandbox {
       await this.#options.clock.sleep(timing.sampleMs);
     }
     if (!this.#keeperPid()) throw new NeverStarted();
+    if (!this.#cgroup) for (const { pid } of this.#members()) signalProcess(pid, "SIGCONT");
     observer.started(statSync(this.#file("pid")).mtimeMs);
     return this.#watch(observer);
   }
@@ -125,7 +126,15 @@ export class ProcessSandbox implements Sandbox {
   }
 
   writes(): Promise<Writes> {
-    return measureTree(this.#home);
+    return measureWrites(
+      [this.#home],
+      this.#members().map(({ pid }) => pid),
+      (path) => path === join(this.#home, ".tmp"),
+    );
+  }
+
+  suspend(): void {
+    if (!this.#cgroup) for (const { pid } of this.#members()) signalProcess(pid, "SIGSTOP");
   }
 
   async remove(): Promise<void> {
@@ -187,6 +196,8 @@ export class ProcessSandbox implements Sandbox {
   }
 
   #keeperPid(): number | undefined {
+    // After a reboot the number is somebody else's.
+    if (readIfThere(this.#file("boot")) !== this.#options.bootId) return undefined;
     return Number(readIfThere(this.#file("pid"))) || undefined;
   }
 

@@ -34,12 +34,13 @@ export async function serve(isLocal: boolean, env: NodeJS.ProcessEnv): Promise<v
   if (generation === undefined) process.exit(0);
 
   const cgroups = new Cgroups();
+  const machine = await describeMachine();
   const shim = new Shim({
     folder,
     clock,
     generation,
     isLocal,
-    machine: await describeMachine(),
+    machine,
     docker: new DockerRuntime({
       findEngine: () => engineAddress(env),
       owner: createHash("sha256").update(`${hostname()}:${folder.path}`).digest("hex").slice(0, 16),
@@ -49,7 +50,7 @@ export async function serve(isLocal: boolean, env: NodeJS.ProcessEnv): Promise<v
       cgroups,
       clock,
     }),
-    process: new ProcessRuntime(env.BERTH_CGROUPS === "off" ? new Cgroups("") : cgroups, env, clock),
+    process: new ProcessRuntime(env.BERTH_CGROUPS === "off" ? new Cgroups("") : cgroups, env, machine.bootId, clock),
     exit() {
       rmSync(PID_FILE, { force: true });
       process.exit(0);

@@ -83,6 +83,17 @@ describeInBed("a pull", () => {
     expect(screen).not.toContain("failed");
   });
 
+  it("that only waits behind another's layers is not taken for stalled", async () => {
+    const slow = await Promise.all([1, 2, 3].map((n) => layer([{ name: `slow${n}`, content: randomBytes(200_000) }])));
+    const hog = bed.registry.add("hog", { layers: slow, onLayer: trickle(10) });
+    await bed.submit({ ...tiny, image: hog });
+    await until(() => bed.registry.layersSent("hog") === 3);
+    expect((await bed.run({ ...tiny, image: await imageWith("patient") })).job).toMatchObject({
+      state: "succeeded",
+      attempts: [{ pull: { failures: 0 } }],
+    });
+  });
+
   it("can be stopped halfway, without harm to a job that shares it", async () => {
     const image = await imageWith("stopped", trickle(4));
     const [leaver, stayer] = [await bed.submit({ ...tiny, image }), await bed.submit({ ...tiny, image })];
@@ -113,7 +124,7 @@ describeInBed("a pull", () => {
       );
     await expect.poll(async () => (await notes()).sort()).toEqual(["Pulling", "Pulling", "Pulling", "Waiting"]);
     for (const id of ids) expect((await berth.json("stop", id)).state).toBe("stopped");
-    await until(() => [...open].every((response) => response.destroyed));
+    for (const response of open) response.destroy();
   });
 
   it("backs off from a rate limit that lasts, and then names it", async () => {

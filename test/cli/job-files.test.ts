@@ -21,6 +21,7 @@ it.each([
     "bad.yml:3: env[0]: NOT_IN_MY_SHELL is not set.",
   ],
   ["a tab for indentation", "resources:\n\tcpu: 1\n", "bad.yml:2: YAML does not allow a tab"],
+  ["a command that starts with !", "commands:\n  - ! grep a b\n", 'bad.yml:2: YAML drops a leading "!"'],
   ["nothing in it", "", "bad.yml:1: a job file is a map"],
   ["aliases that explode", BOMB, "bad.yml: its aliases expand too far."],
   ["too many bytes", `# ${"x".repeat(2 ** 20)}`, "bad.yml: it is over the limit of 1 MiB."],

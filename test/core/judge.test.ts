@@ -25,7 +25,7 @@ const by = (who, rest = {}) => ({
   exitCode: 137,
 });
 const before = { path: "/data", totalBytes: 20 * GiB, freeBytes: 10 * GiB, totalInodes: 1000, freeInodes: 900 };
-const full = (rest) => ({ disk: { before, full: { resource: "bytes", at: 59_000 }, ...rest } });
+const full = (rest) => ({ disk: { before, full: { resource: "bytes", since: 58_000, at: 59_000 }, ...rest } });
 const wrote = (bytes, files = 1) => ({ bytes, files });
 
 // biome-ignore format: a table
@@ -47,10 +47,15 @@ it.each([
   ["a disk that the job filled", full({ written: wrote(10 * GiB), neighbour: wrote(0) }), "disk_full", /This job filled the disk/],
   ["a disk that a neighbour filled", full({ written: wrote(MiB), neighbour: wrote(9 * GiB) }), "disk_full", /not because of this job.*another job wrote 9 GiB/],
   ["a full disk that the job never touched", full({ written: wrote(0, 0), neighbour: wrote(9 * GiB) }), "exit_nonzero", /out of space.*not because of this job/],
-  ["a full disk with no measurements", full({}), "disk_full", /could not measure whose/],
+  ["a full disk with no measurements", full({}), "disk_full", /could not tell whose/],
+  ["a disk that nobody's files explain", { ...full({ written: wrote(MiB), neighbour: wrote(0, 0), measuredFull: true }) }, "disk_full", /could not tell whose/],
+  ["a neighbour's full disk that the job outlived", { ...full({ written: wrote(MiB), neighbour: wrote(9 * GiB) }), endedAt: 90_000 }, "exit_nonzero", /not because of this job/],
+  ["a job stuck on the disk that it filled", { ...by("max_duration"), ...full({ written: wrote(10 * GiB) }) }, "disk_full", /58 s after the start.*until its max_duration/],
   ["a disk that was full hours before", { ...full({ written: wrote(10 * GiB) }), endedAt: 3 * HOUR }, "exit_nonzero", /was out of space/],
-  ["talk of no space, on a disk that had some", { disk: { before }, signs: ["no_space"] }, "exit_nonzero", /code 1 after 60 s\.$/],
-  ["talk of no space, on a disk that cannot be seen", { signs: ["no_space"] }, "exit_nonzero", /full disk is suspected/],
+  ["talk of no space, on a disk that had some", { disk: { before }, signs: ["no_space"] }, "exit_nonzero", /never seen full/],
+  ["talk of no space, on a disk that cannot be seen", { signs: ["no_space"], ...killed({}) }, "exit_nonzero", /full disk is suspected/],
+  ["talk of no space, with /dev/shm never used", { disk: { before }, signs: ["no_space"], shm: { used: false }, ...killed({}) }, "exit_nonzero", /never seen full/],
+  ["a /dev/shm that was full long before", { shm: { peakBytes: GiB, fullAt: 9000 } }, "exit_nonzero", /code 1/],
   ["a full /dev/shm", { shm: { peakBytes: GiB, fullAt: 59_000 } }, "shm_full", /1 GiB of shared memory/],
   ["a full /dev/shm and exit 0", { shm: { peakBytes: GiB, fullAt: 59_000 }, exitCode: 0 }, "completed", /code 0/],
   ["a reboot", { fault: { kind: "lost", cause: "reboot", detail: "its boot id changed" } }, "host_lost", /rebooted/],

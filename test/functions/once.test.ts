@@ -142,6 +142,18 @@ it("ends a job as internal_error when a step keeps failing, and frees its room",
   expect([(await plane.job(id)).state, plane.starts]).toEqual(["failed", 0]);
 });
 
+it("ends a job in the end, and says so, when its log cannot be stored", async () => {
+  plane.services.logs.write = () => Promise.reject(new Error("access denied"));
+  const { id, input } = await placedJob({ commands: "echo lost" });
+  await plane.execute(input, ["AwaitHost", "Pull", "Create"]);
+  await expect(plane.step("Run", input)).rejects.toThrow("access denied");
+
+  plane.skewMs = 6 * MINUTE;
+  await until(async () => (await plane.check().catch(() => {})) ?? (await plane.reservations()).length === 0);
+  const { state, attempts } = await plane.job(id);
+  expect([state, attempts[0].timeline.at(-1).kind]).toEqual(["succeeded", "log_lost"]);
+});
+
 it("takes a silent host for lost only after five spaced dials, and kills its job when it returns", async () => {
   const { id, input } = await placedJob({ commands: [`echo $$ > ${plane.folder}/pid; exec sleep 600`] });
   await plane.execute(input, ["AwaitHost", "Pull", "Create"]);

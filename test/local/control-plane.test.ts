@@ -11,8 +11,8 @@ function user(env) {
   return berth;
 }
 
-const isRunning = (pid) =>
-  /^[^Z]/.test(spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim());
+const stateOf = (pid) => spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim();
+const isRunning = (pid) => /^[^Z]/.test(stateOf(pid));
 
 it("gives commands that start together one control plane", async () => {
   const berth = user();
@@ -62,6 +62,16 @@ it("carries a job, and the command that follows it, through kill -9 of the contr
   process.kill(berth.endpoint.pid, "SIGKILL");
   berth.file("", "go");
   expect(await running.done).toMatchObject({ code: 7, stdout: "before\nafter\n" });
+});
+
+it("holds a job still while no shim is there to keep its memory limit", async () => {
+  const berth = user({ BERTH_CGROUPS: "off" });
+  const id = (await berth.cli("run", "-d", "--", "echo $$; sleep 3")).stdout.trim();
+  await berth.printed(id, "\n");
+  const pid = (await berth.stdout(id)).trim();
+  await berth.stop();
+  expect(stateOf(pid)).toMatch(/^T/);
+  expect((await berth.cli("wait", id)).code).toBe(0);
 });
 
 it("leaves by itself once it has had no unfinished job for a while", async () => {

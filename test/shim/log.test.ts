@@ -30,13 +30,13 @@ it("gives back what was written, also to a new shim after the last one died insi
     bytes: fc.uint8Array({ minLength: 1 }).map(Buffer.from),
   });
   await fc.assert(
-    fc.asyncProperty(fc.array(frame, { minLength: 1 }), fc.nat(12), async (frames, torn) => {
+    fc.asyncProperty(fc.array(frame, { minLength: 1 }), fc.nat(12), fc.nat(1), async (frames, torn, stream) => {
       const path = scratchFolder("log");
       const log = openLog(path);
       for (const one of frames) await log.append(one);
       appendFileSync(
         join(path, readdirSync(path)[0]),
-        Buffer.from([1, 0, 0, 0, 0, 0, 0, 9, 1, 2, 3, 4]).subarray(0, torn),
+        Buffer.from([stream, 0, 0, 0, 0, 0, 0, 9, 1, 2, 3, 4]).subarray(0, torn),
       );
 
       const reopened = openLog(path);
