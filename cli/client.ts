@@ -3,7 +3,9 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JobPage, LogPage } from "../core/api.ts";
 import { messageOf } from "../core/errors.ts";
+import type { FleetView } from "../core/fleet.ts";
 import type { JobView } from "../core/job.ts";
+import type { FleetRequest } from "../core/ssh.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { exitCodes, Failure } from "./failure.ts";
 
@@ -51,6 +53,34 @@ export class Client {
     return this.call("POST", `${jobPath(reference)}/stop`);
   }
 
+  async fleets(): Promise<FleetView[]> {
+    const fleets = new Map<string, FleetView>();
+    for (let cursor: string | null = ""; cursor !== null; ) {
+      const page: { fleets: FleetView[]; next: string | null } = await this.call(
+        "GET",
+        `/v1/fleets${cursor && `?cursor=${cursor}`}`,
+      );
+      // A fleet can run over the end of a page.
+      for (const { name, hosts } of page.fleets)
+        fleets.set(name, { name, hosts: [...(fleets.get(name)?.hosts ?? []), ...hosts] });
+      cursor = page.next;
+    }
+    return [...fleets.values()];
+  }
+
+  applyFleet(name: string, request: FleetRequest): Promise<FleetView> {
+    return this.call("PUT", fleetPath(name), request);
+  }
+
+  /** Here and in `removeFleet`, `name` is a fleet's or one host's. */
+  drain(name: string, undo: boolean): Promise<FleetView> {
+    return this.call("POST", `${fleetPath(name)}/drain?undo=${undo}`);
+  }
+
+  removeFleet(name: string, force: boolean): Promise<FleetView> {
+    return this.call("DELETE", `${fleetPath(name)}?force=${force}`);
+  }
+
   async call<T>(method: string, path: string, body?: unknown, headers: Record<string, string> = {}): Promise<T> {
     const request = { method, body: JSON.stringify(body), headers: { "content-type": "application/json", ...headers } };
     const deadline = Date.now() + this.#patienceMs;
@@ -72,4 +102,5 @@ export class Client {
   }
 }
 
+const fleetPath = (name: string) => `/v1/fleets/${encodeURIComponent(name)}`;
 const jobPath = (reference: string) => `/v1/jobs/${encodeURIComponent(reference)}`;

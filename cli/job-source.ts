@@ -22,7 +22,12 @@ export interface JobSource {
 const RUN_ARGS = /\$\{\{\s*run\.args\s*\}\}/g;
 const PROBLEMS_SHOWN = 10;
 
-const isFields = (value: unknown): value is Fields => typeof value === "object" && !!value && !Array.isArray(value);
+export const isFields = (value: unknown): value is Fields =>
+  typeof value === "object" && !!value && !Array.isArray(value);
+
+/** A key with no value is as good as absent, and `x-` keys only hold anchors. */
+export const statedIn = (content: Fields): Fields =>
+  Object.fromEntries(Object.entries(content).filter(([key, value]) => value !== null && !key.startsWith("x-")));
 
 /** `document` is what the API takes. */
 export async function loadJob({ file, words, flags, env }: JobSource): Promise<{ document: Fields; spec: JobSpec }> {
@@ -33,9 +38,9 @@ export async function loadJob({ file, words, flags, env }: JobSource): Promise<{
   const content = yaml ? yaml.content : commandJob(words, flags);
   if (!isFields(content)) throw usageError(`${file}:1: a job file is a map of keys, such as image and commands.`);
 
-  // A key with no value is as good as absent, and `x-` keys only hold anchors.
-  const stated = Object.entries(content).filter(([key, value]) => value !== null && !key.startsWith("x-"));
-  const document: Fields = { ...(file && { name: nameFrom(file) }), ...Object.fromEntries(stated) };
+  if (content.type === "fleet") throw usageError(`${file} is a fleet file. Use: berth apply -f ${file}`);
+
+  const document: Fields = { ...(file && { name: nameFrom(file) }), ...statedIn(content) };
   if (yaml) fillArgs(document, words);
   fillEnv(document, flags.env ?? [], env);
   const overridden = applyFlags(document, flags);
@@ -50,7 +55,7 @@ export async function loadJob({ file, words, flags, env }: JobSource): Promise<{
   throw usageError(parsed.problems.slice(0, PROBLEMS_SHOWN).map(explain).join("\n"));
 }
 
-const nameFrom = (path: string) =>
+export const nameFrom = (path: string) =>
   parse(path)
     .name.replace(/\.dstack$|\p{Cc}/gu, "")
     .slice(0, inputLimits.nameLength) || "job";
@@ -79,7 +84,7 @@ function fillArgs(document: Fields, words: string[]): void {
 }
 
 /** Fills bare names and `${{ env.NAME }}` from the user's environment, and adds the `--env` flags. */
-function fillEnv(document: Fields, extra: string[], env: NodeJS.ProcessEnv): void {
+export function fillEnv(document: Fields, extra: string[], env: NodeJS.ProcessEnv): void {
   const nameOf = (entry: unknown) => String(entry).split("=")[0];
   const isSet = (name: unknown): name is string => typeof name === "string" && Object.hasOwn(env, name);
   const fill = (entry: unknown) => (isSet(entry) ? `${entry}=${env[entry]}` : entry);

@@ -8,6 +8,10 @@ const jobs = () => import("./commands/jobs.ts");
 const local = () => import("./commands/local.ts");
 const submitting = () => import("./commands/run.ts");
 
+const applying = () => import("./commands/apply.ts");
+const fleets = () => import("./commands/fleet.ts");
+
+const FLEET = ["<name>", "a fleet, or one of its hosts"] as const;
 const JOB = ["<job>", "its id, the start of its id, or its name"] as const;
 
 /** `words` is what followed `--`. `finish` is given the exit code. */
@@ -50,10 +54,12 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
       finish(await (await submitting()).run(client, { file, words, flags, env }, self.optsWithGlobals())),
     );
 
-  withJobFlags(command(berth, "check", "validate a job file, offline, and print what it means", "check train.yml"))
-    .argument("<file>", "a job file")
+  withJobFlags(
+    command(berth, "check", "validate a job or fleet file, offline, and print what it means", "check train.yml"),
+  )
+    .argument("<file>", "a job or fleet file")
     .action(async (file, flags, self) =>
-      finish(await (await submitting()).check({ file, words, flags, env }, self.optsWithGlobals())),
+      finish(await (await applying()).check({ file, words, flags, env }, self.optsWithGlobals())),
     );
 
   command(berth, "ps", "list the unfinished jobs", "ps -a")
@@ -70,6 +76,31 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     .option("-f, --follow", "go on until the job ends")
     .option("--attempt <number>", "an earlier attempt's", attemptNumber);
   onJob("stop", "stop a job, and wait for it to end", "stop train");
+
+  withJobFlags(
+    command(berth, "apply", "create or update a fleet, and wait for its hosts; or run a job", "apply -f fleet.yml"),
+  )
+    .requiredOption("-f, --file <file>", "a fleet or job file")
+    .option("-d, --detach", "return at once")
+    .option("--accept-new-keys", "forget the fleet's pinned host keys")
+    .action(async (flags, self) =>
+      finish(await (await applying()).apply(client, { file: flags.file, words, flags, env }, self.optsWithGlobals())),
+    );
+
+  const fleet = berth.command("fleet").description("list, drain or remove fleets and hosts");
+  command(fleet, "ls", "list the hosts: their state, and what is reserved of what they have", "fleet ls").action(
+    async (_, self) => finish(await (await fleets()).ls(client, self.optsWithGlobals())),
+  );
+  fleet.action(async (_, self) => finish(await (await fleets()).ls(client, self.optsWithGlobals())));
+  command(fleet, "drain", "give it no new jobs", "fleet drain lab-1", "fleet drain --undo lab-1")
+    .argument(...FLEET)
+    .option("--undo", "give it jobs again")
+    .action(async (name, _, self) => finish(await (await fleets()).drain(client, name, self.optsWithGlobals())));
+  command(fleet, "rm", "let its jobs finish, and then remove it and all that Berth put there", "fleet rm lab")
+    .argument(...FLEET)
+    .option("--force", "end its jobs as host_lost, and forget it even if it does not answer")
+    .option("-d, --detach", "return at once")
+    .action(async (name, _, self) => finish(await (await fleets()).rm(client, name, self.optsWithGlobals())));
 
   const localMode = berth.command("local").description("start or stop local mode");
   command(localMode, "start", "run local mode in the foreground", "local start")

@@ -26,7 +26,7 @@ export interface YamlFile {
 }
 
 /** Under these keys `true`, `007` and `1.10` are text, exactly as typed. */
-const TEXT_KEYS = ["name", "image", "commands", "entrypoint", "env", "user", "registry_auth", "fleets"];
+const TEXT_KEYS = ["node", "name", "image", "commands", "entrypoint", "env", "user", "registry_auth", "fleets"];
 
 export async function readYaml(file: string): Promise<YamlFile> {
   const lines = new LineCounter();

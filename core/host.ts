@@ -3,6 +3,7 @@ import * as z from "zod";
 import { type Room, room } from "./job.ts";
 import { patience } from "./limits.ts";
 import { type Health, health } from "./protocol.ts";
+import { sshAccess } from "./ssh.ts";
 import { GiB, MiB } from "./units.ts";
 
 export const LOCAL_FLEET = "local";
@@ -13,6 +14,21 @@ export const host = z.object({
   revision: z.number(),
   name: z.string(),
   fleet: z.string(),
+  /** Absent for the local host. */
+  ssh: sshAccess.optional(),
+  enrolment: z
+    .object({
+      /** The build of the shim that it has. */
+      installed: z.string().optional(),
+      /** Its fleet has been applied, and that has had no answer yet. */
+      requested: z.boolean(),
+      /** The end of a running enrolment's lease, or of the pause after a failed one. */
+      notBefore: z.number(),
+      error: z.string().optional(),
+    })
+    .optional(),
+  /** `remove` lets its jobs finish first. `evict` does not. */
+  intent: z.enum(["serve", "drain", "remove", "evict"]),
   /** What the shim last said. Absent until it has answered once. */
   health: health.optional(),
   /** Present while the shim does not answer. */
@@ -27,6 +43,7 @@ export const newHost = (name: string, fleet: string): Host => ({
   revision: 0,
   name,
   fleet,
+  intent: "serve",
   reservations: {},
 });
 
@@ -64,12 +81,15 @@ export const freeRoom = (record: Host, facts: Health): Room =>
 
 export const isIdle = (record: Host): boolean => Object.keys(record.reservations).length === 0;
 
+export const isLeaving = ({ intent }: Host): boolean => intent === "remove" || intent === "evict";
+
 export const isLost = (record: Host): boolean => (record.silence?.failedDials ?? 0) >= patience.failedDials;
 
 /** Why the host takes no work, if it takes none. */
 export function outOfService(record: Host): string | undefined {
+  if (record.intent !== "serve") return record.intent === "drain" ? "it has been drained" : "it is being removed";
   if (record.silence) return `it does not answer (${record.silence.message})`;
-  if (!record.health) return "it has not reported yet";
+  if (!record.health) return record.enrolment?.error ?? "it has not reported yet";
   return record.health.problem?.message;
 }
 
@@ -85,8 +105,10 @@ export function withoutReservations(record: Host, attemptIds: string[]): Host {
   return { ...record, reservations: Object.fromEntries(kept) };
 }
 
-export function withFailedDial(record: Host, message: string, now: number): Host {
-  const { failedDials = 0, countedAt = Number.NEGATIVE_INFINITY } = record.silence ?? {};
-  if (now - countedAt < patience.dialSpacingMs) return record;
+export function withFailedDial(record: Host, message: string, isOffline: boolean, now: number): Host {
+  const { failedDials = 0, countedAt = 0 } = record.silence ?? {};
+  if (record.silence && now - countedAt < (isOffline ? patience.offlineDialSpacingMs : patience.dialSpacingMs)) {
+    return record.silence.message === message ? record : { ...record, silence: { ...record.silence, message } };
+  }
   return { ...record, silence: { failedDials: failedDials + 1, countedAt: now, message } };
 }

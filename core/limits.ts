@@ -10,6 +10,12 @@ export const inputLimits = {
   scriptBytes: 120 * KiB,
   /** Counted the way the YAML library does: aliases times the aliases inside what they name. */
   yamlAliases: 1000,
+  fleetHosts: 1000,
+  /** A host and its jump hosts. */
+  hops: 5,
+  /** The most that a Parameter Store value holds. An RSA key of 8,192 bits takes 6.3 KiB. */
+  privateKeyBytes: 8 * KiB,
+  fleetEnvBytes: 32 * KiB,
   nameLength: 100,
   idempotencyKeyLength: 255,
   /** Docker refuses less. */
@@ -43,6 +49,12 @@ export const patience = {
   failedDials: 5,
   /** Dials closer together than this are one piece of news, and count once. */
   dialSpacingMs: 20 * SECOND,
+  /** The same, when it is the control plane's own network that seems to be down. */
+  offlineDialSpacingMs: 15 * MINUTE,
+  /** Longer than an enrolment can take. */
+  enrolmentLeaseMs: 5 * MINUTE,
+  /** sshd and fail2ban lock out an address that fails to log in much more often. */
+  enrolAgainMs: 1 * MINUTE,
   /** How long a job waits while every host that could run it is out of service. */
   outOfServiceMs: 1 * HOUR,
   /** The same, for an idle host whose disk is full: nothing of Berth's is going to free it. */
@@ -53,6 +65,7 @@ export const patience = {
 export const batchSizes = {
   dispatchJobs: 200,
   hostsPerCheck: 25,
+  hostPage: 500,
   listPage: 100,
   /** Lambda answers with at most 6 MB. */
   listPageBytes: 3 * MiB,

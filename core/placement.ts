@@ -1,5 +1,5 @@
 // Decides, for each queued job in order of priority and age, where it runs or why it does not.
-import { capacityOf, freeRoom, type Host, holds, isIdle, LOCAL_FLEET, minus, outOfService } from "./host.ts";
+import { capacityOf, freeRoom, type Host, holds, isIdle, isLeaving, LOCAL_FLEET, minus, outOfService } from "./host.ts";
 import { canonicalImage } from "./image.ts";
 import type { Job, Room, Waiting } from "./job.ts";
 import type { Health, RuntimeName } from "./protocol.ts";
@@ -35,7 +35,8 @@ interface Fit {
   need: Room;
 }
 
-export function place(jobs: Job[], hosts: Host[], now: number): { job: Job; decision: Decision }[] {
+export function place(jobs: Job[], allHosts: Host[], now: number): { job: Job; decision: Decision }[] {
+  const hosts = allHosts.filter((host) => !isLeaving(host));
   const slots = hosts.flatMap((host): Slot[] => {
     if (!host.health) return [];
     const free = freeRoom(host, host.health);
@@ -65,8 +66,9 @@ function decide(job: Job, slots: Slot[], hosts: Host[], now: number): Decision {
   });
   const inService = fits.filter(({ slot }) => !outOfService(slot.host));
   if (inService.length === 0) {
-    // A host that has never reported may turn out to be large enough.
-    const away = [...fits.map(({ slot }) => slot.host), ...hosts.filter(({ health }) => !health)];
+    // A host that has never reported may turn out to be large enough. One that has failed to is a last hope only.
+    const unknown = hosts.filter(({ health, enrolment }) => !health && (!enrolment?.error || slots.length === 0));
+    const away = [...fits.map(({ slot }) => slot.host), ...unknown];
     return away.length > 0 ? awaitService(job, away, now) : { kind: "refuse", verdict: refusal(job, hosts) };
   }
 

@@ -7,5 +7,10 @@ export const stackEnvironment = z.object({
   BERTH_DISPATCH_QUEUE: z.string(),
   BERTH_CHECK_QUEUE: z.string(),
   BERTH_STATE_MACHINE: z.string(),
+  BERTH_LINK_FUNCTION: z.string(),
+  /** Changes whenever the shim's code does, which is what upgrades the hosts. */
+  BERTH_SHIM_BUILD: z.string(),
+  BERTH_PARAMETER_PREFIX: z.string(),
+  BERTH_API_URL: z.string(),
 });
 export type StackEnvironment = z.infer<typeof stackEnvironment>;

@@ -13,6 +13,7 @@ export interface Services {
   jobs: JobStore;
   hosts: HostStore;
   logs: LogStore;
+  secrets: SecretStore;
   queues: Queues;
   executions: Executions;
   link: Link;
@@ -25,6 +26,12 @@ export interface LogStore {
   write(attemptId: string, offset: number, frames: Buffer): Promise<void>;
   /** Some of what is stored from `offset` on. It may end inside a frame. */
   read(attemptId: string, offset: number): Promise<Buffer>;
+}
+
+export interface SecretStore {
+  get(path: string): Promise<string | undefined>;
+  put(path: string, value: string): Promise<void>;
+  delete(path: string): Promise<void>;
 }
 
 export const dispatchMessage = z.object({ jobIds: z.array(z.string()) });
@@ -43,11 +50,24 @@ export interface Executions {
   answer(token: string, outcome: Outcome): Promise<void>;
 }
 
+/** Each call throws `Unreachable` if the host fails it. Any other error is Berth's own. */
 export interface Link {
-  /** Throws `Unreachable` if the host's shim does not answer. Any other error is Berth's own. */
+  /** Identifies the shim that `install` installs. */
+  shimBuild: string;
   call<M extends Method>(host: Host, method: M, params: Params<M>): Promise<Result<M>>;
+  /** Logs in, sends nothing, and returns the key that each hop showed. */
+  meet(host: Host): Promise<string[]>;
+  install(host: Host): Promise<void>;
+  uninstall(host: Host): Promise<void>;
 }
 
 export class Unreachable extends Error {
   override name = "Unreachable";
+  /** The fault seems to be at this end, so it says little about the host. */
+  readonly isOffline: boolean;
+
+  constructor(message: string, isOffline = false) {
+    super(message);
+    this.isOffline = isOffline;
+  }
 }

@@ -2,9 +2,10 @@
 //
 //   HTTP API ► api ► dispatch queue ► dispatch ► state machine ► steps
 //   schedule ► health ► check queue ► health
+//   steps, health ► link ► SSH
 import { fileURLToPath } from "node:url";
-import { ArnFormat, Duration, Names, RemovalPolicy, Stack } from "aws-cdk-lib";
-import { HttpApi } from "aws-cdk-lib/aws-apigatewayv2";
+import { ArnFormat, Duration, FileSystem, Names, RemovalPolicy, Stack } from "aws-cdk-lib";
+import { HttpApi, HttpMethod, HttpNoneAuthorizer } from "aws-cdk-lib/aws-apigatewayv2";
 import { HttpIamAuthorizer } from "aws-cdk-lib/aws-apigatewayv2-authorizers";
 import { HttpLambdaIntegration } from "aws-cdk-lib/aws-apigatewayv2-integrations";
 import { Rule, Schedule } from "aws-cdk-lib/aws-events";
@@ -30,8 +31,11 @@ export interface BerthProps {
 }
 
 /** API Gateway gives up after 30 seconds. */
-const timeouts = { api: 25, dispatch: 60, steps: 60, health: 120 };
+const timeouts = { api: 25, dispatch: 60, steps: 150, health: 300, link: 120 };
 type FunctionName = keyof typeof timeouts;
+
+/** The build puts the other bundles beside this one. */
+const bundled = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
 export class Berth extends Construct {
   readonly api: HttpApi;
@@ -51,7 +55,14 @@ export class Berth extends Construct {
       resourceName: stateMachineName,
       arnFormat: ArnFormat.COLON_RESOURCE_NAME,
     });
+    this.api = new HttpApi(this, "Api", { defaultAuthorizer: new HttpIamAuthorizer() });
+    const link = this.#function("link", {});
+    const parameterPrefix = `/berth/${stateMachineName}`;
     const environment: StackEnvironment = {
+      BERTH_LINK_FUNCTION: link.functionName,
+      BERTH_SHIM_BUILD: FileSystem.fingerprint(bundled("shim.cjs")),
+      BERTH_PARAMETER_PREFIX: parameterPrefix,
+      BERTH_API_URL: this.api.apiEndpoint,
       BERTH_TABLE: table.tableName,
       BERTH_BUCKET: bucket.bucketName,
       BERTH_DISPATCH_QUEUE: dispatchQueue.queueUrl,
@@ -68,9 +79,14 @@ export class Berth extends Construct {
       definitionBody: DefinitionBody.fromString(JSON.stringify(stateMachine("${Steps}"))),
       definitionSubstitutions: { Steps: steps.functionArn },
     });
-    this.api = new HttpApi(this, "Api", {
-      defaultIntegration: new HttpLambdaIntegration("Api", api),
-      defaultAuthorizer: new HttpIamAuthorizer(),
+    const integration = new HttpLambdaIntegration("Api", api);
+    this.api.addRoutes({ path: "/{proxy+}", integration });
+    // Hosts have no AWS identity. The function checks each one's own token.
+    this.api.addRoutes({
+      path: "/v1/doorbell/{host}",
+      methods: [HttpMethod.POST],
+      integration,
+      authorizer: new HttpNoneAuthorizer(),
     });
     dispatch.addEventSource(new SqsEventSource(dispatchQueue, { batchSize: 10 }));
     health.addEventSource(new SqsEventSource(checkQueue, { batchSize: 1 }));
@@ -89,6 +105,14 @@ export class Berth extends Construct {
       dispatchQueue.grantSendMessages(one);
       checkQueue.grantSendMessages(one);
     }
+    const parameters = [Stack.of(this).formatArn({ service: "ssm", resource: `parameter${parameterPrefix}/*` })];
+    const allowParameters = (one: Lambda, ...actions: string[]) =>
+      one.addToRolePolicy(new PolicyStatement({ actions, resources: parameters }));
+    allowParameters(api, "ssm:GetParameter", "ssm:PutParameter", "ssm:DeleteParameter");
+    allowParameters(health, "ssm:GetParameter", "ssm:DeleteParameter");
+    allowParameters(steps, "ssm:GetParameter");
+    for (const one of [steps, health]) link.grantInvoke(one);
+    table.grant(health, "dynamodb:DeleteItem");
     bucket.grantRead(api);
     bucket.grantPut(health);
   }
@@ -104,11 +128,10 @@ export class Berth extends Construct {
     });
   }
 
-  #function(name: FunctionName, environment: StackEnvironment): Lambda {
+  #function(name: FunctionName, environment: Record<string, string>): Lambda {
     const id = `${name.charAt(0).toUpperCase()}${name.slice(1)}Function`;
     return new Lambda(this, id, {
-      // The build puts each function's bundle beside this one.
-      code: Code.fromAsset(fileURLToPath(new URL(`functions/${name}`, import.meta.url))),
+      code: Code.fromAsset(bundled(`functions/${name}`)),
       handler: "index.handler",
       runtime: Runtime.NODEJS_24_X,
       architecture: Architecture.ARM_64,

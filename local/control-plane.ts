@@ -12,9 +12,10 @@ import type { Services } from "../functions/services.ts";
 import { trimBallast } from "./ballast.ts";
 import { openDatabase, repairIndexes } from "./database.ts";
 import { type Endpoint, homeIn } from "./home.ts";
-import { LocalLink, localChannel } from "./link.ts";
+import { localLink } from "./link.ts";
 import { logFiles } from "./log-files.ts";
 import { keepSweeping, wirePlane } from "./plane.ts";
+import { secretFiles } from "./secret-files.ts";
 import { LOCAL_HOST, serveApi, unfinishedJobs } from "./server.ts";
 import { stderrLog } from "./stderr-log.ts";
 
@@ -45,8 +46,9 @@ export async function runControlPlane({
   mkdirSync(home.database, { recursive: true, mode: 0o700 });
   const table = await openDatabase(home.database, clock);
   if (existsSync(home.endpoint)) await repairIndexes(table);
-  const link = new LocalLink(() => localChannel(shimScript, home.shim, env), clock);
-  const services = wirePlane(table, { log: stderrLog, logs: logFiles(home.jobLogs), link });
+  const secrets = secretFiles(home.secrets);
+  const link = localLink({ shimScript, shimFolder: home.shim, env, secrets, clock });
+  const services = wirePlane(table, { log: stderrLog, logs: logFiles(home.jobLogs), secrets, link });
   await services.hosts.create(LOCAL_HOST, newHost(LOCAL_HOST, LOCAL_FLEET));
   // Before the first dispatch, which would otherwise go by what the host was when the last control plane ran.
   await checkHost(services, LOCAL_HOST);

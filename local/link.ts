@@ -1,46 +1,92 @@
 // Local mode's way to its hosts: one standing connection to each, made again whenever it drops.
 import { spawn } from "node:child_process";
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
 import type { Clock } from "../core/clock.ts";
 import type { Host } from "../core/host.ts";
-import type { Method, Params, Result } from "../core/protocol.ts";
 import { type Channel, ShimConnection } from "../functions/hosts/shim-connection.ts";
-import { type Link, Unreachable } from "../functions/services.ts";
+import { sshLink, targetOf } from "../functions/hosts/ssh-link.ts";
+import { type Link, type SecretStore, Unreachable } from "../functions/services.ts";
 
-export class LocalLink implements Link {
-  readonly #open: (host: Host) => Channel;
-  readonly #clock: Clock;
-  readonly #connections = new Map<string, ShimConnection>();
-  #closed = false;
+export interface LocalLinkOptions {
+  shimScript: string;
+  /** The local shim's. */
+  shimFolder: string;
+  env: NodeJS.ProcessEnv;
+  secrets: SecretStore;
+  clock: Clock;
+}
 
-  constructor(open: (host: Host) => Channel, clock: Clock) {
-    this.#open = open;
-    this.#clock = clock;
+export interface LocalLink extends Link {
+  /** Ends the shim on the host named `own`, and takes no more calls. */
+  close(own: string): Promise<void>;
+}
+
+/** Loaded only for users who have an SSH host. */
+const ssh = () => import("../functions/link/link.ts");
+
+export function localLink(options: LocalLinkOptions): LocalLink {
+  const { secrets, clock } = options;
+  const shim = readFileSync(options.shimScript, "utf8");
+  const shimBuild = createHash("sha256").update(shim).digest("hex");
+  const tasks = sshLink({
+    secrets,
+    shimBuild,
+    invoke: async (request) => (await ssh()).link({ clock, shim }, request),
+  });
+  const connections = new Map<string, Promise<ShimConnection>>();
+  let closed = false;
+
+  const keyOf = (host: Host) => host.ssh?.installId ?? host.name;
+  const forget = (key: string, connection: Promise<ShimConnection>) =>
+    connections.get(key) === connection && connections.delete(key);
+  const hangUp = (key: string) => {
+    connections.get(key)?.then(
+      (connection) => connection.close("Berth hung up"),
+      () => {},
+    );
+    connections.delete(key);
+  };
+
+  function connect(host: Host): Promise<ShimConnection> {
+    const key = keyOf(host);
+    const connection: Promise<ShimConnection> = (async () => {
+      const channel = host.ssh
+        ? await (await ssh()).sshChannel(await targetOf(host, secrets), clock)
+        : localChannel(options);
+      return new ShimConnection(channel, clock, () => forget(key, connection));
+    })();
+    connections.set(key, connection);
+    connection.catch(() => forget(key, connection));
+    return connection;
   }
 
-  async call<M extends Method>(host: Host, method: M, params: Params<M>): Promise<Result<M>> {
-    if (this.#closed) throw new Unreachable("local mode is stopping");
-    const standing = this.#connections.get(host.name);
-    const connection = standing?.isOpen ? standing : new ShimConnection(this.#open(host), this.#clock);
-    this.#connections.set(host.name, connection);
-    return connection.call(method, params);
-  }
-
-  /** Takes no more calls. The shim on `own`, if it is connected, is ended first. */
-  async close(own?: string): Promise<void> {
-    this.#closed = true;
-    if (own)
-      await this.#connections
+  return {
+    ...tasks,
+    async call(host, method, params) {
+      if (closed) throw new Unreachable("local mode is stopping", true);
+      return (await (connections.get(keyOf(host)) ?? connect(host))).call(method, params);
+    },
+    async install(host) {
+      await tasks.install(host);
+      // It is the next connection that swaps an old shim for the new.
+      hangUp(keyOf(host));
+    },
+    async close(own) {
+      closed = true;
+      await connections
         .get(own)
-        ?.call("exit", {})
+        ?.then((connection) => connection.call("exit", {}))
         .catch(() => {});
-    for (const connection of this.#connections.values()) connection.close("local mode is stopping");
-  }
+      for (const key of [...connections.keys()]) hangUp(key);
+    },
+  };
 }
 
 /** Runs `shim connect` on this machine. */
-export function localChannel(shimScript: string, folder: string, env: NodeJS.ProcessEnv): Channel {
+function localChannel({ shimScript, shimFolder, env }: LocalLinkOptions): Channel {
   // In a process group of its own, so that Ctrl-C reaches the control plane alone, which then stops in order.
-  const child = spawn(process.execPath, [shimScript, "connect", folder, "--local"], { env, detached: true });
+  const child = spawn(process.execPath, [shimScript, "connect", shimFolder, "--local"], { env, detached: true });
   let complaint = "";
   child.stderr.on("data", (text) => {
     complaint = String(text).trim();

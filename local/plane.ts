@@ -16,12 +16,13 @@ const timing = {
   /** Sweeps cost nothing here, so they come far more often than the stack's. */
   sweepMs: 5 * SECOND,
   longPollMs: 10 * SECOND,
+  idleMs: 500,
   redialMs: { least: 100, most: 5 * SECOND },
 };
 
 export const localDefinition = stateMachine("steps");
 
-export function wirePlane(table: TableAccess, edges: Pick<Services, "log" | "logs" | "link">): Services {
+export function wirePlane(table: TableAccess, edges: Pick<Services, "log" | "logs" | "secrets" | "link">): Services {
   const { clock } = table;
   const { log } = edges;
   const failed = (what: string) => (error: unknown) => log.error(`${what} failed`, { error });
@@ -33,7 +34,7 @@ export function wirePlane(table: TableAccess, edges: Pick<Services, "log" | "log
   });
   const checkQueue = new LocalQueue({
     batchSize: 1,
-    concurrency: 16,
+    concurrency: 64,
     handle: (event) => health(services, event),
     onError: failed("check"),
   });
@@ -51,7 +52,11 @@ export function wirePlane(table: TableAccess, edges: Pick<Services, "log" | "log
     clock,
     jobs: new JobStore(table),
     hosts: new HostStore(table),
-    queues: { dispatch: (message) => dispatchQueue.send(message), check: (message) => checkQueue.send(message) },
+    queues: {
+      dispatch: (message) => dispatchQueue.send(message),
+      // One message for each host, so that a slow host's do not pile up in front of the others'.
+      check: async ({ hosts }) => void (await Promise.all(hosts.map((name) => checkQueue.send({ hosts: [name] })))),
+    },
     executions: {
       start: async (input) => interpreter.start(executionName(input), input),
       answer: async (token, outcome) => void interpreter.succeed(token, outcome),
@@ -84,7 +89,9 @@ async function poll(services: Services, name: string, stopped: AbortSignal): Pro
     try {
       const host = await services.hosts.get(name);
       if (!host) return;
-      ({ cursor } = await syncHost(services, host, { cursor, waitMs: timing.longPollMs }));
+      // Dialling a host that is silent, or has no shim, is left to the checks: sshd punishes haste.
+      if (host.ssh && (host.silence || !host.enrolment?.installed)) await services.clock.sleep(timing.idleMs, stopped);
+      else ({ cursor } = await syncHost(services, host, { cursor, waitMs: timing.longPollMs }));
       pause = least;
     } catch (error) {
       // Silence is the scheduled check's to count.

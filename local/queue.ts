@@ -13,6 +13,8 @@ export class LocalQueue {
   readonly #options: QueueOptions;
   /** A message that is already waiting has nothing to add. */
   readonly #waiting = new Set<string>();
+  /** One that is being handled waits for that to finish. */
+  readonly #inFlight = new Set<string>();
   #consumers = 0;
 
   constructor(options: QueueOptions) {
@@ -27,10 +29,15 @@ export class LocalQueue {
   async #consume(): Promise<void> {
     const { batchSize, handle, onError } = this.#options;
     this.#consumers++;
-    while (this.#waiting.size > 0) {
-      const bodies = [...this.#waiting].slice(0, batchSize);
-      for (const body of bodies) this.#waiting.delete(body);
+    for (;;) {
+      const bodies = [...this.#waiting].filter((body) => !this.#inFlight.has(body)).slice(0, batchSize);
+      if (bodies.length === 0) break;
+      for (const body of bodies) {
+        this.#waiting.delete(body);
+        this.#inFlight.add(body);
+      }
       await handle({ Records: bodies.map((body) => ({ body })) }).catch(onError);
+      for (const body of bodies) this.#inFlight.delete(body);
     }
     this.#consumers--;
   }

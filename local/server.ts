@@ -1,9 +1,10 @@
 // The API on loopback, behind a token.
-import { createHash, timingSafeEqual } from "node:crypto";
+
 import { userInfo } from "node:os";
 import { serve } from "@hono/node-server";
 import { LOCAL_FLEET } from "../core/host.ts";
 import { createApi } from "../functions/api/api.ts";
+import { bears } from "../functions/api/bearer.ts";
 import { Refusal } from "../functions/api/problem.ts";
 import { checkHost } from "../functions/hosts/check.ts";
 import type { Services } from "../functions/services.ts";
@@ -19,11 +20,8 @@ export interface ServerOptions {
 /** Resolves with its URL. */
 export function serveApi(services: Services, { token, onRequest, stop }: ServerOptions): Promise<string> {
   const owner = userName();
-  const digest = (text: string) => createHash("sha256").update(text).digest();
-  const isAuthorized = (header?: string | null) =>
-    timingSafeEqual(digest(header?.replace(/^bearer +/i, "") ?? ""), digest(token));
   const api = createApi(services, ({ req }) => {
-    if (!isAuthorized(req.header("authorization"))) {
+    if (!bears(req.header("authorization"), token)) {
       throw new Refusal(401, "Send Authorization: Bearer TOKEN, with the token from local.json in BERTH_HOME.");
     }
     onRequest();
@@ -38,7 +36,7 @@ export function serveApi(services: Services, { token, onRequest, stop }: ServerO
 
   const fetch = async (request: Request) => {
     const submits = request.method === "POST" && request.url.endsWith("/v1/jobs");
-    if (submits && isAuthorized(request.headers.get("authorization"))) await lookAgainIfAiling(services);
+    if (submits && bears(request.headers.get("authorization"), token)) await lookAgainIfAiling(services);
     return api.fetch(request);
   };
   return new Promise((resolve) => {

@@ -7,7 +7,16 @@ import writeFileAtomic from "write-file-atomic";
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const functions = readdirSync("functions").filter((name) => existsSync(`functions/${name}/lambda.ts`));
 
-const common = { bundle: true, platform: "node", target: "node20", outdir: "dist", write: false, logLevel: "warning" };
+// ssh2 looks for native helpers, and does without them.
+const common = {
+  external: ["cpu-features", "*.node"],
+  bundle: true,
+  platform: "node",
+  target: "node20",
+  outdir: "dist",
+  write: false,
+  logLevel: "warning",
+};
 const commonjs = { format: "cjs", outExtension: { ".js": ".cjs" }, minifyWhitespace: true, minifySyntax: true };
 const results = await Promise.all([
   build({
@@ -15,10 +24,10 @@ const results = await Promise.all([
     entryPoints: { berth: "cli/main.ts" },
     format: "esm",
     splitting: true,
-    external: Object.keys(dependencies),
+    external: [...Object.keys(dependencies), ...common.external],
     // Bundled CommonJS packages still call `require` for Node's own modules.
     banner: {
-      js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url); const __filename = import.meta.filename;',
+      js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url); const __filename = import.meta.filename, __dirname = import.meta.dirname;',
     },
   }),
   build({ ...common, ...commonjs, entryPoints: { shim: "shim/main.ts" } }),
@@ -33,6 +42,8 @@ const results = await Promise.all([
 ]);
 
 const files = results.flatMap(({ outputFiles }) => outputFiles);
+const shim = files.find(({ path }) => path.endsWith("shim.cjs"));
+files.push({ path: resolve("dist/functions/link/shim.cjs"), contents: shim.contents });
 for (const { path, contents } of files) {
   if (existsSync(path) && readFileSync(path).equals(contents)) continue;
   mkdirSync(dirname(path), { recursive: true });

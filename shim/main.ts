@@ -1,16 +1,24 @@
-// node shim.cjs connect|serve FOLDER [--local]
+// node shim.cjs connect|serve|retire FOLDER [--local]
 import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf } from "../core/errors.ts";
 
 async function main([script = "", command, path, ...flags]: string[]): Promise<void> {
-  if (!path || (command !== "connect" && command !== "serve")) throw new Error("Usage: connect|serve FOLDER [--local]");
+  if (!path) throw new Error("Usage: connect|serve|retire FOLDER [--local]");
   const folder = resolve(path);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   process.chdir(folder);
   // Loaded on demand, so that `connect` stays small.
-  if (command === "serve") await (await import("./wire/serve.ts")).serve(flags.includes("--local"), process.env);
-  else await (await import("./wire/connect.ts")).connectToShim([script, "serve", folder, ...flags]);
+  switch (command) {
+    case "connect":
+      return (await import("./wire/connect.ts")).connectToShim(script, ["serve", folder, ...flags]);
+    case "serve":
+      return (await import("./wire/serve.ts")).serve(script, flags.includes("--local"), process.env);
+    case "retire":
+      return (await import("./wire/retire.ts")).retire(process.env);
+    default:
+      throw new Error(`There is no command ${command}.`);
+  }
 }
 
 main(process.argv.slice(1)).catch((error) => {

@@ -2,7 +2,7 @@
 import type { Clock } from "../core/clock.ts";
 import { type Health, LEFTOVER, type Method, type Params, type Plan, type Result } from "../core/protocol.ts";
 import { Attempt, type AttemptContext } from "./attempt/attempt.ts";
-import { type AttemptState, loadState, newState } from "./attempt/journal.ts";
+import { type AttemptState, loadState, type News, newState } from "./attempt/journal.ts";
 import type { DockerRuntime } from "./docker/runtime.ts";
 import { diskSpace, tooFull } from "./host/disk.ts";
 import { DiskWatch } from "./host/disk-watch.ts";
@@ -21,6 +21,7 @@ export interface ShimOptions {
   process: Runtime;
   /** The process runtime has no isolation, so only the user's own machine offers it. */
   isLocal: boolean;
+  onNews(about: News): void;
   exit(): void;
 }
 
@@ -47,7 +48,7 @@ export class Shim {
       clock,
       bootId: machine.bootId,
       runtimes: { docker, process },
-      announce: () => this.#announce(),
+      announce: (about) => this.#announce(about),
       diskWatch: (path) => {
         const watch = this.#diskWatches.get(path) ?? new DiskWatch(path, clock);
         this.#diskWatches.set(path, watch);
@@ -114,7 +115,8 @@ export class Shim {
     await this.#options.docker.probe();
   }
 
-  #announce(): number {
+  #announce(about: News = "state"): number {
+    this.#options.onNews(about);
     const waiting = this.#news;
     this.#news = new AbortController();
     waiting.abort();

@@ -32,6 +32,8 @@ export const timing = {
   straySweepMs: 2 * MINUTE,
   /** A job that prints faster than its log is fetched is made to wait, unless nobody has fetched for this long. */
   logReaderMs: 10 * SECOND,
+  /** The least time between rings for each kind of news, and the most that one may take. */
+  doorbellMs: { state: 500, output: 5 * SECOND, answer: 10 * SECOND },
   /** Far longer than any order can be in flight. */
   tombstoneMs: 1 * DAY,
 } as const;

@@ -53,8 +53,10 @@ export async function run(
   return exitCodeOf(job.verdict);
 }
 
-export async function check(source: JobSource, { json }: RunOptions): Promise<number> {
-  const spec = redacted((await loadJob(source)).spec);
-  await (json ? printJson(spec) : write(process.stdout, stringify(spec, { lineWidth: 0 })));
+export async function check(source: JobSource, options: RunOptions): Promise<number> {
+  await printSpec(redacted((await loadJob(source)).spec), options);
   return 0;
 }
+
+export const printSpec = (spec: object, { json }: RunOptions): Promise<void> =>
+  json ? printJson(spec) : write(process.stdout, stringify(spec, { lineWidth: 0 }));

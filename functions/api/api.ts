@@ -6,17 +6,29 @@ import { inputLimits } from "../../core/limits.ts";
 import { parseJob } from "../../core/spec/job-file.ts";
 import { formatSize } from "../../core/units.ts";
 import type { Services } from "../services.ts";
+import { bears } from "./bearer.ts";
 import { findJob, listJobs, listQuery } from "./find.ts";
+import { addFleetRoutes } from "./fleets.ts";
 import { logQuery, readLog } from "./logs.ts";
-import { invalidBody, parseQuery, Refusal } from "./problem.ts";
+import { invalidBody, jsonBody, parseQuery, Refusal } from "./problem.ts";
 import { submit } from "./submit.ts";
 
 export type Api = Hono<{ Variables: { caller: string } }>;
 
 /** `identify` names the caller, or throws a `Refusal`. */
 export function createApi(services: Services, identify: (context: Context) => string): Api {
-  const { jobs, logs, queues, clock, log } = services;
+  const { jobs, hosts, logs, queues, clock, log } = services;
   const api: Api = new Hono();
+
+  // The one route that takes a host's own token in place of a caller's identity.
+  api.post("/v1/doorbell/:host{[a-z0-9-]{1,60}}", async (context) => {
+    const host = await hosts.get(context.req.param("host"));
+    if (!host?.ssh || !bears(context.req.header("authorization"), host.ssh.doorbellToken)) {
+      throw new Refusal(401, "Send the host's own token.");
+    }
+    await queues.check({ hosts: [host.name] });
+    return context.body(null, 204);
+  });
 
   api.use((context, next) => {
     context.set("caller", identify(context));
@@ -52,6 +64,8 @@ export function createApi(services: Services, identify: (context: Context) => st
     return context.json(viewOf(job), job.verdict ? 200 : 202);
   });
 
+  addFleetRoutes(api, services);
+
   api.notFound(({ req }) => new Refusal(404, `There is no route ${req.method} ${req.path}.`).toResponse());
   api.onError((error, { req }) => {
     if (error instanceof Refusal) return error.toResponse();
@@ -62,13 +76,3 @@ export function createApi(services: Services, identify: (context: Context) => st
 }
 
 const tooLarge = () => new Refusal(413, `The body is over ${formatSize(inputLimits.documentBytes)}.`).toResponse();
-
-async function jsonBody({ req }: Context): Promise<unknown> {
-  const bytes = await req.arrayBuffer();
-  try {
-    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
-  } catch {
-    // The parser's own message quotes the body, which may hold a secret.
-    throw new Refusal(400, "The body is not valid JSON in UTF-8.");
-  }
-}

@@ -1,4 +1,5 @@
 import { STATUS_CODES } from "node:http";
+import type { Context } from "hono";
 import type * as z from "zod";
 import type { ProblemDocument } from "../../core/api.ts";
 import { describeProblem, type Problem, parseDocument } from "../../core/spec/problems.ts";
@@ -37,4 +38,14 @@ export function parseQuery<T>(schema: z.ZodType<T>, query: Record<string, string
   const parsed = parseDocument(schema, query);
   if (parsed.ok) return parsed.value;
   throw new Refusal(400, parsed.problems.map((problem) => `The query's ${describeProblem(problem)}`).join("\n"));
+}
+
+export async function jsonBody({ req }: Context): Promise<unknown> {
+  const bytes = await req.arrayBuffer();
+  try {
+    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  } catch {
+    // The parser's own message quotes the body, which may hold a secret.
+    throw new Refusal(400, "The body is not valid JSON in UTF-8.");
+  }
 }

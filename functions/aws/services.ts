@@ -1,16 +1,21 @@
 import { Logger } from "@aws-lambda-powertools/logger";
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { LambdaClient } from "@aws-sdk/client-lambda";
 import { S3Client } from "@aws-sdk/client-s3";
 import { SFNClient } from "@aws-sdk/client-sfn";
 import { SQSClient } from "@aws-sdk/client-sqs";
+import { SSMClient } from "@aws-sdk/client-ssm";
 import { systemClock as clock } from "../../core/clock.ts";
 import { stackEnvironment } from "../../core/stack-environment.ts";
 import { SECOND } from "../../core/units.ts";
-import { type Services, Unreachable } from "../services.ts";
+import { sshLink } from "../hosts/ssh-link.ts";
+import type { Services } from "../services.ts";
 import { HostStore } from "../store/hosts.ts";
 import { JobStore } from "../store/jobs.ts";
+import { invokeLink } from "./invoke-link.ts";
 import { s3Logs } from "./s3-logs.ts";
 import { sqsQueues } from "./sqs-queues.ts";
+import { ssmSecrets } from "./ssm-secrets.ts";
 import { stepFunctions } from "./step-functions.ts";
 
 /** The SDK has no timeout of its own, and without the flag it only warns of one. */
@@ -18,9 +23,13 @@ const bounded = {
   requestHandler: { connectionTimeout: 2 * SECOND, requestTimeout: 8 * SECOND, throwOnRequestTimeout: true },
 };
 
+/** Longer than `link` may run. */
+const slow = { requestHandler: { ...bounded.requestHandler, requestTimeout: 125 * SECOND } };
+
 export function awsServices(environment: NodeJS.ProcessEnv): Services {
   const env = stackEnvironment.parse(environment);
   const table = { client: new DynamoDBClient(bounded), name: env.BERTH_TABLE, clock };
+  const secrets = ssmSecrets(new SSMClient(bounded), env.BERTH_PARAMETER_PREFIX, clock);
   return {
     clock,
     log: new Logger({ serviceName: "berth" }),
@@ -29,6 +38,12 @@ export function awsServices(environment: NodeJS.ProcessEnv): Services {
     logs: s3Logs(new S3Client(bounded), env.BERTH_BUCKET),
     queues: sqsQueues(new SQSClient(bounded), env.BERTH_DISPATCH_QUEUE, env.BERTH_CHECK_QUEUE),
     executions: stepFunctions(new SFNClient(bounded), env.BERTH_STATE_MACHINE),
-    link: { call: ({ name }) => Promise.reject(new Unreachable(`the stack has no route to ${name}`)) },
+    secrets,
+    link: sshLink({
+      secrets,
+      invoke: invokeLink(new LambdaClient(slow), env.BERTH_LINK_FUNCTION),
+      shimBuild: env.BERTH_SHIM_BUILD,
+      apiUrl: env.BERTH_API_URL,
+    }),
   };
 }

@@ -1,5 +1,5 @@
 // A full check of one host: it makes the shim, the reservations and the job records agree, whatever was missed.
-import { type Host, isLost, withFailedDial, withoutReservations } from "../../core/host.ts";
+import { type Host, isIdle, isLeaving, isLost, withFailedDial, withoutReservations } from "../../core/host.ts";
 import { findAttempt, type Job, jobIdOf } from "../../core/job.ts";
 import { RETRY_INTERRUPTIONS } from "../../core/judge/faults.ts";
 import { closed } from "../../core/lifecycle.ts";
@@ -8,16 +8,24 @@ import { verdictOf } from "../../core/verdict.ts";
 import { changeAttempt } from "../attempts.ts";
 import { inParallel } from "../in-parallel.ts";
 import { type Services, Unreachable } from "../services.ts";
+import { enrol, retire } from "./enrolment.ts";
 import { syncHost } from "./sync.ts";
 
 export async function checkHost(services: Services, name: string): Promise<void> {
-  const host = await services.hosts.get(name);
+  const found = await services.hosts.get(name);
+  const host = found && (isLeaving(found) ? found : await enrol(services, found));
   if (!host) return;
   try {
-    await reconcile(services, host);
+    if (host.intent === "evict") {
+      await abandon(services, name, Object.keys(host.reservations), `${name} was removed by force, under the job.`, {
+        cause: "removed",
+      });
+    }
+    if (isLeaving(host) && (isIdle(host) || host.intent === "evict")) await retire(services, host);
+    else if (!host.enrolment || host.enrolment.installed) await reconcile(services, host);
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
-    await noteSilence(services, name, error.message);
+    await noteSilence(services, name, error);
   }
 }
 
@@ -43,8 +51,14 @@ async function reconcile(services: Services, host: Host): Promise<void> {
   );
 }
 
-async function noteSilence(services: Services, name: string, cause: string): Promise<void> {
-  const host = await services.hosts.update(name, (before) => withFailedDial(before, cause, services.clock.now()));
+async function noteSilence(
+  services: Services,
+  name: string,
+  { message: cause, isOffline }: Unreachable,
+): Promise<void> {
+  const host = await services.hosts.update(name, (before) =>
+    withFailedDial(before, cause, isOffline, services.clock.now()),
+  );
   const failedDials = host?.silence?.failedDials;
   services.log.warn("host does not answer", { host: name, failedDials, error: cause });
   if (!host || !isLost(host)) return;

@@ -7,7 +7,7 @@ import { formatDuration, SECOND } from "../../core/units.ts";
 import { Unreachable } from "../services.ts";
 
 /** A shim answers at once, but for the time that a `sync` is told to wait. This allows for a slow link. */
-const REPLY_MS = 20 * SECOND;
+const REPLY_MS = 30 * SECOND;
 
 export interface Channel {
   stdout: Readable;
@@ -21,10 +21,12 @@ export class ShimConnection {
   readonly #channel: Channel;
   readonly #clock: Clock;
   readonly #pending = new Map<number, { resolve(result: unknown): void; reject(error: Error): void }>();
+  readonly #onClose: () => void;
   #nextId = 1;
   #failure: Unreachable | undefined;
 
-  constructor(channel: Channel, clock: Clock) {
+  constructor(channel: Channel, clock: Clock, onClose = () => {}) {
+    this.#onClose = onClose;
     this.#channel = channel;
     this.#clock = clock;
     let greeted = false;
@@ -35,10 +37,6 @@ export class ShimConnection {
     // A broken pipe shows as the channel's end, with a better cause.
     channel.stdin.on("error", () => {});
     void channel.ended.then((cause) => this.close(cause));
-  }
-
-  get isOpen(): boolean {
-    return !this.#failure;
   }
 
   async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
@@ -56,6 +54,7 @@ export class ShimConnection {
     for (const { reject } of this.#pending.values()) reject(this.#failure);
     this.#pending.clear();
     this.#channel.close();
+    this.#onClose();
   }
 
   #receive(line: string): void {

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { type Job, job } from "../../core/job.ts";
 import { jobKeys, type Lane } from "../../core/table.ts";
-import { inParallel } from "../in-parallel.ts";
 import { type Entry, Table, type TableAccess } from "./table.ts";
 
 /** Ties an idempotency key to the job that it first made. */
@@ -26,10 +25,6 @@ export class JobStore extends Table<Job> {
   /** The first claim on `key`, which is `wanted` if there was none. */
   async claim(key: string, wanted: Claim): Promise<Claim> {
     return (await this.#claims.create(key, wanted)) ? wanted : ((await this.#claims.get(key)) ?? wanted);
-  }
-
-  async getAll(ids: string[]): Promise<Job[]> {
-    return (await inParallel([...new Set(ids)], (id) => this.get(id))).filter((found) => found !== undefined);
   }
 
   /** By priority, and then by age. */

@@ -4,6 +4,7 @@ import { DeleteCommand, DynamoDBDocumentClient, GetCommand, PutCommand, QueryCom
 import type * as z from "zod";
 import type { Clock } from "../../core/clock.ts";
 import { type IndexName, table } from "../../core/table.ts";
+import { inParallel } from "../in-parallel.ts";
 
 export interface Query {
   index: IndexName;
@@ -49,6 +50,11 @@ export class Table<T extends { revision: number }> {
     const read = new GetCommand({ TableName: this.#name, Key: this.#key(id), ConsistentRead: true });
     const { Item } = await this.#client.send(read);
     return Item && this.#kind.schema.parse(JSON.parse(Item.record));
+  }
+
+  /** Those that exist. */
+  async getAll(ids: string[]): Promise<T[]> {
+    return (await inParallel([...new Set(ids)], (id) => this.get(id))).filter((found) => found !== undefined);
   }
 
   /** False if one exists already, which may be the SDK's own first try. */

@@ -60,7 +60,7 @@ export class Attempt {
     this.#state = state;
     this.#journal = new Journal(id, state, context);
     const announceLog = this.#throttled(timing.logFlushMs, () => {
-      this.#logSeq = context.announce();
+      this.#logSeq = context.announce("output");
     });
     this.log = new AttemptLog(join(folder, "log"), context.folder, context.clock, announceLog);
     const { plan } = state;

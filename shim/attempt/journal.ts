@@ -50,11 +50,13 @@ export function loadState(folder: StateFolder, attemptId: string): AttemptState 
   }
 }
 
+export type News = "state" | "output";
+
 export interface JournalContext {
   folder: StateFolder;
   clock: Clock;
   /** Gives out the next sequence number, and wakes whoever waits for news. */
-  announce(): number;
+  announce(about?: News): number;
 }
 
 export class Journal {

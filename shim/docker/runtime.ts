@@ -68,6 +68,12 @@ export class DockerRuntime implements Runtime {
     if (connection.facts.diskPath) await this.images.evict(connection, (space) => !underPressure(space));
   }
 
+  /** With no engine there is nothing that can be removed, and nothing runs. */
+  async removeEverything(): Promise<void> {
+    await this.tend(() => false);
+    if (!this.#problem && this.#connection) await this.images.evict(this.#connection);
+  }
+
   sandbox(attemptId: string, plan: Plan): Sandbox {
     const { owner, clock } = this.#options;
     const connect = async () => {

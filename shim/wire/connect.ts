@@ -1,27 +1,44 @@
 // `shim connect`: joins this command's input and output to the shim, which it starts if need be. It is what the
 // control plane runs, as a child process on the local host and over an SSH exec channel on any other.
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { openSync, statSync, truncateSync } from "node:fs";
+import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MiB, SECOND } from "../../core/units.ts";
 import { readIfThere } from "../host/files.ts";
-import { dialShim } from "./socket.ts";
+import { dialShim, endShim } from "./socket.ts";
+import { stampOf } from "./stamp.ts";
 
 const LOG = "shim.log";
 const START_MS = 15 * SECOND;
 
-export async function connectToShim(serveArgs: string[]): Promise<void> {
-  const socket = (await dialShim()) ?? (await startShim(serveArgs));
+export async function connectToShim(script: string, serveArgs: string[]): Promise<void> {
+  const socket = (await currentShim(stampOf(script, process.env))) ?? (await startShim([script, ...serveArgs]));
   process.stdin.pipe(socket).pipe(process.stdout);
   process.stdout.on("error", () => socket.destroy());
   socket.on("error", () => {}).on("close", () => process.stdin.destroy());
 }
 
-async function startShim(serveArgs: string[]) {
+/** A shim that runs other code or settings is ended, which is all that an upgrade takes: its jobs do not depend on it. */
+async function currentShim(stamp: string): Promise<Socket | undefined> {
+  const socket = await dialShim();
+  if (!socket) return undefined;
+  await once(socket, "readable");
+  const opening: Buffer | null = socket.read();
+  if (opening?.toString().startsWith(stamp)) {
+    socket.unshift(opening);
+    return socket;
+  }
+  await endShim(socket);
+  return undefined;
+}
+
+async function startShim(args: string[]): Promise<Socket> {
   const log = openSync(LOG, "a", 0o600);
   if (statSync(LOG).size > 4 * MiB) truncateSync(LOG);
   // A small young generation keeps an idle shim's memory down.
-  const shim = spawn(process.execPath, ["--max-semi-space-size=2", ...serveArgs], {
+  const shim = spawn(process.execPath, ["--max-semi-space-size=2", ...args], {
     detached: true,
     stdio: ["ignore", log, log],
   });

@@ -1,27 +1,27 @@
 // `shim serve`: the long-lived process.
-import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
-import { hostname } from "node:os";
 import { createInterface } from "node:readline";
 import { systemClock as clock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import { GREETING, type Method, requestLine, schemas } from "../../core/protocol.ts";
-import { SECOND } from "../../core/units.ts";
-import { engineAddress } from "../docker/address.ts";
-import { DockerRuntime } from "../docker/runtime.ts";
 import { Cgroups } from "../host/cgroup.ts";
 import { describeMachine } from "../host/machine.ts";
 import { isNoSpace, StateFolder } from "../host/state-folder.ts";
 import { ProcessRuntime } from "../process/runtime.ts";
 import { Shim } from "../shim.ts";
-import { timing } from "../timing.ts";
+import { Doorbell } from "./doorbell.ts";
+import { applySettings, dockerRuntime } from "./setup.ts";
 import { claimSocket } from "./socket.ts";
+import { stampOf } from "./stamp.ts";
 
 /** It is there for as long as the shim runs, and after a crash. */
 const PID_FILE = "shim.json";
 
-export async function serve(isLocal: boolean, env: NodeJS.ProcessEnv): Promise<void> {
+export async function serve(script: string, isLocal: boolean, env: NodeJS.ProcessEnv): Promise<void> {
+  const stamp = stampOf(script, env);
+  const settings = applySettings(env);
+  const doorbell = settings?.doorbell && new Doorbell(settings.doorbell, clock);
   const folder = new StateFolder(process.cwd());
   // Its own log is on the disk that jobs fill.
   process.stderr.on("error", () => {});
@@ -41,15 +41,8 @@ export async function serve(isLocal: boolean, env: NodeJS.ProcessEnv): Promise<v
     generation,
     isLocal,
     machine,
-    docker: new DockerRuntime({
-      findEngine: () => engineAddress(env),
-      owner: createHash("sha256").update(`${hostname()}:${folder.path}`).digest("hex").slice(0, 16),
-      cgroupRoot: env.BERTH_CGROUP_ROOT ?? "/",
-      pullStallMs: Number(env.BERTH_PULL_STALL_SECONDS) * SECOND || timing.pullStallMs,
-      folder,
-      cgroups,
-      clock,
-    }),
+    docker: dockerRuntime(folder, cgroups, env),
+    onNews: (about) => doorbell?.ring(about),
     process: new ProcessRuntime(env.BERTH_CGROUPS === "off" ? new Cgroups("") : cgroups, env, machine.bootId, clock),
     exit() {
       rmSync(PID_FILE, { force: true });
@@ -57,17 +50,17 @@ export async function serve(isLocal: boolean, env: NodeJS.ProcessEnv): Promise<v
     },
   });
   await shim.start();
-  server.removeAllListeners("connection").on("connection", (socket) => answer(shim, socket));
-  for (const socket of early.splice(0)) answer(shim, socket);
+  server.removeAllListeners("connection").on("connection", (socket) => answer(shim, socket, stamp));
+  for (const socket of early.splice(0)) answer(shim, socket, stamp);
   await folder.save(PID_FILE, { format: 1, pid: process.pid }).catch(() => {});
 }
 
-function answer(shim: Shim, socket: Socket): void {
+function answer(shim: Shim, socket: Socket, stamp: string): void {
   const send = (line: string) => socket.writable && socket.write(`${line}\n`);
   const handle = <M extends Method>(method: M, params: unknown) =>
     shim.handle(method, schemas[method].params.parse(params));
   socket.on("error", () => {});
-  send(`\n${GREETING}`);
+  send(`${stamp}\n${GREETING}`);
   createInterface({ input: socket })
     .on("error", () => {})
     .on("line", async (line) => {

@@ -24,6 +24,13 @@ export async function dialShim(generation = latest()): Promise<Socket | undefine
   }
 }
 
+export async function endShim(socket: Socket): Promise<void> {
+  const closed = new Promise((resolve) => socket.on("close", resolve));
+  socket.on("error", () => {}).resume();
+  socket.write(`${JSON.stringify({ id: 0, method: "exit", params: {} })}\n`);
+  await closed;
+}
+
 /** Makes `server` the folder's shim and returns its generation, unless another is running. */
 export async function claimSocket(server: Server): Promise<number | undefined> {
   const draft = `starting-${process.pid}.sock`;

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { expect, it } from "vitest";
 import { Berth } from "../support/berth.ts";
 
-const berth = new Berth({ FROM_MY_SHELL: "a b=c" });
+const berth = new Berth({ FROM_MY_SHELL: "a b=c", SSH_AUTH_SOCK: "/an/agent" });
 const CLEAN = "name: train\ncommands:\n  - echo é\n  - |\n    a\n    b\nresources:\n  memory: 8GB\n";
 const BOMB = `x-0: &a0 [a, a, a]\n${Array.from({ length: 30 }, (_, n) => `x-${n + 1}: &a${n + 1} [*a${n}, *a${n}, *a${n}]`).join("\n")}`;
 

@@ -14,7 +14,15 @@ export class Berth {
     this.home = env.BERTH_HOME ?? join(this.folder, "home");
     // Never the machine's own engine.
     const noEngine = `unix://${this.folder}/no-engine.sock`;
-    this.env = { ...process.env, BERTH_HOME: this.home, DOCKER_HOST: noEngine, NO_COLOR: "1", ...env };
+    this.env = {
+      ...process.env,
+      HOME: this.folder,
+      SSH_AUTH_SOCK: "",
+      BERTH_HOME: this.home,
+      DOCKER_HOST: noEngine,
+      NO_COLOR: "1",
+      ...env,
+    };
   }
 
   /** Starts a command. `output` grows as it goes, and `done` gives its end. */

@@ -13,8 +13,9 @@ import { runStep } from "../../functions/steps/steps.ts";
 import { HostStore } from "../../functions/store/hosts.ts";
 import { JobStore } from "../../functions/store/jobs.ts";
 import { openDatabase } from "../../local/database.ts";
-import { LocalLink, localChannel } from "../../local/link.ts";
+import { localLink } from "../../local/link.ts";
 import { logFiles } from "../../local/log-files.ts";
+import { secretFiles } from "../../local/secret-files.ts";
 import { scratchFolder, until } from "./scratch.ts";
 
 export class Plane {
@@ -30,10 +31,14 @@ export class Plane {
     const plane = new Plane();
     const clock = { ...systemClock, now: () => Date.now() + plane.skewMs };
     const env = { ...process.env, DOCKER_HOST: `unix://${plane.folder}/no-engine.sock` };
-    const link = new LocalLink(
-      () => localChannel(resolve("dist/shim.cjs"), join(plane.folder, "shim"), env),
-      systemClock,
-    );
+    const secrets = secretFiles(join(plane.folder, "secrets"));
+    const link = localLink({
+      shimScript: resolve("dist/shim.cjs"),
+      shimFolder: join(plane.folder, "shim"),
+      env,
+      secrets,
+      clock: systemClock,
+    });
     onTestFinished(() => link.close("local"));
     plane.table = await openDatabase(undefined, clock);
     plane.services = {
@@ -42,6 +47,7 @@ export class Plane {
       jobs: new JobStore(plane.table),
       hosts: new HostStore(plane.table),
       logs: logFiles(join(plane.folder, "logs")),
+      secrets,
       queues: { dispatch: async (message) => plane.hints.push(message), check: async () => {} },
       executions: {
         start: async (input) => plane.executions.push(input),

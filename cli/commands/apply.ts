@@ -1,0 +1,70 @@
+import { dirname } from "node:path";
+import pLimit from "p-limit";
+import { messageOf } from "../../core/errors.ts";
+import { type FleetFile, fleetFile } from "../../core/spec/fleet-file.ts";
+import { describeProblem, parseDocument } from "../../core/spec/problems.ts";
+import type { Client } from "../client.ts";
+import { exitCodes, usageError } from "../failure.ts";
+import { fillEnv, isFields, type JobSource, nameFrom, statedIn } from "../job-source.ts";
+import { printJson } from "../render/text.ts";
+import { readYaml, type YamlFile } from "../yaml-file.ts";
+import { printFleets, watchFleet } from "./fleet.ts";
+import { check as checkJob, printSpec, type RunOptions, run } from "./run.ts";
+
+type Source = JobSource & { file: string };
+
+export async function apply(
+  client: Client,
+  source: Source,
+  options: RunOptions & { acceptNewKeys?: boolean },
+): Promise<number> {
+  const found = await loadFleet(source);
+  if (!found) return run(client, source, options);
+  const { fleet, yaml } = found;
+  const request = await resolveHosts(fleet, yaml, source);
+  const applied = await client.applyFleet(fleet.name, { ...request, acceptNewKeys: options.acceptNewKeys ?? false });
+  const final = options.detach
+    ? applied
+    : await watchFleet(client, applied, (hosts) => hosts.every(({ state }) => state !== "enrolling"));
+  await (options.json ? printJson(final) : printFleets([final]));
+  return !options.detach && final.hosts.some(({ state, reason }) => reason && state !== "removing")
+    ? exitCodes.berth
+    : 0;
+}
+
+export async function check(source: Source, options: RunOptions): Promise<number> {
+  const found = await loadFleet(source);
+  if (!found) return checkJob(source, options);
+  const { hosts, env, node } = await resolveHosts(found.fleet, found.yaml, source);
+  await printSpec({ name: found.fleet.name, hosts, env, node }, options);
+  return 0;
+}
+
+/** Nothing if the file is not a fleet's. */
+async function loadFleet({ file, env }: Source): Promise<{ fleet: FleetFile; yaml: YamlFile } | undefined> {
+  const yaml = await readYaml(file);
+  if (!isFields(yaml.content) || yaml.content.type !== "fleet") return undefined;
+  const document = { name: nameFrom(file).toLowerCase(), ...statedIn(yaml.content) };
+  fillEnv(document, [], env);
+  const parsed = parseDocument(fleetFile, document);
+  if (parsed.ok) return { fleet: parsed.value, yaml };
+  throw usageError(
+    parsed.problems.map((problem) => `${yaml.locate(problem.path)}: ${describeProblem(problem)}`).join("\n"),
+  );
+}
+
+async function resolveHosts({ ssh_config: config, env, node }: FleetFile, yaml: YamlFile, source: Source) {
+  const { SshSettings } = await import("../ssh-settings.ts");
+  const settings = new SshSettings(dirname(source.file), source.env);
+  const { user, port, identity_file } = config;
+  const hosts = await pLimit(8).map(config.hosts, async (host, index) => {
+    const login = { user, port, identity_file, ...host };
+    const jump = host.proxy_jump ?? config.proxy_jump;
+    // A jump host that names no user or key of its own takes the fleet's.
+    const hops = await settings.route(login, jump && { user, identity_file, ...jump }).catch((error) => {
+      throw usageError(`${yaml.locate(["ssh_config", "hosts", index])}: ${host.hostname}: ${messageOf(error)}.`);
+    });
+    return { hops };
+  });
+  return { hosts, env, node, privateKeys: settings.privateKeys, agent: settings.agent };
+}

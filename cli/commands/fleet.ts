@@ -1,0 +1,87 @@
+import type { FleetView, HostView } from "../../core/fleet.ts";
+import { counted, formatSize } from "../../core/units.ts";
+import type { Client } from "../client.ts";
+import { Failure } from "../failure.ts";
+import { Backoff } from "../follow.ts";
+import { columns } from "../render/table.ts";
+import { colorsFor, plain, printJson, write } from "../render/text.ts";
+
+interface Options {
+  json?: boolean;
+}
+
+export async function ls(client: Client, { json }: Options): Promise<number> {
+  const fleets = await client.fleets();
+  await (json ? printJson(fleets) : printFleets(fleets));
+  return 0;
+}
+
+export async function drain(
+  client: Client,
+  name: string,
+  { json, undo = false }: Options & { undo?: boolean },
+): Promise<number> {
+  const fleet = await client.drain(name, undo);
+  await (json ? printJson(fleet) : printFleets([fleet]));
+  return 0;
+}
+
+export async function rm(
+  client: Client,
+  name: string,
+  { json, force = false, detach }: Options & { force?: boolean; detach?: boolean },
+) {
+  const leaving = await client.removeFleet(name, force);
+  const isStuck = ({ state, answers }: HostView) => !force && state === "removing" && !answers;
+  const left = detach ? leaving : await watchFleet(client, leaving, (hosts) => hosts.every(isStuck));
+  if (!detach && left.hosts.length > 0) {
+    const causes = left.hosts.map((host) => `${host.name} cannot be cleaned up yet: ${host.reason}`);
+    throw new Failure([...causes, `Berth keeps trying. To give up on that: berth fleet rm --force ${name}`].join("\n"));
+  }
+  const names = leaving.hosts.map((host) => host.name);
+  const done = `${detach ? "Removing" : "Removed"} ${names.join(", ")}.\n`;
+  await (json ? printJson({ [detach ? "removing" : "removed"]: names }) : write(process.stdout, done));
+  return 0;
+}
+
+/** Tells of each change in the hosts of `from`, until they are `settled`. */
+export async function watchFleet(
+  client: Client,
+  from: FleetView,
+  settled: (hosts: HostView[]) => boolean,
+): Promise<FleetView> {
+  const backoff = new Backoff();
+  const said = new Map<string, string>();
+  for (let { hosts } = from; ; await backoff.pause()) {
+    for (const { name, address, state, reason, jobs } of hosts) {
+      const waitsFor =
+        state === "removing" && jobs.length > 0 ? `it has ${counted(jobs.length, "job")} to finish` : null;
+      const why = state === "enrolling" ? null : (reason ?? waitsFor);
+      const news = `berth: ${name} (${address}): ${state}${why ? `: ${plain(why)}` : ""}\n`;
+      if (said.get(name) !== news) await write(process.stderr, news);
+      said.set(name, news);
+    }
+    if (settled(hosts)) return { ...from, hosts };
+    hosts = (await client.fleets()).flatMap((fleet) => fleet.hosts).filter(({ name }) => said.has(name));
+  }
+}
+
+export function printFleets(fleets: FleetView[]): Promise<void> {
+  const colors = colorsFor(process.stdout);
+  const row = (fleet: string, { name, address, state, reason, capacity, reserved }: HostView) => [
+    fleet,
+    name,
+    address ?? "",
+    (reason ? colors.red : state === "ready" ? colors.green : colors.yellow)(state),
+    capacity ? `${reserved.cpus} / ${capacity.cpus}` : "",
+    capacity ? `${reserved.memoryBytes && formatSize(reserved.memoryBytes)} / ${formatSize(capacity.memoryBytes)}` : "",
+    capacity?.gpus.length ? `${reserved.gpus.length} / ${capacity.gpus.length}` : "",
+    capacity ? formatSize(capacity.diskBytes) : "",
+    plain(reason ?? ""),
+  ];
+  const header = ["FLEET", "HOST", "ADDRESS", "STATE", "CPUS", "MEMORY", "GPUS", "FREE DISK", "REASON"].map((title) =>
+    colors.dim(title),
+  );
+  const rows = fleets.flatMap(({ name, hosts }) => hosts.map((host) => row(name, host)));
+  return write(process.stdout, `${columns([header, ...rows]).join("\n")}\n`);
+}

@@ -1,0 +1,56 @@
+// A fleet file's keys. What it leaves out, the CLI fills in from the user's SSH configuration.
+import * as z from "zod";
+import { inputLimits } from "../limits.ts";
+import { fleetName, hostKey, hostname, nodeSource, port, userName } from "../ssh.ts";
+import { env } from "./env.ts";
+import { fields } from "./problems.ts";
+
+const login = {
+  user: userName.optional(),
+  port: port.optional(),
+  identity_file: z.string().min(1).max(1000).optional(),
+};
+
+/** dstack's keys for jobs that span hosts, or that split one. Berth needs neither, so they change nothing. */
+const ignored = z.unknown().optional();
+
+const named = hostname.transform((name) => ({ hostname: name }));
+const EITHER = "must be a host's name, or a map with a hostname.";
+const jumpHost = fields({ hostname, ...login, host_key: hostKey.optional() });
+const proxyJump = z.union([named.pipe(jumpHost), jumpHost], EITHER).optional();
+const host = fields({
+  hostname,
+  ...login,
+  host_key: hostKey.optional(),
+  proxy_jump: proxyJump,
+  internal_ip: ignored,
+  blocks: ignored,
+});
+
+export const fleetFile = fields(
+  {
+    type: z.literal("fleet"),
+    name: fleetName.refine((name) => name !== "local", "must not be local, which is this machine."),
+    ssh_config: fields({
+      ...login,
+      proxy_jump: proxyJump,
+      hosts: z
+        .array(z.union([named.pipe(host), host], EITHER))
+        .min(1)
+        .max(inputLimits.fleetHosts),
+      network: ignored,
+    }),
+    env: env.default({}),
+    node: nodeSource.prefault({}),
+    placement: ignored,
+    blocks: ignored,
+  },
+  Object.fromEntries(
+    ["nodes", "resources", "spot_policy", "idle_duration"].map((key) => [
+      key,
+      "is for cloud fleets, which are not supported.",
+    ]),
+  ),
+);
+export type FleetFile = z.infer<typeof fleetFile>;
+export type Login = z.infer<typeof jumpHost>;

@@ -1,0 +1,8 @@
+# berth apply -f examples/fleet.yml, after putting your own machines here. Each needs Linux, sshd and access to Docker.
+type: fleet
+name: lab
+ssh_config:
+  user: ops
+  hosts:
+    - lab1.example.com
+    - { hostname: lab2.example.com, port: 2222 }

@@ -1,0 +1,65 @@
+// A `Link` that has the `link` function do each task. It fetches the keys, since that function can fetch nothing.
+import * as z from "zod";
+import type { Host } from "../../core/host.ts";
+import { schemas } from "../../core/protocol.ts";
+import type { SshAccess } from "../../core/ssh.ts";
+import { type LinkRequest, linkReply, type Target } from "../link/request.ts";
+import { type Link, type SecretStore, Unreachable } from "../services.ts";
+
+export interface SshLinkOptions {
+  secrets: SecretStore;
+  invoke(request: LinkRequest): Promise<unknown>;
+  shimBuild: string;
+  /** Where hosts can reach the API, if they can. */
+  apiUrl?: string;
+}
+
+export const keyPath = (fleet: string, name: string): string => `ssh-keys/${fleet}/${name}`;
+
+function accessOf({ name, ssh }: Host): SshAccess {
+  if (!ssh) throw new Error(`${name} is not an SSH host.`);
+  return ssh;
+}
+
+export async function targetOf(host: Host, secrets: SecretStore): Promise<Target> {
+  const { hops, agent, installId } = accessOf(host);
+  const privateKeys: Record<string, string> = {};
+  for (const name of new Set(hops.flatMap(({ keys }) => keys))) {
+    const key = await secrets.get(keyPath(host.fleet, name));
+    if (key === undefined) throw new Unreachable("its private key is no longer stored: apply its fleet file again");
+    privateKeys[name] = key;
+  }
+  return { hops, agent, installId, privateKeys };
+}
+
+export function sshLink({ secrets, invoke, shimBuild, apiUrl }: SshLinkOptions): Link {
+  const ask = async (request: LinkRequest) => {
+    const reply = linkReply.parse(await invoke(request));
+    if ("unreachable" in reply) throw new Unreachable(reply.unreachable, reply.isOffline);
+    return reply.result;
+  };
+  return {
+    shimBuild,
+    async call(host, method, params) {
+      return schemas[method].result.parse(
+        await ask({ task: "call", target: await targetOf(host, secrets), method, params }),
+      );
+    },
+    async meet(host) {
+      return z.array(z.string()).parse(await ask({ task: "meet", target: await targetOf(host, secrets) }));
+    },
+    async install(host) {
+      const { env, node, doorbellToken: token } = accessOf(host);
+      const doorbell = apiUrl ? { url: `${apiUrl}/v1/doorbell/${host.name}`, token } : undefined;
+      await ask({
+        task: "install",
+        target: await targetOf(host, secrets),
+        settings: { format: 1, env, doorbell },
+        node,
+      });
+    },
+    async uninstall(host) {
+      await ask({ task: "uninstall", target: await targetOf(host, secrets) });
+    },
+  };
+}

@@ -1,0 +1,25 @@
+// What `link` is asked, and what it answers. Keys travel in here, and so never through an execution's history.
+import * as z from "zod";
+import { methodName } from "../../core/protocol.ts";
+import { nodeSource, shimSettings, sshAccess } from "../../core/ssh.ts";
+
+const target = sshAccess
+  .pick({ hops: true, agent: true, installId: true })
+  .extend({ privateKeys: z.record(z.string(), z.string()) });
+export type Target = z.infer<typeof target>;
+
+export const linkRequest = z.discriminatedUnion("task", [
+  /** Logs in, sends nothing, and answers with each hop's key. */
+  z.object({ task: z.literal("meet"), target }),
+  z.object({ task: z.literal("install"), target, settings: shimSettings, node: nodeSource }),
+  z.object({ task: z.literal("uninstall"), target }),
+  z.object({ task: z.literal("call"), target, method: methodName, params: z.unknown() }),
+]);
+export type LinkRequest = z.infer<typeof linkRequest>;
+
+/** A host that fails is an answer. Only `link`'s own faults are thrown, so that they never count against a host. */
+export const linkReply = z.union([
+  z.object({ unreachable: z.string(), isOffline: z.boolean() }),
+  z.object({ result: z.unknown().optional() }),
+]);
+export type LinkReply = z.infer<typeof linkReply>;

@@ -1,0 +1,21 @@
+import { mkdir, readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { codeOf } from "../core/errors.ts";
+import type { SecretStore } from "../functions/services.ts";
+
+/** Parameter Store for local mode: files that only their user can read. */
+export function secretFiles(folder: string): SecretStore {
+  const fileOf = (path: string) => join(folder, encodeURIComponent(path));
+  return {
+    get: (path) =>
+      readFile(fileOf(path), "utf8").catch((error): undefined => {
+        if (codeOf(error) !== "ENOENT") throw error;
+      }),
+    async put(path, value) {
+      await mkdir(folder, { recursive: true, mode: 0o700 });
+      await writeFileAtomic(fileOf(path), value, { mode: 0o600 });
+    },
+    delete: (path) => rm(fileOf(path), { force: true }),
+  };
+}

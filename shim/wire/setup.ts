@@ -1,0 +1,33 @@
+// What `serve` and `retire` both begin with. The process works in the state folder.
+import { createHash } from "node:crypto";
+import { hostname } from "node:os";
+import { systemClock as clock } from "../../core/clock.ts";
+import { type ShimSettings, shimSettings } from "../../core/ssh.ts";
+import { SECOND } from "../../core/units.ts";
+import { engineAddress } from "../docker/address.ts";
+import { DockerRuntime } from "../docker/runtime.ts";
+import type { Cgroups } from "../host/cgroup.ts";
+import { readIfThere } from "../host/files.ts";
+import type { StateFolder } from "../host/state-folder.ts";
+import { timing } from "../timing.ts";
+import { SETTINGS_FILE } from "./stamp.ts";
+
+/** Adds the fleet's `env` to `env`. The local shim has no settings. */
+export function applySettings(env: NodeJS.ProcessEnv): ShimSettings | undefined {
+  const text = readIfThere(SETTINGS_FILE);
+  const settings = text === undefined ? undefined : shimSettings.parse(JSON.parse(text));
+  Object.assign(env, settings?.env);
+  return settings;
+}
+
+export function dockerRuntime(folder: StateFolder, cgroups: Cgroups, env: NodeJS.ProcessEnv): DockerRuntime {
+  return new DockerRuntime({
+    findEngine: () => engineAddress(env),
+    owner: createHash("sha256").update(`${hostname()}:${folder.path}`).digest("hex").slice(0, 16),
+    cgroupRoot: env.BERTH_CGROUP_ROOT ?? "/",
+    pullStallMs: Number(env.BERTH_PULL_STALL_SECONDS) * SECOND || timing.pullStallMs,
+    folder,
+    cgroups,
+    clock,
+  });
+}
