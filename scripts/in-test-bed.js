@@ -5,7 +5,7 @@ import { existsSync, mkdtempSync, readdirSync, rmdirSync, rmSync } from "node:fs
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
-const PROGRAMS = ["unshare", "tini", "ip", "dockerd", "busybox", "mkfs.ext4", "sshd", "script", "ps"];
+const PROGRAMS = ["unshare", "tini", "ip", "dockerd", "busybox", "mkfs.ext4", "sshd", "ssh", "tcsh", "script", "ps"];
 const NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
 
 const env = {

@@ -12,6 +12,7 @@ import { tableDefinition } from "../../local/database.ts";
 import { localDefinition } from "../../local/plane.ts";
 import { hostWith } from "../support/records.ts";
 import { until } from "../support/scratch.ts";
+import { freePort } from "../support/ssh-host.ts";
 import { Stack } from "../support/stack.ts";
 
 let stack;
@@ -36,10 +37,11 @@ describe("the template", () => {
     expect(stack.template.all("AWS::DynamoDB::Table")).toMatchObject([{ KeySchema, GlobalSecondaryIndexes }]);
   });
 
-  it("asks for IAM on every route", () => {
-    expect(stack.template.all("AWS::ApiGatewayV2::Route").map(({ AuthorizationType }) => AuthorizationType)).toEqual([
-      "AWS_IAM",
-    ]);
+  it("asks for IAM on every route but the doorbell", () => {
+    const routes = stack.template
+      .all("AWS::ApiGatewayV2::Route")
+      .map(({ RouteKey, AuthorizationType }) => [RouteKey, AuthorizationType]);
+    expect(Object.fromEntries(routes)).toEqual({ "ANY /{proxy+}": "AWS_IAM", "POST /v1/doorbell/{host}": "NONE" });
   });
 
   it("keeps each message hidden for longer than its consumer can run, and has somewhere for dead ones", () => {
@@ -78,7 +80,11 @@ describe("the synthesized bundles", () => {
 
   it("drive an attempt through the state machine, the steps and the sweep, and serve its log from the bucket", async () => {
     const [hosts, jobs] = [new HostStore(stack.table), new JobStore(stack.table)];
-    await hosts.create("far", hostWith("far"));
+    const hops = [{ hostname: "127.0.0.1", port: await freePort(), user: "ops", keys: [], hostKeys: [] }];
+    await hosts.create("far", {
+      ...hostWith("far"),
+      ssh: { hops, installId: "a", doorbellToken: "b", env: {}, node: {} },
+    });
     const { id } = await submit({ commands: "true" });
     const [attempt] = (await until(async () => (await jobs.get(id)).state === "pulling" && jobs.get(id))).attempts;
     await stack.sweep();

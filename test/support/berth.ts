@@ -8,6 +8,7 @@ export const CLI = resolve("dist/berth.js");
 
 export class Berth {
   folder = scratchFolder("user");
+  entry = CLI;
   #files = 0;
 
   constructor(env = {}) {
@@ -27,7 +28,7 @@ export class Berth {
 
   /** Starts a command. `output` grows as it goes, and `done` gives its end. */
   spawn(args, env = {}) {
-    const child = spawn(process.execPath, [CLI, ...args], { env: { ...this.env, ...env }, cwd: this.folder });
+    const child = spawn(process.execPath, [this.entry, ...args], { env: { ...this.env, ...env }, cwd: this.folder });
     const chunks = { stdout: [], stderr: [] };
     for (const stream of ["stdout", "stderr"]) child[stream].on("data", (chunk) => chunks[stream].push(chunk));
     const output = () => {

@@ -1,16 +1,17 @@
 import { once } from "node:events";
+import { chmodSync } from "node:fs";
 import { createServer, request } from "node:http";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { Berth } from "./berth.ts";
 import { scratchFolder } from "./scratch.ts";
 
 /**
- * A local mode that reaches the engine through a proxy. `ignores(request)` leaves a call unanswered, and
- * `rewrite(request)` may return a function that changes an answer's text.
+ * Stands between a shim and the engine. `ignores(request)` leaves a call unanswered, `rewrite(request)` may return a
+ * function that changes an answer's text, and `onRequest` is told of each call once the engine has it.
  */
-export async function behindProxy(engine, { ignores = () => false, rewrite = () => undefined, env = {} }) {
+export async function proxyTo(engine, { ignores = () => false, rewrite = () => undefined, onRequest = () => {} }) {
   const socket = join(scratchFolder("proxy"), "docker.sock");
   const server = createServer((incoming, outgoing) => {
     if (ignores(incoming)) return;
@@ -22,9 +23,18 @@ export async function behindProxy(engine, { ignores = () => false, rewrite = () 
       else answer.on("error", () => outgoing.destroy()).pipe(outgoing);
     });
     incoming.pipe(onward.on("error", () => outgoing.destroy()));
+    onward.on("finish", () => onRequest(incoming));
     outgoing.on("close", () => onward.destroy());
   });
   await once(server.listen(socket), "listening");
+  chmodSync(dirname(socket), 0o755);
+  chmodSync(socket, 0o666);
+  return { socket, server: server.unref() };
+}
+
+/** A local mode that reaches the engine through such a proxy. */
+export async function behindProxy(engine, { env = {}, ...behaviour }) {
+  const { socket, server } = await proxyTo(engine, behaviour);
   const berth = await new Berth({ ...engine.env, DOCKER_HOST: `unix://${socket}`, ...env }).start();
   onTestFinished(async () => {
     await berth.stop();

@@ -1,12 +1,13 @@
 // A real Docker engine on a small disk of its own. It exists only inside the test bed.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, openSync, readdirSync, statfsSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, openSync, readdirSync, statfsSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { Cgroups } from "../../shim/host/cgroup.ts";
 import { scratchFolder, until } from "./scratch.ts";
+import { OPS } from "./ssh-host.ts";
 
 const run = (program, ...args) => execFileSync(program, args, { stdio: "pipe" });
 
@@ -30,6 +31,7 @@ export class Engine {
     const engine = new Engine();
     engine.disk = smallDisk(options);
     new Cgroups().at(engine.cgroup).create(2 ** 40);
+    for (const folder of [engine.folder, dirname(engine.disk)]) chmodSync(folder, 0o755);
     await engine.launch(options);
     return engine;
   }
@@ -50,6 +52,8 @@ export class Engine {
       "exec-opts": ["native.cgroupdriver=cgroupfs"],
       "live-restore": liveRestore,
       "max-download-attempts": 1,
+      // The test hosts' user is in it.
+      group: String(OPS),
       bridge: "none",
       iptables: false,
       "ip-forward": false,
@@ -99,7 +103,7 @@ export class Engine {
 
   cgroupsLeft() {
     const { folder } = new Cgroups().at(this.cgroup);
-    return existsSync(folder) ? readdirSync(folder).filter((name) => name.startsWith("berth-")) : [];
+    return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => (entry.isDirectory() ? [entry.name] : []));
   }
 
   freeBytes() {

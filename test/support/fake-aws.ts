@@ -15,11 +15,13 @@ export class AwsError extends Error {
 
 export class FakeAws {
   objects = new Map();
+  parameters = new Map();
   /** JSON operations by name, such as SendMessage. */
   operations = {};
 
   static async start() {
     const aws = new FakeAws();
+    aws.#addParameterStore();
     const dynamo = dynalite({ createTableMs: 0 });
     aws.server = createServer((request, response) => {
       if (request.headers["x-amz-target"]?.startsWith("DynamoDB")) dynamo.emit("request", request, response);
@@ -63,7 +65,22 @@ export class FakeAws {
     this.server.close();
   }
 
+  #addParameterStore() {
+    const find = (name) => {
+      if (!this.parameters.has(name)) throw new AwsError("ParameterNotFound");
+      return this.parameters.get(name);
+    };
+    Object.assign(this.operations, {
+      PutParameter: (parameter) => this.parameters.set(parameter.Name, parameter) && {},
+      GetParameter: ({ Name, WithDecryption }) => ({
+        Parameter: { Value: WithDecryption ? find(Name).Value : "ciphertext" },
+      }),
+      DeleteParameter: ({ Name }) => find(Name) && this.parameters.delete(Name) && {},
+    });
+  }
+
   async #serve(request, response) {
+    if (request.url.startsWith("/api/")) return this.onApiRequest(request, response);
     const body = await buffer(request);
     const operation = request.headers["x-amz-target"]?.split(".").at(-1);
     const url = new URL(request.url, this.url);

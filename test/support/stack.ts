@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { CreateTableCommand, DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { CreateTableCommand, DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
 import { systemClock as clock } from "../../core/clock.ts";
 import { LocalQueue } from "../../local/queue.ts";
 import { Interpreter } from "../../local/states/interpreter.ts";
@@ -28,6 +28,8 @@ export function synth() {
 export class Stack {
   endings = [];
   errors = [];
+  dropsDoorbells = false;
+  droppedDoorbells = 0;
   #handlers = new Map();
 
   static async deploy(template = synth()) {
@@ -90,10 +92,14 @@ export class Stack {
   final(id) {
     return until(async () => {
       await this.sweep();
-      await clock.sleep(200);
+      await clock.sleep(700);
       const { body } = await this.request("GET", `/v1/jobs/${id}`);
       return body.verdict && body;
     });
+  }
+
+  async dumpTable() {
+    return JSON.stringify((await this.table.client.send(new ScanCommand({ TableName: this.table.name }))).Items);
   }
 
   get definition() {
@@ -142,6 +148,12 @@ export class Stack {
       );
     }
     this.aws.addQueues((url, body) => queues.get(url).send(JSON.parse(body)));
+    // Only hosts come this way, and they do not sign.
+    this.aws.onApiRequest = async ({ method, url, headers }, response) => {
+      if (this.dropsDoorbells) return ++this.droppedDoorbells && response.destroy();
+      const { status } = await this.request(method, url.slice("/api".length), undefined, { userArn: null, headers });
+      response.writeHead(status).end();
+    };
     this.aws.operations.Invoke = (name, event) => this.invoke(name, event);
 
     const steps = this.definition.States.Pull.Parameters.FunctionName;
