@@ -2,7 +2,7 @@
 // Every order asks for a state, so it can be sent twice. News comes back through `sync` alone.
 import * as z from "zod";
 import { diskSpace, evidence } from "./evidence.ts";
-import { registryAuth } from "./spec/job-spec.ts";
+import { jobSpec, registryAuth } from "./spec/job-spec.ts";
 import { architectures } from "./spec/resources.ts";
 import { usage } from "./usage.ts";
 
@@ -16,24 +16,27 @@ export type RuntimeName = (typeof runtimeNames)[number];
 export const attemptId = z.string().regex(/^[0-9A-Za-z-]{1,60}$/);
 
 /** Everything that a shim needs to run one attempt. */
-export const plan = z.object({
-  runtime: z.enum(runtimeNames),
-  image: z.string().optional(),
-  commands: z.array(z.string()),
-  entrypoint: z.array(z.string()).optional(),
-  shell: z.string().optional(),
-  user: z.string().optional(),
-  workingDir: z.string().optional(),
-  env: z.record(z.string(), z.string()),
-  cpus: z.number(),
-  memoryBytes: z.number(),
-  shmBytes: z.number(),
-  diskBytes: z.number(),
-  diskLimitBytes: z.number().optional(),
-  gpus: z.array(z.string()),
-  maxDurationSeconds: z.number().optional(),
-  stopDurationSeconds: z.number(),
-});
+export const plan = jobSpec
+  .pick({
+    image: true,
+    commands: true,
+    entrypoint: true,
+    shell: true,
+    user: true,
+    workingDir: true,
+    env: true,
+    maxDurationSeconds: true,
+    stopDurationSeconds: true,
+  })
+  .extend({
+    runtime: z.enum(runtimeNames),
+    cpus: z.number(),
+    memoryBytes: z.number(),
+    shmBytes: z.number(),
+    diskBytes: z.number(),
+    diskLimitBytes: z.number().optional(),
+    gpus: z.array(z.string()),
+  });
 export type Plan = z.infer<typeof plan>;
 
 export const stages = ["placed", "pulling", "pulled", "created", "running", "ended"] as const;
@@ -89,7 +92,7 @@ export const health = z.object({
   /** Why `docker` is not among the runtimes. */
   engineProblem: z.string().optional(),
   /** Why the host should take no work. */
-  problem: z.object({ kind: z.enum(["disk", "engine", "leftover"]), message: z.string() }).optional(),
+  problem: z.object({ kind: z.enum(["disk", "engine", "memory", "gpu", "leftover"]), message: z.string() }).optional(),
 });
 export type Health = z.infer<typeof health>;
 

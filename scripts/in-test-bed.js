@@ -4,6 +4,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, mkdtempSync, readdirSync, rmdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { offlineEnv } from "./offline-env.js";
 
 const PROGRAMS = ["unshare", "tini", "ip", "dockerd", "busybox", "mkfs.ext4", "sshd", "ssh", "tcsh", "script", "ps"];
 const NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
@@ -11,14 +12,7 @@ const NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mo
 const env = {
   ...process.env,
   PATH: `${resolve("node_modules/.bin")}:${process.env.PATH}:/usr/sbin:/sbin`,
-  AWS_EC2_METADATA_DISABLED: "true",
-  AWS_ACCESS_KEY_ID: "test",
-  AWS_SECRET_ACCESS_KEY: "test",
-  AWS_REGION: "us-east-1",
-  AWS_ENDPOINT_URL: "http://127.0.0.1:9",
-  AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
-  CDK_DISABLE_CLI_TELEMETRY: "true",
-  CDK_DISABLE_VERSION_CHECK: "true",
+  ...offlineEnv,
 };
 const succeeds = (program, ...args) => spawnSync(program, args, { env, stdio: "ignore" }).status === 0;
 

@@ -1,26 +1,15 @@
 // The agent on each host. It owns what happens there, so that a job outlives the network and the control plane.
-import type { Clock } from "../core/clock.ts";
-import { type Health, LEFTOVER, type Method, type Params, type Plan, type Result } from "../core/protocol.ts";
+import type { Method, Params, Plan, Result } from "../core/protocol.ts";
 import { Attempt, type AttemptContext } from "./attempt/attempt.ts";
 import { type AttemptState, loadState, type News, newState } from "./attempt/journal.ts";
-import type { DockerRuntime } from "./docker/runtime.ts";
-import { diskSpace, tooFull } from "./host/disk.ts";
 import { DiskWatch } from "./host/disk-watch.ts";
-import type { Machine } from "./host/machine.ts";
-import type { StateFolder } from "./host/state-folder.ts";
+import { Monitor, type MonitorOptions } from "./monitor.ts";
 import type { Runtime } from "./sandbox.ts";
-import { timing } from "./timing.ts";
 
-export interface ShimOptions {
-  folder: StateFolder;
-  clock: Clock;
-  machine: Machine;
+export interface ShimOptions extends MonitorOptions {
   /** Rises with each start of the shim. */
   generation: number;
-  docker: DockerRuntime;
   process: Runtime;
-  /** The process runtime has no isolation, so only the user's own machine offers it. */
-  isLocal: boolean;
   onNews(about: News): void;
   exit(): void;
 }
@@ -32,17 +21,20 @@ type Handlers = { [M in Method]: (params: Params<M>) => Promise<M extends "sync"
 export class Shim {
   readonly #options: ShimOptions;
   readonly #context: AttemptContext;
+  readonly #monitor: Monitor;
   readonly #attempts = new Map<string, Attempt>();
   readonly #diskWatches = new Map<string, DiskWatch>();
   #seq: number;
   #news = new AbortController();
-  #writeProblem: string | undefined;
-  #standing = "";
 
   constructor(options: ShimOptions) {
     const { folder, clock, machine, docker, process, generation } = options;
     this.#options = options;
     this.#seq = generation * SEQUENCE_PER_GENERATION;
+    this.#monitor = new Monitor(options, {
+      isLive: (attemptId) => this.#attempts.get(attemptId)?.image !== undefined,
+      hasLeftover: () => [...this.#attempts.values()].some(({ isLeftover }) => isLeftover),
+    });
     this.#context = {
       folder,
       clock,
@@ -61,15 +53,14 @@ export class Shim {
   async start(): Promise<void> {
     const { folder, docker, machine } = this.#options;
     docker.images.inUse = () => [...this.#attempts.values()].flatMap(({ image }) => image ?? []);
-    await docker.probe();
+    await this.#monitor.lookAround();
     for (const attemptId of folder.attemptIds()) {
       const state = loadState(folder, attemptId);
-      if (folder.isBuried(attemptId)) await folder.bury(attemptId);
+      if (folder.isBuried(attemptId)) await folder.bury(attemptId).catch(console.error);
       else if (state) this.#add(attemptId, state).recover();
       else this.#lose(attemptId, newState(machine.bootId), "run");
     }
-    this.#writeProblem = folder.trim();
-    void this.#tend();
+    this.#monitor.tend(() => this.#announce());
   }
 
   async handle<M extends Method>(method: M, params: Params<M>): Promise<unknown> {
@@ -103,16 +94,11 @@ export class Shim {
 
   async #sync({ cursor, waitMs }: Params<"sync">): Promise<Result<"sync">> {
     const { clock } = this.#options;
-    if (cursor === 0) await this.#lookAround();
+    if (cursor === 0) await this.#monitor.lookAround();
     else if (cursor === this.#seq) await clock.sleep(waitMs, this.#news.signal);
     const since = cursor > this.#seq ? 0 : cursor;
     const changed = [...this.#attempts.values()].filter((attempt) => attempt.changedSince(since));
-    return { cursor: this.#seq, health: this.#health(), reports: changed.map((attempt) => attempt.report()) };
-  }
-
-  async #lookAround(): Promise<void> {
-    this.#writeProblem = this.#options.folder.trim();
-    await this.#options.docker.probe();
+    return { cursor: this.#seq, health: this.#monitor.health(), reports: changed.map((attempt) => attempt.report()) };
   }
 
   #announce(about: News = "state"): number {
@@ -146,47 +132,5 @@ export class Shim {
   #lose(attemptId: string, state: AttemptState, phase: "create" | "run"): void {
     state.evidence.phase = phase;
     this.#add(attemptId, state).fail({ kind: "lost", cause: "state", detail: "the shim's record of it is gone" });
-  }
-
-  #health(): Health {
-    const { machine, docker, folder, isLocal } = this.#options;
-    const { facts, problem: engineProblem } = docker.status;
-    const disk = (facts?.diskPath && diskSpace(facts.diskPath)) || folder.space();
-    const leftover = [...this.#attempts.values()].some(({ isLeftover }) => isLeftover);
-    const problems = [
-      ["engine", !isLocal && engineProblem && `it has no Docker engine: ${engineProblem}`],
-      ["disk", tooFull(disk) ?? tooFull(folder.space()) ?? this.#writeProblem],
-      ["leftover", leftover && LEFTOVER],
-    ] as const;
-    const [problem] = problems.flatMap(([kind, message]) => (message ? [{ kind, message }] : []));
-    return {
-      ...machine,
-      // On macOS the engine's are a virtual machine's.
-      ...(facts && { arch: facts.arch, cpus: facts.cpus, memoryBytes: facts.memoryBytes }),
-      disk,
-      evictableBytes: docker.images.evictableBytes(),
-      images: docker.images.names(),
-      runtimes: [...(facts ? (["docker"] as const) : []), ...(isLocal ? (["process"] as const) : [])],
-      engineProblem,
-      problem,
-    };
-  }
-
-  async #tend(): Promise<never> {
-    const { clock, docker, folder } = this.#options;
-    for (let round = 0; ; round++) {
-      try {
-        await docker.tend((attemptId) => this.#attempts.get(attemptId)?.image !== undefined);
-        this.#writeProblem = folder.trim();
-        if (round % 1000 === 0) folder.dropOldTombstones(clock.now());
-        const { problem, runtimes } = this.#health();
-        const standing = JSON.stringify([problem?.kind, runtimes]);
-        if (standing !== this.#standing) this.#announce();
-        this.#standing = standing;
-      } catch (error) {
-        console.error("Could not tend the host:", error);
-      }
-      await clock.sleep(timing.tendMs);
-    }
   }
 }

@@ -28,6 +28,8 @@ export const timing = {
   engineReturnMs: { liveRestore: 10 * MINUTE, otherwise: 10 * SECOND },
   /** Between looks at the host, and between tries at removing what an attempt left. */
   tendMs: 3 * SECOND,
+  /** nvidia-smi can take a second of CPU on a large host. */
+  gpusMs: 30 * SECOND,
   /** A create that timed out can still finish, after its attempt has been cleared away. */
   straySweepMs: 2 * MINUTE,
   /** A job that prints faster than its log is fetched is made to wait, unless nobody has fetched for this long. */

@@ -61,7 +61,6 @@ export class DockerRuntime implements Runtime {
 
   /** Removes this shim's containers that belong to no live attempt, and images where space is short. */
   async tend(isLive: (attemptId: string) => boolean): Promise<void> {
-    await this.probe();
     const connection = this.#problem ? undefined : this.#connection;
     if (!connection) return;
     if (this.#options.clock.now() >= this.#sweepAt) await this.#removeStrays(connection.engine, isLive);
@@ -70,6 +69,7 @@ export class DockerRuntime implements Runtime {
 
   /** With no engine there is nothing that can be removed, and nothing runs. */
   async removeEverything(): Promise<void> {
+    await this.probe();
     await this.tend(() => false);
     if (!this.#problem && this.#connection) await this.images.evict(this.#connection);
   }

@@ -1,10 +1,10 @@
-// Facts about the machine that only a reboot changes.
+// Facts about the machine itself.
 import { execFile } from "node:child_process";
 import { arch, availableParallelism, totalmem } from "node:os";
 import { promisify } from "node:util";
 import type { Gpu, Health } from "../../core/protocol.ts";
-import { MiB, SECOND } from "../../core/units.ts";
-import { readIfThere } from "./files.ts";
+import { KiB, MiB, SECOND } from "../../core/units.ts";
+import { counter, readIfThere } from "./files.ts";
 
 export type Machine = Pick<Health, "bootId" | "arch" | "cpus" | "memoryBytes" | "gpus">;
 
@@ -16,11 +16,16 @@ export async function describeMachine(): Promise<Machine> {
     arch: arch().startsWith("arm") ? "arm" : "x86",
     cpus: availableParallelism(),
     memoryBytes: Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY),
-    gpus: gpusIn(await outputOf("nvidia-smi", "--query-gpu=uuid,name,memory.total", "--format=csv,noheader,nounits")),
+    gpus: await findGpus(),
   };
 }
 
-export function gpusIn(csv: string): Gpu[] {
+/** As much as could be had without swapping. Where that is not known, no limit. */
+export const availableMemory = (): number =>
+  (counter(readIfThere("/proc/meminfo"), "MemAvailable") ?? Number.POSITIVE_INFINITY) * KiB;
+
+export async function findGpus(): Promise<Gpu[]> {
+  const csv = await outputOf("nvidia-smi", "--query-gpu=uuid,name,memory.total", "--format=csv,noheader,nounits");
   return csv.split("\n").flatMap((line) => {
     const [id, name, mebibytes] = line.split(",").map((cell) => cell.trim());
     return id?.startsWith("GPU-") && name ? [{ id, name, memoryBytes: (Number(mebibytes) || 0) * MiB }] : [];

@@ -187,5 +187,8 @@ describeInBed("enrolment", () => {
       reason: "start_failed",
       message: expect.stringContaining('device driver "nvidia"'),
     });
+
+    host.write("bin/nvidia-smi", "#!/bin/sh\necho 'GPU-aa, NVIDIA L4, 23034'\n");
+    expect((await user.hostIs("unhealthy")).reason).toBe("nvidia-smi shows 1 of its 2 GPUs");
   });
 });
