@@ -8,6 +8,13 @@ import { GiB, MiB } from "./units.ts";
 
 export const LOCAL_FLEET = "local";
 
+/**
+ * Where a call to a host failed: on the `network`; at the `login`, for its key or ours; in the `command` that reaches
+ * the shim; or at this end, as when it is `ours` that has no network.
+ */
+export const dialFault = z.enum(["network", "login", "command", "ours"]);
+export type DialFault = z.infer<typeof dialFault>;
+
 export const host = z.object({
   format: z.literal(1),
   /** Every write is conditional on it, so two reservations cannot both take the last room. */
@@ -22,8 +29,10 @@ export const host = z.object({
       installed: z.string().optional(),
       /** Its fleet has been applied, and that has had no answer yet. */
       requested: z.boolean(),
-      /** The end of a running enrolment's lease, or of the pause after a failed one. */
+      /** The end of the pause after a failure. */
       notBefore: z.number(),
+      /** Somebody is installing or uninstalling until then. */
+      leasedUntil: z.number(),
       error: z.string().optional(),
     })
     .optional(),
@@ -32,7 +41,9 @@ export const host = z.object({
   /** What the shim last said. Absent until it has answered once. */
   health: health.optional(),
   /** Present while the shim does not answer. */
-  silence: z.object({ failedDials: z.number(), countedAt: z.number(), message: z.string() }).optional(),
+  silence: z
+    .object({ failedDials: z.number(), countedAt: z.number(), fault: dialFault, message: z.string() })
+    .optional(),
   /** By attempt id. */
   reservations: z.record(z.string(), room),
 });
@@ -88,6 +99,7 @@ export const isLost = (record: Host): boolean => (record.silence?.failedDials ??
 /** Why the host takes no work, if it takes none. */
 export function outOfService(record: Host): string | undefined {
   if (record.intent !== "serve") return record.intent === "drain" ? "it has been drained" : "it is being removed";
+  if (record.enrolment?.requested) return "it is being enrolled";
   if (record.silence) return `it does not answer (${record.silence.message})`;
   if (!record.health) return record.enrolment?.error ?? "it has not reported yet";
   return record.health.problem?.message;
@@ -105,10 +117,22 @@ export function withoutReservations(record: Host, attemptIds: string[]): Host {
   return { ...record, reservations: Object.fromEntries(kept) };
 }
 
-export function withFailedDial(record: Host, message: string, isOffline: boolean, now: number): Host {
-  const { failedDials = 0, countedAt = 0 } = record.silence ?? {};
-  if (record.silence && now - countedAt < (isOffline ? patience.offlineDialSpacingMs : patience.dialSpacingMs)) {
-    return record.silence.message === message ? record : { ...record, silence: { ...record.silence, message } };
-  }
-  return { ...record, silence: { failedDials: failedDials + 1, countedAt: now, message } };
+export const withEnrolment = (record: Host, change: Partial<Host["enrolment"]>): Host => ({
+  ...record,
+  enrolment: record.enrolment && { ...record.enrolment, ...change },
+});
+
+export function withFailedDial(record: Host, fault: DialFault, message: string, now: number): Host {
+  const { silence } = record;
+  const counts =
+    !silence || now - silence.countedAt >= (fault === "ours" ? patience.offlineDialSpacingMs : patience.dialSpacingMs);
+  if (!counts && silence.message === message) return record;
+  const count = counts ? { failedDials: (silence?.failedDials ?? 0) + 1, countedAt: now } : silence;
+  const next = { ...record, silence: { ...count, fault, message } };
+  // Its shim or its Node has gone, which installing again mends.
+  return fault === "command" && !isLeaving(record) ? withEnrolment(next, { error: message }) : next;
 }
+
+/** After a refused login, dialling again at once would only get this address locked out. */
+export const isShunned = ({ silence }: Host, now: number): boolean =>
+  silence?.fault === "login" && now - silence.countedAt < patience.enrolAgainMs;

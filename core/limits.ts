@@ -49,10 +49,10 @@ export const patience = {
   failedDials: 5,
   /** Dials closer together than this are one piece of news, and count once. */
   dialSpacingMs: 20 * SECOND,
-  /** The same, when it is the control plane's own network that seems to be down. */
+  /** The same, when the fault seems to be the control plane's own. */
   offlineDialSpacingMs: 15 * MINUTE,
   /** Longer than an enrolment can take. */
-  enrolmentLeaseMs: 5 * MINUTE,
+  enrolmentLeaseMs: 10 * MINUTE,
   /** sshd and fail2ban lock out an address that fails to log in much more often. */
   enrolAgainMs: 1 * MINUTE,
   /** How long a job waits while every host that could run it is out of service. */

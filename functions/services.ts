@@ -1,7 +1,7 @@
 // What the handlers need from the world. `aws/services.ts` provides it on AWS, and `local/` on a laptop.
 import * as z from "zod";
 import type { Clock } from "../core/clock.ts";
-import type { Host } from "../core/host.ts";
+import type { DialFault, Host } from "../core/host.ts";
 import type { Method, Params, Result } from "../core/protocol.ts";
 import type { ExecutionInput, Outcome } from "../core/state-machine.ts";
 import type { HostStore } from "./store/hosts.ts";
@@ -63,11 +63,10 @@ export interface Link {
 
 export class Unreachable extends Error {
   override name = "Unreachable";
-  /** The fault seems to be at this end, so it says little about the host. */
-  readonly isOffline: boolean;
+  readonly fault: DialFault;
 
-  constructor(message: string, isOffline = false) {
+  constructor(message: string, fault: DialFault = "network") {
     super(message);
-    this.isOffline = isOffline;
+    this.fault = fault;
   }
 }

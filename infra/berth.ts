@@ -31,7 +31,7 @@ export interface BerthProps {
 }
 
 /** API Gateway gives up after 30 seconds. */
-const timeouts = { api: 25, dispatch: 60, steps: 150, health: 300, link: 120 };
+const timeouts = { api: 25, dispatch: 60, steps: 240, health: 600, link: 200 };
 type FunctionName = keyof typeof timeouts;
 
 /** The build puts the other bundles beside this one. */

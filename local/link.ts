@@ -64,7 +64,7 @@ export function localLink(options: LocalLinkOptions): LocalLink {
   return {
     ...tasks,
     async call(host, method, params) {
-      if (closed) throw new Unreachable("local mode is stopping", true);
+      if (closed) throw new Unreachable("local mode is stopping", "ours");
       return (await (connections.get(keyOf(host)) ?? connect(host))).call(method, params);
     },
     async install(host) {
@@ -93,6 +93,6 @@ function localChannel({ shimScript, shimFolder, env }: LocalLinkOptions): Channe
   });
   const ended = new Promise<string>((resolve) => {
     child.on("error", ({ message }) => resolve(message)).on("close", () => resolve(complaint || "the shim went away"));
-  });
+  }).then((cause) => new Unreachable(cause));
   return { stdin: child.stdin, stdout: child.stdout, ended, close: () => child.kill() };
 }

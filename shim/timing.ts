@@ -36,6 +36,8 @@ export const timing = {
   logReaderMs: 10 * SECOND,
   /** The least time between rings for each kind of news, and the most that one may take. */
   doorbellMs: { state: 500, output: 5 * SECOND, answer: 10 * SECOND },
+  /** How long a shim may take to greet, and to exit when asked. Together, less than the control plane waits. */
+  stuckShimMs: { greeting: 20 * SECOND, exit: 3 * SECOND },
   /** Far longer than any order can be in flight. */
   tombstoneMs: 1 * DAY,
 } as const;

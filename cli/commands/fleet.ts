@@ -62,7 +62,11 @@ export async function watchFleet(
       said.set(name, news);
     }
     if (settled(hosts)) return { ...from, hosts };
-    hosts = (await client.fleets()).flatMap((fleet) => fleet.hosts).filter(({ name }) => said.has(name));
+    const listed = (await client.fleets()).flatMap((fleet) => fleet.hosts);
+    // The list lags, so a host that is missing from it is only gone if it was leaving.
+    hosts = hosts.flatMap(
+      (host) => listed.find(({ name }) => name === host.name) ?? (host.state === "removing" ? [] : host),
+    );
   }
 }
 

@@ -1,14 +1,15 @@
 // Makes a fleet's hosts be the ones in the request: adds the new, updates the known, and removes the rest.
 import { createHash, randomBytes } from "node:crypto";
 import { type Host, isLeaving, newHost } from "../../core/host.ts";
-import { type FleetRequest, type Hop, routeOf, type SshAccess } from "../../core/ssh.ts";
+import { addressOf, type FleetRequest, type Hop, routeOf, type SshAccess } from "../../core/ssh.ts";
 import { dropUnusedKeys } from "../hosts/enrolment.ts";
 import { keyPath } from "../hosts/ssh-link.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";
 import { Refusal } from "./problem.ts";
 
-const routeTo = ({ ssh }: Host) => ssh && routeOf(ssh.hops);
+const routeTo = ({ ssh }: Host) => routeOf(ssh?.hops ?? []);
+const lastAddress = (hops: Hop[] = []) => routeOf(hops.slice(-1));
 
 /** Returns the fleet's hosts, with those that are now on their way out. */
 export async function applyFleet(services: Services, fleet: string, request: FleetRequest): Promise<Host[]> {
@@ -16,38 +17,46 @@ export async function applyFleet(services: Services, fleet: string, request: Fle
   const all = await hosts.all();
   const before = all.filter((host) => host.fleet === fleet);
   const keys = new Map<string, string>();
-  const routes = new Map<string, Hop[]>();
-  for (const { hops } of request.hosts) {
-    const route = routeOf(hops);
-    const owner = all.find((host) => host.fleet !== fleet && routeTo(host) === route);
-    if (owner) throw new Refusal(409, `${route} is already ${owner.name}, and a host can be in only one fleet.`);
-    if (routes.has(route)) throw new Refusal(400, `${route} is listed twice.`);
-    routes.set(
-      route,
-      hops.map((hop) => ({ ...hop, keys: hop.keys.map((name) => storedName(request, name, keys)) })),
-    );
-  }
+  const routes = request.hosts.map(({ hops }) =>
+    hops.map((hop) => ({ ...hop, keys: hop.keys.map((name) => storedName(request, name, keys)) })),
+  );
+  const { matched, unlisted } = match(routes, fleet, all);
+  // Whatever is going to be refused is refused before the first write.
+  for (const { known, hops } of matched) if (known) configured(known, hops, request);
 
   const storeKeys = () => inParallel([...keys], ([name, key]) => secrets.put(keyPath(fleet, name), key));
   await storeKeys();
   const taken = new Set(all.map(({ name }) => name));
-  const listed = await inParallel([...routes], async ([route, hops]) => {
-    const known = before.find((host) => routeTo(host) === route);
+  const listed = await inParallel(matched, async ({ known, hops }) => {
     const updated = known && (await hosts.update(known.name, (host) => configured(host, hops, request)));
     return updated ?? add(services, taken, configured(newHost("", fleet), hops, request));
   });
-  const leave = (host: Host): Host => (isLeaving(host) ? host : { ...host, intent: "remove" });
-  const unlisted = await inParallel(
-    before.filter((host) => !routes.has(routeTo(host) ?? "")),
-    ({ name }) => hosts.update(name, leave),
+  const leaving = await inParallel(unlisted, ({ name }) =>
+    hosts.update(name, (host) => (isLeaving(host) ? host : { ...host, intent: "remove" })),
   );
-  const stillUsed = (host: Host) =>
-    listed.some(({ name }) => name === host.name) &&
-    host.ssh?.hops.every((hop) => hop.keys.every((name) => keys.has(name)));
-  if (!before.every(stillUsed)) await dropUnusedKeys(services, before);
-  // Again, since the removal of the last host that used one may have deleted it meanwhile.
+  await dropUnusedKeys(services, before);
+  // Again, since a removal that did not yet see the new hosts may have deleted one.
   await storeKeys();
-  return [...listed, ...unlisted.filter((host) => host !== undefined)];
+  return [...listed, ...leaving.filter((host) => host !== undefined)];
+}
+
+/** Pairs each route with the host that it led to before, or that has only moved behind another jump host. */
+function match(routes: Hop[][], fleet: string, all: Host[]) {
+  const byRoute = new Map(all.map((host) => [routeTo(host), host]));
+  const listed = new Set<string>();
+  for (const route of routes.map(routeOf)) {
+    const owner = byRoute.get(route);
+    if (owner && owner.fleet !== fleet)
+      throw new Refusal(409, `${route} is already ${owner.name}, and a host can be in only one fleet.`);
+    if (listed.has(route)) throw new Refusal(400, `${route} is listed twice.`);
+    listed.add(route);
+  }
+  const unlisted = all.filter((host) => host.fleet === fleet && !listed.has(routeTo(host)));
+  const matched = routes.map((hops) => {
+    const moved = unlisted.findIndex(({ ssh }) => lastAddress(ssh?.hops) === lastAddress(hops));
+    return { hops, known: byRoute.get(routeOf(hops)) ?? (moved < 0 ? undefined : unlisted.splice(moved, 1)[0]) };
+  });
+  return { matched, unlisted };
 }
 
 /** A key is stored under its digest, so that hosts share it and a changed one gets a new name. */
@@ -60,22 +69,32 @@ function storedName({ privateKeys }: FleetRequest, name: string, keys: Map<strin
 }
 
 function configured(host: Host, hops: Hop[], { agent, env, node, acceptNewKeys }: FleetRequest): Host {
-  const pinned = (index: number) => (acceptNewKeys ? [] : (host.ssh?.hops[index]?.hostKeys ?? []));
+  // Another user has another home, where neither the shim nor its jobs would be found.
+  const [was, is] = [host.ssh?.hops.at(-1)?.user, hops.at(-1)?.user];
+  if (host.enrolment?.installed && was !== is) {
+    throw new Refusal(409, `${host.name} was set up as ${was}. To use ${is}, first run: berth fleet rm ${host.name}`);
+  }
   const ssh: SshAccess = {
-    hops: hops.map((hop, index) => (pinned(index).length > 0 ? { ...hop, hostKeys: pinned(index) } : hop)),
+    hops: acceptNewKeys ? hops : hops.map((hop) => keepingPins(hop, host)),
     installId: host.ssh?.installId ?? randomBytes(8).toString("hex"),
     doorbellToken: host.ssh?.doorbellToken ?? randomBytes(32).toString("base64url"),
     agent,
     env,
     node,
   };
-  // Another user has another home, where neither the shim nor its jobs would be found.
-  const [was, is] = [host.ssh?.hops.at(-1)?.user, hops.at(-1)?.user];
-  if (host.enrolment?.installed && was !== is) {
-    throw new Refusal(409, `${host.name} was set up as ${was}. To use ${is}, first run: berth fleet rm ${host.name}`);
-  }
-  const enrolment = { installed: host.enrolment?.installed, requested: true, notBefore: 0 };
+  // An enrolment under the old settings loses its lease. A removal that is under way has to finish first.
+  const leasedUntil = isLeaving(host) ? (host.enrolment?.leasedUntil ?? 0) : 0;
+  const enrolment = { installed: host.enrolment?.installed, requested: true, notBefore: 0, leasedUntil };
   return { ...host, ssh, enrolment, intent: isLeaving(host) ? "serve" : host.intent };
+}
+
+function keepingPins(hop: Hop, { ssh }: Host): Hop {
+  const pinned = ssh?.hops.findLast((old) => addressOf(old) === addressOf(hop))?.hostKeys ?? [];
+  if (pinned.length === 0) return hop;
+  const hostKeys = hop.hostKeys.length === 0 ? pinned : pinned.filter((key) => hop.hostKeys.includes(key));
+  if (hostKeys.length > 0) return { ...hop, hostKeys };
+  const message = `The host key that you have for ${addressOf(hop)} is not the pinned one. To go by yours, apply with --accept-new-keys.`;
+  throw new Refusal(409, message);
 }
 
 async function add({ hosts }: Services, taken: Set<string>, host: Host): Promise<Host> {

@@ -24,7 +24,7 @@ const bounded = {
 };
 
 /** Longer than `link` may run. */
-const slow = { requestHandler: { ...bounded.requestHandler, requestTimeout: 125 * SECOND } };
+const slow = { requestHandler: { ...bounded.requestHandler, requestTimeout: 205 * SECOND } };
 
 export function awsServices(environment: NodeJS.ProcessEnv): Services {
   const env = stackEnvironment.parse(environment);

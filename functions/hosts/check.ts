@@ -1,5 +1,13 @@
 // A full check of one host: it makes the shim, the reservations and the job records agree, whatever was missed.
-import { type Host, isIdle, isLeaving, isLost, withFailedDial, withoutReservations } from "../../core/host.ts";
+import {
+  type Host,
+  isIdle,
+  isLeaving,
+  isLost,
+  isShunned,
+  withFailedDial,
+  withoutReservations,
+} from "../../core/host.ts";
 import { findAttempt, type Job, jobIdOf } from "../../core/job.ts";
 import { RETRY_INTERRUPTIONS } from "../../core/judge/faults.ts";
 import { closed } from "../../core/lifecycle.ts";
@@ -13,15 +21,15 @@ import { syncHost } from "./sync.ts";
 
 export async function checkHost(services: Services, name: string): Promise<void> {
   const found = await services.hosts.get(name);
-  const host = found && (isLeaving(found) ? found : await enrol(services, found));
-  if (!host) return;
+  const host = found && (await enrol(services, found));
+  if (!host || (host.intent !== "evict" && isShunned(host, services.clock.now()))) return;
   try {
     if (host.intent === "evict") {
       await abandon(services, name, Object.keys(host.reservations), `${name} was removed by force, under the job.`, {
         cause: "removed",
       });
     }
-    if (isLeaving(host) && (isIdle(host) || host.intent === "evict")) await retire(services, host);
+    if (isLeaving(host) && (isIdle(host) || host.intent === "evict")) await retire(services, name);
     else if (!host.enrolment || host.enrolment.installed) await reconcile(services, host);
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
@@ -51,13 +59,9 @@ async function reconcile(services: Services, host: Host): Promise<void> {
   );
 }
 
-async function noteSilence(
-  services: Services,
-  name: string,
-  { message: cause, isOffline }: Unreachable,
-): Promise<void> {
+async function noteSilence(services: Services, name: string, { message: cause, fault }: Unreachable): Promise<void> {
   const host = await services.hosts.update(name, (before) =>
-    withFailedDial(before, cause, isOffline, services.clock.now()),
+    withFailedDial(before, fault, cause, services.clock.now()),
   );
   const failedDials = host?.silence?.failedDials;
   services.log.warn("host does not answer", { host: name, failedDials, error: cause });

@@ -1,78 +1,104 @@
-// Puts the shim on an SSH host, keeps it up to date, and takes it off again.
-import type { Host } from "../../core/host.ts";
+// Puts the shim on an SSH host, keeps it up to date, and takes it off again. Checks of one host can overlap, so each
+// of these is done under a lease on the host's record.
+import { messageOf } from "../../core/errors.ts";
+import { type Host, isLeaving, withEnrolment } from "../../core/host.ts";
 import { patience } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import { type Services, Unreachable } from "../services.ts";
-import { keyPath } from "./ssh-link.ts";
+import { isMet, keyPath } from "./ssh-link.ts";
+import { syncHost } from "./sync.ts";
+
+/** Changes the host, unless the lease has been taken away since. Returns it only if it has not. */
+type Lease = (change: (host: Host) => Host) => Promise<Host | undefined>;
+
+async function takeLease({ hosts, clock }: Services, name: string, wanted: (host: Host) => boolean) {
+  // The fraction tells this lease from one taken in the same millisecond.
+  const leasedUntil = clock.now() + patience.enrolmentLeaseMs + Math.random();
+  const isOurs = (host: Host | undefined) => host?.enrolment?.leasedUntil === leasedUntil;
+  const lease: Lease = async (change) => {
+    let held = false;
+    const after = await hosts.update(name, (host) => {
+      held = isOurs(host);
+      return held ? change(host) : host;
+    });
+    return held ? after : undefined;
+  };
+  const isFree = ({ enrolment, intent }: Host) => intent === "evict" || clock.now() >= (enrolment?.leasedUntil ?? 0);
+  const host = await hosts.update(name, (latest) =>
+    isFree(latest) && wanted(latest) ? withEnrolment(latest, { leasedUntil }) : latest,
+  );
+  return host && isOurs(host) ? { host, lease } : undefined;
+}
 
 /** Installs the shim if that is due and nobody else is at it. Returns the host as it then is. */
 export async function enrol(services: Services, found: Host): Promise<Host | undefined> {
   const { hosts, link, clock, log } = services;
-  const isDue = ({ enrolment }: Host) =>
-    !!enrolment &&
-    clock.now() >= enrolment.notBefore &&
-    (enrolment.requested || !!enrolment.error || enrolment.installed !== link.shimBuild);
-  if (!isDue(found)) return found;
+  const isDue = (host: Host) => {
+    const { enrolment } = host;
+    if (!enrolment || isLeaving(host) || clock.now() < enrolment.notBefore) return false;
+    return enrolment.requested || !!enrolment.error || enrolment.installed !== link.shimBuild;
+  };
+  const taken = isDue(found) && (await takeLease(services, found.name, isDue));
+  if (!taken) return found;
 
-  const lease = clock.now() + patience.enrolmentLeaseMs + Math.random();
-  const holdsLease = (host: Host | undefined) => host?.enrolment?.notBefore === lease;
-  const withEnrolment = (host: Host, change: Partial<Host["enrolment"]>): Host => ({
-    ...host,
-    enrolment: host.enrolment && { ...host.enrolment, ...change },
-  });
-  // A fleet that is applied meanwhile takes the lease away, and what was done under it no longer counts.
-  const record = (change: (host: Host) => Host) =>
-    hosts.update(found.name, (host) => (holdsLease(host) ? change(host) : host));
-
-  let host = await hosts.update(
-    found.name,
-    (latest) => (isDue(latest) ? withEnrolment(latest, { notBefore: lease }) : latest),
-    found,
-  );
+  const end = (result: Partial<Host["enrolment"]>) =>
+    taken.lease((host) => withEnrolment(host, { ...result, requested: false, leasedUntil: 0 }));
   try {
-    if (host && holdsLease(host) && host.ssh?.hops.some(({ hostKeys }) => hostKeys.length === 0)) {
-      // The keys are on record before anything is sent.
-      const shown = await link.meet(host);
-      host = await record((latest) => pinned(latest, shown));
+    const host = await met(services, taken.host, taken.lease);
+    if (host) {
+      await link.install(host);
+      // A host that has been away may hold jobs that were given up, so its first news is heard in full.
+      await syncHost(services, host, { cursor: 0, waitMs: 0 });
+      await end({ installed: link.shimBuild, error: undefined });
+      log.info("host enrolled", { host: host.name });
     }
-    if (!host || !holdsLease(host)) return host;
-    await link.install(host);
-    const { health } = await link.call(host, "sync", { cursor: 0, waitMs: 0 });
-    log.info("host enrolled", { host: host.name });
-    const done = { installed: link.shimBuild, requested: false, notBefore: 0, error: undefined };
-    host = await record((latest) => ({ ...withEnrolment(latest, done), health, silence: undefined }));
-    await services.queues.dispatch({ jobIds: [] });
-    return host;
   } catch (error) {
-    if (!(error instanceof Unreachable)) throw error;
-    log.warn("host not enrolled", { host: found.name, error: error.message });
-    const failed = { requested: false, notBefore: clock.now() + patience.enrolAgainMs, error: error.message };
-    return record((latest) => withEnrolment(latest, failed));
+    const isHosts = error instanceof Unreachable;
+    log[isHosts ? "warn" : "error"]("host not enrolled", { host: found.name, error: isHosts ? error.message : error });
+    await end({
+      notBefore: clock.now() + patience.enrolAgainMs,
+      error: `${isHosts ? "" : "Berth failed: "}${messageOf(error)}`,
+    });
   }
+  await services.queues.dispatch({ jobIds: [] });
+  return hosts.get(found.name);
 }
 
-function pinned(host: Host, shown: string[]): Host {
-  const hops = host.ssh?.hops.map((hop, index) =>
-    hop.hostKeys.length > 0 ? hop : { ...hop, hostKeys: shown.slice(index, index + 1) },
-  );
-  return { ...host, ssh: host.ssh && hops && { ...host.ssh, hops } };
+/** The host with a key on record for every hop, as it must have before anything is sent to it. */
+async function met({ link }: Services, host: Host, lease: Lease): Promise<Host | undefined> {
+  if (isMet(host)) return host;
+  const shown = await link.meet(host);
+  return lease((latest) => {
+    const hops = latest.ssh?.hops.map((hop, index) =>
+      hop.hostKeys.length > 0 ? hop : { ...hop, hostKeys: shown.slice(index, index + 1) },
+    );
+    return { ...latest, ssh: latest.ssh && hops && { ...latest.ssh, hops } };
+  });
 }
 
 /** Uninstalls the shim from a host that has no jobs left, and deletes its record. */
-export async function retire(services: Services, host: Host): Promise<void> {
+export async function retire(services: Services, name: string): Promise<void> {
   const { hosts, link, queues, log } = services;
-  const wasMet = host.ssh?.hops.every(({ hostKeys }) => hostKeys.length > 0);
+  const taken = await takeLease(services, name, isLeaving);
+  if (!taken) return;
+  const { intent, enrolment } = taken.host;
+  const release = () => taken.lease((host) => withEnrolment(host, { leasedUntil: 0 }));
   try {
-    if (wasMet) await link.uninstall(host);
+    const host = (isMet(taken.host) || enrolment?.installed) && (await met(services, taken.host, taken.lease));
+    if (host) await link.uninstall(host);
   } catch (error) {
     // A host that never had a shim has nothing to wait for.
-    if (!(error instanceof Unreachable) || (host.intent !== "evict" && host.enrolment?.installed)) throw error;
-    log.warn("host removed without uninstalling", { host: host.name, error: error.message });
+    if (!(error instanceof Unreachable) || (intent !== "evict" && enrolment?.installed)) {
+      await release();
+      throw error;
+    }
+    log.warn("host removed without uninstalling", { host: name, error: error.message });
   }
-  const latest = await hosts.get(host.name);
-  if (!latest || latest.intent !== host.intent || !(await hosts.delete(host.name, latest))) return;
-  log.info("host removed", { host: host.name });
-  await dropUnusedKeys(services, [host]);
+  // If it has been applied again meanwhile, it stays, and is enrolled afresh.
+  const latest = await release();
+  if (!latest || !isLeaving(latest) || !(await hosts.delete(name, latest))) return;
+  log.info("host removed", { host: name });
+  await dropUnusedKeys(services, [latest]);
   await queues.dispatch({ jobIds: [] });
 }
 

@@ -13,7 +13,7 @@ export interface Channel {
   stdout: Readable;
   stdin: Writable;
   /** Settles with the cause when the command or its connection ends. */
-  ended: Promise<string>;
+  ended: Promise<Unreachable>;
   close(): void;
 }
 
@@ -49,8 +49,8 @@ export class ShimConnection {
     return schemas[method].result.parse(await reply);
   }
 
-  close(cause: string): void {
-    this.#failure ??= new Unreachable(cause);
+  close(cause: string | Unreachable): void {
+    this.#failure ??= cause instanceof Unreachable ? cause : new Unreachable(cause);
     for (const { reject } of this.#pending.values()) reject(this.#failure);
     this.#pending.clear();
     this.#channel.close();

@@ -21,12 +21,21 @@ function accessOf({ name, ssh }: Host): SshAccess {
   return ssh;
 }
 
+export const isMet = (host: Host): boolean => accessOf(host).hops.every(({ hostKeys }) => hostKeys.length > 0);
+
+/** Only for a host whose keys are pinned. */
 export async function targetOf(host: Host, secrets: SecretStore): Promise<Target> {
+  if (!isMet(host)) throw new Unreachable(host.enrolment?.error ?? "its host key has yet to be pinned");
+  return anyTarget(host, secrets);
+}
+
+async function anyTarget(host: Host, secrets: SecretStore): Promise<Target> {
   const { hops, agent, installId } = accessOf(host);
   const privateKeys: Record<string, string> = {};
   for (const name of new Set(hops.flatMap(({ keys }) => keys))) {
     const key = await secrets.get(keyPath(host.fleet, name));
-    if (key === undefined) throw new Unreachable("its private key is no longer stored: apply its fleet file again");
+    if (key === undefined)
+      throw new Unreachable("its private key is no longer stored: apply its fleet file again", "ours");
     privateKeys[name] = key;
   }
   return { hops, agent, installId, privateKeys };
@@ -35,7 +44,7 @@ export async function targetOf(host: Host, secrets: SecretStore): Promise<Target
 export function sshLink({ secrets, invoke, shimBuild, apiUrl }: SshLinkOptions): Link {
   const ask = async (request: LinkRequest) => {
     const reply = linkReply.parse(await invoke(request));
-    if ("unreachable" in reply) throw new Unreachable(reply.unreachable, reply.isOffline);
+    if ("unreachable" in reply) throw new Unreachable(reply.unreachable, reply.fault);
     return reply.result;
   };
   return {
@@ -46,7 +55,7 @@ export function sshLink({ secrets, invoke, shimBuild, apiUrl }: SshLinkOptions):
       );
     },
     async meet(host) {
-      return z.array(z.string()).parse(await ask({ task: "meet", target: await targetOf(host, secrets) }));
+      return z.array(z.string()).parse(await ask({ task: "meet", target: await anyTarget(host, secrets) }));
     },
     async install(host) {
       const { env, node, doorbellToken: token } = accessOf(host);

@@ -32,7 +32,7 @@ export interface Session {
   /** The key that each hop showed. */
   hostKeys: string[];
   /** Settles with the cause when the connection ends. */
-  ended: Promise<string>;
+  ended: Promise<Unreachable>;
   close(): void;
 }
 
@@ -48,7 +48,7 @@ export async function dial(target: Target): Promise<Session> {
     } catch (error) {
       close();
       const subject = `${index < target.hops.length - 1 ? "the jump host " : ""}${addressOf(hop)}`;
-      throw new Unreachable(`${subject} ${messageOf(error)}`, error instanceof Unreachable && error.isOffline);
+      throw new Unreachable(`${subject} ${messageOf(error)}`, error instanceof Unreachable ? error.fault : "network");
     }
   }
   const last = logins.at(-1);
@@ -76,8 +76,9 @@ async function reach({ hostname, port }: Hop): Promise<Duplex> {
   } catch (error) {
     socket.on("error", () => {}).destroy();
     const code = String(codeOf(error));
-    const isOffline = ["ENETUNREACH", "ENETDOWN", "EAI_AGAIN"].includes(code);
-    throw new Unreachable(networkFaults[code] ?? `cannot be reached (${code})`, isOffline);
+    // A laptop with no network cannot resolve names either.
+    const isOurs = ["ENETUNREACH", "ENETDOWN", "EAI_AGAIN", "ENOTFOUND"].includes(code);
+    throw new Unreachable(networkFaults[code] ?? `cannot be reached (${code})`, isOurs ? "ours" : "network");
   }
 }
 
@@ -105,17 +106,21 @@ function logIn(hop: Hop, sock: Duplex, { privateKeys, agent }: Target): Promise<
     hop.hostKeys.some((key) => key.startsWith(algorithm.replace(/^rsa-.*/, "ssh-rsa")));
   const client = new ssh2.Client();
   let shown = "";
+  let agentFailed = false;
 
   return new Promise((resolve, reject) => {
-    const ended = new Promise<string>((end) => {
-      const fail = (cause: string) => {
-        reject(new Error(cause));
-        end(`${addressOf(hop)} ${cause}`);
+    const ended = new Promise<Unreachable>((end) => {
+      const fail = (cause: Unreachable) => {
+        reject(cause);
+        end(new Unreachable(`${addressOf(hop)} ${cause.message}`, cause.fault));
         close();
       };
       // One reset can be reported twice, so this listener stays. After an agent's error the next method is tried.
-      client.on("error", (error) => error.level === "agent" || fail(loginFault(hop, shown, error)));
-      client.on("close", () => fail("closed the connection"));
+      client.on("error", (error) => {
+        if (error.level === "agent") agentFailed = true;
+        else fail(loginFault(hop, shown, agentFailed, error));
+      });
+      client.on("close", () => fail(new Unreachable("closed the connection")));
     });
     const close = () => {
       client.end();
@@ -139,17 +144,19 @@ function logIn(hop: Hop, sock: Duplex, { privateKeys, agent }: Target): Promise<
   });
 }
 
-function loginFault(hop: Hop, shown: string, error: Error & { level?: string }): string {
+function loginFault(hop: Hop, shown: string, agentFailed: boolean, error: Error & { level?: string }): Unreachable {
   if (shown && hop.hostKeys.length > 0 && !hop.hostKeys.includes(shown)) {
-    const expected = hop.hostKeys.map(fingerprint).join(" or ");
-    return (
-      `has a changed host key, ${fingerprint(shown)} in place of ${expected}, so Berth did not log in. If you know why, ` +
-      "remove the old key from known_hosts (ssh-keygen -R) and run: berth apply -f FILE --accept-new-keys"
+    const change = `${fingerprint(shown)} in place of ${hop.hostKeys.map(fingerprint).join(" or ")}`;
+    const remedy = "remove the old key from known_hosts (ssh-keygen -R) and run: berth apply -f FILE --accept-new-keys";
+    return new Unreachable(
+      `has a changed host key, ${change}, so Berth did not log in. If you know why, ${remedy}`,
+      "login",
     );
   }
-  if (error.level === "client-authentication")
-    return `accepted none of the keys for user ${hop.user}: check user and identity_file`;
-  return `failed over SSH: ${error.message}`;
+  if (error.level !== "client-authentication") return new Unreachable(`failed over SSH: ${error.message}`);
+  if (agentFailed)
+    return new Unreachable("needs a key from ssh-agent, which does not answer: apply its fleet file again", "ours");
+  return new Unreachable(`accepted none of the keys for user ${hop.user}: check user and identity_file`, "login");
 }
 
 function fingerprint(key: string): string {

@@ -39,7 +39,7 @@ export async function link({ clock, shim }: LinkContext, event: unknown): Promis
       }
     }
   } catch (error) {
-    if (error instanceof Unreachable) return { unreachable: error.message, isOffline: error.isOffline };
+    if (error instanceof Unreachable) return { unreachable: error.message, fault: error.fault };
     throw error;
   } finally {
     session?.close();
@@ -65,11 +65,12 @@ async function exec(session: Session, command: string, clock: Clock): Promise<Ch
   channel.stderr.on("data", (bytes) => {
     complaint = (complaint + bytes).slice(-recordLimits.detailLength);
   });
-  const closed = new Promise<string>((resolve) =>
+  const closed = new Promise<Unreachable>((resolve) =>
     channel.on("close", (code?: number) => {
+      const lastLine = complaint.trim().split("\n").at(-1) || `exit ${code}`;
       const cause = code
-        ? `its login's command failed: ${complaint.trim().split("\n").at(-1) || `exit ${code}`}`
-        : "the shim went away";
+        ? new Unreachable(`its login's command failed: ${lastLine}`, "command")
+        : new Unreachable("the shim went away");
       // A dropped connection closes its channels too, and has the better cause.
       setImmediate(resolve, cause);
     }),
@@ -88,5 +89,5 @@ async function runScript(session: Session, script: string, clock: Clock): Promis
     throw new Unreachable(`its set-up took over ${formatDuration(SCRIPT_MS)}`);
   const [, outcome, cause] = OUTCOME.exec(output) ?? [];
   if (outcome === "done") return {};
-  throw new Unreachable(cause?.slice(0, recordLimits.detailLength) ?? (await ended));
+  throw cause ? new Unreachable(cause.slice(0, recordLimits.detailLength), "command") : await ended;
 }

@@ -1,5 +1,6 @@
 // What `link` is asked, and what it answers. Keys travel in here, and so never through an execution's history.
 import * as z from "zod";
+import { dialFault } from "../../core/host.ts";
 import { methodName } from "../../core/protocol.ts";
 import { nodeSource, shimSettings, sshAccess } from "../../core/ssh.ts";
 
@@ -19,7 +20,7 @@ export type LinkRequest = z.infer<typeof linkRequest>;
 
 /** A host that fails is an answer. Only `link`'s own faults are thrown, so that they never count against a host. */
 export const linkReply = z.union([
-  z.object({ unreachable: z.string(), isOffline: z.boolean() }),
+  z.object({ unreachable: z.string(), fault: dialFault }),
   z.object({ result: z.unknown().optional() }),
 ]);
 export type LinkReply = z.infer<typeof linkReply>;

@@ -67,8 +67,10 @@ const CONNECT = 'folder=${0%/*}; exec "$folder/runtime" "$folder/shim.cjs" conne
 const UNINSTALL = `
 # First, so that nothing starts the shim again.
 rm -f "$folder/connect"
-if [ -e "$folder/shim.cjs" ] && [ -e "$folder/runtime" ]; then
-  error=$("$folder/runtime" "$folder/shim.cjs" retire "$folder" 2>&1 < /dev/null) || fail "its shim could not clean up: $error"
+if [ -e "$folder/shim.cjs" ]; then
+  node="$folder/runtime"
+  [ -e "$node" ] || node=node
+  error=$("$node" "$folder/shim.cjs" retire "$folder" 2>&1 < /dev/null) || fail "its shim could not clean up: $error"
 fi
 rm -rf "$folder" || fail "it could not delete $folder"
 rmdir "$HOME/.berth-shim" 2> /dev/null

@@ -1,6 +1,7 @@
 // The state machine's tasks. A step parks its token on the record, and then asks the shim for a state. Whoever
 // records the shim's answer wakes the token. Any step can run twice, late, or in two executions at once.
 
+import { isShunned } from "../../core/host.ts";
 import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job.ts";
 import { REPORT_BUG } from "../../core/judge/faults.ts";
 import { closed } from "../../core/lifecycle.ts";
@@ -65,6 +66,9 @@ async function order(services: Services, job: Job, attempt: Attempt, step: Step)
     await changeAttempt(services, attemptId, (latest) => closed(latest, attemptId, verdict, clock.now()));
     return undefined;
   }
+  // Silence is no verdict. The health check bounds this loop, by closing the attempt once the host is lost.
+  const again: Outcome = { next: "again", waitSeconds: patience.redialSeconds };
+  if (isShunned(host, clock.now())) return again;
   try {
     if (job.stopRequestedAt) await link.call(host, "stop", { attemptId, force: false });
     else if (step === "Pull") {
@@ -75,9 +79,8 @@ async function order(services: Services, job: Job, attempt: Attempt, step: Step)
     return undefined;
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;
-    // Silence is no verdict. The health check bounds this loop, by closing the attempt once the host is lost.
     log.warn("host did not take an order", { jobId: job.id, attemptId, step, error: error.message });
-    return { next: "again", waitSeconds: patience.redialSeconds };
+    return again;
   }
 }
 

@@ -67,9 +67,10 @@ export class DockerRuntime implements Runtime {
     if (connection.facts.diskPath) await this.images.evict(connection, (space) => !underPressure(space));
   }
 
-  /** With no engine there is nothing that can be removed, and nothing runs. */
   async removeEverything(): Promise<void> {
     await this.probe();
+    const mayHaveLeftSome = this.images.names().length > 0 || this.#options.folder.attemptIds().length > 0;
+    if (this.#problem && mayHaveLeftSome) throw new Error(`its Docker engine is away: ${this.#problem}`);
     await this.tend(() => false);
     if (!this.#problem && this.#connection) await this.images.evict(this.#connection);
   }

@@ -5,8 +5,10 @@ import { once } from "node:events";
 import { openSync, statSync, truncateSync } from "node:fs";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { settlesWithin, systemClock } from "../../core/clock.ts";
 import { MiB, SECOND } from "../../core/units.ts";
 import { readIfThere } from "../host/files.ts";
+import { timing } from "../timing.ts";
 import { dialShim, endShim } from "./socket.ts";
 import { stampOf } from "./stamp.ts";
 
@@ -20,11 +22,11 @@ export async function connectToShim(script: string, serveArgs: string[]): Promis
   socket.on("error", () => {}).on("close", () => process.stdin.destroy());
 }
 
-/** A shim that runs other code or settings is ended, which is all that an upgrade takes: its jobs do not depend on it. */
+/** A shim that is stuck, or runs other code or settings, is ended. Its jobs do not depend on it. */
 async function currentShim(stamp: string): Promise<Socket | undefined> {
   const socket = await dialShim();
   if (!socket) return undefined;
-  await once(socket, "readable");
+  await settlesWithin(systemClock, timing.stuckShimMs.greeting, once(socket, "readable"));
   const opening: Buffer | null = socket.read();
   if (opening?.toString().startsWith(stamp)) {
     socket.unshift(opening);

@@ -12,11 +12,8 @@ import { ProcessRuntime } from "../process/runtime.ts";
 import { Shim } from "../shim.ts";
 import { Doorbell } from "./doorbell.ts";
 import { applySettings, dockerRuntime } from "./setup.ts";
-import { claimSocket } from "./socket.ts";
+import { claimSocket, PID_FILE } from "./socket.ts";
 import { stampOf } from "./stamp.ts";
-
-/** It is there for as long as the shim runs, and after a crash. */
-const PID_FILE = "shim.json";
 
 export async function serve(script: string, isLocal: boolean, env: NodeJS.ProcessEnv): Promise<void> {
   const stamp = stampOf(script, env);

@@ -3,9 +3,12 @@
 //
 // Names are relative, since a socket's path is limited to about 100 bytes: the process works in the state folder.
 import { once } from "node:events";
-import { linkSync, readdirSync, rmSync } from "node:fs";
+import { linkSync, readdirSync, readlinkSync, rmSync } from "node:fs";
 import { connect, type Server, type Socket } from "node:net";
+import { settlesWithin, systemClock } from "../../core/clock.ts";
 import { codeOf } from "../../core/errors.ts";
+import { readIfThere } from "../host/files.ts";
+import { timing } from "../timing.ts";
 
 const socketName = (generation: number) => `shim-${generation}.sock`;
 const generations = () =>
@@ -24,11 +27,21 @@ export async function dialShim(generation = latest()): Promise<Socket | undefine
   }
 }
 
+/** It is there for as long as the shim runs, and after a crash. */
+export const PID_FILE = "shim.json";
+
+/** Asks the shim to exit, and kills one that is too stuck to. */
 export async function endShim(socket: Socket): Promise<void> {
   const closed = new Promise((resolve) => socket.on("close", resolve));
   socket.on("error", () => {}).resume();
   socket.write(`${JSON.stringify({ id: 0, method: "exit", params: {} })}\n`);
-  await closed;
+  if (await settlesWithin(systemClock, timing.stuckShimMs.exit, closed)) return;
+  const { pid } = JSON.parse(readIfThere(PID_FILE) ?? "{}");
+  // The file may be an earlier shim's, and its pid somebody else's by now.
+  if (readIfThere(`/proc/${pid}/cmdline`)?.includes(`\0serve\0`) && readlinkSync(`/proc/${pid}/cwd`) === process.cwd())
+    process.kill(pid, "SIGKILL");
+  if (!(await settlesWithin(systemClock, timing.stuckShimMs.exit, closed)))
+    throw new Error("the shim is stuck, and could not be ended");
 }
 
 /** Makes `server` the folder's shim and returns its generation, unless another is running. */

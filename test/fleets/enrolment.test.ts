@@ -1,10 +1,11 @@
 import { execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createTcpServer } from "node:net";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it, onTestFinished } from "vitest";
 import { fleetBed } from "../support/fleet-bed.ts";
 import { describeInBed } from "../support/in-bed.ts";
@@ -157,6 +158,62 @@ describeInBed("enrolment", () => {
         ["unhealthy", expect.stringContaining("it has no Docker engine: nothing listens at")],
         ["ready", null],
       ]);
+    expect(await runsAJob(user)).toEqual(RAN);
+  });
+
+  it("sends nothing to a host whose pins were dropped until it has pinned it again", async () => {
+    const host = await bed.newHost();
+    const user = await bed.userOf(host);
+    await host.halt();
+    await user.apply([host], { flags: ["--accept-new-keys"] });
+    await host.launch();
+    const id = await user.submit({ commands: "true" });
+    await user.when(id, ({ waiting }) => waiting?.reason === "out_of_service");
+    // Long enough for a check to have come round.
+    await sleep(6000);
+    expect(host.log).not.toContain("Accepted");
+    expect((await user.cli("fleet", "rm", "lab")).code).toBe(0);
+    expect(readdirSync(host.home)).toEqual([]);
+  });
+
+  it("refuses a host_key that is not the pinned one, or another user, and changes nothing", async () => {
+    const host = await bed.newHost();
+    const user = await bed.userOf(host);
+    const state = async () => [
+      await user.hosts().then((hosts) => hosts.map(({ name, state }) => [name, state])),
+      readdirSync(join(user.home, "secrets")),
+    ];
+    const before = await state();
+    const host_key = readFileSync(`${makeKey()}.pub`, "utf8").split(" ").slice(0, 2).join(" ");
+    for (const change of [{ host_key }, { user: "other", identity_file: makeKey() }]) {
+      expect(
+        (
+          await user.apply([
+            { hostname: "127.0.0.1", port: await freePort() },
+            { ...host.entry, ...change },
+          ])
+        ).code,
+      ).toBe(2);
+    }
+    expect(await state()).toEqual(before);
+  });
+
+  it("keeps one record for a host that moves behind a jump host", async () => {
+    const [jump, host] = [await bed.newHost({ forwards: true }), await bed.newHost()];
+    const user = await bed.userOf(host);
+    await user.apply([host], { ssh: { proxy_jump: jump.entry } });
+    expect(await user.hosts()).toMatchObject([
+      { name: "lab-0", state: "ready", address: expect.stringContaining(" via ") },
+    ]);
+  });
+
+  it("installs again by itself where the shim's folder has been deleted", async () => {
+    const host = await bed.newHost();
+    const user = await bed.userOf(host);
+    const [pid, folder] = [host.shimPid, host.shimFolder];
+    rmSync(folder, { recursive: true });
+    process.kill(pid, "SIGKILL");
+    await until(() => existsSync(join(folder, "shim.json")));
     expect(await runsAJob(user)).toEqual(RAN);
   });
 

@@ -72,6 +72,16 @@ describeInBed("an outage", () => {
     wire.unplug();
   });
 
+  it.concurrent("of a shim that hangs ends with a new shim, and the job goes on", { timeout: LONG_MS }, async ({
+    expect,
+  }) => {
+    const { host, user, id } = await runningOnOwnEngine();
+    const stuck = host.shimPid;
+    process.kill(stuck, "SIGSTOP");
+    await expect.poll(() => host.shimPid, { timeout: LONG_MS }).not.toBe(stuck);
+    expect((await user.json("stop", id)).attempts).toMatchObject([{ verdict: { reason: "stopped" } }]);
+  });
+
   it.concurrent("that is a reboot is named so, and the host comes back clean by itself", async ({ expect }) => {
     const { engine, host, user, id } = await runningOnOwnEngine();
     await host.halt();
