@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 import ssh2 from "ssh2";
 import { messageOf } from "../core/errors.ts";
 import { inputLimits } from "../core/limits.ts";
-import type { Login } from "../core/spec/fleet-file.ts";
+import { type Login, loginIn } from "../core/spec/fleet-file.ts";
 import type { Hop } from "../core/ssh.ts";
 
 const run = promisify(execFile);
@@ -50,7 +50,7 @@ export class SshSettings {
         ? [login.host_key]
         : await knownKeys(first("hostkeyalias") ?? (port === 22 ? hostname : `[${hostname}]:${port}`), knownHosts),
     };
-    const jumps = jump ? [jump] : (first("proxyjump")?.split(",").map(loginIn) ?? []);
+    const jumps = jump ? [jump] : (first("proxyjump")?.replaceAll("ssh://", "").split(",").map(loginIn) ?? []);
     const before: Hop[] = [];
     for (const [index, one] of jumps.entries())
       before.push(...(await this.route(one, undefined, depth + 1)).slice(index === 0 ? 0 : -1));
@@ -70,7 +70,9 @@ export class SshSettings {
           return false;
         }
         if (parsed instanceof Error || !parsed.isPrivateKey()) {
-          const cause = `${path} is not an RSA, ECDSA or Ed25519 private key in OpenSSH's format. ssh-keygen -p converts one`;
+          const cause = !(parsed instanceof Error)
+            ? `${path} is a public key. Name its private half`
+            : `${path} is not an RSA, ECDSA or Ed25519 private key in OpenSSH's format. ssh-keygen -p converts one`;
           if (paths.length === 1) throw new Error(cause);
           causes.push(cause);
           return false;
@@ -100,16 +102,6 @@ async function configFor(alias: string): Promise<[name: string, value: string][]
   });
   const lines = stdout.replaceAll(`${userInfo().homedir}/.ssh/`, "~/.ssh/").split("\n");
   return lines.map((line) => [line.slice(0, line.indexOf(" ")), line.slice(line.indexOf(" ") + 1)]);
-}
-
-/** `user@host:port`, as ProxyJump has it. */
-function loginIn(text: string): Login {
-  const { username, hostname, port } = new URL(`ssh://${text.replace(/^ssh:\/\//, "")}`);
-  return {
-    hostname: hostname.replace(/^\[|\]$/g, ""),
-    user: decodeURIComponent(username) || undefined,
-    port: Number(port) || undefined,
-  };
 }
 
 /** ssh-keygen does the search, since names in the file may be hashed. */

@@ -49,7 +49,7 @@ function viewOf(host: Host): HostView {
     name: host.name,
     address: host.ssh ? routeOf(host.ssh.hops) : null,
     state: stateOf(host),
-    reason: host.silence?.message ?? host.enrolment?.error ?? host.health?.problem?.message ?? null,
+    reason: reasonOf(host) ?? null,
     answers: !host.silence,
     capacity: host.health ? capacityOf(host.health) : null,
     reserved: {
@@ -61,6 +61,12 @@ function viewOf(host: Host): HostView {
     jobs: Object.keys(host.reservations).map(jobIdOf),
     health: host.health ?? null,
   });
+}
+
+function reasonOf({ enrolment, silence, health }: Host): string | undefined {
+  if (enrolment?.pending && enrolment.error)
+    return `it keeps its old settings, since the new ones failed: ${enrolment.error}`;
+  return silence?.message ?? enrolment?.error ?? health?.problem?.message;
 }
 
 function stateOf(host: Host): HostView["state"] {

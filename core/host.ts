@@ -3,7 +3,7 @@ import * as z from "zod";
 import { type Room, room } from "./job.ts";
 import { patience } from "./limits.ts";
 import { type Health, health } from "./protocol.ts";
-import { sshAccess } from "./ssh.ts";
+import { type SshAccess, sshAccess } from "./ssh.ts";
 import { GiB, MiB } from "./units.ts";
 
 export const LOCAL_FLEET = "local";
@@ -34,6 +34,8 @@ export const host = z.object({
       /** Somebody is installing or uninstalling until then. */
       leasedUntil: z.number(),
       error: z.string().optional(),
+      /** New settings for a host that works. They replace `ssh` only once they have worked too. */
+      pending: sshAccess.optional(),
     })
     .optional(),
   /** `remove` lets its jobs finish first. `evict` does not. */
@@ -121,6 +123,15 @@ export const withEnrolment = (record: Host, change: Partial<Host["enrolment"]>):
   ...record,
   enrolment: record.enrolment && { ...record.enrolment, ...change },
 });
+
+/** The settings that were last applied, whether or not they have worked yet. */
+export const latestAccess = (record: Host): SshAccess | undefined => record.enrolment?.pending ?? record.ssh;
+
+/** Equal for two records that reach one engine through one sshd, as when a machine is listed under two names. */
+export function machineOf({ name, ssh, health }: Host): string {
+  const last = ssh?.hops.at(-1);
+  return last && health ? JSON.stringify([last.port, last.hostKeys, health.bootId, health.disk.path]) : name;
+}
 
 export function withFailedDial(record: Host, fault: DialFault, message: string, now: number): Host {
   const { silence } = record;

@@ -1,5 +1,16 @@
 // Decides, for each queued job in order of priority and age, where it runs or why it does not.
-import { capacityOf, freeRoom, type Host, holds, isIdle, isLeaving, LOCAL_FLEET, minus, outOfService } from "./host.ts";
+import {
+  capacityOf,
+  freeRoom,
+  type Host,
+  holds,
+  isIdle,
+  isLeaving,
+  LOCAL_FLEET,
+  machineOf,
+  minus,
+  outOfService,
+} from "./host.ts";
 import { canonicalImage } from "./image.ts";
 import type { Job, Room, Waiting } from "./job.ts";
 import type { Health, RuntimeName } from "./protocol.ts";
@@ -36,7 +47,7 @@ interface Fit {
 }
 
 export function place(jobs: Job[], allHosts: Host[], now: number): { job: Job; decision: Decision }[] {
-  const hosts = allHosts.filter((host) => !isLeaving(host));
+  const hosts = oneForEachMachine(allHosts);
   const slots = hosts.flatMap((host): Slot[] => {
     if (!host.health) return [];
     const free = freeRoom(host, host.health);
@@ -53,6 +64,17 @@ export function place(jobs: Job[], allHosts: Host[], now: number): { job: Job; d
       const allowed = slots.filter(({ host }) => allows(host));
       return { job, decision: decide(job, allowed, hosts.filter(allows), now) };
     });
+}
+
+/** The hosts that are staying. One stands for each machine, with all that is reserved there under any name. */
+function oneForEachMachine(hosts: Host[]): Host[] {
+  const machines = new Map<string, Host>();
+  const unfitness = (host: Host) => (isLeaving(host) ? 2 : outOfService(host) ? 1 : 0);
+  for (const host of hosts.toSorted((a, b) => unfitness(a) - unfitness(b))) {
+    const first = machines.get(machineOf(host)) ?? host;
+    machines.set(machineOf(host), { ...first, reservations: { ...first.reservations, ...host.reservations } });
+  }
+  return [...machines.values()].filter((host) => !isLeaving(host));
 }
 
 export const runtimeOn = ({ spec }: Job, host: Host): RuntimeName =>

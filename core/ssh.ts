@@ -6,7 +6,7 @@ import { fields } from "./spec/problems.ts";
 export const hostname = z
   .string()
   .max(253)
-  .regex(/^[\w:][\w.:%-]*$/, "must be a host's name or address.");
+  .regex(/^(\w[\w.-]*|[\da-f]*:[\da-f]*:[\w:.%]*)$/i, "must be a host's name or address, with no user and no port.");
 export const port = z.int().min(1).max(65_535);
 export const userName = z
   .string()

@@ -3,6 +3,7 @@ import pLimit from "p-limit";
 import { messageOf } from "../../core/errors.ts";
 import { type FleetFile, fleetFile } from "../../core/spec/fleet-file.ts";
 import { describeProblem, parseDocument } from "../../core/spec/problems.ts";
+import { routeOf } from "../../core/ssh.ts";
 import type { Client } from "../client.ts";
 import { exitCodes, usageError } from "../failure.ts";
 import { fillEnv, isFields, type JobSource, nameFrom, statedIn } from "../job-source.ts";
@@ -66,5 +67,8 @@ async function resolveHosts({ ssh_config: config, env, node }: FleetFile, yaml: 
     });
     return { hops };
   });
+  const routes = hosts.map(({ hops }) => routeOf(hops));
+  const twice = routes.findIndex((route, index) => routes.indexOf(route) < index);
+  if (twice >= 0) throw usageError(`${yaml.locate(["ssh_config", "hosts", twice])}: ${routes[twice]} is listed twice.`);
   return { hosts, env, node, privateKeys: settings.privateKeys, agent: settings.agent };
 }

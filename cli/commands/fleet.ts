@@ -38,6 +38,10 @@ export async function rm(
     const causes = left.hosts.map((host) => `${host.name} cannot be cleaned up yet: ${host.reason}`);
     throw new Failure([...causes, `Berth keeps trying. To give up on that: berth fleet rm --force ${name}`].join("\n"));
   }
+  for (const host of force ? leaving.hosts.filter(({ answers }) => !answers) : []) {
+    const rest = "its containers (label berth.shim), its shim and ~/.berth-shim may still be there";
+    await write(process.stderr, `berth: ${host.name} (${host.address}) was not answering, so ${rest}.\n`);
+  }
   const names = leaving.hosts.map((host) => host.name);
   const done = `${detach ? "Removing" : "Removed"} ${names.join(", ")}.\n`;
   await (json ? printJson({ [detach ? "removing" : "removed"]: names }) : write(process.stdout, done));
@@ -54,8 +58,7 @@ export async function watchFleet(
   const said = new Map<string, string>();
   for (let { hosts } = from; ; await backoff.pause()) {
     for (const { name, address, state, reason, jobs } of hosts) {
-      const waitsFor =
-        state === "removing" && jobs.length > 0 ? `it has ${counted(jobs.length, "job")} to finish` : null;
+      const waitsFor = state === "removing" && jobs.length > 0 ? `it still has ${counted(jobs.length, "job")}` : null;
       const why = state === "enrolling" ? null : (reason ?? waitsFor);
       const news = `berth: ${name} (${address}): ${state}${why ? `: ${plain(why)}` : ""}\n`;
       if (said.get(name) !== news) await write(process.stderr, news);

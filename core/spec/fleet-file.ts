@@ -14,7 +14,15 @@ const login = {
 /** dstack's keys for jobs that span hosts, or that split one. Berth needs neither, so they change nothing. */
 const ignored = z.unknown().optional();
 
-const named = hostname.transform((name) => ({ hostname: name }));
+/** `host`, or `user@host:port` with either end. */
+export function loginIn(text: string): { hostname: string; user?: string; port?: number } {
+  const [, user, address = ""] = /^(?:(.+)@)?(.*)$/s.exec(text) ?? [];
+  // An IPv6 address has colons of its own, so a port follows it only after brackets.
+  const [, hostname = address, port] = /^\[(.+)\](?::(\d+))?$/.exec(address) ?? /^([^:]+):(\d+)$/.exec(address) ?? [];
+  return { hostname, ...(user && { user }), ...(port && { port: Number(port) }) };
+}
+
+const named = z.string().max(400).transform(loginIn);
 const EITHER = "must be a host's name, or a map with a hostname.";
 const jumpHost = fields({ hostname, ...login, host_key: hostKey.optional() });
 const proxyJump = z.union([named.pipe(jumpHost), jumpHost], EITHER).optional();

@@ -71,6 +71,7 @@ const jobFile = fields(
   },
   Object.fromEntries([
     ...resourceKeys.map((key) => [key, `belongs under resources, as "resources.${key}".`]),
+    ["ssh_config", 'belongs in a fleet file, which starts with "type: fleet".'],
     ...unsupportedKeys.map((key) => [key, "is not supported."]),
   ]),
 ).transform(

@@ -1,6 +1,6 @@
 // Makes a fleet's hosts be the ones in the request: adds the new, updates the known, and removes the rest.
 import { createHash, randomBytes } from "node:crypto";
-import { type Host, isLeaving, newHost } from "../../core/host.ts";
+import { type Host, isLeaving, latestAccess, newHost } from "../../core/host.ts";
 import { addressOf, type FleetRequest, type Hop, routeOf, type SshAccess } from "../../core/ssh.ts";
 import { dropUnusedKeys } from "../hosts/enrolment.ts";
 import { keyPath } from "../hosts/ssh-link.ts";
@@ -8,7 +8,7 @@ import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";
 import { Refusal } from "./problem.ts";
 
-const routeTo = ({ ssh }: Host) => routeOf(ssh?.hops ?? []);
+const routeTo = (host: Host) => routeOf(latestAccess(host)?.hops ?? []);
 const lastAddress = (hops: Hop[] = []) => routeOf(hops.slice(-1));
 
 /** Returns the fleet's hosts, with those that are now on their way out. */
@@ -69,13 +69,14 @@ function storedName({ privateKeys }: FleetRequest, name: string, keys: Map<strin
 }
 
 function configured(host: Host, hops: Hop[], { agent, env, node, acceptNewKeys }: FleetRequest): Host {
+  const installed = host.enrolment?.installed;
   // Another user has another home, where neither the shim nor its jobs would be found.
   const [was, is] = [host.ssh?.hops.at(-1)?.user, hops.at(-1)?.user];
-  if (host.enrolment?.installed && was !== is) {
+  if (installed && was !== is) {
     throw new Refusal(409, `${host.name} was set up as ${was}. To use ${is}, first run: berth fleet rm ${host.name}`);
   }
   const ssh: SshAccess = {
-    hops: acceptNewKeys ? hops : hops.map((hop) => keepingPins(hop, host)),
+    hops: acceptNewKeys || !installed ? hops : hops.map((hop) => keepingPins(hop, host)),
     installId: host.ssh?.installId ?? randomBytes(8).toString("hex"),
     doorbellToken: host.ssh?.doorbellToken ?? randomBytes(32).toString("base64url"),
     agent,
@@ -84,8 +85,8 @@ function configured(host: Host, hops: Hop[], { agent, env, node, acceptNewKeys }
   };
   // An enrolment under the old settings loses its lease. A removal that is under way has to finish first.
   const leasedUntil = isLeaving(host) ? (host.enrolment?.leasedUntil ?? 0) : 0;
-  const enrolment = { installed: host.enrolment?.installed, requested: true, notBefore: 0, leasedUntil };
-  return { ...host, ssh, enrolment, intent: isLeaving(host) ? "serve" : host.intent };
+  const enrolment = { installed, requested: true, notBefore: 0, leasedUntil, pending: installed ? ssh : undefined };
+  return { ...host, ssh: installed ? host.ssh : ssh, enrolment, intent: isLeaving(host) ? "serve" : host.intent };
 }
 
 function keepingPins(hop: Hop, { ssh }: Host): Hop {

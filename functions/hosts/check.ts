@@ -66,7 +66,7 @@ async function noteSilence(services: Services, name: string, { message: cause, f
   const failedDials = host?.silence?.failedDials;
   services.log.warn("host does not answer", { host: name, failedDials, error: cause });
   if (!host || !isLost(host)) return;
-  const message = `${name} did not answer ${failedDials} checks in a row. The last failed with: ${cause}`;
+  const message = `${name} failed ${failedDials} checks in a row, the last because ${cause}`;
   await abandon(services, name, Object.keys(host.reservations), message, { cause: "silence", failedDials });
 }
 

@@ -1,7 +1,7 @@
 // Puts the shim on an SSH host, keeps it up to date, and takes it off again. Checks of one host can overlap, so each
 // of these is done under a lease on the host's record.
 import { messageOf } from "../../core/errors.ts";
-import { type Host, isLeaving, withEnrolment } from "../../core/host.ts";
+import { type Host, isLeaving, latestAccess, withEnrolment } from "../../core/host.ts";
 import { patience } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import { type Services, Unreachable } from "../services.ts";
@@ -44,12 +44,18 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
   const end = (result: Partial<Host["enrolment"]>) =>
     taken.lease((host) => withEnrolment(host, { ...result, requested: false, leasedUntil: 0 }));
   try {
-    const host = await met(services, taken.host, taken.lease);
+    const wanted = await met(services, taken.host, taken.lease);
+    if (wanted) await link.install({ ...wanted, ssh: latestAccess(wanted) });
+    const host = await taken.lease((latest) => ({
+      ...withEnrolment(latest, { pending: undefined }),
+      ssh: latestAccess(latest),
+    }));
     if (host) {
-      await link.install(host);
       // A host that has been away may hold jobs that were given up, so its first news is heard in full.
       await syncHost(services, host, { cursor: 0, waitMs: 0 });
       await end({ installed: link.shimBuild, error: undefined });
+      if ([...keysOf([taken.host])].some((path) => !keysOf([host]).has(path)))
+        await dropUnusedKeys(services, [taken.host]);
       log.info("host enrolled", { host: host.name });
     }
   } catch (error) {
@@ -64,16 +70,16 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
   return hosts.get(found.name);
 }
 
-/** The host with a key on record for every hop, as it must have before anything is sent to it. */
+/** The host with a key on record for every hop of its latest settings, as it must have before anything is sent. */
 async function met({ link }: Services, host: Host, lease: Lease): Promise<Host | undefined> {
-  if (isMet(host)) return host;
-  const shown = await link.meet(host);
-  return lease((latest) => {
-    const hops = latest.ssh?.hops.map((hop, index) =>
-      hop.hostKeys.length > 0 ? hop : { ...hop, hostKeys: shown.slice(index, index + 1) },
-    );
-    return { ...latest, ssh: latest.ssh && hops && { ...latest.ssh, hops } };
-  });
+  const access = latestAccess(host);
+  if (!access || isMet({ ...host, ssh: access })) return host;
+  const shown = await link.meet({ ...host, ssh: access });
+  const hops = access.hops.map((hop, index) =>
+    hop.hostKeys.length > 0 ? hop : { ...hop, hostKeys: shown.slice(index, index + 1) },
+  );
+  const ssh = { ...access, hops };
+  return lease((latest) => (latest.enrolment?.pending ? withEnrolment(latest, { pending: ssh }) : { ...latest, ssh }));
 }
 
 /** Uninstalls the shim from a host that has no jobs left, and deletes its record. */
@@ -84,8 +90,7 @@ export async function retire(services: Services, name: string): Promise<void> {
   const { intent, enrolment } = taken.host;
   const release = () => taken.lease((host) => withEnrolment(host, { leasedUntil: 0 }));
   try {
-    const host = (isMet(taken.host) || enrolment?.installed) && (await met(services, taken.host, taken.lease));
-    if (host) await link.uninstall(host);
+    if (isMet(taken.host)) await link.uninstall(taken.host);
   } catch (error) {
     // A host that never had a shim has nothing to wait for.
     if (!(error instanceof Unreachable) || (intent !== "evict" && enrolment?.installed)) {
@@ -104,13 +109,16 @@ export async function retire(services: Services, name: string): Promise<void> {
 
 /** Deletes the keys that `before` used and that no host uses now. */
 export async function dropUnusedKeys({ hosts, secrets }: Services, before: Host[]): Promise<void> {
-  const pathsOf = (all: Host[]) =>
-    new Set(
-      all.flatMap(({ fleet, ssh }) => ssh?.hops.flatMap(({ keys }) => keys.map((name) => keyPath(fleet, name))) ?? []),
-    );
-  const used = pathsOf(await hosts.all());
+  const used = keysOf(await hosts.all());
   await inParallel(
-    [...pathsOf(before)].filter((path) => !used.has(path)),
+    [...keysOf(before)].filter((path) => !used.has(path)),
     (path) => secrets.delete(path),
+  );
+}
+
+function keysOf(hosts: Host[]): Set<string> {
+  const hopsOf = ({ ssh, enrolment }: Host) => [...(ssh?.hops ?? []), ...(enrolment?.pending?.hops ?? [])];
+  return new Set(
+    hosts.flatMap((host) => hopsOf(host).flatMap(({ keys }) => keys.map((name) => keyPath(host.fleet, name)))),
   );
 }

@@ -147,7 +147,8 @@ function logIn(hop: Hop, sock: Duplex, { privateKeys, agent }: Target): Promise<
 function loginFault(hop: Hop, shown: string, agentFailed: boolean, error: Error & { level?: string }): Unreachable {
   if (shown && hop.hostKeys.length > 0 && !hop.hostKeys.includes(shown)) {
     const change = `${fingerprint(shown)} in place of ${hop.hostKeys.map(fingerprint).join(" or ")}`;
-    const remedy = "remove the old key from known_hosts (ssh-keygen -R) and run: berth apply -f FILE --accept-new-keys";
+    const remedy =
+      "take the old key out of known_hosts (ssh-keygen -R) and host_key, and run: berth apply -f FILE --accept-new-keys";
     return new Unreachable(
       `has a changed host key, ${change}, so Berth did not log in. If you know why, ${remedy}`,
       "login",

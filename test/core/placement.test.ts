@@ -31,6 +31,15 @@ it("lets jobs that each need most of a host take turns, and says what each waits
   ).toEqual(["a", "Waiting for room. It needs 1 CPU and 8 GiB of memory; a has 3 CPUs and 7.2 GiB of memory free."]);
 });
 
+it("counts a machine that is listed under two names once", () => {
+  const ssh = { hops: [{ port: 22, hostKeys: ["ssh-ed25519 AAAA"] }] };
+  const twins = [
+    { ...hostWith("old", { reservations: { x: room(1, 4) } }), ssh, intent: "remove" },
+    ...["a", "b"].map((name) => ({ ...hostWith(name), ssh })),
+  ];
+  expect(outcomes([asking({ memory: "6GB" }), asking({ memory: "6GB" })], twins)).toEqual(["a", "busy"]);
+});
+
 it("goes by priority, and then by age", () => {
   const [old, young, urgent] = [{}, {}, { priority: 9 }].map((rest) => asking({ cpu: 2 }, rest));
   expect(outcomes([young, urgent, old], [hostWith("a")])).toEqual(["busy", "a", "a"]);

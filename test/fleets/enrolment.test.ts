@@ -5,7 +5,6 @@ import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync,
 import { createServer } from "node:http";
 import { createServer as createTcpServer } from "node:net";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it, onTestFinished } from "vitest";
 import { fleetBed } from "../support/fleet-bed.ts";
 import { describeInBed } from "../support/in-bed.ts";
@@ -84,13 +83,13 @@ describeInBed("enrolment", () => {
       writeSsh(user, "known_hosts", `[127.0.0.1]:${host.port} ${readFileSync(`${key}.pub`, "utf8")}`);
       execFileSync("ssh-keygen", ["-q", "-H", "-f", join(user.folder, ".ssh/known_hosts")], { stdio: "ignore" });
     };
-    const apply = (...flags) => user.apply(["box"], { flags, ssh: { user: undefined, identity_file: undefined } });
+    const apply = () => user.apply(["box"], { ssh: { user: undefined, identity_file: undefined } });
 
     know(makeKey());
     expect((await apply()).stderr).toContain("has a changed host key");
     expect(host.log).not.toContain("Accepted");
     know(host.hostKey);
-    expect((await apply("--accept-new-keys")).code).toBe(0);
+    expect((await apply()).code).toBe(0);
     expect((await user.hosts())[0].address).toBe(`127.0.0.1:${host.port} via 127.0.0.1:${jump.port}`);
   });
 
@@ -161,19 +160,20 @@ describeInBed("enrolment", () => {
     expect(await runsAJob(user)).toEqual(RAN);
   });
 
-  it("sends nothing to a host whose pins were dropped until it has pinned it again", async () => {
-    const host = await bed.newHost();
-    const user = await bed.userOf(host);
-    await host.halt();
-    await user.apply([host], { flags: ["--accept-new-keys"] });
-    await host.launch();
-    const id = await user.submit({ commands: "true" });
-    await user.when(id, ({ waiting }) => waiting?.reason === "out_of_service");
-    // Long enough for a check to have come round.
-    await sleep(6000);
-    expect(host.log).not.toContain("Accepted");
-    expect((await user.cli("fleet", "rm", "lab")).code).toBe(0);
-    expect(readdirSync(host.home)).toEqual([]);
+  it("keeps a key that works until a new one has logged in, and then drops the old", async () => {
+    const next = makeKey();
+    const user = await bed.userOf(await bed.newHost({ keys: [bed.key, next] }));
+    const [{ address }] = await user.hosts();
+    const stored = () =>
+      readdirSync(join(user.home, "secrets")).map((name) => readFileSync(join(user.home, "secrets", name), "utf8"));
+
+    const wrong = await user.apply([`ops@${address}`], { ssh: { identity_file: makeKey() } });
+    expect([wrong.code, wrong.stderr]).toEqual([125, expect.stringContaining("it keeps its old settings")]);
+    await user.stop();
+    expect(await runsAJob(await user.start())).toEqual(RAN);
+
+    expect((await user.apply([address], { ssh: { identity_file: next } })).code).toBe(0);
+    await expect.poll(stored).toEqual([readFileSync(next, "utf8")]);
   });
 
   it("refuses a host_key that is not the pinned one, or another user, and changes nothing", async () => {
