@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { fleetsOf } from "../../core/fleet.ts";
-import { type Host, isLeaving, LOCAL_FLEET } from "../../core/host.ts";
+import { type Host, isIdle, isLeaving, LOCAL_FLEET } from "../../core/host.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { parseDocument } from "../../core/spec/problems.ts";
 import { fleetName, fleetRequest } from "../../core/ssh.ts";
@@ -61,9 +61,11 @@ export function addFleetRoutes(api: Api, services: Services): void {
     const intent = parseQuery(z.object({ force: flag }), context.req.query()).force ? "evict" : "remove";
     if (context.req.param("name") === LOCAL_FLEET)
       throw new Refusal(409, "The local fleet cannot be removed, only drained.");
-    const changed = await change(context.req.param("name"), (host) =>
-      host.intent === "evict" ? host : { ...host, intent },
-    );
+    const changed = await change(context.req.param("name"), (host) => {
+      // Whether a host can be cleaned up is for a fresh try to say.
+      const silence = intent === "remove" && isIdle(host) ? undefined : host.silence;
+      return host.intent === "evict" ? host : { ...host, intent, silence };
+    });
     return context.json(fleetsOf(changed)[0] ?? null, 202);
   });
 }

@@ -4,13 +4,13 @@ import type { Clock } from "../../core/clock.ts";
 import { recordLimits } from "../../core/limits.ts";
 import { type Counts, type Frame, gapFrame } from "../../core/log-frames.ts";
 import { KiB, MiB } from "../../core/units.ts";
-import { underPressure } from "../host/disk.ts";
+import { logAllowance, underPressure } from "../host/disk.ts";
 import { isNoSpace, type StateFolder } from "../host/state-folder.ts";
 import { timing } from "../timing.ts";
 import { Segments, tally } from "./segments.ts";
 
 const sizes = {
-  /** What may wait on the host to be fetched. */
+  /** How far a job may get ahead of whoever is fetching its log. */
   backlog: 32 * MiB,
   /** What a log may still grow to on a disk that is short of space. */
   onFullDisk: 1 * MiB,
@@ -102,8 +102,10 @@ export class AttemptLog {
 
   #hasRoom(): boolean {
     const { to } = this.#segments;
-    if (to >= recordLimits.logBytes || (this.#backlog() > sizes.backlog && !this.#hasReader())) return false;
-    return to < sizes.onFullDisk || !underPressure(this.#folder.space());
+    if (to < sizes.onFullDisk) return true;
+    const space = this.#folder.space();
+    const isAbandoned = this.#backlog() > 2 * logAllowance(space) && !this.#hasReader();
+    return to < recordLimits.logBytes && !isAbandoned && !underPressure(space);
   }
 
   #backlog(): number {

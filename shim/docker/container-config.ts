@@ -1,12 +1,8 @@
 // What the engine is asked to create.
 import type { Plan } from "../../core/protocol.ts";
 import { argvOf } from "../../core/script.ts";
-import { MiB } from "../../core/units.ts";
 
 export const labels = { owner: "berth.shim", attempt: "berth.attempt" };
-
-/** The engine keeps two files of this size. They are read only to catch up after the shim has been away. */
-export const ENGINE_LOG_BYTES = 16 * MiB;
 
 const LINUX_SIGNALS =
   "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS".split(
@@ -28,11 +24,13 @@ export interface ContainerFacts {
   stopSignal: number;
   cgroupParent: string | undefined;
   sharesGpus: boolean;
+  /** The engine keeps two log files of this size. They are read only to catch up after the shim has been away. */
+  logBytes: number;
 }
 
 export function containerConfig(
   plan: Plan,
-  { attemptId, owner, stopSignal, cgroupParent, sharesGpus }: ContainerFacts,
+  { attemptId, owner, stopSignal, cgroupParent, sharesGpus, logBytes }: ContainerFacts,
 ) {
   const usesShell = !plan.entrypoint && plan.commands.length > 0;
   const env = {
@@ -61,7 +59,7 @@ export function containerConfig(
       CgroupParent: cgroupParent,
       LogConfig: {
         Type: "local",
-        Config: { "max-size": String(ENGINE_LOG_BYTES), "max-file": "2", compress: "false" },
+        Config: { "max-size": String(logBytes), "max-file": "2", compress: "false" },
       },
       DeviceRequests: plan.gpus.length > 0 ? [{ Driver: "nvidia", DeviceIDs: plan.gpus, Capabilities: [["gpu"]] }] : [],
     },

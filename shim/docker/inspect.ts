@@ -12,7 +12,10 @@ const container = z.object({
   Path: z.string(),
   SizeRw: z.number().optional(),
   Config: z.object({ StopSignal: z.string().optional() }),
-  HostConfig: z.object({ CgroupParent: z.string().optional() }),
+  HostConfig: z.object({
+    CgroupParent: z.string().optional(),
+    LogConfig: z.object({ Config: z.object({ "max-size": z.coerce.number() }) }),
+  }),
   Mounts: z.array(z.object({ Type: z.string(), Name: z.string().optional(), Source: z.string() })).nullish(),
   GraphDriver: z.object({ Data: z.object({ UpperDir: z.string().optional() }).nullish() }).nullish(),
   State: z.object({

@@ -4,8 +4,8 @@ import type { Readable } from "node:stream";
 import { type Counts, coalesce, decodeFrames, type Frame, gapFrame } from "../../core/log-frames.ts";
 import { SECOND } from "../../core/units.ts";
 import type { Observer } from "../sandbox.ts";
-import { ENGINE_LOG_BYTES } from "./container-config.ts";
 import type { Call, Engine } from "./engine.ts";
+import type { Container } from "./inspect.ts";
 
 const BOTH = { stdout: true, stderr: true };
 /** What the `local` log driver adds to an entry, at most. It splits a long line into entries that carry more. */
@@ -27,15 +27,16 @@ export async function copyOutput(source: Readable, log: Observer["log"], skip: C
 }
 
 /** Copies what the log lacks, and then follows the container to its end. */
-export async function catchUp(engine: Engine, container: string, log: Observer["log"], signal: AbortSignal) {
+export async function catchUp(engine: Engine, container: Container, log: Observer["log"], signal: AbortSignal) {
   const read = (query: Call["query"]) =>
-    engine.open("GET", `/containers/${container}/logs`, { query: { ...BOTH, ...query }, signal });
+    engine.open("GET", `/containers/${container.Id}/logs`, { query: { ...BOTH, ...query }, signal });
   let kept = 0;
   for await (const frames of framesOf(await read({}))) {
     kept += frames.reduce((sum, { bytes }) => sum + bytes.length + entryOverhead(bytes), 0);
   }
   // A log that has never rotated still has its start, so counting finds the exact byte to go on from.
-  if (kept < ENGINE_LOG_BYTES) return copyOutput(await read({ follow: true }), log, log.taken());
+  const hasRotated = kept >= container.HostConfig.LogConfig.Config["max-size"];
+  if (!hasRotated) return copyOutput(await read({ follow: true }), log, log.taken());
   const since = log.taken().at / SECOND;
   await log.append(gapFrame({ stdout: 0, stderr: 0 }));
   await copyOutput(await read({ follow: true, since }), log);

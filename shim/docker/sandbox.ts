@@ -2,6 +2,7 @@ import type { Clock } from "../../core/clock.ts";
 import { parseImage } from "../../core/image.ts";
 import type { Plan } from "../../core/protocol.ts";
 import { SECOND } from "../../core/units.ts";
+import { diskSpace, logAllowance } from "../host/disk.ts";
 import {
   type Exit,
   Faulted,
@@ -74,7 +75,15 @@ export class DockerSandbox implements Sandbox {
       if (!image) throw new Error(`${plan.image} was removed from the host between its pull and its use.`);
       const stopSignal = signalNumber(image.Config?.StopSignal);
       const cgroupParent = footprint.parentFor(facts);
-      const body = containerConfig(plan, { attemptId, owner, stopSignal, cgroupParent, sharesGpus: facts.sharesGpus });
+      const logBytes = logAllowance(facts.diskPath ? diskSpace(facts.diskPath) : undefined);
+      const body = containerConfig(plan, {
+        attemptId,
+        owner,
+        stopSignal,
+        cgroupParent,
+        sharesGpus: facts.sharesGpus,
+        logBytes,
+      });
       // A conflict is this attempt's own container, made by an earlier try.
       await engine
         .send("POST", "/containers/create", { query: { name: this.#name }, body })

@@ -70,7 +70,7 @@ async function follow(
   const over = new AbortController();
   const { signal } = over;
   const { broke, killed } = watchEvents(engine, container, observer, signal);
-  const copied = attached ? copyOutput(attached, observer.log) : catchUp(engine, container.Id, observer.log, signal);
+  const copied = attached ? copyOutput(attached, observer.log) : catchUp(engine, container, observer.log, signal);
   const exited = engine
     .open("POST", `/containers/${container.Id}/wait`, { signal, timeoutMs: 2 ** 31 - 1 })
     .then((answer) => answer.toArray());

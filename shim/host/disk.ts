@@ -19,6 +19,10 @@ export function tooFull({ path, freeBytes, totalInodes, freeInodes }: DiskSpace)
   return freeBytes < 4 * MiB ? `the disk under ${path} has only ${formatSize(freeBytes)} free` : undefined;
 }
 
+/** How much of this disk one copy of a job's log may take: enough to ride out an outage, and little of the whole. */
+export const logAllowance = (space: DiskSpace | undefined): number =>
+  Math.min(Math.max(16 * MiB, Math.floor((space?.totalBytes ?? 0) / 400)), 256 * MiB);
+
 /** Short enough of space for Berth to give up its own: cached images, and logs that are already long. */
 export function underPressure({ totalBytes, freeBytes, totalInodes, freeInodes }: DiskSpace): boolean {
   return freeBytes < Math.min(totalBytes / 5, 2 * GiB) || freeInodes < Math.min(totalInodes / 10, 50_000);

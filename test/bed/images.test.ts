@@ -3,6 +3,7 @@ import { dockerBed } from "../support/docker-bed.ts";
 import { behindProxy } from "../support/engine-proxy.ts";
 import { busyboxBinary, layer } from "../support/images.ts";
 import { describeInBed } from "../support/in-bed.ts";
+import { until } from "../support/scratch.ts";
 
 describeInBed("any image", () => {
   const bed = dockerBed();
@@ -36,6 +37,29 @@ describeInBed("any image", () => {
       commands: [orphans, "until [ $(ps | wc -l) -lt 8 ]; do sleep 0.1; done", "sleep 0.2", "ps -o comm"],
     });
     expect(stdout.split("\n")).toEqual(["COMMAND", "docker-init", "sh", "ps", ""]);
+  });
+
+  it("has a gap marked in a log too long for the engine's copy to be exact, when the shim is restarted", async () => {
+    const id = await bed.submit({
+      commands: [
+        "trap 'echo end; exit' TERM",
+        "yes $(seq -s . 30) | head -c 20000000",
+        "echo; echo flooded >&2",
+        "sleep 600 & wait",
+      ],
+    });
+    await until(async () => (await bed.berth.cli("logs", id)).stderr.includes("flooded"));
+    const oldShim = bed.berth.shimPid;
+    process.kill(oldShim, "SIGKILL");
+    await until(() => bed.berth.shimPid !== oldShim);
+    await bed.berth.cli("stop", id);
+
+    const { stdout, stderr } = await bed.berth.cli("logs", id);
+    expect([stdout.length >= 20_000_005, stdout.slice(-4), stderr]).toEqual([
+      true,
+      "end\n",
+      expect.stringContaining("may be missing or repeated"),
+    ]);
   });
 
   it("gets its own stop signal", async () => {

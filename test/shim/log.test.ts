@@ -8,7 +8,7 @@ import { AttemptLog } from "../../shim/attempt/log.ts";
 import { ManualClock } from "../support/manual-clock.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
-const roomyDisk = { space: () => ({ totalBytes: 2 ** 40, freeBytes: 2 ** 40, totalInodes: 0, freeInodes: 0 }) };
+const roomyDisk = { space: () => ({ totalBytes: 2 ** 32, freeBytes: 2 ** 32, totalInodes: 0, freeInodes: 0 }) };
 const openLog = (path, clock = new ManualClock()) => new AttemptLog(path, roomyDisk, clock, () => {});
 
 function readAll(log) {
@@ -48,6 +48,16 @@ it("gives back what was written, also to a new shim after the last one died insi
     }),
     { numRuns: 50 },
   );
+});
+
+it("keeps more for a reader that is away where the disk is larger", async () => {
+  const clock = new ManualClock();
+  const largeDisk = { space: () => ({ ...roomyDisk.space(), totalBytes: 2 ** 36 }) };
+  const log = new AttemptLog(scratchFolder("log"), largeDisk, clock, () => {});
+  await log.append({ stream: "stdout", bytes: Buffer.from("x") });
+  await clock.advance(MINUTE);
+  await log.append({ stream: "stdout", bytes: Buffer.alloc(50 * MiB) });
+  expect(bytesOf(readAll(log), "stdout").length).toBe(50 * MiB + 1);
 });
 
 it("holds a job back for a reader, then drops the middle, marks it, and keeps the end", async () => {
