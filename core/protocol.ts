@@ -45,7 +45,6 @@ export type Stage = (typeof stages)[number];
 export const hasReached = (stage: Stage, goal: Stage): boolean => stages.indexOf(stage) >= stages.indexOf(goal);
 
 export const timelineEvent = z.object({ at: z.string(), kind: z.string(), message: z.string() });
-export type TimelineEvent = z.infer<typeof timelineEvent>;
 
 export const pullStatus = z.object({
   failures: z.number(),

@@ -1,6 +1,6 @@
 // A real OpenSSH server with one user, ops, who has no sudo. It exists only inside the test bed, in a mount namespace
 // of its own, so it has its own accounts and its own boot id.
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import {
   chmodSync,
@@ -17,7 +17,7 @@ import {
 } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { processesWith, scratchFolder, until } from "./scratch.ts";
 
 export const OPS = 4242;
@@ -40,6 +40,7 @@ let nodeFolder;
 
 /** This Node, where ops can run it. */
 function sharedNode() {
+  if (spawnSync(process.execPath, ["-v"], { uid: OPS, gid: OPS }).status === 0) return dirname(process.execPath);
   nodeFolder ??= scratchFolder("node");
   chmodSync(nodeFolder, 0o755);
   if (!existsSync(join(nodeFolder, "node"))) copyFileSync(process.execPath, join(nodeFolder, "node"));
