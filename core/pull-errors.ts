@@ -1,9 +1,12 @@
 // What the engine's pull errors mean, for the classic image store and for containerd's.
 import type { PullCause } from "./evidence.ts";
 
+/** The engine passes on the kernel's own words, in a pull and in a create alike. */
+export const NO_SPACE = /no space left on device|disk quota exceeded/i;
+
 /** First match wins: Docker Hub's denial also says "does not exist", and a proxy's error page can say anything. */
 const patterns: [PullCause, RegExp][] = [
-  ["no_space", /no space left on device|disk quota exceeded/i],
+  ["no_space", NO_SPACE],
   ["rate_limited", /toomanyrequests|too many requests|rate limit|rate exceeded|(?:HTTP|status|code):? 429\b/i],
   [
     "platform",

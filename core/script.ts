@@ -1,7 +1,7 @@
 // Turns a job's `commands` into the one script that its shell runs.
-import { quote } from "shlex";
 
-const SIGTERM = 15;
+import { quote } from "shlex";
+import { SIGTERM } from "./signals.ts";
 
 /**
  * Each command goes through `eval`, so that a trailing comment, `&` or open quote cannot swallow the next one.

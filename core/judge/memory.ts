@@ -1,8 +1,7 @@
 import { oomKills, oomSources } from "../evidence.ts";
+import { SIGKILL_EXIT } from "../signals.ts";
 import { counted, formatSize, sizeLiteral } from "../units.ts";
 import { type Case, type Finding, type Suspicion, sentences, sinceStart } from "./case.ts";
-
-const SIGKILL_EXIT = 137;
 
 /** Usage is counted in pages and per-CPU batches, so a peak at the limit can read a little under it. */
 export const nearLimit = (peakBytes: number | undefined, limitBytes: number): boolean =>

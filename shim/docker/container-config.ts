@@ -1,6 +1,8 @@
 // What the engine is asked to create.
+
 import type { Plan } from "../../core/protocol.ts";
 import { argvOf } from "../../core/script.ts";
+import { SIGTERM } from "../../core/signals.ts";
 
 export const labels = { owner: "berth.shim", attempt: "berth.attempt" };
 
@@ -8,7 +10,6 @@ const LINUX_SIGNALS =
   "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS".split(
     " ",
   );
-const SIGTERM = 15;
 const SIGRTMIN = 34;
 
 /** The number of an image's STOPSIGNAL. */

@@ -1,9 +1,10 @@
 // Why a container's command never ran.
 import type { Fault } from "../../core/evidence.ts";
+import { NO_SPACE } from "../../core/pull-errors.ts";
 
 /** From the engine's refusal to create or start it. */
 export function startFault(detail: string): Fault {
-  if (/no space left on device|disk quota exceeded/i.test(detail)) return { kind: "no_space", detail };
+  if (NO_SPACE.test(detail)) return { kind: "no_space", detail };
   if (/exec format error/i.test(detail)) return { kind: "wrong_format", detail };
   return { kind: "refused", detail };
 }

@@ -1,8 +1,10 @@
 // Follows a started container to its exit, through any break in the connection to the engine.
+
 import type { Readable } from "node:stream";
 import * as z from "zod";
 import { settlesWithin } from "../../core/clock.ts";
 import { nearLimit } from "../../core/judge/memory.ts";
+import { SIGKILL_EXIT } from "../../core/signals.ts";
 import { SECOND } from "../../core/units.ts";
 import { type Exit, Faulted, type Observer } from "../sandbox.ts";
 import { timing } from "../timing.ts";
@@ -13,7 +15,6 @@ import type { DockerParts } from "./sandbox.ts";
 import { initFault } from "./start-errors.ts";
 
 const RECONNECT_MS = 250;
-const SIGKILL_EXIT = 137;
 
 /** `attached` is the stream that was opened before the start, if this shim made the start. */
 export async function watchContainer(

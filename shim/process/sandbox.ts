@@ -9,6 +9,7 @@ import { codeOf } from "../../core/errors.ts";
 import type { Writes } from "../../core/evidence.ts";
 import type { Plan } from "../../core/protocol.ts";
 import { argvOf } from "../../core/script.ts";
+import { SIGKILL_EXIT } from "../../core/signals.ts";
 import type { Cgroup, Cgroups } from "../host/cgroup.ts";
 import { readIfThere } from "../host/files.ts";
 import { measureWrites } from "../host/writes.ts";
@@ -22,7 +23,6 @@ import { Watchdog } from "./watchdog.ts";
 const run = promisify(execFile);
 /** Files are stamped from a clock that only moves once a scheduler tick. */
 const FILE_CLOCK_LAG_MS = 10;
-const SIGKILL_EXIT = 137;
 
 interface Options {
   attemptId: string;
