@@ -1,9 +1,11 @@
 // The HTTP API, typed. Every call can safely be made twice, so each is made again if the connection fails.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { JobPage, LogPage } from "../core/api.ts";
+import type { JobPage, LogPage, OutputList, SecretList, UploadTicket } from "../core/api.ts";
+import type { Archive } from "../core/archive.ts";
 import { messageOf } from "../core/errors.ts";
 import type { FleetView } from "../core/fleet.ts";
+import type { Access } from "../core/guests.ts";
 import type { JobView } from "../core/job.ts";
 import type { FleetRequest } from "../core/ssh.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
@@ -51,6 +53,41 @@ export class Client {
 
   stop(reference: string): Promise<JobView> {
     return this.call("POST", `${jobPath(reference)}/stop`);
+  }
+
+  uploadTicket(archive: Archive): Promise<UploadTicket> {
+    return this.call("POST", "/v1/files", archive);
+  }
+
+  async outputs(reference: string, attempt?: number): Promise<OutputList["outputs"]> {
+    return (await this.call<OutputList>("GET", `${jobPath(reference)}/outputs${attempt ? `?attempt=${attempt}` : ""}`))
+      .outputs;
+  }
+
+  async outputUrl(
+    reference: string,
+    { path, attempt }: { path: string; attempt: number },
+    part: number,
+  ): Promise<string> {
+    const query = new URLSearchParams({ path, attempt: String(attempt), part: String(part) });
+    return (await this.call<{ url: string }>("GET", `${jobPath(reference)}/outputs/part?${query}`)).url;
+  }
+
+  /** Lets `publicKey` into the running job for a short while. A host that fails is not waited for. */
+  access(reference: string, publicKey: string): Promise<Access> {
+    return new Client(this.#transport).call("POST", `${jobPath(reference)}/access`, { publicKey });
+  }
+
+  async secrets(): Promise<SecretList["secrets"]> {
+    return (await this.call<SecretList>("GET", "/v1/secrets")).secrets;
+  }
+
+  setSecret(name: string, value: string): Promise<{ name: string }> {
+    return this.call("PUT", secretPath(name), { value });
+  }
+
+  removeSecret(name: string): Promise<{ name: string }> {
+    return this.call("DELETE", secretPath(name));
   }
 
   async fleets(): Promise<FleetView[]> {
@@ -102,5 +139,6 @@ export class Client {
   }
 }
 
+const secretPath = (name: string) => `/v1/secrets/${encodeURIComponent(name)}`;
 const fleetPath = (name: string) => `/v1/fleets/${encodeURIComponent(name)}`;
 const jobPath = (reference: string) => `/v1/jobs/${encodeURIComponent(reference)}`;

@@ -11,6 +11,20 @@ export const jobFlags = [
   { name: "maxDuration", flag: "--max-duration <time>", path: ["max_duration"], help: "a time limit, such as 6h" },
   { name: "priority", flag: "--priority <0-100>", path: ["priority"], help: "higher goes first" },
   { name: "fleet", flag: "--fleet <name>", path: ["fleets"], help: "run only on this fleet" },
+  { name: "python", flag: "--python <version>", path: ["python"], help: "Python, for a job with no image" },
+  { name: "user", flag: "--user <user>", path: ["user"], help: "the user to run as" },
+  { name: "workingDir", flag: "--working-dir <path>", path: ["working_dir"], help: "the working directory" },
+  { name: "spotPolicy", flag: "--spot-policy <policy>", path: ["spot_policy"], help: "spot, on-demand or auto" },
+  { name: "maxPrice", flag: "--max-price <dollars>", path: ["max_price"], help: "the most for an instance, an hour" },
 ] as const;
 
-export type JobFlags = Partial<Record<(typeof jobFlags)[number]["name"], string>> & { env?: string[] };
+/** The flags that add to one of a job file's lists, and can be repeated. */
+export const listFlags = [
+  { name: "upload", flag: "-u, --upload <local[:path]>", key: "files", help: "send a file or a folder" },
+  { name: "output", flag: "-o, --output <path>", key: "outputs", help: "keep this path when it ends" },
+  { name: "port", flag: "-p, --port <[local:]port>", key: "ports", help: "forward a port" },
+  { name: "volume", flag: "-v, --volume <host:path>", key: "volumes", help: "mount a folder of the host" },
+] as const;
+
+export type JobFlags = Partial<Record<(typeof jobFlags)[number]["name"], string>> &
+  Partial<Record<(typeof listFlags)[number]["name"] | "env", string[]>>;

@@ -1,12 +1,14 @@
 // Makes one job out of a file, the flags that override it, and the user's environment.
-import { parse } from "node:path";
+
+import { basename, dirname, isAbsolute, parse, resolve } from "node:path";
 import { join as shellJoin } from "shlex";
 import { inputLimits } from "../core/limits.ts";
 import { parseJob } from "../core/spec/job-file.ts";
 import type { JobSpec } from "../core/spec/job-spec.ts";
 import { describeProblem, type Problem } from "../core/spec/problems.ts";
 import { usageError } from "./failure.ts";
-import { type JobFlags, jobFlags } from "./job-flags.ts";
+import type { LocalFiles } from "./files/upload.ts";
+import { type JobFlags, jobFlags, listFlags } from "./job-flags.ts";
 import { readYaml } from "./yaml-file.ts";
 
 type Fields = Record<string, unknown>;
@@ -30,7 +32,12 @@ export const statedIn = (content: Fields): Fields =>
   Object.fromEntries(Object.entries(content).filter(([key, value]) => value !== null && !key.startsWith("x-")));
 
 /** `document` is what the API takes. */
-export async function loadJob({ file, words, flags, env }: JobSource): Promise<{ document: Fields; spec: JobSpec }> {
+export async function loadJob({
+  file,
+  words,
+  flags,
+  env,
+}: JobSource): Promise<{ document: Fields; spec: JobSpec; local: LocalFiles }> {
   if (file === undefined && words.length === 0 && !flags.image && !flags.entrypoint) {
     throw usageError("Give a job file, or a command after --, as in: berth run -- echo hi");
   }
@@ -44,9 +51,14 @@ export async function loadJob({ file, words, flags, env }: JobSource): Promise<{
   if (yaml) fillArgs(document, words);
   fillEnv(document, flags.env ?? [], env);
   const overridden = applyFlags(document, flags);
+  addLists(document, flags);
 
   const parsed = parseJob(document);
-  if (parsed.ok) return { document, spec: parsed.value };
+  if (parsed.ok) {
+    const locate = (index: number) => (yaml ? `${yaml.locate(["files", index])}: ` : "");
+    return { document, spec: parsed.value, local: { files: parsed.value.files, folder: dirname(file ?? "."), locate } };
+  }
+
   const explain = (problem: Problem) => {
     const flag = overridden.find(({ path }) => path.every((part, index) => problem.path[index] === part));
     if (flag) return `${flag.flag.split(" ").at(-2)}: ${problem.message}`;
@@ -115,11 +127,23 @@ export function fillEnv(document: Fields, extra: string[], env: NodeJS.ProcessEn
   }
 }
 
+function addLists(document: Fields, flags: JobFlags): void {
+  // On the command line a path starts where the user is, and not where the job's file is.
+  const fromHere = (entry: string) => {
+    const [local = "", path = isAbsolute(local) ? basename(local) : local] = entry.split(/:(.*)/s);
+    return { local_path: resolve(local), path };
+  };
+  for (const { name, key } of listFlags) {
+    const added = name === "upload" ? flags[name]?.map(fromHere) : flags[name];
+    if (added) document[key] = [...[document[key] ?? []].flat(), ...added];
+  }
+}
+
 function applyFlags(document: Fields, flags: JobFlags) {
   const given = jobFlags.filter(({ name }) => flags[name] !== undefined);
   for (const { name, path } of given) {
     const [key, inner] = path;
-    const value = name === "priority" ? Number(flags[name]) : flags[name];
+    const value = name === "priority" || name === "maxPrice" ? Number(flags[name]) : flags[name];
     const outer = document[key] ?? {};
     if (!inner) document[key] = value;
     else if (isFields(outer)) document[key] = { ...outer, [inner]: value };

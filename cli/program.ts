@@ -1,7 +1,7 @@
 // The command line. Each command's code is loaded only when it runs.
 import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../package.json" with { type: "json" };
-import { jobFlags } from "./job-flags.ts";
+import { jobFlags, listFlags } from "./job-flags.ts";
 import { localClient } from "./local-mode.ts";
 
 const jobs = () => import("./commands/jobs.ts");
@@ -11,6 +11,10 @@ const submitting = () => import("./commands/run.ts");
 const applying = () => import("./commands/apply.ts");
 const fleets = () => import("./commands/fleet.ts");
 
+const secrets = () => import("./commands/secret.ts");
+
+const repeated = (entry: string, all: string[] = []) => [...all, entry];
+const ENV_FLAG = { flag: "-e, --env <NAME[=VALUE]>", help: "set a variable" };
 const FLEET = ["<name>", "a fleet, or one of its hosts"] as const;
 const JOB = ["<job>", "its id, the start of its id, or its name"] as const;
 
@@ -30,10 +34,8 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
       .addHelpText("after", `\nExamples:\n${examples.map((example) => `  berth ${example}`).join("\n")}`);
   const withJobFlags = (target: Command) => {
     for (const { flag, help } of jobFlags) target.option(flag, help);
-    return target.option("-e, --env <NAME[=VALUE]>", "set a variable; can be repeated", (entry, all: string[] = []) => [
-      ...all,
-      entry,
-    ]);
+    for (const { flag, help } of [ENV_FLAG, ...listFlags]) target.option(flag, `${help}; can be repeated`, repeated);
+    return target;
   };
 
   withJobFlags(
@@ -86,6 +88,42 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     .action(async (flags, self) =>
       finish(await (await applying()).apply(client, { file: flags.file, words, flags, env }, self.optsWithGlobals())),
     );
+
+  command(berth, "attach", "follow a job and forward its ports, until it ends", "attach train", "attach -p 6006 train")
+    .argument(...JOB)
+    .option("-p, --port <[local:]port>", "forward this port too; can be repeated", repeated)
+    .action(async (job, _, self) =>
+      finish(await (await import("./commands/attach.ts")).attach(client, job, env, self.optsWithGlobals())),
+    );
+  command(berth, "exec", "run a command, or a shell, inside a running job", "exec train", "exec train -- nvidia-smi")
+    .usage("<job> [-- command...]")
+    .showHelpAfterError("A command goes after --, as in: berth exec train -- ls -l")
+    .argument(...JOB)
+    .action(async (job, _, self) =>
+      finish(await (await import("./commands/exec.ts")).exec(client, job, words, env, self.optsWithGlobals())),
+    );
+  command(berth, "outputs", "download a job's outputs", "outputs train", "outputs train results")
+    .argument(...JOB)
+    .argument("[folder]", "where to put them (default: NAME-outputs)")
+    .option("--attempt <number>", "as an earlier attempt left them", attemptNumber)
+    .action(async (job, folder, _, self) =>
+      finish(await (await import("./commands/outputs.ts")).outputs(client, job, folder, self.optsWithGlobals())),
+    );
+  command(berth, "schema", "print the job file's JSON Schema, for editors", "schema > berth.schema.json").action(
+    async () => finish(await (await submitting()).schema()),
+  );
+
+  const secret = berth.command("secret").description("set, list or remove secrets");
+  command(secret, "set", "store the value on stdin; it is never shown again", "secret set hf < token.txt")
+    .argument("<name>", "letters, digits, _ and -")
+    .showHelpAfterError("The value comes from stdin, since arguments show in the process list.")
+    .action(async (name, _, self) => finish(await (await secrets()).set(client, name, self.optsWithGlobals())));
+  command(secret, "ls", "list the secrets' names", "secret ls").action(async (_, self) =>
+    finish(await (await secrets()).ls(client, self.optsWithGlobals())),
+  );
+  command(secret, "rm", "remove a secret", "secret rm hf")
+    .argument("<name>")
+    .action(async (name, _, self) => finish(await (await secrets()).rm(client, name, self.optsWithGlobals())));
 
   const fleet = berth.command("fleet").description("list, drain or remove fleets and hosts");
   command(fleet, "ls", "list the hosts: their state, and what is reserved of what they have", "fleet ls").action(

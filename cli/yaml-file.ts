@@ -26,7 +26,21 @@ export interface YamlFile {
 }
 
 /** Under these keys `true`, `007` and `1.10` are text, exactly as typed. */
-const TEXT_KEYS = ["node", "name", "image", "commands", "entrypoint", "env", "user", "registry_auth", "fleets"];
+const TEXT_KEYS = [
+  "node",
+  "name",
+  "image",
+  "commands",
+  "entrypoint",
+  "env",
+  "user",
+  "registry_auth",
+  "fleets",
+  "python",
+  "tags",
+  "files",
+  "outputs",
+];
 
 export async function readYaml(file: string): Promise<YamlFile> {
   const lines = new LineCounter();
@@ -52,7 +66,8 @@ export async function readYaml(file: string): Promise<YamlFile> {
         throw usageError(`${at(scalar.range?.[0])}: YAML drops a leading "!". Put quotes around the value.`);
       const top = ancestors.find(isPair);
       const isText = isScalar(top?.key) && TEXT_KEYS.includes(String(top.key.value));
-      if (isText && place !== "key" && scalar.value !== null && scalar.source) scalar.value = scalar.source;
+      const isSize = ancestors.some((node) => isPair(node) && isScalar(node.key) && node.key.value === "archive");
+      if (isText && !isSize && place !== "key" && scalar.value !== null && scalar.source) scalar.value = scalar.source;
     },
   });
   try {

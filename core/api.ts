@@ -1,5 +1,6 @@
 // The HTTP API's bodies, apart from the job record.
 import * as z from "zod";
+import { archive } from "./archive.ts";
 import { jobView } from "./job.ts";
 
 export const jobPage = z.object({ jobs: z.array(jobView), next: z.string().nullable() });
@@ -31,3 +32,17 @@ export const problemDocument = z.object({
   errors: z.array(z.object({ pointer: z.string(), detail: z.string() })).optional(),
 });
 export type ProblemDocument = z.infer<typeof problemDocument>;
+
+/** Where to PUT an archive, or null if it is stored already. */
+export const uploadTicket = z.object({
+  upload: z.object({ url: z.string(), headers: z.record(z.string(), z.string()) }).nullable(),
+});
+export type UploadTicket = z.infer<typeof uploadTicket>;
+
+export const outputList = z.object({
+  outputs: z.array(archive.extend({ path: z.string(), attempt: z.number(), files: z.number(), parts: z.number() })),
+});
+export type OutputList = z.infer<typeof outputList>;
+
+export const secretList = z.object({ secrets: z.array(z.object({ name: z.string(), updatedAt: z.string() })) });
+export type SecretList = z.infer<typeof secretList>;

@@ -1,5 +1,7 @@
 // What a shim observed about an attempt that has ended. It draws no conclusions: `judge` does.
 import * as z from "zod";
+import { output } from "./archive.ts";
+import { NO_PYTHON } from "./script.ts";
 
 export const pullCauses = [
   "not_found",
@@ -19,6 +21,7 @@ const fault = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("no_executable"), executable: z.string(), detail: z.string() }),
   z.object({ kind: z.literal("wrong_format"), detail: z.string() }),
   z.object({ kind: z.literal("refused"), detail: z.string() }),
+  z.object({ kind: z.literal("not_placed"), path: z.string(), detail: z.string() }),
   z.object({ kind: z.literal("lost"), cause: z.enum(["reboot", "engine", "state"]), detail: z.string() }),
   z.object({ kind: z.literal("internal"), detail: z.string() }),
 ]);
@@ -77,7 +80,7 @@ const diskEvidence = z.object({
 });
 
 /** Things that the end of the job's output mentions. One never decides a verdict alone. */
-export const signs = ["no_space", "bus_error", "cuda_memory", "heap_memory"] as const;
+export const signs = ["no_space", "bus_error", "cuda_memory", "heap_memory", "no_python"] as const;
 export type Sign = (typeof signs)[number];
 
 export const evidence = z.object({
@@ -91,10 +94,21 @@ export const evidence = z.object({
   disk: diskEvidence,
   shm: z.object({ peakBytes: z.number().optional(), fullAt: z.number().optional(), used: z.boolean().optional() }),
   signs: z.array(z.enum(signs)),
+  /** In the order of the job's `outputs`, as far as the shim has got. */
+  outputs: z.array(output).default([]),
+  /** Why the first that failed did. */
+  outputsError: z.string().optional(),
 });
 export type Evidence = z.infer<typeof evidence>;
 
-export const noEvidence = (): Evidence => ({ phase: "pull", memory: { kills: {} }, disk: {}, shm: {}, signs: [] });
+export const noEvidence = (): Evidence => ({
+  phase: "pull",
+  memory: { kills: {} },
+  disk: {},
+  shm: {},
+  signs: [],
+  outputs: [],
+});
 
 export const oomKills = ({ memory }: Evidence): number => Math.max(0, ...Object.values(memory.kills));
 
@@ -108,6 +122,7 @@ export function exhausted(space: DiskSpace): "bytes" | "inodes" | undefined {
 }
 
 const signPatterns: Record<Sign, RegExp> = {
+  no_python: new RegExp(`${NO_PYTHON} [\\d.]+\\n$`),
   no_space: /no space left on device|ENOSPC|disk quota exceeded|disk is full/i,
   bus_error: /bus error|insufficient shared memory/i,
   cuda_memory: /CUDA(?: error:)? out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation/i,

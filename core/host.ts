@@ -3,6 +3,7 @@ import * as z from "zod";
 import { type Room, room } from "./job.ts";
 import { patience } from "./limits.ts";
 import { type Health, health } from "./protocol.ts";
+import { ANYTHING_GOES, type Rules, rules } from "./rules.ts";
 import { type SshAccess, sshAccess } from "./ssh.ts";
 import { GiB, MiB } from "./units.ts";
 
@@ -38,6 +39,10 @@ export const host = z.object({
       pending: sshAccess.optional(),
     })
     .optional(),
+  /** Its fleet's. */
+  rules: rules.optional(),
+  /** Guests' keys may be in its authorized_keys files, and will have expired by then. */
+  guestsUntil: z.number().optional(),
   /** `remove` lets its jobs finish first. `evict` does not. */
   intent: z.enum(["serve", "drain", "remove", "evict"]),
   /** What the shim last said. Absent until it has answered once. */
@@ -59,6 +64,9 @@ export const newHost = (name: string, fleet: string): Host => ({
   intent: "serve",
   reservations: {},
 });
+
+export const rulesOf = (record: Host): Rules =>
+  record.fleet === LOCAL_FLEET ? ANYTHING_GOES : (record.rules ?? rules.parse({}));
 
 /** Memory that stays with the kernel, the engine, sshd and the shim. */
 const systemMemory = (total: number) => Math.min(Math.max(256 * MiB, total * 0.05), 4 * GiB);

@@ -1,5 +1,6 @@
 // The job record, as it is stored and as the API shows it.
 import * as z from "zod";
+import { output, transfer } from "./archive.ts";
 import { pullStatus, runtimeNames, stages, timelineEvent } from "./protocol.ts";
 import { jobSpec, redacted } from "./spec/job-spec.ts";
 import { steps } from "./state-machine.ts";
@@ -31,6 +32,9 @@ const attemptView = z.object({
   /** An attempt is open until it has one. */
   verdict: verdict.nullable(),
   pull: pullStatus,
+  transfer: transfer.optional(),
+  /** In the order of the spec's `outputs`. */
+  outputs: z.array(output).default([]),
   timeline: z.array(timelineEvent),
   usage,
 });
@@ -38,6 +42,11 @@ export type AttemptView = z.infer<typeof attemptView>;
 
 const attempt = attemptView.extend({
   stage: z.enum(stages),
+  /** What its fleet's rules were when it was placed. Volumes are optional ones that they do not allow, by index. */
+  defaultImage: z.string().optional(),
+  skippedVolumes: z.array(z.number()).default([]),
+  /** Somebody is taken to be reading its log until then. */
+  followedUntil: z.number().optional(),
   /** Of the last report that was applied. */
   seq: z.number(),
   execution: z.object({

@@ -5,7 +5,7 @@ import { patience } from "./limits.ts";
 import type { Placement } from "./placement.ts";
 import type { Report } from "./protocol.ts";
 import { afterAttempt } from "./retry.ts";
-import type { JobSpec } from "./spec/job-spec.ts";
+import { type JobSpec, redacted } from "./spec/job-spec.ts";
 import { isoTime } from "./units.ts";
 import { noUsage } from "./usage.ts";
 import { type Verdict, verdictOf } from "./verdict.ts";
@@ -53,6 +53,7 @@ export function placed(job: Job, placement: Placement, now: number): Job {
     finishedAt: null,
     verdict: null,
     pull: { failures: 0 },
+    outputs: [],
     timeline: [],
     usage: noUsage(),
     stage: "placed",
@@ -88,10 +89,11 @@ const stateAt = {
 export function reported(job: Job, report: Report): Job {
   const attempt = findAttempt(job, report.attemptId);
   if (!attempt || attempt.verdict || report.seq <= attempt.seq) return job;
-  const { seq, stage, pull, timeline, usage, evidence } = report;
+  const { seq, stage, pull, transfer, timeline, usage, evidence } = report;
   const startedAt = evidence.startedAt === undefined ? null : isoTime(evidence.startedAt);
   const finishedAt = startedAt && evidence.endedAt !== undefined ? isoTime(evidence.endedAt) : null;
-  const next = withAttempt(job, { ...attempt, seq, stage, pull, timeline, usage, startedAt, finishedAt });
+  const news = { seq, stage, pull, transfer, timeline, usage, outputs: evidence.outputs };
+  const next = withAttempt(job, { ...attempt, ...news, startedAt, finishedAt });
   return stage === "ended" ? next : { ...next, state: stateAt[stage] };
 }
 
@@ -99,12 +101,20 @@ export function reported(job: Job, report: Report): Job {
 export function closed(job: Job, attemptId: string, verdict: Verdict, now: number): Job {
   const open = findAttempt(job, attemptId);
   if (!open || open.verdict) return job;
-  const attempt = { ...open, verdict, finishedAt: open.finishedAt ?? (open.startedAt && isoTime(now)) };
+  const finishedAt = open.finishedAt ?? (open.startedAt && isoTime(now));
+  const attempt = { ...open, verdict, finishedAt, transfer: undefined };
   const next = withAttempt(job, attempt);
   const move = afterAttempt(next, attempt, verdict, now);
   if (move.kind === "end") return finished(next, move.verdict, now);
   const waiting: Waiting = { reason: move.delayMs > 0 ? "backoff" : "dispatch", message: move.message };
   return requeued({ ...next, grown: move.grown }, waiting, now + move.delayMs, now);
+}
+
+/** Renewed only when half of its time has gone, so that a reader costs a write a minute. */
+export function followed(job: Job, attemptId: string, now: number): Job {
+  const attempt = findAttempt(job, attemptId);
+  if (!attempt || attempt.verdict || (attempt.followedUntil ?? 0) > now + patience.followMs / 2) return job;
+  return withAttempt(job, { ...attempt, followedUntil: now + patience.followMs });
 }
 
 export const withAttempt = (job: Job, attempt: Attempt): Job => ({
@@ -126,5 +136,5 @@ function stoppedInQueue(job: Job, now: number): Job {
 
 function finished(job: Job, verdict: Verdict, now: number): Job {
   const state = verdict.reason === "completed" ? "succeeded" : verdict.reason === "stopped" ? "stopped" : "failed";
-  return { ...job, state, waiting: null, verdict, finishedAt: isoTime(now) };
+  return { ...job, spec: redacted(job.spec), state, waiting: null, verdict, finishedAt: isoTime(now) };
 }

@@ -16,6 +16,19 @@ export const inputLimits = {
   /** The most that a Parameter Store value holds. An RSA key of 8,192 bits takes 6.3 KiB. */
   privateKeyBytes: 8 * KiB,
   fleetEnvBytes: 32 * KiB,
+  /** A job's files as archives, all together. It is also the most that S3 takes in one PUT. */
+  filesBytes: 5 * GiB,
+  /** Each of a job's outputs, as an archive. */
+  outputBytes: 200 * GiB,
+  files: 100,
+  outputs: 20,
+  volumes: 50,
+  ports: 50,
+  pathLength: 1000,
+  /** The most that a Parameter Store value holds. */
+  secretBytes: 8 * KiB,
+  /** Parameter Store allows 40 reads a second. */
+  secretsInJob: 50,
   nameLength: 100,
   idempotencyKeyLength: 255,
   /** Docker refuses less. */
@@ -23,7 +36,7 @@ export const inputLimits = {
   durationSeconds: (365 * DAY) / SECOND,
 } as const;
 
-/** What one job may store. Twenty full attempts come to about 200 KB. */
+/** What one job may store. Twenty full attempts come to about 250 KB. */
 export const recordLimits = {
   attempts: 20,
   timelineEvents: 24,
@@ -53,6 +66,10 @@ export const patience = {
   offlineDialSpacingMs: 15 * MINUTE,
   /** Longer than an enrolment can take. */
   enrolmentLeaseMs: 10 * MINUTE,
+  /** How long a guest's key can be used to log in. A connection that it has opened goes on. */
+  guestKeyMs: 2 * MINUTE,
+  /** How long after a log was last asked for its host still sends each new line at once. */
+  followMs: 2 * MINUTE,
   /** sshd and fail2ban lock out an address that fails to log in much more often. */
   enrolAgainMs: 1 * MINUTE,
   /** How long a job waits while every host that could run it is out of service. */
@@ -70,6 +87,11 @@ export const batchSizes = {
   /** Lambda answers with at most 6 MB. */
   listPageBytes: 3 * MiB,
   logReadBytes: 1 * MiB,
+  /** One write of a host's to S3. */
+  logWriteBytes: 16 * MiB,
+  /** One errand's bytes, or its URLs. */
+  errandBytes: 1 * MiB,
+  errandUrls: 128,
   /** Calls in flight from one function. */
   concurrency: 16,
 } as const;

@@ -53,3 +53,13 @@ export function coalesce(frames: Frame[]): Frame[] {
 export const gapFrame = (dropped: Counts): Frame => ({ stream: "gap", bytes: Buffer.from(JSON.stringify(dropped)) });
 
 export const droppedIn = (gap: Frame): Counts => JSON.parse(gap.bytes.toString());
+
+const padded = (offset: number) => String(offset).padStart(16, "0");
+
+/**
+ * S3 cannot append, so there a log is a run of objects. Each is named after the offset where it ends: the first name
+ * that sorts after a cursor then holds the cursor's byte, even where overlapping pieces have been stored.
+ */
+export const pieceName = (from: number, to: number): string => `${padded(to)}-${padded(from)}`;
+export const namesAfter = (cursor: number): string => padded(cursor + 1);
+export const startOfPiece = (name: string): number => Number(name.slice(name.lastIndexOf("-") + 1));

@@ -10,12 +10,15 @@ import {
   machineOf,
   minus,
   outOfService,
+  rulesOf,
 } from "./host.ts";
 import { canonicalImage } from "./image.ts";
 import type { Job, Room, Waiting } from "./job.ts";
 import type { Health, RuntimeName } from "./protocol.ts";
-import { awaitService, refusal } from "./refusal.ts";
+import { awaitService, notAllowed, refusal } from "./refusal.ts";
+import { allowsVolume, forbidden } from "./rules.ts";
 import { describeRoom, needOn, requestOf } from "./sizing.ts";
+import { whyContainer } from "./spec/job-spec.ts";
 import { rankOf } from "./table.ts";
 import type { Verdict } from "./verdict.ts";
 
@@ -25,6 +28,8 @@ export interface Placement {
   runtime: RuntimeName;
   reserved: Room;
   diskLimitBytes?: number;
+  defaultImage?: string;
+  skippedVolumes: number[];
 }
 
 export type Decision =
@@ -61,8 +66,11 @@ export function place(jobs: Job[], allHosts: Host[], now: number): { job: Job; d
       const { fleets } = job.spec;
       const allows = ({ fleet }: Host) =>
         fleets.length > 0 ? fleets.includes(fleet) : onlyLocal || fleet !== LOCAL_FLEET;
-      const allowed = slots.filter(({ host }) => allows(host));
-      return { job, decision: decide(job, allowed, hosts.filter(allows), now) };
+      const named = hosts.filter(allows);
+      const willing = named.filter((host) => !forbidden(job.spec, rulesOf(host)));
+      if (named[0] && !willing[0]) return { job, decision: { kind: "refuse", verdict: notAllowed(job, named[0]) } };
+      const allowed = slots.filter(({ host }) => allows(host) && !forbidden(job.spec, rulesOf(host)));
+      return { job, decision: decide(job, allowed, willing, now) };
     });
 }
 
@@ -78,7 +86,7 @@ function oneForEachMachine(hosts: Host[]): Host[] {
 }
 
 export const runtimeOn = ({ spec }: Job, host: Host): RuntimeName =>
-  !spec.image && host.fleet === LOCAL_FLEET ? "process" : "docker";
+  !whyContainer(spec) && host.fleet === LOCAL_FLEET ? "process" : "docker";
 
 function decide(job: Job, slots: Slot[], hosts: Host[], now: number): Decision {
   const request = requestOf(job);
@@ -105,7 +113,16 @@ function decide(job: Job, slots: Slot[], hosts: Host[], now: number): Decision {
   slot.idle = false;
   const { name, fleet } = slot.host;
   const runtime = runtimeOn(job, slot.host);
-  const placement = { host: name, fleet, runtime, reserved: need, diskLimitBytes: request.diskBytes.max };
+  const rules = rulesOf(slot.host);
+  const placement = {
+    host: name,
+    fleet,
+    runtime,
+    reserved: need,
+    diskLimitBytes: request.diskBytes.max,
+    defaultImage: job.spec.image ? undefined : rules.default_image,
+    skippedVolumes: job.spec.volumes.flatMap((volume, index) => (allowsVolume(rules, volume) ? [] : index)),
+  };
   return { kind: "place", placement };
 }
 

@@ -1,6 +1,8 @@
 // What the control plane and a shim say to each other: one JSON message a line, over any pair of streams.
 // Every order asks for a state, so it can be sent twice. News comes back through `sync` alone.
 import * as z from "zod";
+import { archive, transfer, uploadForm } from "./archive.ts";
+import { errand, errandAnswer } from "./errands.ts";
 import { diskSpace, evidence } from "./evidence.ts";
 import { jobSpec, registryAuth } from "./spec/job-spec.ts";
 import { architectures } from "./spec/resources.ts";
@@ -27,6 +29,9 @@ export const plan = jobSpec
     env: true,
     maxDurationSeconds: true,
     stopDurationSeconds: true,
+    outputs: true,
+    volumes: true,
+    privileged: true,
   })
   .extend({
     runtime: z.enum(runtimeNames),
@@ -36,6 +41,10 @@ export const plan = jobSpec
     diskBytes: z.number(),
     diskLimitBytes: z.number().optional(),
     gpus: z.array(z.string()),
+    /** `create` brings the rest of `env`. */
+    hasSecrets: z.boolean().default(false),
+    /** Put in place in this order, before the start. */
+    inputs: z.array(archive.extend({ path: z.string(), isRestored: z.boolean() })).default([]),
   });
 export type Plan = z.infer<typeof plan>;
 
@@ -64,13 +73,15 @@ export const report = z.object({
   seq: z.number(),
   stage: z.enum(stages),
   pull: pullStatus,
+  /** Present while files are on their way in, or outputs out. */
+  transfer: transfer.optional(),
   timeline: z.array(timelineEvent),
   usage,
   evidence,
   /** Nothing of the attempt runs any more, so its room can be given away. */
   dead: z.boolean(),
   /** The part of its log that the control plane has not yet confirmed. */
-  log: z.object({ from: z.number(), to: z.number() }),
+  log: z.object({ from: z.number(), to: z.number(), isFollowed: z.boolean().optional() }),
 });
 export type Report = z.infer<typeof report>;
 
@@ -97,17 +108,26 @@ export type Health = z.infer<typeof health>;
 
 export const LEFTOVER = "it is still ending a job that has been closed";
 
+export const pullAuth = registryAuth.extend({
+  /** A token to exchange, in place of the password. */
+  identitytoken: z.string().optional(),
+  /** Every job of this control plane's has it, so what it pulls need not be kept from any. */
+  isShared: z.boolean().optional(),
+});
+export type PullAuth = z.infer<typeof pullAuth>;
+
 const nothing = z.object({});
 
 export const methods = {
   /** Answers with what changed after `cursor`, waiting up to `waitMs` for a change. Cursor 0 asks for everything. */
   sync: {
     params: z.object({ cursor: z.number(), waitMs: z.number() }),
-    result: z.object({ cursor: z.number(), health, reports: z.array(report) }),
+    result: z.object({ cursor: z.number(), health, reports: z.array(report), hasErrands: z.boolean().default(false) }),
   },
   /** Makes try number `pullTry`, if the one before it failed. The credentials are never written to disk. */
-  pull: { params: z.object({ attemptId, plan, pullTry: z.number(), auth: registryAuth.optional() }), result: nothing },
-  create: { params: z.object({ attemptId }), result: nothing },
+  pull: { params: z.object({ attemptId, plan, pullTry: z.number(), auth: pullAuth.optional() }), result: nothing },
+  /** `secretEnv` is the variables that hold secrets. They are never written to disk either. */
+  create: { params: z.object({ attemptId, secretEnv: z.record(z.string(), z.string()).optional() }), result: nothing },
   start: { params: z.object({ attemptId }), result: nothing },
   /** Also ends an attempt that the shim has never seen, so that a late order cannot start it. */
   stop: { params: z.object({ attemptId, force: z.boolean() }), result: nothing },
@@ -115,6 +135,18 @@ export const methods = {
   readLog: {
     params: z.object({ attemptId, from: z.number(), to: z.number() }),
     result: z.object({ data: z.string() }),
+  },
+  /** Has the shim itself store the log towards `to`. It answers with how far it has got, and with why if not at all. */
+  sendLog: {
+    params: z.object({ attemptId, to: z.number(), form: uploadForm }),
+    result: z.object({ from: z.number(), error: z.string().optional() }),
+  },
+  /** Somebody is reading this log, so for a while each new line is worth a ring of the doorbell. */
+  follow: { params: z.object({ attemptId, forMs: z.number() }), result: nothing },
+  /** Hands in answers, and fetches the errands that have none, waiting up to `waitMs` for one. */
+  errands: {
+    params: z.object({ answers: z.array(errandAnswer.extend({ id: z.string() })), waitMs: z.number() }),
+    result: z.object({ errands: z.array(z.object({ id: z.string(), attemptId, errand })) }),
   },
   /** Deletes a dead attempt, but for a tombstone. */
   forget: { params: z.object({ attemptId }), result: nothing },

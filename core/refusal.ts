@@ -1,9 +1,11 @@
 // What a job is told when no host in service can take it.
-import { capacityOf, type Host, isIdle, outOfService } from "./host.ts";
+import { capacityOf, type Host, isIdle, outOfService, rulesOf } from "./host.ts";
 import type { Job } from "./job.ts";
 import { patience } from "./limits.ts";
 import type { Decision } from "./placement.ts";
+import { forbidden } from "./rules.ts";
 import { describeRequest, describeRoom, requestOf } from "./sizing.ts";
+import { whyContainer } from "./spec/job-spec.ts";
 import { formatDuration } from "./units.ts";
 import { type Verdict, verdictOf } from "./verdict.ts";
 
@@ -31,6 +33,20 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
   return { kind: "wait", waiting: { reason: "out_of_service", message: `Waiting for a host. ${why}.` } };
 }
 
+/** No fleet that the job may use allows all that it asks for. `host` is in one of them. */
+export function notAllowed({ spec }: Job, host: Host): Verdict {
+  const { what, remedy } = forbidden(spec, rulesOf(host)) ?? {};
+  return verdictOf(
+    "unschedulable",
+    "schedule",
+    `The job asks for ${what}, which the fleet ${host.fleet} does not allow.`,
+    {
+      hint: `That gives a job the host itself. To allow it, add to the fleet's file: ${remedy}`,
+      evidence: { fleet: host.fleet, forbidden: what },
+    },
+  );
+}
+
 /** `hosts` are all that the job may use, and none of them could ever take it. */
 export function refusal(job: Job, hosts: Host[]): Verdict {
   const verdict = unschedulable(job, hosts);
@@ -44,9 +60,10 @@ export function refusal(job: Job, hosts: Host[]): Verdict {
 function unschedulable(job: Job, hosts: Host[]): Verdict {
   const refuse = (message: string, hint: string, evidence: Verdict["evidence"] = {}) =>
     verdictOf("unschedulable", "schedule", message, { hint, evidence });
-  const { fleets, image } = job.spec;
+  const { fleets } = job.spec;
+  const why = whyContainer(job.spec);
   const known = hosts.flatMap(({ name, health }) => (health ? [{ name, health, ...capacityOf(health) }] : []));
-  const able = known.filter(({ health }) => !image || health.runtimes.includes("docker"));
+  const able = known.filter(({ health }) => !why || health.runtimes.includes("docker"));
   const request = requestOf(job);
   const [largest] = able.toSorted(
     (a, b) => (request.gpu ? b.gpus.length - a.gpus.length : 0) || b.memoryBytes - a.memoryBytes || b.cpus - a.cpus,
@@ -54,7 +71,7 @@ function unschedulable(job: Job, hosts: Host[]): Verdict {
 
   if (known[0] && !largest) {
     const { name, health } = known[0];
-    const message = `The job has an image, and ${name} has no Docker engine: ${health.engineProblem}.`;
+    const message = `The job ${why}, and ${name} has no Docker engine: ${health.engineProblem}.`;
     return refuse(message, "Start Docker, or point DOCKER_HOST at a running engine, and submit the job again.");
   }
   if (!largest) {

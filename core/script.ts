@@ -22,6 +22,15 @@ function runOrExit(command: string): string {
   return `_options=$-; set -e; ${run}; case $_options in *e*) ;; *) set +e ;; esac`;
 }
 
+export const NO_PYTHON = "berth: could not set up Python";
+
+/** A first command that puts this version of Python first on the PATH, in a virtual environment. */
+export function pythonSetup(version: string): string {
+  const make = `{ uv venv -q --seed --python ${version} "$_venv" || python${version} -m venv "$_venv"; } >&2`;
+  const quietly = `_said=$( (${make}) 2>&1) || { printf '%s\\n' "$_said" "${NO_PYTHON} ${version}" >&2; exit 125; }`;
+  return `_venv=\${TMPDIR:-/tmp}/berth-python; ${quietly}; . "$_venv/bin/activate"`;
+}
+
 interface Commands {
   commands: string[];
   entrypoint?: string[];

@@ -35,9 +35,13 @@ function suits({ name, memoryBytes }: Gpu, { names, memoryBytes: wanted }: GpuRe
 /** The room that `request` needs on this host, with `freeGpus` first. Nothing if the host is of the wrong kind. */
 export function needOn(request: Resources, host: Health, freeGpus: string[]): Room | undefined {
   const { gpu } = request;
-  const wanted = gpu?.count.min ?? 0;
-  const suitable = host.gpus.filter((card) => gpu && suits(card, gpu)).map(({ id }) => id);
-  if ((request.arch ?? host.arch) !== host.arch || suitable.length < wanted) return undefined;
+  const cards = host.gpus.filter((card) => gpu && suits(card, gpu));
+  const each = Math.min(...cards.map(({ memoryBytes }) => memoryBytes));
+  const wanted = Math.max(gpu?.count.min ?? 0, Math.ceil(((gpu?.totalMemoryBytes ?? 0) * GPU_MEMORY_SLACK) / each));
+  const suitable = cards.map(({ id }) => id);
+  if ((request.arch ?? host.arch) !== host.arch || Math.min(suitable.length, gpu?.count.max ?? wanted) < wanted)
+    return undefined;
+
   const isFree = (id: string) => Number(freeGpus.includes(id));
   const gpus = suitable.toSorted((a, b) => isFree(b) - isFree(a)).slice(0, wanted);
 
@@ -58,6 +62,7 @@ export function describeRequest({ cpus, arch, memoryBytes, diskBytes, gpu }: Res
     memoryBytes.min ? `${formatSize(memoryBytes.min)} of memory` : "",
     diskBytes.min ? `${formatSize(diskBytes.min)} of disk` : "",
     gpu ? counted(gpu.count.min ?? 1, "GPU") + each + model : "",
+    gpu?.totalMemoryBytes ? `${formatSize(gpu.totalMemoryBytes)} of GPU memory in all` : "",
   ]);
 }
 

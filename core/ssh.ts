@@ -1,6 +1,7 @@
 // How an SSH host is reached and set up, as its record holds it and as the API takes it.
 import * as z from "zod";
 import { inputLimits } from "./limits.ts";
+import { rulesKeys } from "./rules.ts";
 import { fields } from "./spec/problems.ts";
 
 export const hostname = z
@@ -81,6 +82,7 @@ export const fleetRequest = fields({
     .refine((env) => JSON.stringify(env).length <= inputLimits.fleetEnvBytes, "is over 32 KiB.")
     .default({}),
   node: nodeSource.prefault({}),
+  ...rulesKeys,
   /** Forget the host keys that were pinned. */
   acceptNewKeys: z.boolean().default(false),
 });

@@ -12,5 +12,7 @@ export const stackEnvironment = z.object({
   BERTH_SHIM_BUILD: z.string(),
   BERTH_PARAMETER_PREFIX: z.string(),
   BERTH_API_URL: z.string(),
+  /** The ECR repositories that jobs may pull from, as REGISTRY/NAME, between commas. A name may end in `*`. */
+  BERTH_ECR_REPOSITORIES: z.string().default(""),
 });
 export type StackEnvironment = z.infer<typeof stackEnvironment>;

@@ -1,9 +1,12 @@
 // What the handlers need from the world. `aws/services.ts` provides it on AWS, and `local/` on a laptop.
 import * as z from "zod";
+import type { UploadTicket } from "../core/api.ts";
+import type { Archive, UploadForm } from "../core/archive.ts";
 import type { Clock } from "../core/clock.ts";
 import type { DialFault, Host } from "../core/host.ts";
-import type { Method, Params, Result } from "../core/protocol.ts";
+import type { Method, Params, PullAuth, Result } from "../core/protocol.ts";
 import type { ExecutionInput, Outcome } from "../core/state-machine.ts";
+import type { GuestChange } from "./link/request.ts";
 import type { HostStore } from "./store/hosts.ts";
 import type { JobStore } from "./store/jobs.ts";
 
@@ -13,7 +16,10 @@ export interface Services {
   jobs: JobStore;
   hosts: HostStore;
   logs: LogStore;
+  blobs: BlobStore;
   secrets: SecretStore;
+  /** This control plane's own login to the image's registry, if it has one. */
+  registryLogin(image: string): Promise<PullAuth | undefined>;
   queues: Queues;
   executions: Executions;
   link: Link;
@@ -26,10 +32,30 @@ export interface LogStore {
   write(attemptId: string, offset: number, frames: Buffer): Promise<void>;
   /** Some of what is stored from `offset` on. It may end inside a frame. */
   read(attemptId: string, offset: number): Promise<Buffer>;
+  /** Lets a host store the log itself, where hosts can reach the store. */
+  form?(attemptId: string): Promise<UploadForm>;
+}
+
+/** Archives of files and outputs. */
+export interface BlobStore {
+  holds(key: string, bytes: number): Promise<boolean>;
+  downloadUrl(key: string): Promise<string>;
+  /** It takes this content and no other. */
+  uploadUrl(key: string, content: Archive): Promise<NonNullable<UploadTicket["upload"]>>;
+  /** Hosts reach it by themselves, with URLs and forms; or else the control plane carries their bytes. */
+  forHosts:
+    | { form(prefix: string): Promise<UploadForm> }
+    | {
+        read(key: string, offset: number): Promise<Buffer>;
+        write(key: string, offset: number, bytes: Buffer): Promise<void>;
+      };
 }
 
 export interface SecretStore {
-  get(path: string): Promise<string | undefined>;
+  /** `isConstant` says that no other value is ever put at this path, so that it may come from a cache. */
+  get(path: string, isConstant?: boolean): Promise<string | undefined>;
+  /** Names, without the `folder`, which ends in a slash. */
+  list(folder: string): Promise<{ name: string; updatedAt: string }[]>;
   put(path: string, value: string): Promise<void>;
   delete(path: string): Promise<void>;
 }
@@ -59,6 +85,8 @@ export interface Link {
   meet(host: Host): Promise<string[]>;
   install(host: Host): Promise<void>;
   uninstall(host: Host): Promise<void>;
+  /** Changes the guests' keys on every hop, and returns for each why that failed, or "". Expired keys always go. */
+  guests(host: Host, change: GuestChange): Promise<string[]>;
 }
 
 export class Unreachable extends Error {

@@ -8,6 +8,7 @@ import { ArnFormat, Duration, FileSystem, Names, RemovalPolicy, Stack } from "aw
 import { HttpApi, HttpMethod, HttpNoneAuthorizer } from "aws-cdk-lib/aws-apigatewayv2";
 import { HttpIamAuthorizer } from "aws-cdk-lib/aws-apigatewayv2-authorizers";
 import { HttpLambdaIntegration } from "aws-cdk-lib/aws-apigatewayv2-integrations";
+import type { IRepository } from "aws-cdk-lib/aws-ecr";
 import { Rule, Schedule } from "aws-cdk-lib/aws-events";
 import { LambdaFunction } from "aws-cdk-lib/aws-events-targets";
 import { PolicyStatement } from "aws-cdk-lib/aws-iam";
@@ -28,6 +29,13 @@ export interface BerthProps {
    * @default RemovalPolicy.RETAIN
    */
   readonly removalPolicy?: RemovalPolicy;
+
+  /**
+   * The ECR repositories that any job may pull from, with no login of its own.
+   *
+   * @default - none
+   */
+  readonly ecrRepositories?: IRepository[];
 }
 
 /** API Gateway gives up after 30 seconds. */
@@ -41,7 +49,11 @@ export class Berth extends Construct {
   readonly api: HttpApi;
   readonly stateMachine: StateMachine;
 
-  constructor(scope: Construct, id: string, { removalPolicy = RemovalPolicy.RETAIN }: BerthProps = {}) {
+  constructor(
+    scope: Construct,
+    id: string,
+    { removalPolicy = RemovalPolicy.RETAIN, ecrRepositories = [] }: BerthProps = {},
+  ) {
     super(scope, id);
     const { table, bucket } = new Storage(this, "Storage", removalPolicy);
     const dispatchQueue = this.#queue("DispatchQueue", "dispatch", true);
@@ -63,6 +75,7 @@ export class Berth extends Construct {
       BERTH_SHIM_BUILD: FileSystem.fingerprint(bundled("shim.cjs")),
       BERTH_PARAMETER_PREFIX: parameterPrefix,
       BERTH_API_URL: this.api.apiEndpoint,
+      BERTH_ECR_REPOSITORIES: ecrRepositories.map(({ repositoryUri }) => repositoryUri).join(","),
       BERTH_TABLE: table.tableName,
       BERTH_BUCKET: bucket.bucketName,
       BERTH_DISPATCH_QUEUE: dispatchQueue.queueUrl,
@@ -108,13 +121,17 @@ export class Berth extends Construct {
     const parameters = [Stack.of(this).formatArn({ service: "ssm", resource: `parameter${parameterPrefix}/*` })];
     const allowParameters = (one: Lambda, ...actions: string[]) =>
       one.addToRolePolicy(new PolicyStatement({ actions, resources: parameters }));
-    allowParameters(api, "ssm:GetParameter", "ssm:PutParameter", "ssm:DeleteParameter");
+    allowParameters(api, "ssm:GetParameter", "ssm:GetParametersByPath", "ssm:PutParameter", "ssm:DeleteParameter");
     allowParameters(health, "ssm:GetParameter", "ssm:DeleteParameter");
     allowParameters(steps, "ssm:GetParameter");
-    for (const one of [steps, health]) link.grantInvoke(one);
+    for (const one of [api, steps, health]) link.grantInvoke(one);
+    for (const repository of ecrRepositories) repository.grantPull(steps);
     table.grant(health, "dynamodb:DeleteItem");
     bucket.grantRead(api);
-    bucket.grantPut(health);
+    bucket.grantPut(api, "files/*");
+    // A signed URL has the rights of the function that signed it.
+    for (const keys of ["logs/*", "outputs/*"]) bucket.grantPut(health, keys);
+    for (const keys of ["files/*", "outputs/*"]) bucket.grantRead(health, keys);
   }
 
   #queue(id: string, consumer: FunctionName, fifo: boolean): Queue {

@@ -10,7 +10,9 @@ import { MINUTE, SECOND } from "../core/units.ts";
 import { checkHost } from "../functions/hosts/check.ts";
 import type { Services } from "../functions/services.ts";
 import { trimBallast } from "./ballast.ts";
+import { BlobFiles } from "./blob-files.ts";
 import { openDatabase, repairIndexes } from "./database.ts";
+import { dockerLogins } from "./docker-logins.ts";
 import { type Endpoint, homeIn } from "./home.ts";
 import { localLink } from "./link.ts";
 import { logFiles } from "./log-files.ts";
@@ -48,7 +50,17 @@ export async function runControlPlane({
   if (existsSync(home.endpoint)) await repairIndexes(table);
   const secrets = secretFiles(home.secrets);
   const link = localLink({ shimScript, shimFolder: home.shim, env, secrets, clock });
-  const services = wirePlane(table, { log: stderrLog, logs: logFiles(home.jobLogs), secrets, link });
+  const blobs = new BlobFiles(home.blobs);
+  const registryLogin = dockerLogins(env, stderrLog);
+  const services = wirePlane(table, {
+    log: stderrLog,
+    logs: logFiles(home.jobLogs),
+    blobs,
+    secrets,
+    registryLogin,
+    link,
+  });
+  if ((await unfinishedJobs(services)) === 0) blobs.dropUnusedFiles(clock.now());
   await services.hosts.create(LOCAL_HOST, newHost(LOCAL_HOST, LOCAL_FLEET));
   // Before the first dispatch, which would otherwise go by what the host was when the last control plane ran.
   await checkHost(services, LOCAL_HOST);
@@ -58,7 +70,7 @@ export async function runControlPlane({
   const onRequest = () => {
     usedAt = clock.now();
   };
-  const url = await serveApi(services, { token, onRequest, stop: () => stop.abort() });
+  const url = await serveApi(services, { blobs, token, onRequest, stop: () => stop.abort() });
   const endpoint: Endpoint = { url, token, pid: process.pid, onDemand, dockerHost: env.DOCKER_HOST };
   await writeFileAtomic(home.endpoint, JSON.stringify({ format: 1, ...endpoint }), { mode: 0o600, fsync: false });
   onReady(endpoint);

@@ -15,6 +15,7 @@ export function homeIn(env: NodeJS.ProcessEnv) {
     lock: inside("lock"),
     database: inside("database"),
     jobLogs: inside("logs"),
+    blobs: inside("blobs"),
     secrets: inside("secrets"),
     shim: inside("shim"),
   };

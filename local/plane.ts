@@ -1,8 +1,11 @@
 // The stack, in one process: the same handlers and the same state machine, between local edges.
+
+import { messageOf } from "../core/errors.ts";
 import { executionName, stateMachine } from "../core/state-machine.ts";
 import { SECOND } from "../core/units.ts";
 import { dispatch } from "../functions/dispatch/dispatch.ts";
 import { health } from "../functions/health/health.ts";
+import { runErrands } from "../functions/hosts/errands.ts";
 import { syncHost } from "../functions/hosts/sync.ts";
 import { type Services, Unreachable } from "../functions/services.ts";
 import { runStep } from "../functions/steps/steps.ts";
@@ -17,12 +20,15 @@ const timing = {
   sweepMs: 5 * SECOND,
   longPollMs: 10 * SECOND,
   idleMs: 500,
+  errandMs: 1 * SECOND,
   redialMs: { least: 100, most: 5 * SECOND },
 };
 
 export const localDefinition = stateMachine("steps");
 
-export function wirePlane(table: TableAccess, edges: Pick<Services, "log" | "logs" | "secrets" | "link">): Services {
+type Edges = Pick<Services, "log" | "logs" | "blobs" | "secrets" | "registryLogin" | "link">;
+
+export function wirePlane(table: TableAccess, edges: Edges): Services {
   const { clock } = table;
   const { log } = edges;
   const failed = (what: string) => (error: unknown) => log.error(`${what} failed`, { error });
@@ -85,13 +91,24 @@ export async function keepSweeping(services: Services, stopped: AbortSignal): Pr
 
 async function poll(services: Services, name: string, stopped: AbortSignal): Promise<void> {
   const { least, most } = timing.redialMs;
+  const errands = new LocalQueue({
+    batchSize: 1,
+    concurrency: 1,
+    handle: () => services.hosts.get(name).then((host) => host && runErrands(services, host, timing.errandMs)),
+    // The shim keeps them, and the next sync tells of them again.
+    onError: (error) => services.log.warn("errands broke off", { host: name, error: messageOf(error) }),
+  });
   for (let cursor = 0, pause = least; !stopped.aborted; ) {
     try {
       const host = await services.hosts.get(name);
       if (!host) return;
       // Dialling a host that is silent, or has no shim, is left to the checks: sshd punishes haste.
       if (host.ssh && (host.silence || !host.enrolment?.installed)) await services.clock.sleep(timing.idleMs, stopped);
-      else ({ cursor } = await syncHost(services, host, { cursor, waitMs: timing.longPollMs }));
+      else {
+        const news = await syncHost(services, host, { cursor, waitMs: timing.longPollMs });
+        cursor = news.cursor;
+        if (news.hasErrands) await errands.send({});
+      }
       pause = least;
     } catch (error) {
       // Silence is the scheduled check's to count.

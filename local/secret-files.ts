@@ -1,3 +1,4 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
@@ -8,6 +9,15 @@ import type { SecretStore } from "../functions/services.ts";
 export function secretFiles(folder: string): SecretStore {
   const fileOf = (path: string) => join(folder, encodeURIComponent(path));
   return {
+    async list(prefix) {
+      // A file that is being written has a dot in its name.
+      const paths = (existsSync(folder) ? readdirSync(folder) : [])
+        .filter((name) => !name.includes("."))
+        .map(decodeURIComponent);
+      return paths
+        .filter((path) => path.startsWith(prefix))
+        .map((path) => ({ name: path.slice(prefix.length), updatedAt: statSync(fileOf(path)).mtime.toISOString() }));
+    },
     get: (path) =>
       readFile(fileOf(path), "utf8").catch((error): undefined => {
         if (codeOf(error) !== "ENOENT") throw error;

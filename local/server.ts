@@ -1,24 +1,28 @@
 // The API on loopback, behind a token.
 
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { userInfo } from "node:os";
-import { serve } from "@hono/node-server";
+import { getRequestListener } from "@hono/node-server";
 import { LOCAL_FLEET } from "../core/host.ts";
 import { createApi } from "../functions/api/api.ts";
 import { bears } from "../functions/api/bearer.ts";
 import { Refusal } from "../functions/api/problem.ts";
 import { checkHost } from "../functions/hosts/check.ts";
 import type { Services } from "../functions/services.ts";
+import { BLOB_ROUTE, type BlobFiles } from "./blob-files.ts";
 
 export const LOCAL_HOST = LOCAL_FLEET;
 
 export interface ServerOptions {
+  blobs: BlobFiles;
   token: string;
   onRequest(): void;
   stop(): void;
 }
 
 /** Resolves with its URL. */
-export function serveApi(services: Services, { token, onRequest, stop }: ServerOptions): Promise<string> {
+export async function serveApi(services: Services, { blobs, token, onRequest, stop }: ServerOptions): Promise<string> {
   const owner = userName();
   const api = createApi(services, ({ req }) => {
     if (!bears(req.header("authorization"), token)) {
@@ -39,9 +43,14 @@ export function serveApi(services: Services, { token, onRequest, stop }: ServerO
     if (submits && bears(request.headers.get("authorization"), token)) await lookAgainIfAiling(services);
     return api.fetch(request);
   };
-  return new Promise((resolve) => {
-    serve({ fetch, hostname: "127.0.0.1", port: 0 }, ({ port }) => resolve(`http://127.0.0.1:${port}`));
-  });
+  const listener = getRequestListener(fetch);
+  // An upload may take as long as it needs.
+  const server = createServer({ requestTimeout: 0 }, (request, response) =>
+    request.url?.startsWith(BLOB_ROUTE) ? blobs.serve(request, response) : listener(request, response),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  blobs.origin = `http://127.0.0.1:${Object(server.address()).port}`;
+  return blobs.origin;
 }
 
 /** A user who has just started Docker, or cleared the disk, should not be refused on old news. */

@@ -1,10 +1,11 @@
 // node shim.cjs connect|serve|retire FOLDER [--local]
+// node shim.cjs enter FOLDER ATTEMPT
 import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf } from "../core/errors.ts";
 
 async function main([script = "", command, path, ...flags]: string[]): Promise<void> {
-  if (!path) throw new Error("Usage: connect|serve|retire FOLDER [--local]");
+  if (!path) throw new Error("Usage: connect|serve|enter|retire FOLDER");
   const folder = resolve(path);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   process.chdir(folder);
@@ -14,6 +15,8 @@ async function main([script = "", command, path, ...flags]: string[]): Promise<v
       return (await import("./wire/connect.ts")).connectToShim(script, ["serve", folder, ...flags]);
     case "serve":
       return (await import("./wire/serve.ts")).serve(script, flags.includes("--local"), process.env);
+    case "enter":
+      return (await import("./guest/enter.ts")).enter(flags[0] ?? "", process.env);
     case "retire":
       return (await import("./wire/retire.ts")).retire(process.env);
     default:

@@ -1,20 +1,31 @@
 // What a runtime does for one attempt. `docker/` and `process/` both pass test/shim/runtime-contract.ts.
 import type { Fault, OomSource, Writes } from "../core/evidence.ts";
 import type { Counts, Frame } from "../core/log-frames.ts";
-import type { Plan, PullProgress } from "../core/protocol.ts";
-import type { RegistryAuth } from "../core/spec/job-spec.ts";
+import type { Plan, PullAuth, PullProgress } from "../core/protocol.ts";
+import type { Entry } from "../transfer/tar.ts";
 
 export interface Runtime {
   /** Touches nothing, so it serves for a new attempt and for one that an earlier shim began. */
   sandbox(attemptId: string, plan: Plan, folder: string): Sandbox;
 }
 
+export type SecretEnv = Record<string, string>;
+
+/** The job's files, from `create` until `remove`. A path is relative to its working directory, or starts with ~ or /. */
+export interface Workspace {
+  /** Nothing if there is no such path. */
+  read(path: string): Promise<AsyncIterable<Entry> | undefined>;
+  /** Puts the archive's root at `path`, owned by the job's user, and makes any folders above it. */
+  write(path: string, entries: AsyncIterable<Entry>): Promise<void>;
+}
+
 export interface Sandbox {
+  readonly workspace: Workspace;
   /** Where the job's writes go, if this host can see it. */
   diskPath(): string | undefined;
   pull(request: PullRequest): Promise<void>;
   /** Can be repeated. */
-  create(): Promise<void>;
+  create(secretEnv?: SecretEnv): Promise<void>;
   /** Starts the command, and watches it to its end. It is called at most once for an attempt. */
   run(observer: Observer): Promise<Exit>;
   /** Watches a command that an earlier shim may have started. Throws `NeverStarted` if it did not, and now cannot. */
@@ -30,7 +41,7 @@ export interface Sandbox {
 }
 
 export interface PullRequest {
-  auth?: RegistryAuth;
+  auth?: PullAuth;
   signal: AbortSignal;
   onProgress(progress: PullProgress): void;
   note(message: string): void;

@@ -1,10 +1,15 @@
 // The agent on each host. It owns what happens there, so that a job outlives the network and the control plane.
+import { messageOf } from "../core/errors.ts";
+import { pieceName } from "../core/log-frames.ts";
 import type { Method, Params, Plan, Result } from "../core/protocol.ts";
+import { post } from "../transfer/http.ts";
 import { Attempt, type AttemptContext } from "./attempt/attempt.ts";
 import { type AttemptState, loadState, type News, newState } from "./attempt/journal.ts";
+import { Errands } from "./cargo/errands.ts";
 import { DiskWatch } from "./host/disk-watch.ts";
 import { Monitor, type MonitorOptions } from "./monitor.ts";
 import type { Runtime } from "./sandbox.ts";
+import { timing } from "./timing.ts";
 
 export interface ShimOptions extends MonitorOptions {
   /** Rises with each start of the shim. */
@@ -16,7 +21,8 @@ export interface ShimOptions extends MonitorOptions {
 
 const SEQUENCE_PER_GENERATION = 2 ** 32;
 
-type Handlers = { [M in Method]: (params: Params<M>) => Promise<M extends "sync" | "readLog" ? Result<M> : unknown> };
+type Answering = "sync" | "readLog" | "sendLog" | "errands";
+type Handlers = { [M in Method]: (params: Params<M>) => Promise<M extends Answering ? Result<M> : unknown> };
 
 export class Shim {
   readonly #options: ShimOptions;
@@ -39,6 +45,7 @@ export class Shim {
       folder,
       clock,
       bootId: machine.bootId,
+      errands: new Errands(clock, () => this.#announce()),
       runtimes: { docker, process },
       announce: (about) => this.#announce(about),
       diskWatch: (path) => {
@@ -72,7 +79,7 @@ export class Shim {
     pull: async ({ attemptId, plan, pullTry, auth }) => {
       await (this.#attempts.get(attemptId) ?? this.#admit(attemptId, plan))?.pull(pullTry, auth);
     },
-    create: async ({ attemptId }) => this.#known(attemptId, "create")?.create(),
+    create: async ({ attemptId, secretEnv }) => this.#known(attemptId, "create")?.create(secretEnv),
     start: async ({ attemptId }) => this.#known(attemptId, "run")?.start(),
     stop: async ({ attemptId, force }) => {
       await (this.#attempts.get(attemptId) ?? this.#admit(attemptId))?.interrupt("user", force);
@@ -80,6 +87,19 @@ export class Shim {
     readLog: async ({ attemptId, from, to }) => ({
       data: this.#attempts.get(attemptId)?.log.read(from, to).toString("base64") ?? "",
     }),
+    sendLog: async ({ attemptId, to, form }) => {
+      const log = this.#attempts.get(attemptId)?.log;
+      if (!log) return { from: to };
+      const signal = AbortSignal.timeout(timing.sendLogMs);
+      return log
+        .send(to, (start, end, frames) => post(form, pieceName(start, end), frames, signal))
+        .then(
+          (from) => ({ from }),
+          (error) => ({ from: log.range.from, error: messageOf(error) }),
+        );
+    },
+    follow: async ({ attemptId, forMs }) => this.#attempts.get(attemptId)?.log.follow(forMs),
+    errands: (exchange) => this.#context.errands.exchange(exchange),
     forget: async ({ attemptId }) => {
       const attempt = this.#attempts.get(attemptId);
       if (!attempt?.report().dead) return;
@@ -98,7 +118,12 @@ export class Shim {
     else if (cursor === this.#seq) await clock.sleep(waitMs, this.#news.signal);
     const since = cursor > this.#seq ? 0 : cursor;
     const changed = [...this.#attempts.values()].filter((attempt) => attempt.changedSince(since));
-    return { cursor: this.#seq, health: this.#monitor.health(), reports: changed.map((attempt) => attempt.report()) };
+    return {
+      cursor: this.#seq,
+      health: this.#monitor.health(),
+      reports: changed.map((attempt) => attempt.report()),
+      hasErrands: this.#context.errands.any,
+    };
   }
 
   #announce(about: News = "state"): number {

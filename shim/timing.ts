@@ -13,6 +13,15 @@ export const timing = {
   /** Output and pull progress are gathered this long before they count as news. */
   logFlushMs: 50,
   progressMs: 250,
+  transferProgressMs: 1 * SECOND,
+  /** The pause before each further try at moving an archive. */
+  transferRetryMs: [1 * SECOND, 4 * SECOND, 15 * SECOND],
+  /** How long the engine may take to be sent one archive, which in local mode includes any time that the laptop sleeps. */
+  placeMs: 1 * DAY,
+  /** One write of a log to S3. It is less than the control plane waits for the answer. */
+  sendLogMs: 20 * SECOND,
+  /** Between a guest's looks at whether its job still runs. */
+  guestMs: 500,
   /** The engine's `oom` event can come after the container's exit. */
   lateOomMs: 1 * SECOND,
   /** How long a job may outlive SIGKILL before its end is called unconfirmed. */
@@ -35,7 +44,7 @@ export const timing = {
   /** A job that prints faster than its log is fetched is made to wait, unless nobody has fetched for this long. */
   logReaderMs: 10 * SECOND,
   /** The least time between rings for each kind of news, and the most that one may take. */
-  doorbellMs: { state: 500, output: 5 * SECOND, answer: 10 * SECOND },
+  doorbellMs: { state: 500, output: 1 * SECOND, answer: 10 * SECOND },
   /** How long a shim may take to greet, and to exit when asked. Together, less than the control plane waits. */
   stuckShimMs: { greeting: 20 * SECOND, exit: 3 * SECOND },
   /** Far longer than any order can be in flight. */

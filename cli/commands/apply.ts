@@ -36,8 +36,8 @@ export async function apply(
 export async function check(source: Source, options: RunOptions): Promise<number> {
   const found = await loadFleet(source);
   if (!found) return checkJob(source, options);
-  const { hosts, env, node } = await resolveHosts(found.fleet, found.yaml, source);
-  await printSpec({ name: found.fleet.name, hosts, env, node }, options);
+  const { privateKeys: _, agent: __, ...shown } = await resolveHosts(found.fleet, found.yaml, source);
+  await printSpec({ name: found.fleet.name, ...shown }, options);
   return 0;
 }
 
@@ -54,7 +54,11 @@ async function loadFleet({ file, env }: Source): Promise<{ fleet: FleetFile; yam
   );
 }
 
-async function resolveHosts({ ssh_config: config, env, node }: FleetFile, yaml: YamlFile, source: Source) {
+async function resolveHosts(
+  { ssh_config: config, env, node, allow, default_image }: FleetFile,
+  yaml: YamlFile,
+  source: Source,
+) {
   const { SshSettings } = await import("../ssh-settings.ts");
   const settings = new SshSettings(dirname(source.file), source.env);
   const { user, port, identity_file } = config;
@@ -70,5 +74,5 @@ async function resolveHosts({ ssh_config: config, env, node }: FleetFile, yaml: 
   const routes = hosts.map(({ hops }) => routeOf(hops));
   const twice = routes.findIndex((route, index) => routes.indexOf(route) < index);
   if (twice >= 0) throw usageError(`${yaml.locate(["ssh_config", "hosts", twice])}: ${routes[twice]} is listed twice.`);
-  return { hosts, env, node, privateKeys: settings.privateKeys, agent: settings.agent };
+  return { hosts, env, node, allow, default_image, privateKeys: settings.privateKeys, agent: settings.agent };
 }

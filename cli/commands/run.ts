@@ -1,12 +1,11 @@
 import { stringify } from "yaml";
 import { redacted } from "../../core/spec/job-spec.ts";
+import { jobFileSchema } from "../../core/spec/json-schema.ts";
 import type { Client } from "../client.ts";
-import { exitCodeOf, exitCodes } from "../failure.ts";
-import { follow } from "../follow.ts";
 import { type JobSource, loadJob } from "../job-source.ts";
-import { writeChunk } from "../render/output.ts";
 import { Progress } from "../render/progress.ts";
 import { printJson, write } from "../render/text.ts";
+import { stayWith } from "./attach.ts";
 import { matchEngine } from "./local.ts";
 
 export interface RunOptions {
@@ -20,41 +19,31 @@ export async function run(
   source: JobSource,
   { json, detach, idempotencyKey }: RunOptions,
 ): Promise<number> {
-  const { document } = await loadJob(source);
+  const { document, spec, local } = await loadJob(source);
   const progress = new Progress();
+  for (const warning of spec.warnings) progress.say(warning);
   await matchEngine(source.env, (warning) => progress.say(warning));
-  let latest = await client.submit(document, idempotencyKey);
-  const { id, name } = latest;
+  if (spec.files.length > 0)
+    document.files = await (await import("../files/upload.ts")).uploadFiles(client, local, progress);
+  const job = await client.submit(document, idempotencyKey);
   if (detach) {
-    await (json ? printJson(latest) : write(process.stdout, `${id}\n`));
+    await (json ? printJson(job) : write(process.stdout, `${job.id}\n`));
     return 0;
   }
-
-  process.once("SIGINT", async () => {
-    progress.say(
-      `Detached. The job goes on: follow it with "berth logs -f ${id}", or stop it with "berth stop ${id}".`,
-    );
-    if (json) await printJson(latest);
-    process.exit(exitCodes.stopped);
-  });
-  progress.say(`Submitted ${name} as ${id}.`);
-  const job = await follow(client, latest, {
-    onJob(record, attempt) {
-      latest = record;
-      progress.update(record, attempt);
-    },
-    onChunk(chunk) {
-      progress.makeWayFor(chunk);
-      return writeChunk(chunk, json ? process.stderr : process.stdout);
-    },
-  });
-  progress.conclude(job);
-  if (json) await printJson(job);
-  return exitCodeOf(job.verdict);
+  return stayWith(client, job, { json, progress, env: source.env, greeting: `Submitted ${job.name} as ${job.id}.` });
 }
 
 export async function check(source: JobSource, options: RunOptions): Promise<number> {
-  await printSpec(redacted((await loadJob(source)).spec), options);
+  const { spec, local } = await loadJob(source);
+  const progress = new Progress();
+  for (const warning of spec.warnings) progress.say(warning);
+  if (spec.files.length > 0) await (await import("../files/upload.ts")).survey(local, (remark) => progress.say(remark));
+  await printSpec(redacted(spec), options);
+  return 0;
+}
+
+export async function schema(): Promise<number> {
+  await printJson(jobFileSchema());
   return 0;
 }
 

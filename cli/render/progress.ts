@@ -1,29 +1,17 @@
-// What `run` says while it waits, all on stderr: a line for each thing that happens and, on a terminal, one more that
-// keeps moving until the job's own output begins.
-import { createLogUpdate } from "log-update";
+// Tells of a job as it goes, in step with its output.
 import type { LogChunk } from "../../core/api.ts";
 import type { AttemptView, JobView } from "../../core/job.ts";
 import type { PullProgress } from "../../core/protocol.ts";
 import { describeRoom } from "../../core/sizing.ts";
 import { counted, formatDuration, formatSize, SECOND } from "../../core/units.ts";
-import { colorsFor, plain, verdictLines } from "./text.ts";
+import { bar, Reporter } from "./reporter.ts";
+import { verdictLines } from "./text.ts";
 
-const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
-const BAR_WIDTH = 20;
-/** How often a pipe is told of a pull's progress. */
-const PLAIN_PROGRESS_MS = 5 * SECOND;
-
-export class Progress {
-  readonly #stream = process.stderr;
-  readonly #colors = colorsFor(process.stderr);
-  readonly #live = process.stderr.isTTY ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;
+export class Progress extends Reporter {
   readonly #said = new Set<string>();
   #phase = { state: "", since: 0 };
   #attemptId = "";
   #waiting = "";
-  #progressAt = Date.now();
-  #showing = false;
-  #midLine = false;
 
   update(job: JobView, attemptNumber: number): void {
     const attempt = job.attempts[attemptNumber - 1];
@@ -39,37 +27,37 @@ export class Progress {
     const waiting = job.waiting?.reason === "dispatch" ? "" : (job.waiting?.message ?? "");
     if (waiting && waiting !== this.#waiting) this.say(waiting);
     this.#waiting = waiting;
-    const progress = job.state === "pulling" ? attempt?.pull.progress : undefined;
-    if (this.#live) this.#showPhase(job, progress);
-    else if (progress && Date.now() - this.#progressAt >= PLAIN_PROGRESS_MS) {
-      this.#progressAt = Date.now();
-      this.say(`Pulled ${pulled(progress)}.`);
-    }
+    const { transfer } = attempt ?? {};
+    if (transfer)
+      this.transfer(
+        transfer.of === "inputs" ? "Placing its files" : "Keeping its outputs",
+        transfer.doneBytes,
+        transfer.totalBytes,
+      );
+    else this.#showPhase(job, job.state === "pulling" ? attempt?.pull.progress : undefined);
   }
 
   /** Call before writing the job's own output. */
   makeWayFor(chunk: LogChunk): void {
     // Output can outrun the news of the start.
     this.#once(`${this.#attemptId} started`, "The command started.");
-    this.#clear();
+    this.clear();
     if (chunk.stream === "stderr" || (chunk.stream === "stdout" && process.stdout.isTTY)) {
-      this.#midLine = Buffer.from(chunk.data.slice(-4), "base64").at(-1) !== 0x0a;
+      this.midLine = Buffer.from(chunk.data.slice(-4), "base64").at(-1) !== 0x0a;
     }
   }
 
-  say(message: string): void {
-    this.#print(this.#colors.dim(`berth: ${plain(message)}`));
-  }
-
   conclude(job: JobView): void {
-    if (job.verdict) this.#print(verdictLines(job, job.verdict, this.#colors).join("\n"));
+    if (job.verdict) this.print(verdictLines(job, job.verdict, this.colors).join("\n"));
+    const hasOutputs = job.attempts.some(({ outputs }) => outputs.some(({ state }) => state === "kept"));
+    if (hasOutputs) this.say(`Fetch its outputs with: berth outputs ${job.id}`);
   }
 
   #tellOf(job: JobView, { id, number, host, runtime, reserved, timeline }: AttemptView): void {
     const subject = number === 1 ? "Placed" : `Attempt ${number} was placed`;
     this.#once(id, `${subject} on ${host}, with ${describeRoom(reserved, job.spec.resources)}.`);
     if (runtime === "process") {
-      const where = job.spec.workingDir ?? "an empty folder";
+      const where = job.spec.workingDir ?? "a new folder";
       this.#once("no image", `It has no image, so it runs directly on the host, with no isolation, in ${where}.`);
     }
     // The verdict tells of the exit.
@@ -81,32 +69,16 @@ export class Progress {
 
   #showPhase({ state, verdict }: JobView, progress: PullProgress | undefined): void {
     if (state !== this.#phase.state) this.#phase = { state, since: Date.now() };
-    if (state === "running" || verdict || this.#midLine) {
-      this.#clear();
-      return;
-    }
     const elapsed = Date.now() - this.#phase.since;
-    const spinner = this.#colors.cyan(SPINNER[Math.floor(elapsed / 100) % SPINNER.length]);
-    const filled = progress?.totalBytes ? Math.round((BAR_WIDTH * progress.doneBytes) / progress.totalBytes) : 0;
-    const bar = progress?.layers ? ` ${"█".repeat(filled).padEnd(BAR_WIDTH, "░")} ${pulled(progress)}` : "";
-    this.#live?.(`${spinner} ${state}${bar} ${this.#colors.dim(elapsed < SECOND ? "" : formatDuration(elapsed))}`);
-    this.#showing = true;
+    const detail = progress?.layers ? ` ${bar(progress.doneBytes, progress.totalBytes)} ${pulled(progress)}` : "";
+    const line = `${state}${detail} ${this.colors.dim(elapsed < SECOND ? "" : formatDuration(elapsed))}`;
+    if (state === "running" || verdict) this.clear();
+    else this.moving(line, progress && `Pulled ${pulled(progress)}.`);
   }
 
   #once(key: string, message: string): void {
     if (!this.#said.has(key)) this.say(message);
     this.#said.add(key);
-  }
-
-  #print(text: string): void {
-    this.#clear();
-    this.#stream.write(`${this.#midLine ? "\n" : ""}${text}\n`);
-    this.#midLine = false;
-  }
-
-  #clear(): void {
-    if (this.#showing) this.#live?.clear();
-    this.#showing = false;
   }
 }
 

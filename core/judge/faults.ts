@@ -1,5 +1,6 @@
 // Verdicts on attempts that never ran their command, or were never seen to end.
 import type { Fault } from "../evidence.ts";
+import { NO_PYTHON } from "../script.ts";
 import { counted } from "../units.ts";
 import type { Reason } from "../verdict.ts";
 import type { Case, Finding } from "./case.ts";
@@ -16,6 +17,17 @@ const losses = {
 };
 
 type Wording = [reason: Reason, whatHappened: string, hint: string];
+
+/** Berth's own first command failed, so none of the job's ran. */
+export function withoutPython({ plan, evidence }: Case): Finding | undefined {
+  if (!evidence.signs.includes("no_python") || !plan.commands[0]?.includes(NO_PYTHON)) return undefined;
+  return {
+    reason: "start_failed",
+    message: `The Python that the job asks for could not be set up ${plan.image ? `in ${plan.image}` : "on this host"}. Its log says why.`,
+    hint: plan.image ? "The image needs uv, and a way to fetch Python." : "Install uv, or give the job an image.",
+    evidence: { image: plan.image },
+  };
+}
 
 export function faulted(facts: Case, fault: Fault): Finding {
   const wording = fault.kind === "pull" ? ofPull(facts, fault) : ofOther(facts, fault);
@@ -80,6 +92,12 @@ function ofOther({ plan }: Case, fault: Exclude<Fault, { kind: "pull" }>): Wordi
         plan.entrypoint || plan.commands.length > 0
           ? "Check its user and working_dir."
           : "Give it commands or an entrypoint.",
+      ];
+    case "not_placed":
+      return [
+        "start_failed",
+        `${fault.path} could not be put in place`,
+        "Check that path in the job's files and outputs.",
       ];
     case "lost":
       return ["host_lost", losses[fault.cause], RETRY_INTERRUPTIONS];

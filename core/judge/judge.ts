@@ -4,13 +4,15 @@ import { formatDuration, SECOND } from "../units.ts";
 import type { Verdict } from "../verdict.ts";
 import { type Case, type Finding, sentences, sinceStart } from "./case.ts";
 import { diskSuspicion, filledDisk, fullDiskInPassing, overDiskLimit } from "./disk.ts";
-import { faulted } from "./faults.ts";
+import { faulted, withoutPython } from "./faults.ts";
 import { killsInPassing, memorySuspicion, outOfMemory } from "./memory.ts";
+import { withOutputs } from "./outputs.ts";
 import { filledShm } from "./shm.ts";
 
 export function judge(facts: Case): Verdict {
   const { reason, message, hint, evidence } = find(facts);
-  return { reason, phase: facts.evidence.phase, exitCode: facts.evidence.exitCode ?? null, message, hint, evidence };
+  const { phase, exitCode = null } = facts.evidence;
+  return withOutputs({ reason, phase, exitCode, message, hint, evidence }, facts);
 }
 
 function find(facts: Case): Finding {
@@ -22,7 +24,7 @@ function find(facts: Case): Finding {
   if (overLimit) return overLimit;
   if (interruption) return filledDisk(facts) ?? timedOut(facts, interruption);
   if (exitCode === 0) return exited(facts);
-  return filledShm(facts) ?? filledDisk(facts) ?? exited(facts);
+  return filledShm(facts) ?? filledDisk(facts) ?? withoutPython(facts) ?? exited(facts);
 }
 
 function exited(facts: Case): Finding {

@@ -1,6 +1,7 @@
 // A fleet file's keys. What it leaves out, the CLI fills in from the user's SSH configuration.
 import * as z from "zod";
 import { inputLimits } from "../limits.ts";
+import { rulesKeys } from "../rules.ts";
 import { fleetName, hostKey, hostname, nodeSource, port, userName } from "../ssh.ts";
 import { env } from "./env.ts";
 import { fields } from "./problems.ts";
@@ -50,6 +51,7 @@ export const fleetFile = fields(
     }),
     env: env.default({}),
     node: nodeSource.prefault({}),
+    ...rulesKeys,
     placement: ignored,
     blocks: ignored,
   },

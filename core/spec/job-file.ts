@@ -1,25 +1,21 @@
 // A job file's keys, and how they become a spec.
 import { split } from "shlex";
 import * as z from "zod";
-import { parseImage } from "../image.ts";
 import { inputLimits } from "../limits.ts";
-import { commandScript } from "../script.ts";
-import { formatSize } from "../units.ts";
+import { ignoredKeys, inertKeys, refusedKeys, warningsFor } from "./dstack.ts";
 import { env } from "./env.ts";
+import { instanceChoiceOf, instanceKeys } from "./instances.ts";
+import { conflicts, excesses } from "./job-checks.ts";
 import type { JobSpec } from "./job-spec.ts";
-import { fields, type Parsed, type Path, type Problem, parseDocument } from "./problems.ts";
+import { filesField, outputsField, volumesField } from "./paths.ts";
+import { portsField } from "./ports.ts";
+import { fields, type Parsed, parseDocument } from "./problems.ts";
 import { onDiskFullField, onOomField, retryField } from "./recovery.ts";
 import { resourceKeys, resourcesField } from "./resources.ts";
-import { durationOrOff, oneOrMany, text } from "./values.ts";
+import { durationOrOff, imageName, oneOrMany, scalar, text } from "./values.ts";
 
 /** Docker's own default. */
 const DEFAULT_STOP_SECONDS = 10;
-
-/** dstack's keys that Berth cannot honour. Ignoring one would change the job's result. */
-const unsupportedKeys = [
-  ...["files", "outputs", "ports", "volumes", "privileged", "python", "nvcc", "docker", "repos", "role", "tags"],
-  ...["nodes", "groups", "schedule", "spot_policy", "instance_types", "max_price", "idle_duration"],
-];
 
 const line = text.min(1).max(1000);
 
@@ -43,37 +39,64 @@ const entrypoint = z.union(
   "must be a command line, or a list of its words.",
 );
 
-const jobFile = fields(
+/** As a number, 3.10 is 3.1. */
+const readPython = (version: string) => /^3\.(9|1\d)$/.exec(version === "3.1" ? "3.10" : version)?.[0];
+
+const keys = {
+  type: z.literal("task", "must be task: services and dev environments are not supported.").optional(),
+  name: z
+    .string()
+    .min(1)
+    .max(inputLimits.nameLength)
+    .refine((name) => !/\p{Cc}/u.test(name), "must not hold control characters.")
+    .default("job"),
+  image: imageName.optional().describe("The container image."),
+  python: scalar(readPython, "a version from 3.9 on, such as 3.12").optional().describe("For a job with no image."),
+  nvcc: z.boolean().default(false).describe("For a job with no image: one that has CUDA's compiler."),
+  registry_auth: fields({ username: line, password: text.min(1) }).optional(),
+  commands: oneOrMany(command, "a shell line").default([]).describe("Run in one shell, up to the first that fails."),
+  entrypoint: entrypoint.optional().describe("A program to run with no shell. Each command becomes an argument."),
+  shell: line.regex(/^(sh|bash|\/.+)$/, "must be sh, bash or an absolute path.").optional(),
+  user: line.regex(/^[^\s:]+(:[^\s:]+)?$/, "must be USER or USER:GROUP, by name or id.").optional(),
+  working_dir: line
+    .regex(/^[^~]/, "must be an absolute path.")
+    // Where dstack puts a relative one.
+    .transform((path) => (path.startsWith("/") ? path : `/workflow/${path}`))
+    .optional(),
+  env: env.default({}).describe("A name alone is taken from your environment. A value may hold ${{ secrets.NAME }}."),
+  files: filesField.default([]).describe("Sent to the job before it starts: PATH, or LOCAL:DESTINATION."),
+  outputs: outputsField.default([]).describe("Paths that are kept when the job ends, and restored for a retry."),
+  ports: portsField.default([]).describe("Forwarded from your machine while you are attached: PORT, or LOCAL:JOB."),
+  volumes: volumesField.default([]).describe("Folders of the host, as /HOST/PATH:/PATH. The fleet must allow them."),
+  privileged: z.boolean().default(false).describe("The fleet must allow it."),
+  resources: resourcesField.prefault({}),
+  max_duration: durationOrOff
+    .refine((seconds) => seconds !== 0, "must be at least 1s, or off.")
+    .optional()
+    .describe("How long the command may run."),
+  stop_duration: durationOrOff.optional().describe("The time between the stop signal and SIGKILL."),
+  retry: retryField.optional(),
+  on_oom: onOomField.default("fail").describe("What follows a kill for memory."),
+  on_disk_full: onDiskFullField.default("fail").describe("What follows a full disk."),
+  priority: z.int().min(0).max(100).default(0).describe("Higher goes first."),
+  // dstack's names may start with a project's.
+  fleets: oneOrMany(
+    line.transform((name) => name.replace(/^[^/]+\//, "")),
+    "a fleet's name",
+  ).default([]),
+  ...instanceKeys,
+  creation_policy: z.enum(["reuse", "reuse-or-create"]).optional().describe("reuse launches no instance."),
+  ...inertKeys,
+};
+
+export const jobFile = fields(
+  { ...ignoredKeys, ...keys },
   {
-    type: z.literal("task", "must be task: a job runs once and ends.").optional(),
-    name: z
-      .string()
-      .min(1)
-      .max(inputLimits.nameLength)
-      .regex(/^\P{Cc}*$/u, "must not hold control characters.")
-      .default("job"),
-    image: line.refine(parseImage, "must be an image's name, such as python:3.13-slim, in lower case.").optional(),
-    registry_auth: fields({ username: line, password: text.min(1) }).optional(),
-    commands: oneOrMany(command, "a shell line").default([]),
-    entrypoint: entrypoint.optional(),
-    shell: line.regex(/^(sh|bash|\/.+)$/, "must be sh, bash or an absolute path.").optional(),
-    user: line.regex(/^[^\s:]+(:[^\s:]+)?$/, "must be USER or USER:GROUP, by name or id.").optional(),
-    working_dir: line.startsWith("/", "must be an absolute path.").optional(),
-    env: env.default({}),
-    resources: resourcesField.prefault({}),
-    max_duration: durationOrOff.refine((seconds) => seconds !== 0, "must be at least 1s, or off.").optional(),
-    stop_duration: durationOrOff.optional(),
-    retry: retryField.optional(),
-    on_oom: onOomField.default("fail"),
-    on_disk_full: onDiskFullField.default("fail"),
-    priority: z.int().min(0).max(100).default(0),
-    fleets: oneOrMany(line, "a fleet's name").default([]),
+    ...Object.fromEntries(resourceKeys.map((key) => [key, `belongs under resources, as "resources.${key}".`])),
+    ssh_config: 'belongs in a fleet file, which starts with "type: fleet".',
+    role: "is not supported.",
+    ...refusedKeys,
   },
-  Object.fromEntries([
-    ...resourceKeys.map((key) => [key, `belongs under resources, as "resources.${key}".`]),
-    ["ssh_config", 'belongs in a fleet file, which starts with "type: fleet".'],
-    ...unsupportedKeys.map((key) => [key, "is not supported."]),
-  ]),
 ).transform(
   (file): JobSpec => ({
     name: file.name,
@@ -93,6 +116,16 @@ const jobFile = fields(
     onDiskFull: file.on_disk_full,
     priority: file.priority,
     fleets: file.fleets,
+    files: file.files,
+    outputs: file.outputs,
+    ports: file.ports,
+    volumes: file.volumes,
+    privileged: file.privileged,
+    python: file.python,
+    nvcc: file.nvcc,
+    instance: instanceChoiceOf(file),
+    reuseOnly: file.creation_policy === "reuse",
+    warnings: warningsFor(file),
   }),
 );
 
@@ -101,40 +134,4 @@ export function parseJob(document: unknown): Parsed<JobSpec> {
   if (!parsed.ok) return parsed;
   const problems = [...conflicts(parsed.value), ...excesses(parsed.value)];
   return problems.length > 0 ? { ok: false, problems } : parsed;
-}
-
-function* conflicts(spec: JobSpec): Generator<Problem> {
-  if (!spec.image && !spec.entrypoint && spec.commands.length === 0) {
-    yield { path: [], message: "A job needs commands, an image, or both." };
-  }
-  for (const [name, value] of Object.entries(spec.env)) {
-    if (/\$\{\{\s*secrets\./.test(value)) yield { path: ["env", name], message: "stored secrets are not supported." };
-  }
-  for (const [index, command] of spec.commands.entries()) {
-    const [unfilled] = /\$\{\{\s*(run|env|secrets)\.\w+\s*\}\}/.exec(command) ?? [];
-    if (unfilled)
-      yield { path: ["commands", index], message: `${unfilled} is not filled in here. Pass the value in env.` };
-  }
-  const growths = [
-    ["on_oom", spec.onOom, spec.resources.memoryBytes.min],
-    ["on_disk_full", spec.onDiskFull, spec.resources.diskBytes.min],
-  ] as const;
-  for (const [key, policy, start = 0] of growths) {
-    if (typeof policy === "object" && policy.maxBytes < start) {
-      yield { path: [key, "max"], message: `is less than the ${formatSize(start)} that the job starts with.` };
-    }
-  }
-}
-
-function* excesses(spec: JobSpec): Generator<Problem> {
-  const measures: [Path, string, string, number][] = [
-    [["commands"], "the script", commandScript(spec.commands), inputLimits.scriptBytes],
-    [[], "The job", JSON.stringify(spec), inputLimits.specBytes],
-  ];
-  for (const [path, subject, content, limit] of measures) {
-    const bytes = Buffer.byteLength(content);
-    if (bytes <= limit) continue;
-    yield { path, message: `${subject} is ${formatSize(bytes)}; the limit is ${formatSize(limit)}.` };
-    return;
-  }
 }

@@ -1,4 +1,7 @@
 import * as z from "zod";
+import { instanceChoice } from "./instances.ts";
+import { isInJobsFolder, jobFile, volume } from "./paths.ts";
+import { forward } from "./ports.ts";
 import { growth, retryPolicy } from "./recovery.ts";
 import { resources } from "./resources.ts";
 
@@ -24,8 +27,30 @@ export const jobSpec = z.object({
   onDiskFull: z.union([z.literal("fail"), growth]),
   priority: z.number(),
   fleets: z.array(z.string()),
+  files: z.array(jobFile).default([]),
+  outputs: z.array(z.string()).default([]),
+  ports: z.array(forward).default([]),
+  volumes: z.array(volume).default([]),
+  privileged: z.boolean().default(false),
+  python: z.string().optional(),
+  nvcc: z.boolean().default(false),
+  instance: instanceChoice.prefault({}),
+  /** No instance is launched for it. */
+  reuseOnly: z.boolean().default(false),
+  /** About keys of its file that change nothing. */
+  warnings: z.array(z.string()).default([]),
 });
 export type JobSpec = z.infer<typeof jobSpec>;
+
+/** Why the job cannot run directly on the local host, if it cannot. It finishes "The job …". */
+export function whyContainer({ image, nvcc, privileged, volumes, files, workingDir }: JobSpec): string | undefined {
+  if (image) return "has an image";
+  // Directly on the host, these files would be written over the user's own.
+  const stray = files.find(({ path }) => !isInJobsFolder(path))?.path ?? (files.length > 0 && workingDir);
+  if (stray) return `needs a container to have files in ${stray}`;
+  const key = (nvcc && "nvcc") || (privileged && "privileged") || (volumes.some((one) => !one.optional) && "volumes");
+  return key ? `needs a container for ${key}` : undefined;
+}
 
 /** The spec as anyone may be shown it. */
 export function redacted(spec: JobSpec): JobSpec {

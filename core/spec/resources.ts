@@ -14,6 +14,8 @@ const gpuRequest = z.object({
   /** Any one of these models will do. Empty means any model. */
   names: z.array(z.string()),
   memoryBytes: storedRange,
+  /** The least that its GPUs may have together. */
+  totalMemoryBytes: z.number().optional(),
 });
 export type GpuRequest = z.infer<typeof gpuRequest>;
 
@@ -84,20 +86,29 @@ const gpu = z
   .union(
     [
       scalar(readGpu, GPU),
-      fields({
-        vendor: z
-          .string()
-          .regex(/^nvidia$/i, "only nvidia is supported.")
-          .optional(),
-        name: oneOrMany(z.string().max(60), "a GPU model").optional(),
-        count: range(readCount, "a whole number").optional(),
-        memory: sizeRange.optional(),
-      }).transform(({ name, count, memory }) => ({ names: name, count, memoryBytes: memory })),
+      fields(
+        {
+          vendor: z
+            .string()
+            .regex(/^nvidia$/i, "only nvidia is supported.")
+            .optional(),
+          name: oneOrMany(z.string().max(60), "a GPU model").optional(),
+          count: range(readCount, "a whole number").optional(),
+          memory: sizeRange.optional(),
+          total_memory: sizeRange.optional(),
+        },
+        { compute_capability: "is not supported. List the models that will do in name." },
+      ).transform(({ name, count, memory, total_memory }) => ({
+        names: name,
+        count,
+        memoryBytes: memory,
+        totalMemoryBytes: total_memory?.min,
+      })),
     ],
     `must be ${GPU}.`,
   )
-  .transform(({ count = { min: 1 }, names = [], memoryBytes = {} }): GpuRequest | undefined =>
-    (count.min ?? 0) > 0 ? { count, names, memoryBytes } : undefined,
+  .transform(({ count = { min: 1 }, names = [], memoryBytes = {}, totalMemoryBytes }): GpuRequest | undefined =>
+    (count.min ?? 0) > 0 ? { count, names, memoryBytes, totalMemoryBytes } : undefined,
   );
 
 const memory = sizeRange.refine(

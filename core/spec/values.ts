@@ -1,5 +1,6 @@
 // The grammars of single values in job and fleet files.
 import * as z from "zod";
+import { parseImage } from "../image.ts";
 import { inputLimits } from "../limits.ts";
 import { formatDuration, parseDuration, parseSize, SECOND } from "../units.ts";
 import { fields } from "./problems.ts";
@@ -60,6 +61,11 @@ export const durationOrOff = z.union(
   "must be a duration such as 90s, 30m or 6h, or off.",
 );
 
-export function oneOrMany<T>(item: z.ZodType<T>, expected: string) {
-  return z.union([z.array(item), item.transform((one) => [one])], `must be ${expected}, or a list of them.`);
+export function oneOrMany<T>(item: z.ZodType<T>, expected: string, most = Number.MAX_SAFE_INTEGER) {
+  return z.union([z.array(item).max(most), item.transform((one) => [one])], `must be ${expected}, or a list of them.`);
 }
+
+export const imageName = text
+  .min(1)
+  .max(1000)
+  .refine(parseImage, "must be an image's name, such as python:3.13-slim, in lower case.");

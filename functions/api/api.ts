@@ -1,23 +1,27 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
+import { accessRequest } from "../../core/guests.ts";
 import { openAttempt, viewOf } from "../../core/job.ts";
 import { stopRequested } from "../../core/lifecycle.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { parseJob } from "../../core/spec/job-file.ts";
 import { formatSize } from "../../core/units.ts";
-import type { Services } from "../services.ts";
+import { admitGuest } from "../hosts/guests.ts";
+import { type Services, Unreachable } from "../services.ts";
+import { addArchiveRoutes, requireUploaded } from "./archives.ts";
 import { bears } from "./bearer.ts";
 import { findJob, listJobs, listQuery } from "./find.ts";
 import { addFleetRoutes } from "./fleets.ts";
 import { logQuery, readLog } from "./logs.ts";
-import { invalidBody, jsonBody, parseQuery, Refusal } from "./problem.ts";
+import { invalidBody, jsonBody, parseBody, parseQuery, Refusal } from "./problem.ts";
+import { addSecretRoutes } from "./secrets.ts";
 import { submit } from "./submit.ts";
 
 export type Api = Hono<{ Variables: { caller: string } }>;
 
 /** `identify` names the caller, or throws a `Refusal`. */
 export function createApi(services: Services, identify: (context: Context) => string): Api {
-  const { jobs, hosts, logs, queues, clock, log } = services;
+  const { jobs, hosts, queues, clock, log } = services;
   const api: Api = new Hono();
 
   // The one route that takes a host's own token in place of a caller's identity.
@@ -39,6 +43,7 @@ export function createApi(services: Services, identify: (context: Context) => st
   api.post("/v1/jobs", async (context) => {
     const spec = parseJob(await jsonBody(context));
     if (!spec.ok) throw invalidBody(spec.problems);
+    await requireUploaded(services, context.var.caller, spec.value);
     const idempotencyKey = context.req.header("idempotency-key");
     const { job, isNew } = await submit(services, { owner: context.var.caller, spec: spec.value, idempotencyKey });
     return context.json(viewOf(job), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
@@ -52,7 +57,7 @@ export function createApi(services: Services, identify: (context: Context) => st
 
   api.get("/v1/jobs/:job/logs", async (context) => {
     const query = parseQuery(logQuery, context.req.query());
-    return context.json(await readLog(logs, await findJob(jobs, context.req.param("job")), query));
+    return context.json(await readLog(services, await findJob(jobs, context.req.param("job")), query));
   });
 
   api.post("/v1/jobs/:job/stop", async (context) => {
@@ -64,11 +69,25 @@ export function createApi(services: Services, identify: (context: Context) => st
     return context.json(viewOf(job), job.verdict ? 200 : 202);
   });
 
+  api.post("/v1/jobs/:job/access", async (context) => {
+    const { publicKey } = await parseBody(context, accessRequest);
+    const job = await findJob(jobs, context.req.param("job"), true);
+    const attempt = job.state === "running" ? openAttempt(job) : undefined;
+    const host = attempt && (await hosts.get(attempt.host));
+    if (!host) throw new Refusal(409, `${job.name} is not running: its state is ${job.state}.`);
+    log.info("guest admitted", { jobId: job.id, caller: context.var.caller });
+    return context.json(await admitGuest(services, host, attempt.id, publicKey));
+  });
+
+  addArchiveRoutes(api, services);
+  addSecretRoutes(api, services);
   addFleetRoutes(api, services);
 
   api.notFound(({ req }) => new Refusal(404, `There is no route ${req.method} ${req.path}.`).toResponse());
   api.onError((error, { req }) => {
     if (error instanceof Refusal) return error.toResponse();
+    if (error instanceof Unreachable)
+      return new Refusal(502, `Berth cannot reach the host: ${error.message}`).toResponse();
     log.error("request failed", { method: req.method, path: req.path, error });
     return new Refusal(500, `Berth failed to serve the request (${error.name}). Its log has the cause.`).toResponse();
   });

@@ -68,7 +68,8 @@ function storedName({ privateKeys }: FleetRequest, name: string, keys: Map<strin
   return digest;
 }
 
-function configured(host: Host, hops: Hop[], { agent, env, node, acceptNewKeys }: FleetRequest): Host {
+function configured(host: Host, hops: Hop[], request: FleetRequest): Host {
+  const { agent, env, node, acceptNewKeys, allow, default_image } = request;
   const installed = host.enrolment?.installed;
   // Another user has another home, where neither the shim nor its jobs would be found.
   const [was, is] = [host.ssh?.hops.at(-1)?.user, hops.at(-1)?.user];
@@ -86,7 +87,13 @@ function configured(host: Host, hops: Hop[], { agent, env, node, acceptNewKeys }
   // An enrolment under the old settings loses its lease. A removal that is under way has to finish first.
   const leasedUntil = isLeaving(host) ? (host.enrolment?.leasedUntil ?? 0) : 0;
   const enrolment = { installed, requested: true, notBefore: 0, leasedUntil, pending: installed ? ssh : undefined };
-  return { ...host, ssh: installed ? host.ssh : ssh, enrolment, intent: isLeaving(host) ? "serve" : host.intent };
+  return {
+    ...host,
+    ssh: installed ? host.ssh : ssh,
+    rules: { allow, default_image },
+    enrolment,
+    intent: isLeaving(host) ? "serve" : host.intent,
+  };
 }
 
 function keepingPins(hop: Hop, { ssh }: Host): Hop {

@@ -2,13 +2,12 @@ import * as z from "zod";
 import { fleetsOf } from "../../core/fleet.ts";
 import { type Host, isIdle, isLeaving, LOCAL_FLEET } from "../../core/host.ts";
 import { batchSizes } from "../../core/limits.ts";
-import { parseDocument } from "../../core/spec/problems.ts";
 import { fleetName, fleetRequest } from "../../core/ssh.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";
 import type { Api } from "./api.ts";
 import { applyFleet } from "./apply-fleet.ts";
-import { invalidBody, jsonBody, parseQuery, Refusal } from "./problem.ts";
+import { parseBody, parseQuery, Refusal } from "./problem.ts";
 
 const flag = z.stringbool().default(false);
 const listQuery = z.object({ cursor: z.string().max(100).optional() });
@@ -44,9 +43,7 @@ export function addFleetRoutes(api: Api, services: Services): void {
     const name = context.req.param("name");
     if (name === LOCAL_FLEET || !fleetName.safeParse(name).success)
       throw new Refusal(400, "That is not a name that a fleet can have.");
-    const request = parseDocument(fleetRequest, await jsonBody(context));
-    if (!request.ok) throw invalidBody(request.problems);
-    const applied = await applyFleet(services, name, request.value);
+    const applied = await applyFleet(services, name, await parseBody(context, fleetRequest));
     await check(applied);
     return context.json(fleetsOf(applied)[0], 202);
   });

@@ -34,18 +34,34 @@ export function invalidBody(problems: Problem[]): Refusal {
   return new Refusal(400, shown.map(describeProblem).join("\n"), errors);
 }
 
-export function parseQuery<T>(schema: z.ZodType<T>, query: Record<string, string>): T {
+export function parseQuery<T>(schema: z.ZodType<T>, query: Record<string, string>, subject = "The query's "): T {
   const parsed = parseDocument(schema, query);
   if (parsed.ok) return parsed.value;
-  throw new Refusal(400, parsed.problems.map((problem) => `The query's ${describeProblem(problem)}`).join("\n"));
+  throw new Refusal(400, parsed.problems.map((problem) => subject + describeProblem(problem)).join("\n"));
+}
+
+export async function parseBody<T>(context: Context, schema: z.ZodType<T>): Promise<T> {
+  const parsed = parseDocument(schema, await jsonBody(context));
+  if (!parsed.ok) throw invalidBody(parsed.problems);
+  return parsed.value;
 }
 
 export async function jsonBody({ req }: Context): Promise<unknown> {
   const bytes = await req.arrayBuffer();
   try {
-    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    const body: unknown = JSON.parse(text);
+    if (keysIn(text) === keysIn(JSON.stringify(body))) return body;
   } catch {
     // The parser's own message quotes the body, which may hold a secret.
     throw new Refusal(400, "The body is not valid JSON in UTF-8.");
   }
+  throw new Refusal(400, "The body repeats a key, so one of its values would be lost.");
 }
+
+/** Outside its strings, JSON has one colon for each key. */
+const keysIn = (json: string) =>
+  json
+    .replace(/\\./g, "")
+    .replace(/"[^"]*"/g, "")
+    .split(":").length;

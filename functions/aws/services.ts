@@ -1,5 +1,6 @@
 import { Logger } from "@aws-lambda-powertools/logger";
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { ECRClient } from "@aws-sdk/client-ecr";
 import { LambdaClient } from "@aws-sdk/client-lambda";
 import { S3Client } from "@aws-sdk/client-s3";
 import { SFNClient } from "@aws-sdk/client-sfn";
@@ -12,7 +13,9 @@ import { sshLink } from "../hosts/ssh-link.ts";
 import type { Services } from "../services.ts";
 import { HostStore } from "../store/hosts.ts";
 import { JobStore } from "../store/jobs.ts";
+import { ecrLogin } from "./ecr-login.ts";
 import { invokeLink } from "./invoke-link.ts";
+import { s3Blobs } from "./s3-blobs.ts";
 import { s3Logs } from "./s3-logs.ts";
 import { sqsQueues } from "./sqs-queues.ts";
 import { ssmSecrets } from "./ssm-secrets.ts";
@@ -30,12 +33,24 @@ export function awsServices(environment: NodeJS.ProcessEnv): Services {
   const env = stackEnvironment.parse(environment);
   const table = { client: new DynamoDBClient(bounded), name: env.BERTH_TABLE, clock };
   const secrets = ssmSecrets(new SSMClient(bounded), env.BERTH_PARAMETER_PREFIX, clock);
+  // By default a presigned PUT carries the checksum of an empty body, and every GET asks for one.
+  const s3 = new S3Client({
+    ...bounded,
+    requestChecksumCalculation: "WHEN_REQUIRED",
+    responseChecksumValidation: "WHEN_REQUIRED",
+  });
   return {
     clock,
     log: new Logger({ serviceName: "berth" }),
     jobs: new JobStore(table),
     hosts: new HostStore(table),
-    logs: s3Logs(new S3Client(bounded), env.BERTH_BUCKET),
+    logs: s3Logs(s3, env.BERTH_BUCKET),
+    blobs: s3Blobs(s3, env.BERTH_BUCKET),
+    registryLogin: ecrLogin(
+      (region) => new ECRClient({ ...bounded, region }),
+      env.BERTH_ECR_REPOSITORIES.split(","),
+      clock,
+    ),
     queues: sqsQueues(new SQSClient(bounded), env.BERTH_DISPATCH_QUEUE, env.BERTH_CHECK_QUEUE),
     executions: stepFunctions(new SFNClient(bounded), env.BERTH_STATE_MACHINE),
     secrets,

@@ -3,6 +3,7 @@ import {
   GetParameterCommand,
   ParameterNotFound,
   PutParameterCommand,
+  paginateGetParametersByPath,
   type SSMClient,
 } from "@aws-sdk/client-ssm";
 import type { Clock } from "../../core/clock.ts";
@@ -16,7 +17,6 @@ const unlessMissing = (error: unknown): undefined => {
   if (!(error instanceof ParameterNotFound)) throw error;
 };
 
-/** A value never changes under its path, so a cached one is never wrong. */
 export function ssmSecrets(client: SSMClient, prefix: string, clock: Clock): SecretStore {
   const cache = new Map<string, { value: string; until: number }>();
   const read = async (path: string) => {
@@ -26,7 +26,19 @@ export function ssmSecrets(client: SSMClient, prefix: string, clock: Clock): Sec
     return found?.Parameter?.Value;
   };
   return {
-    async get(path) {
+    async list(folder) {
+      const Path = `${prefix}/${folder}`;
+      const found = [];
+      for await (const { Parameters = [] } of paginateGetParametersByPath({ client }, { Path }))
+        found.push(...Parameters);
+      return found.map(({ Name = "", LastModifiedDate }) => ({
+        name: Name.slice(Path.length),
+        updatedAt: LastModifiedDate?.toISOString() ?? "",
+      }));
+    },
+
+    async get(path, isConstant) {
+      if (!isConstant) return read(path);
       const cached = cache.get(path);
       if (cached && cached.until > clock.now()) return cached.value;
       const value = await read(path);

@@ -17,6 +17,7 @@ import { changeAttempt } from "../attempts.ts";
 import { inParallel } from "../in-parallel.ts";
 import { type Services, Unreachable } from "../services.ts";
 import { enrol, retire } from "./enrolment.ts";
+import { dismissGuests } from "./guests.ts";
 import { syncHost } from "./sync.ts";
 
 export async function checkHost(services: Services, name: string): Promise<void> {
@@ -57,6 +58,7 @@ async function reconcile(services: Services, host: Host): Promise<void> {
     message,
     { cause: "state" },
   );
+  await dismissGuests(services, host);
 }
 
 async function noteSilence(services: Services, name: string, { message: cause, fault }: Unreachable): Promise<void> {

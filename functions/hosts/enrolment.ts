@@ -90,6 +90,7 @@ export async function retire(services: Services, name: string): Promise<void> {
   const { intent, enrolment } = taken.host;
   const release = () => taken.lease((host) => withEnrolment(host, { leasedUntil: 0 }));
   try {
+    if (taken.host.guestsUntil) await link.guests(taken.host, { dismissAll: true });
     if (isMet(taken.host)) await link.uninstall(taken.host);
   } catch (error) {
     // A host that never had a shim has nothing to wait for.

@@ -1,4 +1,5 @@
 // A `Link` that has the `link` function do each task. It fetches the keys, since that function can fetch nothing.
+import pLimit, { type LimitFunction } from "p-limit";
 import * as z from "zod";
 import type { Host } from "../../core/host.ts";
 import { schemas } from "../../core/protocol.ts";
@@ -33,7 +34,7 @@ async function anyTarget(host: Host, secrets: SecretStore): Promise<Target> {
   const { hops, agent, installId } = accessOf(host);
   const privateKeys: Record<string, string> = {};
   for (const name of new Set(hops.flatMap(({ keys }) => keys))) {
-    const key = await secrets.get(keyPath(host.fleet, name));
+    const key = await secrets.get(keyPath(host.fleet, name), true);
     if (key === undefined)
       throw new Unreachable("its private key is no longer stored: apply its fleet file again", "ours");
     privateKeys[name] = key;
@@ -41,9 +42,15 @@ async function anyTarget(host: Host, secrets: SecretStore): Promise<Target> {
   return { hops, agent, installId, privateKeys };
 }
 
+/** Each task is a new SSH login, and sshd starts to drop them when ten are unfinished. */
+const LOGINS_PER_HOST = 4;
+
 export function sshLink({ secrets, invoke, shimBuild, apiUrl }: SshLinkOptions): Link {
+  const limits = new Map<string, LimitFunction>();
   const ask = async (request: LinkRequest) => {
-    const reply = linkReply.parse(await invoke(request));
+    const limit = limits.get(request.target.installId) ?? pLimit(LOGINS_PER_HOST);
+    limits.set(request.target.installId, limit);
+    const reply = linkReply.parse(await limit(invoke, request));
     if ("unreachable" in reply) throw new Unreachable(reply.unreachable, reply.fault);
     return reply.result;
   };
@@ -67,6 +74,10 @@ export function sshLink({ secrets, invoke, shimBuild, apiUrl }: SshLinkOptions):
         node,
       });
     },
+    async guests(host, change) {
+      return z.array(z.string()).parse(await ask({ task: "guests", target: await targetOf(host, secrets), change }));
+    },
+
     async uninstall(host) {
       await ask({ task: "uninstall", target: await targetOf(host, secrets) });
     },

@@ -1,17 +1,17 @@
 // The one way in for a shim's news.
 import { isDeepStrictEqual } from "node:util";
-import { messageOf } from "../../core/errors.ts";
 import { type Host, withoutReservations } from "../../core/host.ts";
 import { findAttempt, type Job, jobIdOf } from "../../core/job.ts";
 import { judge } from "../../core/judge/judge.ts";
 import { closed, reported } from "../../core/lifecycle.ts";
-import { patience, recordLimits } from "../../core/limits.ts";
+import { patience } from "../../core/limits.ts";
 import { planOf } from "../../core/plan.ts";
 import { type Health, LEFTOVER, type Params, type Report, type Result } from "../../core/protocol.ts";
-import { isoTime } from "../../core/units.ts";
 import { changeAttempt } from "../attempts.ts";
 import { inParallel } from "../in-parallel.ts";
-import { type Services, Unreachable } from "../services.ts";
+import type { Services } from "../services.ts";
+import { runErrands } from "./errands.ts";
+import { storeLog } from "./logs.ts";
 
 /**
  * Asks the host what has changed and records it. Every step can be repeated, and the shim forgets an attempt only
@@ -20,6 +20,9 @@ import { type Services, Unreachable } from "../services.ts";
 export async function syncHost(services: Services, host: Host, since: Params<"sync">): Promise<Result<"sync">> {
   const { link, hosts, queues } = services;
   const news = await link.call(host, "sync", since);
+  // Where the control plane carries the bytes, errands take long, and local mode runs them apart.
+  if (news.hasErrands && "form" in services.blobs.forHosts) await runErrands(services, host, 0);
+
   // One attempt's trouble must not keep the others' room from being released.
   const failures: unknown[] = [];
   const states = await inParallel(news.reports, (report) =>
@@ -43,9 +46,13 @@ export async function syncHost(services: Services, host: Host, since: Params<"sy
 async function applyReport(services: Services, host: Host, report: Report): Promise<"open" | "stray" | "over"> {
   const { attemptId } = report;
   const job = await services.jobs.get(jobIdOf(attemptId));
-  if (findAttempt(job, attemptId)?.verdict === null) {
+  const attempt = findAttempt(job, attemptId);
+  if (attempt?.verdict === null) {
+    if (!report.log.isFollowed && (attempt.followedUntil ?? 0) > services.clock.now()) {
+      await services.link.call(host, "follow", { attemptId, forMs: patience.followMs });
+    }
     // The log goes first, so that it is complete by the time that the job is final.
-    await copyLog(services, host, report).catch((error) => withoutLog(services, report, error));
+    await storeLog(services, host, report);
     await changeAttempt(services, attemptId, (latest) => withReport(latest, report, services.clock.now()), job);
     if (report.stage !== "ended") return "open";
   } else if (report.stage !== "ended") {
@@ -60,25 +67,6 @@ function withReport(job: Job, report: Report, now: number): Job {
   if (!attempt || report.stage !== "ended") return next;
   const verdict = judge({ plan: planOf(job, attempt), policy: job.spec, evidence: report.evidence });
   return closed(next, attempt.id, verdict, now);
-}
-
-async function copyLog({ link, logs }: Services, host: Host, { attemptId, log }: Report): Promise<void> {
-  if (log.from === log.to) return;
-  // The last call finds nothing, and tells the shim that it can let the rest go.
-  for (let from = log.from; ; ) {
-    const frames = Buffer.from((await link.call(host, "readLog", { attemptId, from, to: log.to })).data, "base64");
-    if (frames.length === 0) return;
-    await logs.write(attemptId, from, frames);
-    from += frames.length;
-  }
-}
-
-/** A job still has to end when its log cannot be stored. */
-function withoutLog({ clock }: Services, report: Report, error: unknown): void {
-  const { endedAt } = report.evidence;
-  if (error instanceof Unreachable || endedAt === undefined || clock.now() - endedAt < patience.logStoreMs) throw error;
-  const message = `The end of the log could not be stored: ${messageOf(error).slice(0, recordLimits.detailLength)}`;
-  report.timeline.push({ at: isoTime(clock.now()), kind: "log_lost", message });
 }
 
 const withStrays = (health: Health): Health => ({

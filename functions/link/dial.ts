@@ -27,6 +27,8 @@ const ALGORITHMS: ServerHostKeyAlgorithm[] = [
   "rsa-sha2-256",
 ];
 
+type Route = Omit<Target, "installId">;
+
 export interface Session {
   client: Client;
   /** The key that each hop showed. */
@@ -36,7 +38,8 @@ export interface Session {
   close(): void;
 }
 
-export async function dial(target: Target): Promise<Session> {
+/** `logins` has each hop's own session. */
+export async function dial(target: Route): Promise<Session & { logins: Session[] }> {
   const logins: Session[] = [];
   const close = () => {
     for (const login of logins) login.close();
@@ -55,6 +58,7 @@ export async function dial(target: Target): Promise<Session> {
   if (!last) throw new Error("A target has at least one hop.");
   return {
     ...last,
+    logins,
     hostKeys: logins.flatMap(({ hostKeys }) => hostKeys),
     ended: Promise.race(logins.map(({ ended }) => ended)),
     close,
@@ -94,7 +98,7 @@ function forward(via: Client, { hostname, port }: Hop): Promise<Duplex> {
   });
 }
 
-function logIn(hop: Hop, sock: Duplex, { privateKeys, agent }: Target): Promise<Session> {
+function logIn(hop: Hop, sock: Duplex, { privateKeys, agent }: Route): Promise<Session> {
   const username = hop.user;
   const methods: AnyAuthMethod[] = hop.keys.map((name) => ({
     type: "publickey",

@@ -1,12 +1,14 @@
 // The only code that dials hosts. It calls no AWS API, so it can sit in a VPC with no way out.
 import type { ClientChannel } from "ssh2";
 import { type Clock, settlesWithin } from "../../core/clock.ts";
+import { messageOf } from "../../core/errors.ts";
 import { recordLimits } from "../../core/limits.ts";
 import { schemas } from "../../core/protocol.ts";
 import { formatDuration, KiB, SECOND } from "../../core/units.ts";
 import { type Channel, ShimConnection } from "../hosts/shim-connection.ts";
 import { Unreachable } from "../services.ts";
 import { dial, type Session } from "./dial.ts";
+import { guestScript } from "./guest-keys.ts";
 import { type LinkReply, linkRequest, type Target } from "./request.ts";
 import { connectCommand, installScript, OUTCOME, SHELL_COMMAND, uninstallScript } from "./scripts.ts";
 
@@ -23,7 +25,7 @@ export interface LinkContext {
 export async function link({ clock, shim }: LinkContext, event: unknown): Promise<LinkReply> {
   const request = linkRequest.parse(event);
   const { installId } = request.target;
-  let session: Session | undefined;
+  let session: Awaited<ReturnType<typeof dial>> | undefined;
   try {
     session = await dial(request.target);
     switch (request.task) {
@@ -33,6 +35,15 @@ export async function link({ clock, shim }: LinkContext, event: unknown): Promis
         return await runScript(session, installScript(installId, shim, request.settings, request.node), clock);
       case "uninstall":
         return await runScript(session, uninstallScript(installId), clock);
+      case "guests": {
+        const refusals: string[] = [];
+        // From the far end, since a hop that will run no command is closed, and takes those behind it along.
+        for (const [index, login] of [...session.logins.entries()].reverse()) {
+          const edit = runScript(login, guestScript(installId, request.change, request.target.hops[index + 1]), clock);
+          refusals[index] = await edit.then(() => "", messageOf);
+        }
+        return { result: refusals };
+      }
       case "call": {
         const connection = new ShimConnection(await exec(session, connectCommand(installId), clock), clock);
         return { result: await connection.call(request.method, schemas[request.method].params.parse(request.params)) };
@@ -52,7 +63,7 @@ export async function sshChannel(target: Target, clock: Clock): Promise<Channel>
 }
 
 /** An exec channel, since forwarding is often disabled. Closing it closes the session. */
-async function exec(session: Session, command: string, clock: Clock): Promise<Channel> {
+export async function exec(session: Session, command: string, clock: Clock): Promise<Channel> {
   const opening = new Promise<ClientChannel>((resolve, reject) => {
     session.client.exec(command, (error, channel) => (error ? reject(error) : resolve(channel)));
   });

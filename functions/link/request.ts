@@ -1,19 +1,26 @@
 // What `link` is asked, and what it answers. Keys travel in here, and so never through an execution's history.
 import * as z from "zod";
 import { dialFault } from "../../core/host.ts";
-import { methodName } from "../../core/protocol.ts";
-import { nodeSource, shimSettings, sshAccess } from "../../core/ssh.ts";
+import { attemptId, methodName } from "../../core/protocol.ts";
+import { hostKey, nodeSource, shimSettings, sshAccess } from "../../core/ssh.ts";
 
 const target = sshAccess
   .pick({ hops: true, agent: true, installId: true })
   .extend({ privateKeys: z.record(z.string(), z.string()) });
 export type Target = z.infer<typeof target>;
 
+const guestChange = z.object({
+  admit: z.object({ attemptId, publicKey: hostKey }).optional(),
+  dismissAll: z.boolean().optional(),
+});
+export type GuestChange = z.infer<typeof guestChange>;
+
 export const linkRequest = z.discriminatedUnion("task", [
   /** Logs in, sends nothing, and answers with each hop's key. */
   z.object({ task: z.literal("meet"), target }),
   z.object({ task: z.literal("install"), target, settings: shimSettings, node: nodeSource }),
   z.object({ task: z.literal("uninstall"), target }),
+  z.object({ task: z.literal("guests"), target, change: guestChange }),
   z.object({ task: z.literal("call"), target, method: methodName, params: z.unknown() }),
 ]);
 export type LinkRequest = z.infer<typeof linkRequest>;

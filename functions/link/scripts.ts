@@ -62,7 +62,8 @@ prepare() {
 prepare < /dev/null
 `;
 
-const CONNECT = 'folder=${0%/*}; exec "$folder/runtime" "$folder/shim.cjs" connect "$folder"';
+const launcher = (command: string) =>
+  `folder=\${0%/*}; exec "$folder/runtime" "$folder/shim.cjs" ${command} "$folder" "$@"`;
 
 const UNINSTALL = `
 # First, so that nothing starts the shim again.
@@ -76,7 +77,7 @@ rm -rf "$folder" || fail "it could not delete $folder"
 rmdir "$HOME/.berth-shim" 2> /dev/null
 `;
 
-function script(variables: Record<string, string>, ...parts: string[]): string {
+export function script(variables: Record<string, string>, ...parts: string[]): string {
   const assignments = Object.entries(variables).map(([name, value]) => `${name}=${quote(value)}`);
   return [...assignments, PRELUDE, ...parts, "echo berth-done\n"].join("\n");
 }
@@ -94,7 +95,11 @@ export function installScript(installId: string, shim: string, settings: ShimSet
     node_sha256: node.sha256.join(" "),
   };
   // A here-document that is cut short still counts as one, so the files are written only once all of them have come.
-  const files = [put("shim.cjs", shim), put("settings.json", JSON.stringify(settings)), put("connect", CONNECT)];
+  const files = [
+    put("shim.cjs", shim),
+    put("settings.json", JSON.stringify(settings)),
+    ...["enter", "connect"].map((command) => put(command, launcher(command))),
+  ];
   return script(variables, INSTALL, "{", ...files, "}");
 }
 

@@ -13,6 +13,7 @@ import { type ExecutionInput, type Outcome, type Step, stepEvent } from "../../c
 import { verdictOf } from "../../core/verdict.ts";
 import { changeAttempt, reserveOrWithdraw } from "../attempts.ts";
 import { type Services, Unreachable } from "../services.ts";
+import { NoSuchSecret, pullAuthOf, secretEnvOf } from "./credentials.ts";
 
 const SUPERSEDED: Outcome = { next: "superseded" };
 
@@ -72,16 +73,27 @@ async function order(services: Services, job: Job, attempt: Attempt, step: Step)
   try {
     if (job.stopRequestedAt) await link.call(host, "stop", { attemptId, force: false });
     else if (step === "Pull") {
-      const pullTry = attempt.pull.failures + 1;
-      await link.call(host, "pull", { attemptId, plan: planOf(job, attempt), pullTry, auth: job.spec.registryAuth });
-    } else if (step === "Create") await link.call(host, "create", { attemptId });
-    else if (attempt.stage !== "running") await link.call(host, "start", { attemptId });
+      const plan = planOf(job, attempt);
+      const auth = await pullAuthOf(services, job.spec, plan.image);
+      await link.call(host, "pull", { attemptId, plan, pullTry: attempt.pull.failures + 1, auth });
+    } else if (step === "Create") {
+      await link.call(host, "create", { attemptId, secretEnv: await secretEnvOf(services, job.spec) });
+    } else if (attempt.stage !== "running") await link.call(host, "start", { attemptId });
     return undefined;
   } catch (error) {
+    if (error instanceof NoSuchSecret) return withoutSecret(services, attempt, step, error);
     if (!(error instanceof Unreachable)) throw error;
     log.warn("host did not take an order", { jobId: job.id, attemptId, step, error: error.message });
     return again;
   }
+}
+
+async function withoutSecret(services: Services, attempt: Attempt, step: Step, { message, secret }: NoSuchSecret) {
+  const rest = { hint: `Set it with: berth secret set ${secret}`, evidence: { secret } };
+  const verdict = verdictOf("start_failed", step === "Pull" ? "pull" : "create", message, rest);
+  await changeAttempt(services, attempt.id, (latest) => closed(latest, attempt.id, verdict, services.clock.now()));
+  await services.queues.check({ hosts: [attempt.host] });
+  return undefined;
 }
 
 /** A step has thrown until its retries ran out. */

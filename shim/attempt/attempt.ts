@@ -1,6 +1,6 @@
 // One attempt on its host:
 //
-//   pulling ► pulled ► creating ► created ► starting ► running ► ended
+//   pulling ► pulled ► creating ► created ► starting ► running ► collecting ► ended
 //
 // An order is written down before it is acknowledged, and moves the attempt only from the step just before it. So
 // orders can repeat, and a new shim can carry on from the file. Any step can go straight to `ended`.
@@ -9,13 +9,15 @@ import { settlesWithin } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Evidence, Fault, Interruption } from "../../core/evidence.ts";
 import { recordLimits } from "../../core/limits.ts";
-import type { Plan, PullProgress, Report } from "../../core/protocol.ts";
+import type { Plan, PullAuth, PullProgress, Report } from "../../core/protocol.ts";
 import { pullBackoff } from "../../core/pull-errors.ts";
-import type { RegistryAuth } from "../../core/spec/job-spec.ts";
+import { hiding } from "../../core/secrets.ts";
+import { collectOutputs, placeInputs, type Shipment } from "../cargo/cargo.ts";
+import type { Errands } from "../cargo/errands.ts";
 import { tooFull } from "../host/disk.ts";
 import type { DiskWatch } from "../host/disk-watch.ts";
 import { isNoSpace } from "../host/state-folder.ts";
-import { Faulted, NeverStarted, type Runtime, type Sandbox } from "../sandbox.ts";
+import { Faulted, NeverStarted, type Runtime, type Sandbox, type SecretEnv } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { DiskWitness } from "./disk-witness.ts";
 import { type AttemptState, Journal, type JournalContext } from "./journal.ts";
@@ -24,6 +26,7 @@ import { supervise } from "./supervisor.ts";
 
 export interface AttemptContext extends JournalContext {
   bootId: string;
+  errands: Errands;
   runtimes: Record<Plan["runtime"], Runtime>;
   diskWatch(path: string): DiskWatch;
 }
@@ -45,22 +48,27 @@ const interruptionNotes = {
 
 export class Attempt {
   readonly log: AttemptLog;
+  readonly #id: string;
   readonly #context: AttemptContext;
   readonly #journal: Journal;
   readonly #state: AttemptState;
   readonly #workload: Workload | undefined;
   readonly #interrupted = new AbortController();
   readonly #hurried = new AbortController();
+  /** The control plane has closed it, and would take no outputs. */
+  readonly #abandoned = new AbortController();
+  #secretEnv: SecretEnv | undefined;
   #working = false;
   #logSeq = 0;
 
   constructor(id: string, state: AttemptState, context: AttemptContext) {
     const folder = context.folder.attemptFolder(id);
+    this.#id = id;
     this.#context = context;
     this.#state = state;
     this.#journal = new Journal(id, state, context);
     const announceLog = this.#throttled(timing.logFlushMs, () => {
-      this.#logSeq = context.announce("output");
+      this.#logSeq = context.announce(this.log.isDue ? "output" : "unread output");
     });
     this.log = new AttemptLog(join(folder, "log"), context.folder, context.clock, announceLog);
     const { plan } = state;
@@ -86,15 +94,16 @@ export class Attempt {
     return { ...this.#journal.published, log: this.log.range };
   }
 
-  async pull(pullTry: number, auth: RegistryAuth | undefined): Promise<void> {
+  async pull(pullTry: number, auth: PullAuth | undefined): Promise<void> {
     const { step, pull } = this.#state;
     if (step !== "pulling" || this.#working || pullTry !== pull.failures + 1) return;
     pull.retryInSeconds = undefined;
     await this.#begin("pull", (workload) => this.#pull(workload, auth));
   }
 
-  async create(): Promise<void> {
+  async create(secretEnv: SecretEnv | undefined): Promise<void> {
     if (this.#state.step !== "pulled" || this.#working) return;
+    this.#secretEnv = secretEnv;
     this.#state.step = "creating";
     await this.#begin("create", (workload) => this.#create(workload));
   }
@@ -109,6 +118,7 @@ export class Attempt {
     const { evidence, step } = this.#state;
     if (step === "ended") return;
     if (force) this.#hurried.abort();
+    if (force && by === "user") this.#abandoned.abort();
     if (evidence.interruption || evidence.endedAt !== undefined) return;
     evidence.interruption = { by, at: this.#context.clock.now(), forced: false, unconfirmed: false };
     this.#journal.note("stopping", interruptionNotes[by]);
@@ -129,6 +139,7 @@ export class Attempt {
     const workload = this.#workload;
     if (evidence.interruption) this.#interrupted.abort();
     if (step === "ended") void this.#removeUntilDead();
+    else if (step === "collecting") this.#work(async () => ({}));
     else if (bootId !== this.#context.bootId)
       this.fail({ kind: "lost", cause: "reboot", detail: "its boot id changed" });
     else if (workload && (step === "starting" || step === "running")) {
@@ -185,7 +196,7 @@ export class Attempt {
       });
   }
 
-  async #pull({ plan, sandbox }: Workload, auth: RegistryAuth | undefined): Promise<Advance> {
+  async #pull({ plan, sandbox }: Workload, auth: PullAuth | undefined): Promise<Advance> {
     const { pull, evidence } = this.#state;
     // The ballast is for ending attempts, not for beginning them.
     const ownDisk = this.#context.folder.space();
@@ -218,10 +229,20 @@ export class Attempt {
     }
   }
 
-  async #create({ plan, sandbox }: Workload): Promise<Advance> {
-    await sandbox.create();
+  async #create(workload: Workload): Promise<Advance> {
+    const { plan, sandbox } = workload;
+    // They went with the last shim. The job gets a new attempt.
+    if (plan.hasSecrets && !this.#secretEnv) throw new NeverStarted();
+    await sandbox.create(this.#secretEnv);
     if (plan.runtime === "docker") this.#journal.note("created", "Its container was created.");
+    if (plan.inputs.length > 0) await placeInputs(this.#shipment(workload, this.#interrupted.signal));
     return { step: "created" };
+  }
+
+  #shipment({ plan, sandbox: { workspace } }: Workload, signal: AbortSignal): Shipment {
+    const { errands, clock } = this.#context;
+    const onProgress = this.#throttled(timing.transferProgressMs, () => void this.#journal.publish());
+    return { attemptId: this.#id, plan, workspace, journal: this.#journal, errands, clock, signal, onProgress };
   }
 
   async #run(workload: Workload, how: "run" | "resume"): Promise<Advance> {
@@ -236,13 +257,14 @@ export class Attempt {
 
   #blame(error: unknown): void {
     const { evidence, step } = this.#state;
-    if (evidence.interruption && evidence.phase === "pull") return;
+    if (evidence.interruption && evidence.phase !== "run") return;
     const kind = isNoSpace(error) ? "no_space" : "internal";
     const fault: Fault = error instanceof Faulted ? error.fault : { kind, detail: messageOf(error) };
-    if (fault.kind === "internal") console.error("An attempt failed:", error);
+    const detail = hiding(fault.detail, Object.values(this.#secretEnv ?? {}));
+    if (fault.kind === "internal") console.error("An attempt failed:", detail === fault.detail ? error : detail);
     if (fault.kind === "no_space" || (fault.kind === "pull" && fault.cause === "no_space"))
       this.#workload?.disk.heardNoSpace();
-    evidence.fault = { ...fault, detail: fault.detail.slice(0, recordLimits.detailLength) };
+    evidence.fault = { ...fault, detail: detail.slice(0, recordLimits.detailLength) };
 
     // Past the marker, the command counts as started unless it is known not to have: only then may it run again.
     if (step !== "starting" && step !== "running") return;
@@ -254,6 +276,11 @@ export class Attempt {
     const { evidence } = this.#state;
     evidence.endedAt ??= this.#context.clock.now();
     this.log.flush(true);
+    if (this.#workload?.plan.outputs.length && evidence.phase === "run" && !this.#abandoned.signal.aborted) {
+      this.#state.step = "collecting";
+      await this.#journal.publish(true);
+      await collectOutputs(this.#shipment(this.#workload, this.#abandoned.signal));
+    }
     // The evidence is stored before the container that it came from is removed, and is reported after: a job that
     // is final has left nothing behind.
     this.#state.step = "ended";

@@ -3,6 +3,7 @@
 import { join } from "node:path";
 import pLimit from "p-limit";
 import * as z from "zod";
+import { transfer } from "../../core/archive.ts";
 import type { Clock } from "../../core/clock.ts";
 import { evidence, noEvidence } from "../../core/evidence.ts";
 import { recordLimits } from "../../core/limits.ts";
@@ -18,7 +19,8 @@ const attemptState = z.object({
   /** Absent for an attempt that was stopped before the shim heard of it. */
   plan: plan.optional(),
   /** `starting` is the marker: an attempt that has reached it is never started again. */
-  step: z.enum(["pulling", "pulled", "creating", "created", "starting", "running", "ended"]),
+  step: z.enum(["pulling", "pulled", "creating", "created", "starting", "running", "collecting", "ended"]),
+  transfer: transfer.optional(),
   pull: pullStatus,
   timeline: z.array(timelineEvent),
   usage,
@@ -50,7 +52,7 @@ export function loadState(folder: StateFolder, attemptId: string): AttemptState 
   }
 }
 
-export type News = "state" | "output";
+export type News = "state" | "output" | "unread output";
 
 export interface JournalContext {
   folder: StateFolder;
@@ -112,8 +114,9 @@ export class Journal {
   }
 
   #snapshot(): Omit<Report, "log" | "seq"> {
-    const { step, pull, timeline, usage, evidence, dead } = this.state;
-    const stage = step === "creating" ? "pulled" : step === "starting" ? "created" : step;
-    return structuredClone({ attemptId: this.#attemptId, stage, pull, timeline, usage, evidence, dead });
+    const { step, pull, transfer, timeline, usage, evidence, dead } = this.state;
+    const stage =
+      step === "creating" ? "pulled" : step === "starting" ? "created" : step === "collecting" ? "running" : step;
+    return structuredClone({ attemptId: this.#attemptId, stage, pull, transfer, timeline, usage, evidence, dead });
   }
 }

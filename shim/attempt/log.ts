@@ -1,8 +1,10 @@
 // An attempt's log on its host. Output that cannot be stored is dropped and marked, all but its end: the last lines
 // are the ones that say why a job failed.
+import pLimit from "p-limit";
 import type { Clock } from "../../core/clock.ts";
-import { recordLimits } from "../../core/limits.ts";
+import { batchSizes, patience, recordLimits } from "../../core/limits.ts";
 import { type Counts, type Frame, gapFrame } from "../../core/log-frames.ts";
+import type { Report } from "../../core/protocol.ts";
 import { KiB, MiB } from "../../core/units.ts";
 import { logAllowance, underPressure } from "../host/disk.ts";
 import { isNoSpace, type StateFolder } from "../host/state-folder.ts";
@@ -12,6 +14,8 @@ import { Segments, tally } from "./segments.ts";
 const sizes = {
   /** How far a job may get ahead of whoever is fetching its log. */
   backlog: 32 * MiB,
+  /** Enough for a write of its own, though nobody is reading. */
+  due: 8 * MiB,
   /** What a log may still grow to on a disk that is short of space. */
   onFullDisk: 1 * MiB,
   /** The end that is held in memory while nothing can be stored. */
@@ -32,6 +36,8 @@ export class AttemptLog {
   #dropped: Counts | undefined;
   #lastWords: Buffer = Buffer.alloc(0);
   #readAt: number;
+  #followedUntil = 0;
+  readonly #inTurn = pLimit(1);
 
   constructor(path: string, folder: StateFolder, clock: Clock, onGrowth: () => void) {
     this.#segments = new Segments(path);
@@ -41,8 +47,10 @@ export class AttemptLog {
     this.#readAt = clock.now();
   }
 
-  get range(): { from: number; to: number } {
-    return { from: this.#segments.from, to: this.#segments.to };
+  get range(): Report["log"] {
+    // It is called followed only while there is time to renew that.
+    const isFollowed = this.#clock.now() < this.#followedUntil - patience.followMs / 2;
+    return { from: this.#segments.from, to: this.#segments.to, isFollowed };
   }
 
   get lastWords(): string {
@@ -85,11 +93,43 @@ export class AttemptLog {
     this.#onGrowth();
   }
 
+  follow(forMs: number): void {
+    this.#followedUntil = this.#clock.now() + forMs;
+  }
+
+  /** Whether it should be fetched now. Otherwise it can wait for the next check, and be stored in one write. */
+  get isDue(): boolean {
+    return this.#clock.now() < this.#followedUntil || this.#backlog() >= sizes.due;
+  }
+
   read(from: number, to: number): Buffer {
+    this.#confirm(from);
+    return this.#segments.read(from, to);
+  }
+
+  /** Has `store` take the next large piece, and returns where the log then goes on. */
+  send(to: number, store: (from: number, to: number, frames: Buffer[]) => Promise<void>): Promise<number> {
+    return this.#inTurn(async () => {
+      const { from } = this.#segments;
+      const pieces: Buffer[] = [];
+      let end = from;
+      this.#readAt = this.#clock.now();
+      while (end < Math.min(to, from + batchSizes.logWriteBytes)) {
+        const piece = this.#segments.read(end, to);
+        if (piece.length === 0) break;
+        pieces.push(piece);
+        end += piece.length;
+      }
+      if (end > from) await store(from, end, pieces);
+      this.#confirm(end);
+      return end;
+    });
+  }
+
+  #confirm(from: number): void {
     this.#readAt = this.#clock.now();
-    const frames = this.#segments.read(from, to);
+    this.#segments.confirm(from);
     this.flush();
-    return frames;
   }
 
   #dropOldest(): void {

@@ -75,13 +75,17 @@ export class Segments {
     tally(this.counts, frame);
   }
 
-  /** The next whole frames. Everything before `from` is let go. */
-  read(from: number, to: number): Buffer {
+  /** Everything before `from` is stored elsewhere, and is let go. */
+  confirm(from: number): void {
     this.from = Math.max(this.from, Math.min(from, this.to));
     while (this.#files[0] && (this.#files[1]?.start ?? Number.POSITIVE_INFINITY) <= this.from) {
       rmSync(this.#files[0].path);
       this.#files.shift();
     }
+  }
+
+  /** The next whole frames. */
+  read(from: number, to: number): Buffer {
     const file = this.#files.findLast(({ start }) => start <= from);
     // With no file, another reader has got further and has stored these bytes already.
     if (!file || from >= to) return Buffer.alloc(0);

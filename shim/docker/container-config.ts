@@ -3,8 +3,11 @@
 import type { Plan } from "../../core/protocol.ts";
 import { argvOf } from "../../core/script.ts";
 import { SIGTERM } from "../../core/signals.ts";
+import type { SecretEnv } from "../sandbox.ts";
 
 export const labels = { owner: "berth.shim", attempt: "berth.attempt" };
+
+export const containerName = (attemptId: string): string => `berth-${attemptId}`;
 
 const LINUX_SIGNALS =
   "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS".split(
@@ -27,15 +30,19 @@ export interface ContainerFacts {
   sharesGpus: boolean;
   /** The engine keeps two log files of this size. They are read only to catch up after the shim has been away. */
   logBytes: number;
+  imageWorkingDir: string | undefined;
+  secretEnv: SecretEnv | undefined;
 }
 
 export function containerConfig(
   plan: Plan,
-  { attemptId, owner, stopSignal, cgroupParent, sharesGpus, logBytes }: ContainerFacts,
+  { attemptId, owner, stopSignal, cgroupParent, sharesGpus, logBytes, imageWorkingDir, secretEnv }: ContainerFacts,
 ) {
   const usesShell = !plan.entrypoint && plan.commands.length > 0;
   const env = {
+    DSTACK_WORKING_DIR: plan.workingDir ?? (imageWorkingDir || "/"),
     ...plan.env,
+    ...secretEnv,
     // The init then signals the shell's children too, and so the user's own process.
     ...(usesShell && { TINI_KILL_PROCESS_GROUP: "1" }),
     ...(sharesGpus && plan.gpus.length === 0 && { NVIDIA_VISIBLE_DEVICES: "void" }),
@@ -52,6 +59,8 @@ export function containerConfig(
     Labels: { [labels.owner]: owner, [labels.attempt]: attemptId },
     HostConfig: {
       Init: true,
+      Privileged: plan.privileged,
+      Binds: plan.volumes.map(({ hostPath, path }) => `${hostPath}:${path}`),
       Memory: plan.memoryBytes,
       // The total of memory and swap.
       MemorySwap: plan.memoryBytes,

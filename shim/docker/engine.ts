@@ -2,11 +2,14 @@
 // it never runs.
 import { statSync } from "node:fs";
 import { type IncomingMessage, request } from "node:http";
+import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
 import { json, text } from "node:stream/consumers";
 import * as z from "zod";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import { formatDuration } from "../../core/units.ts";
+import type { Bytes } from "../../transfer/tar.ts";
 import { timing } from "../timing.ts";
 import { describeAddress, type EngineAddress } from "./address.ts";
 
@@ -43,6 +46,8 @@ export const ignoring =
 export interface Call {
   query?: Record<string, string | number | boolean | object>;
   body?: unknown;
+  /** A tar, in place of `body`. If reading it fails, so does the call, with that error. */
+  upload?: Bytes;
   headers?: Record<string, string>;
   signal?: AbortSignal;
   /** Until the answer begins. */
@@ -101,8 +106,14 @@ export class Engine {
     }
   }
 
+  /** Turns the call's connection into a stream both ways. */
+  async hijack(path: string, call: Call): Promise<Socket> {
+    const { socket } = await this.open("POST", path, { ...call, headers: { connection: "Upgrade", upgrade: "tcp" } });
+    return socket.on("error", () => {});
+  }
+
   async open(method: string, path: string, call: Call = {}): Promise<IncomingMessage> {
-    const { query = {}, body, headers, signal, timeoutMs = timing.engineCallMs } = call;
+    const { query = {}, body, upload, headers, signal, timeoutMs = timing.engineCallMs } = call;
     const encode = (value: unknown) => (typeof value === "object" ? JSON.stringify(value) : String(value));
     const search = new URLSearchParams(
       Object.entries(query).map(([key, value]): [string, string] => [key, encode(value)]),
@@ -114,12 +125,22 @@ export class Engine {
         ...target,
         signal,
         agent: false,
-        headers: { "content-type": "application/json", ...headers },
+        headers: { "content-type": upload ? "application/x-tar" : "application/json", ...headers },
       });
       const timer = setTimeout(() => sent.destroy(new Error(`no answer in ${formatDuration(timeoutMs)}`)), timeoutMs);
       sent.on("response", resolve).on("error", (error) => reject(this.#gone(error)));
       sent.on("response", () => clearTimeout(timer)).on("close", () => clearTimeout(timer));
-      sent.end(body === undefined ? undefined : JSON.stringify(body));
+      sent.on("upgrade", (upgraded, socket, head) => {
+        socket.unshift(head);
+        resolve(upgraded);
+      });
+      if (!upload) return void sent.end(body === undefined ? undefined : JSON.stringify(body));
+
+      const source = Readable.from(upload, { objectMode: false }).on("error", (error) => {
+        reject(error);
+        sent.destroy();
+      });
+      source.pipe(sent).on("close", () => source.destroy());
     });
     const status = response.statusCode ?? 0;
     if (status < 400) return response.on("error", () => {});

@@ -13,6 +13,7 @@ export const engineInfo = z.object({
   DockerRootDir: z.string(),
   MemoryLimit: z.boolean(),
   CgroupDriver: z.string().optional(),
+  SecurityOptions: z.array(z.string()).nullish(),
   DefaultRuntime: z.string().optional(),
   LiveRestoreEnabled: z.boolean().optional(),
   DriverStatus: z.array(z.array(z.string())).nullish(),
@@ -25,6 +26,8 @@ export interface EngineFacts {
   memoryBytes: number;
   /** False where the engine is in a virtual machine, whose cgroups, processes and disk the shim cannot see. */
   sharesKernel: boolean;
+  /** False also for a rootless engine, whose containers' addresses mean something else on the host. */
+  sharesNetwork: boolean;
   /** Where images and containers are kept, if the shim can see it. */
   diskPath: string | undefined;
   usesCgroupfs: boolean;
@@ -46,6 +49,7 @@ export async function engineFacts(engine: Engine): Promise<EngineFacts> {
     cpus: info.NCPU,
     memoryBytes: info.MemTotal,
     sharesKernel,
+    sharesNetwork: sharesKernel && !info.SecurityOptions?.includes("name=rootless"),
     diskPath: paths.find((path) => diskSpace(path)),
     usesCgroupfs: info.CgroupDriver === "cgroupfs",
     sharesGpus: info.DefaultRuntime === "nvidia",

@@ -22,7 +22,7 @@ const imageInfo = z.object({
   Architecture: z.string(),
   RepoTags: z.array(z.string()).nullish(),
   RepoDigests: z.array(z.string()).nullish(),
-  Config: z.object({ StopSignal: z.string().optional() }).nullish(),
+  Config: z.object({ StopSignal: z.string().optional(), WorkingDir: z.string().optional() }).nullish(),
 });
 type ImageInfo = z.infer<typeof imageInfo>;
 
@@ -137,7 +137,7 @@ export class Images {
       bytes: after.Size,
       base: after.RootFS.Layers?.[0] ?? after.Id,
       usedAt,
-      isPrivate: !!request.auth,
+      isPrivate: !!request.auth && !request.auth.isShared,
     });
   }
 

@@ -11,7 +11,16 @@ const container = z.object({
   Created: time,
   Path: z.string(),
   SizeRw: z.number().optional(),
-  Config: z.object({ StopSignal: z.string().optional() }),
+  Image: z.string(),
+  Config: z.object({
+    StopSignal: z.string().optional(),
+    User: z.string().default(""),
+    WorkingDir: z.string().default(""),
+    Env: z.array(z.string()).nullish(),
+  }),
+  NetworkSettings: z
+    .object({ Networks: z.record(z.string(), z.object({ IPAddress: z.string(), Gateway: z.string() })).nullish() })
+    .nullish(),
   HostConfig: z.object({
     CgroupParent: z.string().optional(),
     LogConfig: z.object({ Config: z.object({ "max-size": z.coerce.number() }) }),

@@ -1,8 +1,9 @@
 // A container's output. The attach stream has every byte as it is written, where the engine's log holds a line back
 // until it ends; so the log is read only to catch up on what went by while nobody was attached.
 import type { Readable } from "node:stream";
-import { type Counts, coalesce, decodeFrames, type Frame, gapFrame } from "../../core/log-frames.ts";
+import { type Counts, coalesce, type Frame, gapFrame } from "../../core/log-frames.ts";
 import { SECOND } from "../../core/units.ts";
+import { framesOf } from "../../transfer/streams.ts";
 import type { Observer } from "../sandbox.ts";
 import type { Call, Engine } from "./engine.ts";
 import type { Container } from "./inspect.ts";
@@ -40,16 +41,4 @@ export async function catchUp(engine: Engine, container: Container, log: Observe
   const since = log.taken().at / SECOND;
   await log.append(gapFrame({ stdout: 0, stderr: 0 }));
   await copyOutput(await read({ follow: true, since }), log);
-}
-
-async function* framesOf(source: Readable): AsyncGenerator<Frame[]> {
-  let rest: Buffer = Buffer.alloc(0);
-  for await (const chunk of source) {
-    const buffer = rest.length > 0 ? Buffer.concat([rest, chunk]) : chunk;
-    const { frames, length, isTorn } = decodeFrames(buffer);
-    rest = buffer.subarray(length);
-    // The engine reports a log that it cannot read inside the stream, and sends no more.
-    yield isTorn ? [...frames, gapFrame({ stdout: 0, stderr: 0 })] : frames;
-    if (isTorn) return;
-  }
 }

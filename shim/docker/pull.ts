@@ -4,6 +4,7 @@ import type { Clock } from "../../core/clock.ts";
 import type { PullCause } from "../../core/evidence.ts";
 import type { ImageName } from "../../core/image.ts";
 import { classifyPull } from "../../core/pull-errors.ts";
+import { hiding } from "../../core/secrets.ts";
 import { formatDuration } from "../../core/units.ts";
 import { Faulted, type PullRequest } from "../sandbox.ts";
 import { timing } from "../timing.ts";
@@ -36,7 +37,7 @@ export async function pullImage(
 ): Promise<void> {
   const { clock, stallMs } = pacing;
   const failure = (message: string) => {
-    const detail = auth ? message.replaceAll(auth.password, "(hidden)") : message;
+    const detail = hiding(message, [auth?.password ?? "", auth?.identitytoken ?? ""]);
     return pullFault(classifyPull(message, image.repository), detail);
   };
   const layers = new Layers();

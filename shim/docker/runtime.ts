@@ -1,6 +1,5 @@
 // Runs a job's image through the Docker Engine API.
 import { join } from "node:path";
-import * as z from "zod";
 import type { Clock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Plan } from "../../core/protocol.ts";
@@ -11,11 +10,12 @@ import type { Runtime, Sandbox } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import type { EngineAddress } from "./address.ts";
 import { labels } from "./container-config.ts";
-import { Engine, EngineGone, ignoring } from "./engine.ts";
+import { Engine, EngineGone } from "./engine.ts";
 import { type EngineFacts, engineFacts } from "./facts.ts";
 import { Footprint } from "./footprint.ts";
 import { type Connection, Images } from "./images.ts";
 import { DockerSandbox } from "./sandbox.ts";
+import { removeLabelled } from "./strays.ts";
 
 export interface DockerOptions {
   findEngine(): EngineAddress;
@@ -111,12 +111,7 @@ export class DockerRuntime implements Runtime {
   }
 
   async #removeStrays(engine: Engine, isLive: (attemptId: string) => boolean): Promise<void> {
-    const list = z.array(z.object({ Id: z.string(), Labels: z.record(z.string(), z.string()) }));
-    const query = { all: true, filters: { label: [`${labels.owner}=${this.#options.owner}`] } };
-    for (const { Id, Labels } of await engine.json(list, "GET", "/containers/json", { query })) {
-      const attemptId = Labels[labels.attempt] ?? "";
-      if (isLive(attemptId)) continue;
-      await engine.send("DELETE", `/containers/${Id}`, { query: { force: true, v: true } }).catch(ignoring(404));
+    for (const attemptId of await removeLabelled(engine, `${labels.owner}=${this.#options.owner}`, isLive)) {
       this.#footprint(attemptId).remove();
     }
     this.#sweepAt = this.#options.clock.now() + timing.straySweepMs;

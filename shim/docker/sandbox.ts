@@ -11,9 +11,11 @@ import {
   type Observer,
   type PullRequest,
   type Sandbox,
+  type SecretEnv,
+  type Workspace,
 } from "../sandbox.ts";
 import { timing } from "../timing.ts";
-import { containerConfig, signalNumber } from "./container-config.ts";
+import { containerConfig, containerName, labels, signalNumber } from "./container-config.ts";
 import { EngineError, EngineGone, ignoring } from "./engine.ts";
 import type { EngineFacts } from "./facts.ts";
 import type { Footprint } from "./footprint.ts";
@@ -22,7 +24,9 @@ import { containerWrites, inspectContainer, statsOf } from "./inspect.ts";
 import { attach } from "./output.ts";
 import { pullFault } from "./pull.ts";
 import { startFault } from "./start-errors.ts";
+import { removeLabelled } from "./strays.ts";
 import { watchContainer } from "./watch.ts";
+import { ContainerWorkspace } from "./workspace.ts";
 
 export interface DockerParts {
   attemptId: string;
@@ -43,6 +47,7 @@ const STATS_MS = 2 * SECOND;
 const LATE_START_MS = 1 * SECOND;
 
 export class DockerSandbox implements Sandbox {
+  readonly workspace: Workspace;
   readonly #parts: DockerParts;
   readonly #name: string;
   /** It may be running, and this shim has yet to see it. */
@@ -51,7 +56,8 @@ export class DockerSandbox implements Sandbox {
 
   constructor(parts: DockerParts) {
     this.#parts = parts;
-    this.#name = `berth-${parts.attemptId}`;
+    this.#name = containerName(parts.attemptId);
+    this.workspace = new ContainerWorkspace(async () => (await parts.connect()).engine, this.#name);
   }
 
   diskPath(): string | undefined {
@@ -68,7 +74,7 @@ export class DockerSandbox implements Sandbox {
     });
   }
 
-  create(): Promise<void> {
+  create(secretEnv?: SecretEnv): Promise<void> {
     const { plan, attemptId, owner, footprint } = this.#parts;
     return this.#withEngine(async ({ engine, facts }) => {
       const image = await inspectImage(engine, plan.image ?? "");
@@ -83,6 +89,8 @@ export class DockerSandbox implements Sandbox {
         cgroupParent,
         sharesGpus: facts.sharesGpus,
         logBytes,
+        imageWorkingDir: image.Config?.WorkingDir,
+        secretEnv,
       });
       // A conflict is this attempt's own container, made by an earlier try.
       await engine
@@ -169,6 +177,7 @@ export class DockerSandbox implements Sandbox {
       await engine
         .send("DELETE", `/containers/${this.#name}`, { query: { force: true, v: true }, timeoutMs: timing.removeMs })
         .catch(ignoring(404));
+      await removeLabelled(engine, `${labels.attempt}=${this.#parts.attemptId}`);
     } catch (error) {
       // With no engine and no processes it is dead, and the runtime removes what is left when the engine is back.
       if (!(error instanceof EngineGone && error.isAbsent) || this.#unseen || footprint.pids().length > 0) throw error;

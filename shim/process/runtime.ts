@@ -9,9 +9,6 @@ import { readIfThere } from "../host/files.ts";
 import type { Runtime, Sandbox } from "../sandbox.ts";
 import { ProcessSandbox } from "./sandbox.ts";
 
-/** All that a job gets of the shim's own environment. */
-const INHERITED = ["PATH", "LANG", "LC_ALL", "TZ", "USER", "LOGNAME"];
-
 export class ProcessRuntime implements Runtime {
   readonly #cgroups: Cgroups;
   readonly #cgroupParent: string | undefined;
@@ -23,7 +20,7 @@ export class ProcessRuntime implements Runtime {
     this.#bootId = bootId;
     this.#cgroups = cgroups;
     this.#cgroupParent = usableParent(cgroups);
-    this.#env = Object.fromEntries(INHERITED.map((name) => [name, env[name]]));
+    this.#env = env;
     this.#clock = clock;
   }
 

@@ -13,12 +13,23 @@ import { SIGKILL_EXIT } from "../../core/signals.ts";
 import type { Cgroup, Cgroups } from "../host/cgroup.ts";
 import { readIfThere } from "../host/files.ts";
 import { measureWrites } from "../host/writes.ts";
-import { type Exit, Faulted, type Measurement, NeverStarted, type Observer, type Sandbox } from "../sandbox.ts";
+import {
+  type Exit,
+  Faulted,
+  type Measurement,
+  NeverStarted,
+  type Observer,
+  type Sandbox,
+  type SecretEnv,
+  type Workspace,
+} from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { exitCodeIn, KEEPER_SCRIPT, NO_EXIT_YET } from "./keeper.ts";
+import { foldersOf, jobEnvironment } from "./layout.ts";
 import { copyPipes, makePipes } from "./pipes.ts";
 import { type JobProcess, JobProcesses, signalProcess } from "./processes.ts";
 import { Watchdog } from "./watchdog.ts";
+import { folderWorkspace } from "./workspace.ts";
 
 const run = promisify(execFile);
 /** Files are stamped from a clock that only moves once a scheduler tick. */
@@ -37,20 +48,21 @@ interface Options {
 }
 
 export class ProcessSandbox implements Sandbox {
+  readonly workspace: Workspace;
   readonly #options: Options;
   readonly #folder: string;
-  /** The job's home, and its working directory unless it names another. */
   readonly #home: string;
   readonly #argv: string[];
   readonly #processes: JobProcesses;
   readonly #cgroupPath: string | undefined;
   readonly #cgroup: Cgroup | undefined;
   readonly #watchdog: Watchdog;
+  #secretEnv: SecretEnv | undefined;
 
   constructor(options: Options) {
     this.#options = options;
-    this.#folder = join(options.folder, "process");
-    this.#home = join(this.#folder, "home");
+    ({ folder: this.#folder, home: this.#home } = foldersOf(options.folder));
+    this.workspace = folderWorkspace(this.#home, options.plan.workingDir);
     this.#argv = argvOf(options.plan, existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh") ?? [];
     this.#processes = new JobProcesses(`BERTH_ATTEMPT_ID=${options.attemptId}\0`);
     this.#watchdog = new Watchdog(options.plan.memoryBytes);
@@ -65,7 +77,8 @@ export class ProcessSandbox implements Sandbox {
 
   async pull(): Promise<void> {}
 
-  async create(): Promise<void> {
+  async create(secretEnv?: SecretEnv): Promise<void> {
+    this.#secretEnv = secretEnv;
     const { user, workingDir, memoryBytes } = this.#options.plan;
     if (user)
       throw new Faulted({ kind: "refused", detail: "a job without an image runs as you, so it cannot set user." });
@@ -78,16 +91,22 @@ export class ProcessSandbox implements Sandbox {
     writeFileSync(this.#file("exit"), NO_EXIT_YET);
     this.#cgroup?.create(memoryBytes);
 
+    await makePipes(this.#folder);
+  }
+
+  /** Not before the start, since the program may be one of the job's files. */
+  async #findProgram(): Promise<void> {
     const [executable = ""] = this.#argv;
     const find = ["-c", 'case $0 in */*) [ -f "$0" ] && [ -x "$0" ] ;; *) command -v "$0" ;; esac', executable];
-    await run("/bin/sh", find, { cwd: workingDir ?? this.#home, env: this.#env() }).catch(() => {
+    await run("/bin/sh", find, { cwd: this.#options.plan.workingDir ?? this.#home, env: this.#env() }).catch(() => {
       throw new Faulted({ kind: "no_executable", executable, detail: "this host has no such program." });
     });
-    await makePipes(this.#folder);
   }
 
   async run(observer: Observer): Promise<Exit> {
     const { plan, clock } = this.#options;
+    if (plan.hasSecrets && !this.#secretEnv) throw new NeverStarted();
+    if (plan.entrypoint || plan.shell) await this.#findProgram();
     const procs = this.#cgroup ? join(this.#cgroup.folder, "cgroup.procs") : "";
     const args = ["-c", KEEPER_SCRIPT, "berth-keeper", plan.workingDir ?? this.#home, procs, ...this.#argv];
     const startedAt = clock.now();
@@ -203,15 +222,7 @@ export class ProcessSandbox implements Sandbox {
 
   #env(): NodeJS.ProcessEnv {
     const { env, plan, attemptId } = this.#options;
-    const gpus = { CUDA_VISIBLE_DEVICES: plan.gpus.join(",") };
-    return {
-      ...env,
-      ...gpus,
-      HOME: this.#home,
-      TMPDIR: join(this.#home, ".tmp"),
-      ...plan.env,
-      BERTH_ATTEMPT_ID: attemptId,
-    };
+    return { ...jobEnvironment(attemptId, plan, this.#home, env), ...this.#secretEnv };
   }
 
   #file(name: string): string {

@@ -17,6 +17,7 @@ export class Doorbell {
 
   /** Each ring costs a check of the host, so they are spaced out: further apart for output alone. */
   ring(about: News): void {
+    if (about === "unread output") return;
     const at = Math.max(this.#clock.now(), this.#rangAt + timing.doorbellMs[about]);
     if (this.#pending && this.#pending.at <= at) return;
     this.#pending?.cancel.abort();

@@ -1,4 +1,4 @@
-// What `serve` and `retire` both begin with. The process works in the state folder.
+// What `serve`, `enter` and `retire` begin with. The process works in the state folder.
 import { createHash } from "node:crypto";
 import { hostname } from "node:os";
 import { systemClock as clock } from "../../core/clock.ts";
@@ -20,10 +20,13 @@ export function applySettings(env: NodeJS.ProcessEnv): ShimSettings | undefined 
   return settings;
 }
 
+export const ownerOf = (folder: StateFolder): string =>
+  createHash("sha256").update(`${hostname()}:${folder.path}`).digest("hex").slice(0, 16);
+
 export function dockerRuntime(folder: StateFolder, cgroups: Cgroups, env: NodeJS.ProcessEnv): DockerRuntime {
   return new DockerRuntime({
     findEngine: () => engineAddress(env),
-    owner: createHash("sha256").update(`${hostname()}:${folder.path}`).digest("hex").slice(0, 16),
+    owner: ownerOf(folder),
     cgroupRoot: env.BERTH_CGROUP_ROOT ?? "/",
     pullStallMs: Number(env.BERTH_PULL_STALL_SECONDS) * SECOND || timing.pullStallMs,
     folder,

@@ -1,13 +1,17 @@
 // The built CLI with a home of its own, as a user has it.
 import { spawn } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { scratchFolder, until } from "./scratch.ts";
 
 export const CLI = resolve("dist/berth.js");
 
 export class Berth {
   folder = scratchFolder("user");
+  /** First on the PATH. */
+  bin = join(this.folder, "bin");
+  /** Where its jobs run. */
+  hostName = "local";
   entry = CLI;
   #files = 0;
 
@@ -18,6 +22,8 @@ export class Berth {
     this.env = {
       ...process.env,
       HOME: this.folder,
+      PATH: `${this.bin}:${process.env.PATH}`,
+      DOCKER_CONFIG: "",
       SSH_AUTH_SOCK: "",
       BERTH_HOME: this.home,
       DOCKER_HOST: noEngine,
@@ -48,6 +54,7 @@ export class Berth {
   }
 
   file(content, name = `job-${++this.#files}.yml`) {
+    mkdirSync(dirname(join(this.folder, name)), { recursive: true });
     writeFileSync(
       join(this.folder, name),
       typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content),

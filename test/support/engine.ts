@@ -41,7 +41,7 @@ export class Engine {
     return { DOCKER_HOST: `unix://${this.socket}`, BERTH_CGROUP_ROOT: this.cgroup };
   }
 
-  async launch({ liveRestore = false } = {}) {
+  async launch({ liveRestore = false, hasBridge = false } = {}) {
     const config = join(this.folder, "daemon.json");
     const settings = {
       hosts: [`unix://${this.socket}`],
@@ -54,7 +54,8 @@ export class Engine {
       "max-download-attempts": 1,
       // The test hosts' user is in it.
       group: String(OPS),
-      bridge: "none",
+      // There is one docker0 in the bed, so only one suite may have it.
+      ...(!hasBridge && { bridge: "none" }),
       iptables: false,
       "ip-forward": false,
     };

@@ -7,6 +7,8 @@ import { makeKey, SshHost } from "./ssh-host.ts";
 
 /** A user of SSH fleets, with no engine of their own. */
 export class FleetUser extends Berth {
+  hostName = "lab-0";
+
   apply(hosts, { name = "lab", flags = [], ssh = {}, ...rest } = {}) {
     const sshConfig = { user: "ops", identity_file: this.key, hosts: hosts.map((host) => host.entry ?? host), ...ssh };
     return this.cli("apply", "-f", this.file({ type: "fleet", name, ssh_config: sshConfig, ...rest }), ...flags);

@@ -12,6 +12,7 @@ import { Unreachable } from "../../functions/services.ts";
 import { runStep } from "../../functions/steps/steps.ts";
 import { HostStore } from "../../functions/store/hosts.ts";
 import { JobStore } from "../../functions/store/jobs.ts";
+import { BlobFiles } from "../../local/blob-files.ts";
 import { openDatabase } from "../../local/database.ts";
 import { localLink } from "../../local/link.ts";
 import { logFiles } from "../../local/log-files.ts";
@@ -47,6 +48,8 @@ export class Plane {
       jobs: new JobStore(plane.table),
       hosts: new HostStore(plane.table),
       logs: logFiles(join(plane.folder, "logs")),
+      blobs: new BlobFiles(join(plane.folder, "blobs")),
+      registryLogin: async () => undefined,
       secrets,
       queues: { dispatch: async (message) => plane.hints.push(message), check: async () => {} },
       executions: {

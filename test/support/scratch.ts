@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -25,4 +25,10 @@ export function processesWith(text) {
     }
   };
   return readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && (holds(pid, "cmdline") || holds(pid, "environ")));
+}
+
+export function filesHolding(text, ...folders) {
+  const entries = folders.flatMap((folder) => readdirSync(folder, { recursive: true, withFileTypes: true }));
+  const paths = entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
+  return paths.filter((path) => statSync(path, { throwIfNoEntry: false }) && readFileSync(path).includes(text));
 }

@@ -68,7 +68,7 @@ export class SshHost {
     const path = bare ? host.bin : `${host.bin}:${sharedNode()}:/usr/bin:/bin`;
     const settings = [
       `ListenAddress 127.0.0.1:${host.port}`,
-      `AuthorizedKeysFile ${host.folder}/authorized`,
+      `AuthorizedKeysFile ${host.folder}/authorized .ssh/authorized_keys`,
       `SetEnv PATH=${path} DOCKER_HOST=unix://${engine?.socket ?? `${host.folder}/no-engine.sock`}`,
       `DisableForwarding ${forwards ? "no" : "yes"}`,
       "StrictModes no",

@@ -1,0 +1,78 @@
+import type { JobView } from "../../core/job.ts";
+import { FORWARD, type Forward, readForward } from "../../core/spec/ports.ts";
+import type { Client } from "../client.ts";
+import { exitCodeOf, exitCodes, usageError } from "../failure.ts";
+import { follow } from "../follow.ts";
+import { Forwarder } from "../guest/forwarder.ts";
+import { writeChunk } from "../render/output.ts";
+import { Progress } from "../render/progress.ts";
+import { printJson } from "../render/text.ts";
+
+export async function attach(
+  client: Client,
+  reference: string,
+  env: NodeJS.ProcessEnv,
+  { json, port = [] }: { json?: boolean; port?: string[] },
+) {
+  const extra = port.map((text) => readForward(text) ?? refuse(text));
+  const job = await client.job(reference);
+  const ports = [...job.spec.ports.filter((own) => !extra.some((other) => other.job === own.job)), ...extra];
+  const greeting = `Attached to ${job.name}, ${job.id}.`;
+  return stayWith(client, job, {
+    json,
+    env,
+    ports,
+    greeting,
+    progress: new Progress(),
+    attempt: Math.max(1, job.attempts.length),
+  });
+}
+
+function refuse(port: string): never {
+  throw usageError(`--port: must be ${FORWARD}, not ${JSON.stringify(port)}.`);
+}
+
+interface Stay {
+  json: boolean | undefined;
+  env: NodeJS.ProcessEnv;
+  progress: Progress;
+  greeting: string;
+  ports?: Forward[];
+  /** The first whose log is shown. */
+  attempt?: number;
+}
+
+/** Shows a job's progress and output and forwards its ports, until it ends. Returns the exit code for its verdict. */
+export async function stayWith(client: Client, from: JobView, stay: Stay): Promise<number> {
+  const { json, env, progress, ports = from.spec.ports } = stay;
+  const { id } = from;
+  let latest = from;
+  process.once("SIGINT", async () => {
+    progress.say(`Detached. The job goes on: come back with "berth attach ${id}", or stop it with "berth stop ${id}".`);
+    if (json) await printJson(latest);
+    process.exit(exitCodes.stopped);
+  });
+  progress.say(stay.greeting);
+
+  const open = async () => (await import("../guest/tunnel.ts")).Tunnel.open(client, id, env);
+  const forwarder = ports.length > 0 ? new Forwarder(ports, open, (message) => progress.say(message)) : undefined;
+  const job = await follow(
+    client,
+    from,
+    {
+      onJob(record, attempt) {
+        latest = record;
+        progress.update(record, attempt);
+        forwarder?.update(record);
+      },
+      onChunk(chunk) {
+        progress.makeWayFor(chunk);
+        return writeChunk(chunk, json ? process.stderr : process.stdout);
+      },
+    },
+    stay.attempt,
+  ).finally(() => forwarder?.close());
+  progress.conclude(job);
+  if (json) await printJson(job);
+  return exitCodeOf(job.verdict);
+}

@@ -1,0 +1,87 @@
+import { messageOf } from "../../core/errors.ts";
+import { EXIT_TRAILER, type ExecRequest } from "../../core/guests.ts";
+import type { JobView } from "../../core/job.ts";
+import type { Frame } from "../../core/log-frames.ts";
+import { framesOf } from "../../transfer/streams.ts";
+import type { Client } from "../client.ts";
+import { Failure } from "../failure.ts";
+import { Backoff } from "../follow.ts";
+import { Tunnel } from "../guest/tunnel.ts";
+import { Reporter } from "../render/reporter.ts";
+import { printJson, write } from "../render/text.ts";
+
+const SHELL = ["/bin/sh", "-c", "command -v bash > /dev/null && exec bash; exec sh"];
+
+/** As with `run`, one word is a shell line, and several are a program and its arguments. */
+const argvOf = (words: string[]) =>
+  words.length === 0
+    ? SHELL
+    : words.length === 1 && /[^\w./-]/.test(words[0] ?? "")
+      ? ["/bin/sh", "-c", ...words]
+      : words;
+
+export async function exec(
+  client: Client,
+  reference: string,
+  words: string[],
+  env: NodeJS.ProcessEnv,
+  { json }: { json?: boolean },
+) {
+  const job = await running(client, await client.job(reference));
+  const { stdin, stdout, stderr } = process;
+  const size = () => ({ rows: stdout.rows, columns: stdout.columns });
+  const terminal = stdin.isTTY && stdout.isTTY && !json ? { ...size(), name: env.TERM ?? "xterm" } : undefined;
+  const tunnel = await Tunnel.open(client, job.id, env).catch((error) => {
+    throw new Failure(
+      `Cannot enter ${job.name}: ${messageOf(error).replace(/\.$/, "")}. Its log needs no such route: berth logs -f ${job.id}`,
+    );
+  });
+
+  try {
+    const { stream, accepted } = tunnel.request("/exec");
+    const request: ExecRequest = { argv: argvOf(words), terminal };
+    stream.write(`${JSON.stringify(request)}\n`);
+    if (terminal && job.attempts.at(-1)?.runtime === "process") {
+      // The command is on this machine, and takes the terminal itself.
+      for (const signal of ["SIGINT", "SIGQUIT"]) process.on(signal, () => {});
+    } else {
+      if (terminal) stdin.setRawMode(true);
+      stdin.pipe(stream);
+      stdout.on("resize", () => {
+        const resize = tunnel.request("/resize");
+        resize.stream.end(JSON.stringify(size()));
+        resize.accepted.catch(() => {});
+      });
+    }
+
+    let exitCode: number | undefined;
+    stream.on("trailers", (trailers) => {
+      exitCode = Number(trailers[EXIT_TRAILER]);
+    });
+    await accepted;
+    const show = ({ stream: name, bytes }: Frame) => write(name === "stdout" && !json ? stdout : stderr, bytes);
+    for await (const frames of framesOf(stream)) for (const frame of frames) await show(frame);
+    if (exitCode === undefined) throw new Error("the connection to it dropped");
+    if (json) await printJson({ exitCode });
+    return exitCode;
+  } catch (error) {
+    throw new Failure(
+      `The command did not finish: ${messageOf(error)}. It is not run again, since it may have had effects.`,
+    );
+  } finally {
+    if (stdin.isTTY) stdin.setRawMode(false);
+    stdin.destroy();
+    tunnel.close();
+  }
+}
+
+async function running(client: Client, from: JobView): Promise<JobView> {
+  const backoff = new Backoff();
+  if (from.state !== "running" && !from.verdict)
+    new Reporter().say(`${from.name} is ${from.state}. Waiting for it to start.`);
+  for (let job = from; ; job = await client.job(job.id)) {
+    if (job.verdict) throw new Failure(`${job.name} has ended as ${job.verdict.reason}, so there is nothing to enter.`);
+    if (job.state === "running" && !job.attempts.at(-1)?.finishedAt) return job;
+    await backoff.pause();
+  }
+}

@@ -1,0 +1,47 @@
+// Which paths of a folder are left out: those that .gitignore, .dstackignore and .berthignore name, as git reads them.
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import ignore, { type Ignore } from "ignore";
+import { isWithin } from "../../transfer/folder.ts";
+
+/** In one folder, a later file overrules an earlier one. */
+const RULE_FILES = [".gitignore", ".dstackignore", ".berthignore"];
+
+function rulesIn(folder: string): { folder: string; rules: Ignore }[] {
+  const files = RULE_FILES.map((name) => join(folder, name)).filter((file) =>
+    statSync(file, { throwIfNoEntry: false })?.isFile(),
+  );
+  const text = files.map((file) => new TextDecoder().decode(readFileSync(file))).join("\n");
+  return text ? [{ folder, rules: ignore({ ignorecase: false, allowRelativePaths: true }).add(text) }] : [];
+}
+
+/** The folders above `root` whose rules count: up to its repository's top, or failing that to the job file's folder. */
+function foldersAbove(root: string, jobFolder: string): string[] {
+  const above: string[] = [];
+  for (let folder = root; !existsSync(join(folder, ".git")); folder = dirname(folder)) {
+    if (folder === dirname(folder)) return above.filter((one) => isWithin(jobFolder, one));
+    above.unshift(dirname(folder));
+  }
+  return above;
+}
+
+/** It must be asked in the order of a walk. Both folders are real paths. */
+export function ignoreRules(root: string, jobFolder: string): (name: string, isFolder: boolean) => boolean {
+  // Whoever lists an ignored folder wants it, so the rules that ignore all of it are set aside.
+  const inherited = foldersAbove(root, jobFolder)
+    .flatMap(rulesIn)
+    .filter(({ folder, rules }) => !rules.ignores(`${relative(folder, root)}/`));
+  let inForce = [{ folder: root, rules: ignore().add(".git") }, ...inherited];
+
+  return (name, isFolder) => {
+    const path = join(root, name);
+    inForce = inForce.filter(({ folder }) => isWithin(folder, path));
+    const verdicts =
+      name === "."
+        ? []
+        : inForce.map(({ folder, rules }) => rules.test(relative(folder, path) + (isFolder ? "/" : "")));
+    const isIgnored = verdicts.findLast(({ ignored, unignored }) => ignored || unignored)?.ignored ?? false;
+    if (isFolder && !isIgnored) inForce.push(...rulesIn(path));
+    return isIgnored;
+  };
+}

@@ -1,0 +1,45 @@
+// One entry of a job's `files`, as it is on the user's machine.
+import { realpathSync } from "node:fs";
+import { dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { codeOf } from "../../core/errors.ts";
+import { isWithin, walk } from "../../transfer/folder.ts";
+import type { Entry } from "../../transfer/tar.ts";
+import { ignoreRules } from "./ignore-rules.ts";
+
+export type Remark = (what: string, name: string) => void;
+
+/** The same content always gives the same entries, whenever it was written. */
+export async function* entriesOf(path: string, jobFolder: string, remark: Remark = () => {}): AsyncGenerator<Entry> {
+  const root = realpathSync(path);
+  const isIgnored = ignoreRules(root, realpathSync(jobFolder));
+  const entries = walk(root, (name, stats) => {
+    const isPlain = stats.isFile() || stats.isDirectory() || stats.isSymbolicLink();
+    const reason = isIgnored(name, stats.isDirectory())
+      ? "left out, as ignored"
+      : !isPlain && "left out, as no file or folder";
+    if (reason) remark(reason, name);
+    return !reason;
+  });
+  for await (const entry of entries) {
+    const linkname = entry.linkname && portable(root, entry.name, entry.linkname, remark);
+    yield { ...entry, linkname, mtime: new Date(0) };
+  }
+}
+
+/** A link stays as it is, unless it leads inside by an absolute path, which would mean nothing in the job. */
+function portable(root: string, name: string, target: string, remark: Remark): string {
+  const link = join(root, name);
+  try {
+    const end = realpathSync(link);
+    if (isWithin(root, end) && (isAbsolute(target) || !isWithin(root, resolve(dirname(link), target)))) {
+      return relative(dirname(link), end) || ".";
+    }
+    if (!isWithin(root, end)) remark("sent as links, without what they lead to outside it", name);
+  } catch (error) {
+    remark(
+      codeOf(error) === "ELOOP" ? "sent as links, which lead in a circle" : "sent as links, which lead nowhere",
+      name,
+    );
+  }
+  return target;
+}

@@ -1,0 +1,110 @@
+// Sends a job's `files`. Each is read three times, and never held: for its size, for its checksum, and to send it.
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import type { Archive } from "../../core/archive.ts";
+import { codeOf, messageOf } from "../../core/errors.ts";
+import { inputLimits } from "../../core/limits.ts";
+import type { JobFile } from "../../core/spec/paths.ts";
+import { counted, formatSize } from "../../core/units.ts";
+import { put } from "../../transfer/http.ts";
+import { Tally, writeTar } from "../../transfer/tar.ts";
+import type { Client } from "../client.ts";
+import { type Failure, usageError } from "../failure.ts";
+import type { Reporter } from "../render/reporter.ts";
+import { entriesOf, type Remark } from "./local-files.ts";
+import { retried } from "./retried.ts";
+
+const TAR_BLOCK = 512;
+const NAMES_SHOWN = 3;
+
+export interface LocalFiles {
+  files: JobFile[];
+  /** Relative paths start here. */
+  folder: string;
+  /** Where the job's file has this entry, as in `job.yml:4: `. */
+  locate(index: number): string;
+}
+
+function entriesFor({ folder }: LocalFiles, localPath: string, remark?: Remark) {
+  return entriesOf(resolve(folder, localPath.replace(/^~(?=\/|$)/, homedir)), folder, remark);
+}
+
+const causes: Record<string, string> = {
+  ENOENT: "does not exist",
+  EACCES: "cannot be read",
+  ELOOP: "is a link to itself",
+};
+
+function unreadable(local: LocalFiles, index: number, error: unknown): Failure {
+  const path: string | undefined = Object(error).path;
+  const cause = path?.includes("\uFFFD") ? "has a name that is not UTF-8" : causes[String(codeOf(error))];
+  return usageError(`${local.locate(index)}files: ${cause ? `${path} ${cause}` : messageOf(error)}.`);
+}
+
+/** Refuses what is missing or too large, and tells of anything that will not arrive as it is. Returns each one's size. */
+export async function survey(local: LocalFiles, say: (message: string) => void): Promise<number[]> {
+  const sizes: number[] = [];
+  for (const [index, { localPath, archive }] of local.files.entries()) {
+    const remarks = new Map<string, { count: number; names: string[] }>();
+    const remark: Remark = (what, name) => {
+      const { count = 0, names = [] } = remarks.get(what) ?? {};
+      remarks.set(what, { count: count + 1, names: [...names, join(localPath ?? "", name)].slice(0, NAMES_SHOWN) });
+    };
+    let bytes = archive?.bytes ?? 2 * TAR_BLOCK;
+    try {
+      for await (const { size } of localPath && !archive ? entriesFor(local, localPath, remark) : []) {
+        bytes += TAR_BLOCK * (1 + Math.ceil(size / TAR_BLOCK));
+      }
+    } catch (error) {
+      throw unreadable(local, index, error);
+    }
+    for (const [what, { count, names }] of remarks) {
+      say(
+        `Of ${localPath}, these are ${what}: ${names.join(", ")}${count > names.length ? ` and ${count - names.length} more` : ""}.`,
+      );
+    }
+    sizes.push(bytes);
+  }
+
+  const total = sizes.reduce((sum, bytes) => sum + bytes, 0);
+  if (total <= inputLimits.filesBytes) return sizes;
+  const largest = sizes.indexOf(Math.max(...sizes));
+  const size = (bytes: number) => `${formatSize(bytes)} (${counted(bytes, "byte")})`;
+  throw usageError(
+    `${local.locate(largest)}files: packed, they come to ${size(total)}, and the limit is ${size(inputLimits.filesBytes)}. ` +
+      `The largest is ${local.files[largest]?.localPath}. Leave some out with .berthignore, or have the job fetch them.`,
+  );
+}
+
+/** Returns `files` as the API takes it. */
+export async function uploadFiles(client: Client, local: LocalFiles, reporter: Reporter): Promise<object[]> {
+  const sizes = await survey(local, (message) => reporter.say(message));
+  const uploaded: object[] = [];
+  for (const [index, { path, localPath = "", archive }] of local.files.entries()) {
+    const stream = (verb: string, tally = new Tally()) =>
+      tally.of(writeTar(entriesFor(local, localPath)), () =>
+        reporter.transfer(`${verb} ${localPath}`, tally.bytes, sizes[index]),
+      );
+    const measure = async (): Promise<Archive> => {
+      const tally = new Tally();
+      try {
+        for await (const _ of stream("Reading", tally));
+      } catch (error) {
+        throw unreadable(local, index, error);
+      }
+      return tally.archive;
+    };
+    // A file that changes in between fails its checksum, so each try begins by measuring it again.
+    const send = async () => {
+      const wanted = await measure();
+      const { upload } = await client.uploadTicket(wanted);
+      if (upload) await put(upload.url, upload.headers, stream("Uploading"));
+      reporter.say(
+        upload ? `Uploaded ${localPath}, ${formatSize(wanted.bytes)}.` : `${localPath} has been uploaded before.`,
+      );
+      return wanted;
+    };
+    uploaded.push({ path, archive: archive ?? (await retried(`Could not upload ${localPath}`, send)) });
+  }
+  return uploaded;
+}

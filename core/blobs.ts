@@ -1,0 +1,39 @@
+// Where archives are stored, and which of them an attempt starts with.
+import { type Archive, partsOf } from "./archive.ts";
+import type { Attempt, Job } from "./job.ts";
+
+/** Under its owner's name, so that knowing a checksum gives nobody another user's files. */
+export const filesKey = (owner: string, { sha256 }: Archive): string =>
+  `files/v1/${Buffer.from(owner).toString("base64url")}/${sha256}`;
+
+export const outputsPrefix = (attemptId: string): string => `outputs/v1/${attemptId}/`;
+export const partName = (output: number, part: number): string => `${output}-${part}`;
+
+export interface Stored extends Archive {
+  /** Where it goes in the job. */
+  path: string;
+  /** Its bytes are these objects', one after another. */
+  keys: string[];
+}
+
+/** Each output as the last of `attempts` to get as far as looking for it left it. */
+export function latestOutputs({ spec }: Job, attempts: Attempt[]): (Stored & { attempt: number; files: number })[] {
+  return spec.outputs.flatMap((path, index) => {
+    const attempt = attempts.findLast(({ outputs }) => (outputs[index]?.state ?? "failed") !== "failed");
+    const output = attempt?.outputs[index];
+    if (!attempt || output?.state !== "kept") return [];
+    const keys = Array.from(
+      { length: partsOf(output) },
+      (_, part) => outputsPrefix(attempt.id) + partName(index, part),
+    );
+    return [{ path, keys, sha256: output.sha256, bytes: output.bytes, files: output.files, attempt: attempt.number }];
+  });
+}
+
+/** The job's files, and over them the outputs of earlier attempts. */
+export function inputsOf(job: Job, attempt: Attempt): Stored[] {
+  const files = job.spec.files.flatMap(({ path, archive }) =>
+    archive ? [{ path, ...archive, keys: [filesKey(job.owner, archive)] }] : [],
+  );
+  return [...files, ...latestOutputs(job, job.attempts.slice(0, attempt.number - 1))];
+}

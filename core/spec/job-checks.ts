@@ -1,0 +1,58 @@
+// What can be wrong with a job whose every key is right by itself.
+import { inputLimits } from "../limits.ts";
+import { commandScript } from "../script.ts";
+import { secretName, secretsIn } from "../secrets.ts";
+import { formatSize } from "../units.ts";
+import type { JobSpec } from "./job-spec.ts";
+import type { Path, Problem } from "./problems.ts";
+
+export function* conflicts(spec: JobSpec): Generator<Problem> {
+  if (!spec.image && !spec.entrypoint && spec.commands.length === 0) {
+    yield { path: [], message: "A job needs commands, an image, or both." };
+  }
+  for (const key of ["python", "nvcc"] as const) {
+    if (spec.image && spec[key]) yield { path: [key], message: "chooses an image, so it cannot go with image." };
+  }
+  for (const key of ["env", "registry_auth"] as const) {
+    const names = secretsIn(...Object.values((key === "env" ? spec.env : spec.registryAuth) ?? {}));
+    const [bad] = names.flatMap((name) => secretName.safeParse(name).error?.issues ?? []);
+    if (bad) yield { path: [key], message: bad.message };
+    if (names.length > inputLimits.secretsInJob) {
+      yield { path: [key], message: `uses ${names.length} secrets; the limit is ${inputLimits.secretsInJob}.` };
+    }
+  }
+  for (const [index, command] of spec.commands.entries()) {
+    const [unfilled] = /\$\{\{\s*(run|env|secrets)\.\w+\s*\}\}/.exec(command) ?? [];
+    if (unfilled)
+      yield { path: ["commands", index], message: `${unfilled} is not filled in here. Pass the value in env.` };
+  }
+  const growths = [
+    ["on_oom", spec.onOom, spec.resources.memoryBytes.min],
+    ["on_disk_full", spec.onDiskFull, spec.resources.diskBytes.min],
+  ] as const;
+  for (const [key, policy, start = 0] of growths) {
+    if (typeof policy === "object" && policy.maxBytes < start) {
+      yield { path: [key, "max"], message: `is less than the ${formatSize(start)} that the job starts with.` };
+    }
+  }
+}
+
+export function* excesses(spec: JobSpec): Generator<Problem> {
+  const filesBytes = spec.files.reduce((sum, { archive }) => sum + (archive?.bytes ?? 0), 0);
+  if (filesBytes > inputLimits.filesBytes) {
+    yield {
+      path: ["files"],
+      message: `are ${formatSize(filesBytes)}; the limit is ${formatSize(inputLimits.filesBytes)}.`,
+    };
+  }
+  const measures: [Path, string, string, number][] = [
+    [["commands"], "the script", commandScript(spec.commands), inputLimits.scriptBytes],
+    [[], "The job", JSON.stringify(spec), inputLimits.specBytes],
+  ];
+  for (const [path, subject, content, limit] of measures) {
+    const bytes = Buffer.byteLength(content);
+    if (bytes <= limit) continue;
+    yield { path, message: `${subject} is ${formatSize(bytes)}; the limit is ${formatSize(limit)}.` };
+    return;
+  }
+}

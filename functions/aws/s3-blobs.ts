@@ -1,0 +1,37 @@
+import { GetObjectCommand, HeadObjectCommand, NotFound, PutObjectCommand, type S3Client } from "@aws-sdk/client-s3";
+import { createPresignedPost } from "@aws-sdk/s3-presigned-post";
+import { getSignedUrl } from "@aws-sdk/s3-request-presigner";
+import type { UploadForm } from "../../core/archive.ts";
+import { HOUR, MiB, SECOND } from "../../core/units.ts";
+import type { BlobStore } from "../services.ts";
+
+/** A URL also dies with the credentials that signed it, so whoever finds one dead asks for another. */
+const expiresIn = (6 * HOUR) / SECOND;
+
+export async function formFor(client: S3Client, Bucket: string, prefix: string): Promise<UploadForm> {
+  // With this ending the library signs for any key that starts with the rest.
+  const Key = `${prefix}\${filename}`;
+  const Conditions: ["content-length-range", number, number][] = [["content-length-range", 0, 32 * MiB]];
+  return { ...(await createPresignedPost(client, { Bucket, Key, Conditions, Expires: expiresIn })), prefix };
+}
+
+export const s3Blobs = (client: S3Client, Bucket: string): BlobStore => ({
+  async holds(Key, bytes) {
+    const found = await client.send(new HeadObjectCommand({ Bucket, Key })).catch((error) => {
+      if (!(error instanceof NotFound)) throw error;
+    });
+    return found?.ContentLength === bytes;
+  },
+
+  downloadUrl: (Key) => getSignedUrl(client, new GetObjectCommand({ Bucket, Key }), { expiresIn }),
+
+  // The length and the checksum are signed, so S3 takes no other content under this key.
+  async uploadUrl(Key, { sha256, bytes }) {
+    const ChecksumSHA256 = Buffer.from(sha256, "hex").toString("base64");
+    const put = new PutObjectCommand({ Bucket, Key, ContentLength: bytes, ChecksumSHA256 });
+    const url = await getSignedUrl(client, put, { expiresIn, unhoistableHeaders: new Set(["x-amz-checksum-sha256"]) });
+    return { url, headers: { "content-length": String(bytes), "x-amz-checksum-sha256": ChecksumSHA256 } };
+  },
+
+  forHosts: { form: (prefix) => formFor(client, Bucket, prefix) },
+});

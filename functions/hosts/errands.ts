@@ -1,0 +1,46 @@
+// Answers a shim's errands: see core/errands.ts.
+import { inputsOf, outputsPrefix, partName } from "../../core/blobs.ts";
+import type { Errand, ErrandAnswer } from "../../core/errands.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Host } from "../../core/host.ts";
+import { findAttempt, jobIdOf } from "../../core/job.ts";
+import { batchSizes } from "../../core/limits.ts";
+import type { Params } from "../../core/protocol.ts";
+import { inParallel } from "../in-parallel.ts";
+import type { Services } from "../services.ts";
+
+/** Returns when the shim has had no errand for `waitMs`. */
+export async function runErrands(services: Services, host: Host, waitMs: number): Promise<void> {
+  let answers: Params<"errands">["answers"] = [];
+  do {
+    const { errands } = await services.link.call(host, "errands", { answers, waitMs });
+    answers = await inParallel(errands, async ({ id, attemptId, errand }) => ({
+      id,
+      ...(await answer(services, host, attemptId, errand).catch((error) => ({ error: messageOf(error) }))),
+    }));
+  } while (answers.length > 0);
+}
+
+async function answer({ jobs, blobs }: Services, host: Host, attemptId: string, errand: Errand): Promise<ErrandAnswer> {
+  const job = await jobs.get(jobIdOf(attemptId));
+  const attempt = findAttempt(job, attemptId);
+  if (!job || attempt?.host !== host.name || attempt.verdict) return { error: "its attempt has been closed" };
+  const { forHosts } = blobs;
+
+  switch (errand.kind) {
+    case "read": {
+      const keys = inputsOf(job, attempt)[errand.input]?.keys.slice(errand.part, errand.part + batchSizes.errandUrls);
+      if (!keys?.[0]) return { error: "its stored archive is shorter than it was" };
+      if ("form" in forHosts) return { urls: await Promise.all(keys.map((key) => blobs.downloadUrl(key))) };
+      return { data: (await forHosts.read(keys[0], errand.offset)).toString("base64") };
+    }
+    case "form":
+      return "form" in forHosts ? { form: await forHosts.form(outputsPrefix(attemptId)) } : {};
+    case "write": {
+      if ("form" in forHosts) return { error: "outputs go straight to the bucket" };
+      const key = outputsPrefix(attemptId) + partName(errand.output, errand.part);
+      await forHosts.write(key, errand.offset, Buffer.from(errand.data, "base64"));
+      return {};
+    }
+  }
+}

@@ -1,0 +1,50 @@
+// The script that adds a guest's key to ~/.ssh/authorized_keys, and takes out those that have expired.
+import { patience } from "../../core/limits.ts";
+import type { Hop } from "../../core/ssh.ts";
+import { SECOND } from "../../core/units.ts";
+import type { GuestChange } from "./request.ts";
+import { script } from "./scripts.ts";
+
+// The user's own keys are in this file, so it is only ever appended to, or replaced whole by a copy that is complete.
+// Times are the host's own, since its sshd goes by them.
+const EDIT = `
+unset TZ
+mark="berth-guest-$install_id"
+now=$(date +%s)
+exec 9< "$HOME"
+flock 9 2> /dev/null
+file=$(readlink -f "$HOME/.ssh/authorized_keys" 2> /dev/null) || file="$HOME/.ssh/authorized_keys"
+is_ours='NF > 1 && $(NF - 1) == mark && (all || $NF < now)'
+scan() { awk -v mark="$mark" -v now="$now" -v all="$all" "$1" "$file"; }
+if [ -f "$file" ] && [ -n "$(scan "$is_ours")" ]; then
+  { cp -p "$file" "$file.berth" && scan "!($is_ours)" > "$file.berth" && mv "$file.berth" "$file"; } ||
+    { rm -f "$file.berth"; fail "it could not rewrite $file"; }
+  [ -s "$file" ] || { rm "$file"; rmdir "$HOME/.ssh" 2> /dev/null; }
+fi
+if [ -n "$key" ]; then
+  until=$((now + seconds))
+  expiry=$(date -d "@$until" +%Y%m%d%H%M%S 2> /dev/null || date -r "$until" +%Y%m%d%H%M%S)
+  mkdir -p "$HOME/.ssh" && { [ -z "$(tail -c 1 "$file" 2> /dev/null)" ] || echo >> "$file"; } &&
+    printf '%s,expiry-time="%s" %s %s %s\\n' "$options" "$expiry" "$key" "$mark" "$until" >> "$file" ||
+    fail "it could not write to $file"
+fi
+`;
+
+/** On the host the key can run one command. On a jump host it can only reach `next`. */
+function optionsFor(installId: string, attemptId: string, next: Hop | undefined): string {
+  if (!next) return `restrict,command="exec /bin/sh ~/.berth-shim/${installId}/enter ${attemptId}"`;
+  const name = next.hostname.includes(":") ? `[${next.hostname}]` : next.hostname;
+  // Listening cannot be turned off by itself, so it is held to a port that only root could open.
+  return `restrict,command="false",port-forwarding,permitopen="${name}:${next.port}",permitlisten="localhost:1"`;
+}
+
+export function guestScript(installId: string, { admit, dismissAll }: GuestChange, next: Hop | undefined): string {
+  const variables = {
+    install_id: installId,
+    all: dismissAll ? "1" : "0",
+    seconds: String(patience.guestKeyMs / SECOND),
+    key: admit?.publicKey ?? "",
+    options: admit ? optionsFor(installId, admit.attemptId, next) : "",
+  };
+  return script(variables, "{", EDIT, "} < /dev/null");
+}

@@ -1,0 +1,129 @@
+// Puts an attempt's inputs in place before its start, and stores its outputs after its end.
+import type { Output, Transfer } from "../../core/archive.ts";
+import type { Clock } from "../../core/clock.ts";
+import { messageOf } from "../../core/errors.ts";
+import { inputLimits, recordLimits } from "../../core/limits.ts";
+import type { Plan } from "../../core/protocol.ts";
+import { NO_SPACE } from "../../core/pull-errors.ts";
+import { counted, formatSize } from "../../core/units.ts";
+import { BadArchive, confined, type Entry, readTar, Tally, verified, writeTar } from "../../transfer/tar.ts";
+import type { Journal } from "../attempt/journal.ts";
+import { Faulted, type Workspace } from "../sandbox.ts";
+import { timing } from "../timing.ts";
+import { Courier } from "./courier.ts";
+import type { Errands } from "./errands.ts";
+
+export interface Shipment {
+  attemptId: string;
+  plan: Plan;
+  workspace: Workspace;
+  journal: Journal;
+  errands: Errands;
+  clock: Clock;
+  signal: AbortSignal;
+  onProgress(): void;
+}
+
+export async function placeInputs(shipment: Shipment): Promise<void> {
+  const { plan, workspace, journal } = shipment;
+  const totalBytes = plan.inputs.reduce((sum, { bytes }) => sum + bytes, 0);
+  await moving(shipment, { of: "inputs", doneBytes: 0, totalBytes }, async (retried) => {
+    for (const [index, input] of plan.inputs.entries()) {
+      await retried(async (courier, onBytes) => {
+        const entries = confined(readTar(verified(courier.fetch(index, input), input, onBytes)));
+        await workspace.write(
+          input.path,
+          input.isRestored ? entries : stamped(entries, new Date(shipment.clock.now())),
+        );
+      }).catch((error) => {
+        const detail = messageOf(error);
+        if (error instanceof Faulted) throw error;
+        throw new Faulted(
+          NO_SPACE.test(detail) ? { kind: "no_space", detail } : { kind: "not_placed", path: input.path, detail },
+        );
+      });
+    }
+  });
+  const restored = plan.inputs.flatMap(({ path, isRestored }) => (isRestored ? path : []));
+  if (restored.length < plan.inputs.length) journal.note("files", "Its files are in place.");
+  if (restored.length > 0) journal.note("restored", `Restored from an earlier attempt: ${restored.join(", ")}.`);
+}
+
+/** Never throws: what went wrong is evidence. Goes on from the first output that has no result yet. */
+export async function collectOutputs(shipment: Shipment): Promise<void> {
+  const { plan, workspace, journal } = shipment;
+  const { evidence } = journal.state;
+  await moving(shipment, { of: "outputs", doneBytes: 0 }, async (retried) => {
+    for (const [index, path] of [...plan.outputs.entries()].slice(evidence.outputs.length)) {
+      const output = await retried(async (courier, onBytes): Promise<Output> => {
+        const entries = await workspace.read(path);
+        if (!entries) return { state: "missing" };
+        const [tally, count] = [new Tally(), { files: 0 }];
+        await courier.store(index, tally.of(writeTar(bounded(entries, count)), onBytes));
+        return { state: "kept", ...tally.archive, ...count };
+      }).catch((error): Output => {
+        evidence.outputsError ??= messageOf(error).slice(0, recordLimits.detailLength);
+        return { state: "failed" };
+      });
+      evidence.outputs.push(output);
+      // At once, since a spot instance may not live to store the next.
+      await journal.publish();
+    }
+  });
+  const kept = evidence.outputs.filter((output) => output.state === "kept");
+  const sum = (measure: "files" | "bytes") => kept.reduce((total, output) => total + output[measure], 0);
+  if (kept.length > 0)
+    journal.note("outputs", `Its outputs were kept: ${counted(sum("files"), "file")}, ${formatSize(sum("bytes"))}.`);
+}
+
+type Retried = <T>(move: (courier: Courier, onBytes: (count: number) => void) => Promise<T>) => Promise<T>;
+
+/** Shows `transfer` in the attempt's reports for as long as `work` takes. */
+async function moving(shipment: Shipment, transfer: Transfer, work: (retried: Retried) => Promise<void>) {
+  const { attemptId, journal, errands, clock, signal, onProgress } = shipment;
+  const onBytes = (count: number) => {
+    transfer.doneBytes += count;
+    onProgress();
+  };
+  const retried: Retried = async (move) => {
+    const { doneBytes } = transfer;
+    for (let failures = 0; ; failures++) {
+      // Each try has its own signal, so that one which fails leaves no errand or request behind.
+      const over = new AbortController();
+      const ask = errands.ask.bind(errands, attemptId);
+      try {
+        return await move(new Courier(ask, AbortSignal.any([signal, over.signal])), onBytes);
+      } catch (error) {
+        const pauseMs = timing.transferRetryMs[failures];
+        const isFinal = error instanceof BadArchive || error instanceof Faulted || NO_SPACE.test(messageOf(error));
+        if (isFinal || signal.aborted || pauseMs === undefined) throw error;
+        journal.note("transfer_retry", `A transfer failed, and is tried again: ${messageOf(error)}`);
+        transfer.doneBytes = doneBytes;
+        onProgress();
+        await clock.sleep(pauseMs, signal);
+      } finally {
+        over.abort();
+      }
+    }
+  };
+  journal.state.transfer = transfer;
+  await work(retried).finally(() => {
+    journal.state.transfer = undefined;
+  });
+}
+
+/** Files are stored with no time, so that equal content is one archive. Tools such as zip refuse so old a file. */
+async function* stamped(entries: AsyncIterable<Entry>, mtime: Date): AsyncGenerator<Entry> {
+  for await (const entry of entries) yield { ...entry, mtime };
+}
+
+async function* bounded(entries: AsyncIterable<Entry>, count: { files: number }): AsyncGenerator<Entry> {
+  let bytes = 0;
+  for await (const entry of entries) {
+    bytes += entry.size;
+    if (bytes > inputLimits.outputBytes)
+      throw new BadArchive(`it is over the limit of ${formatSize(inputLimits.outputBytes)}`);
+    if (entry.type !== "directory") count.files++;
+    yield entry;
+  }
+}

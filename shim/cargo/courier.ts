@@ -1,0 +1,57 @@
+// Moves one attempt's archives from and to the blob store, by whichever way the control plane offers.
+import { type Archive, PART_BYTES } from "../../core/archive.ts";
+import { partName } from "../../core/blobs.ts";
+import type { Errand, ErrandAnswer } from "../../core/errands.ts";
+import { batchSizes } from "../../core/limits.ts";
+import { download, post } from "../../transfer/http.ts";
+import type { Bytes } from "../../transfer/tar.ts";
+
+export class Courier {
+  readonly #ask: (errand: Errand) => Promise<ErrandAnswer>;
+  readonly #signal: AbortSignal;
+
+  constructor(ask: (errand: Errand, signal: AbortSignal) => Promise<ErrandAnswer>, signal: AbortSignal) {
+    this.#ask = (errand) => ask(errand, signal);
+    this.#signal = signal;
+  }
+
+  async *fetch(input: number, { bytes }: Archive): Bytes {
+    for (let [part, offset, left] = [0, 0, bytes]; left > 0; ) {
+      const { urls, data = "" } = await this.#ask({ kind: "read", input, part, offset });
+      for (const source of urls?.map((url) => download(url, this.#signal)) ?? [[Buffer.from(data, "base64")]]) {
+        for await (const chunk of source) {
+          left -= chunk.length;
+          offset += chunk.length;
+          yield chunk;
+        }
+      }
+      if (urls || !data) [part, offset] = [part + (urls?.length ?? 1), 0];
+    }
+  }
+
+  async store(output: number, source: Bytes): Promise<void> {
+    const { form } = await this.#ask({ kind: "form" });
+    let done = 0;
+    for await (const piece of inPieces(source, form ? PART_BYTES : batchSizes.errandBytes)) {
+      const [part, offset] = [Math.floor(done / PART_BYTES), done % PART_BYTES];
+      if (form) await post(form, partName(output, part), [piece], this.#signal);
+      else await this.#ask({ kind: "write", output, part, offset, data: piece.toString("base64") });
+      done += piece.length;
+    }
+  }
+}
+
+/** Every piece but the last is `size` long. They share one buffer, so each is good only until the next. */
+async function* inPieces(source: Bytes, size: number): Bytes {
+  const buffer = Buffer.allocUnsafe(size);
+  let filled = 0;
+  for await (const chunk of source) {
+    for (let start = 0; start < chunk.length; ) {
+      const copied = chunk.copy(buffer, filled, start);
+      start += copied;
+      filled = (filled + copied) % size;
+      if (filled === 0) yield buffer;
+    }
+  }
+  if (filled > 0) yield buffer.subarray(0, filled);
+}

@@ -1,0 +1,51 @@
+// The errands that wait for the control plane. One stays until it is answered, so a call that is lost costs nothing.
+import { randomUUID } from "node:crypto";
+import type { Clock } from "../../core/clock.ts";
+import type { Errand, ErrandAnswer } from "../../core/errands.ts";
+import type { Params, Result } from "../../core/protocol.ts";
+
+export class Errands {
+  readonly #clock: Clock;
+  readonly #announce: () => void;
+  readonly #waiting = new Map<string, { attemptId: string; errand: Errand; resolve(answer: ErrandAnswer): void }>();
+  /** Wakes a control plane that is waiting for the next. */
+  #runner: AbortController | undefined;
+
+  constructor(clock: Clock, announce: () => void) {
+    this.#clock = clock;
+    this.#announce = announce;
+  }
+
+  get any(): boolean {
+    return this.#waiting.size > 0;
+  }
+
+  /** It has no bound of its own: a job outlives the control plane, and only the control plane gives a job up. */
+  async ask(attemptId: string, errand: Errand, signal: AbortSignal): Promise<ErrandAnswer> {
+    signal.throwIfAborted();
+    const id = randomUUID();
+    const cancel = () => this.#waiting.get(id)?.resolve({ error: "it was called off" });
+    const answered = new Promise<ErrandAnswer>((resolve) => this.#waiting.set(id, { attemptId, errand, resolve }));
+    signal.addEventListener("abort", cancel);
+    if (this.#runner) this.#runner.abort();
+    else this.#announce();
+    const answer = await answered;
+    signal.removeEventListener("abort", cancel);
+    this.#waiting.delete(id);
+    if (answer.error) throw new Error(answer.error);
+    return answer;
+  }
+
+  async exchange({ answers, waitMs }: Params<"errands">): Promise<Result<"errands">> {
+    for (const answer of answers) {
+      this.#waiting.get(answer.id)?.resolve(answer);
+      this.#waiting.delete(answer.id);
+    }
+    if (!this.any) {
+      this.#runner = new AbortController();
+      await this.#clock.sleep(waitMs, this.#runner.signal);
+      this.#runner = undefined;
+    }
+    return { errands: [...this.#waiting].map(([id, { attemptId, errand }]) => ({ id, attemptId, errand })) };
+  }
+}

@@ -1,0 +1,141 @@
+// A container's files, through the engine's archive calls. They work before its start and after its exit, so nothing
+// of Berth's has to run inside it, and the engine keeps every path within the container.
+import { posix } from "node:path";
+import { text } from "node:stream/consumers";
+import * as z from "zod";
+import { BadArchive, type Entry, readTar, writeTar } from "../../transfer/tar.ts";
+import type { Workspace } from "../sandbox.ts";
+import { timing } from "../timing.ts";
+import { type Account, accountOf } from "./accounts.ts";
+import { type Engine, EngineError, ignoring } from "./engine.ts";
+import { inspectContainer } from "./inspect.ts";
+
+/** The mode is Go's, whose top bit marks a folder. A link's target has been followed to its end. */
+const pathStat = z.object({ mode: z.number(), linkTarget: z.string() });
+const GO_FOLDER = 2 ** 31;
+
+export class ContainerWorkspace implements Workspace {
+  readonly #engine: () => Promise<Engine>;
+  readonly #name: string;
+  #known: (Account & { workingDir: string }) | undefined;
+
+  constructor(engine: () => Promise<Engine>, name: string) {
+    this.#engine = engine;
+    this.#name = name;
+  }
+
+  async read(path: string): Promise<AsyncIterable<Entry> | undefined> {
+    const found = await this.#find(await this.#resolve(path));
+    // The engine answers alike for a path that is missing and a container that is.
+    if (!found) await inspectContainer(await this.#engine(), this.#name);
+    return found && this.#entries(found);
+  }
+
+  async write(path: string, entries: AsyncIterable<Entry>): Promise<void> {
+    const wanted = await this.#resolve(path);
+    const { uid, gid, workingDir } = await this.#context();
+    const owned = (entry: Entry, name: string): Entry => ({ ...entry, name: name.slice(1) || ".", uid, gid });
+    const folder = (name: string, mode = 0o755) =>
+      owned({ name, type: "directory", mode, size: 0, mtime: new Date() }, name);
+
+    const existing = await this.#find(wanted);
+    const root = existing?.path ?? wanted;
+    const folders: Entry[] = [];
+    for (let parent = posix.dirname(root); !(await this.#find(parent)); parent = posix.dirname(parent)) {
+      if (parent === "/") throw new Error("its container has gone");
+      folders.unshift(folder(parent));
+    }
+    // A folder of the image's keeps its owner and mode, unless it is empty, as is a working directory that the engine made.
+    for (const name of uid === 0 ? [] : new Set([workingDir, root])) {
+      const found = await this.#find(name);
+      if (found?.isFolder && (await this.#isEmpty(found))) folders.unshift(folder(found.path, found.mode));
+    }
+
+    async function* placed(): AsyncGenerator<Entry> {
+      yield* folders;
+      for await (const entry of entries) {
+        const isRoot = entry.name === ".";
+        if (isRoot && existing && existing.isFolder !== (entry.type === "directory")) {
+          throw new BadArchive(
+            `${root} is ${existing.isFolder ? "a folder, and a file" : "a file, and a folder"} is to go there`,
+          );
+        }
+        const linkname = entry.type === "link" ? posix.join(root, entry.linkname ?? "").slice(1) : entry.linkname;
+        if (!(isRoot && existing?.isFolder)) yield owned({ ...entry, linkname }, posix.join(root, entry.name));
+      }
+    }
+    const call = { query: { path: "/" }, upload: writeTar(placed()), timeoutMs: timing.placeMs };
+    await (await this.#engine()).send("PUT", this.#archive, call).catch((error) => {
+      throw error instanceof EngineError ? new BadArchive(error.message) : error;
+    });
+  }
+
+  get #archive(): string {
+    return `/containers/${this.#name}/archive`;
+  }
+
+  async #context() {
+    if (this.#known) return this.#known;
+    const { User, WorkingDir, Env } = (await inspectContainer(await this.#engine(), this.#name)).Config;
+    const account = accountOf(
+      User,
+      await this.#text("/etc/passwd"),
+      User.includes(":") ? await this.#text("/etc/group") : "",
+    );
+    const home = Env?.findLast((variable) => variable.startsWith("HOME="))?.slice("HOME=".length) || account.home;
+    this.#known = { ...account, home, workingDir: WorkingDir || "/" };
+    return this.#known;
+  }
+
+  async #resolve(path: string): Promise<string> {
+    const { home, workingDir } = await this.#context();
+    return posix.resolve(
+      workingDir,
+      path.replace(/^~(?=\/|$)/, () => home),
+    );
+  }
+
+  async #find(path: string): Promise<Found | undefined> {
+    const answer = await (await this.#engine()).open("HEAD", this.#archive, { query: { path } }).catch(ignoring(404));
+    const header = answer?.resume().headers["x-docker-container-path-stat"];
+    if (!header) return undefined;
+    const { mode, linkTarget } = pathStat.parse(JSON.parse(Buffer.from(String(header), "base64").toString()));
+    if (linkTarget && linkTarget !== path) return this.#find(linkTarget);
+    return { path, isFolder: mode >= GO_FOLDER, mode: mode & 0o777 };
+  }
+
+  async *#entries({ path, isFolder, mode }: Found): AsyncGenerator<Entry> {
+    // With "/." the engine names entries from the folder, and not from its parent.
+    const query = { path: isFolder ? `${path}/.` : path };
+    const answer = await (await this.#engine()).open("GET", this.#archive, { query });
+    const relative = (name: string) => (isFolder ? posix.join(".", name) : ".");
+    try {
+      if (isFolder) yield { name: ".", type: "directory", mode, size: 0, mtime: new Date() };
+      for await (const entry of readTar(answer)) {
+        const linkname = entry.type === "link" ? relative(entry.linkname ?? "") : entry.linkname;
+        if (!isFolder || !/^\.\/?$/.test(relative(entry.name)))
+          yield { ...entry, name: relative(entry.name), linkname };
+      }
+    } finally {
+      answer.destroy();
+    }
+  }
+
+  async #isEmpty(folder: Found): Promise<boolean> {
+    for await (const { name } of this.#entries(folder)) if (name !== ".") return false;
+    return true;
+  }
+
+  async #text(path: string): Promise<string> {
+    const found = await this.#find(path);
+    for await (const { body, size } of found ? this.#entries(found) : [])
+      return body && size < 2 ** 24 ? text(body) : "";
+    return "";
+  }
+}
+
+interface Found {
+  path: string;
+  isFolder: boolean;
+  mode: number;
+}

@@ -1,0 +1,11 @@
+import type { Duplex, Readable } from "node:stream";
+import type { ExecRequest, TerminalSize } from "../../core/guests.ts";
+import type { Frame } from "../../core/log-frames.ts";
+
+/** A guest's way into one running attempt. */
+export interface Door {
+  dial(port: number): Promise<Duplex>;
+  /** Resolves with the command's exit code, once all of its output has been given to `onOutput`. */
+  exec(request: ExecRequest, stdin: Readable, onOutput: (frame: Frame) => Promise<void>): Promise<number>;
+  resize(size: TerminalSize): Promise<void>;
+}

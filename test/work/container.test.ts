@@ -1,0 +1,124 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { attachTo, webServer } from "../support/attach.ts";
+import { dockerBed } from "../support/docker-bed.ts";
+import { layer } from "../support/images.ts";
+import { describeInBed } from "../support/in-bed.ts";
+import { Registry, refuse } from "../support/registry.ts";
+import { until } from "../support/scratch.ts";
+import { filesContract, small } from "./files-contract.ts";
+import { guestContract } from "./guest-contract.ts";
+
+describeInBed("a container on the local host", () => {
+  const bed = dockerBed({ hasBridge: true });
+  const run = (job) => bed.run({ resources: small, ...job });
+  filesContract(bed);
+  describe("and its guests", () => guestContract(bed));
+
+  it("gives files, and the folders made for them, to the job's user, and leaves the image's folders alone", async () => {
+    const accounts = await layer([
+      { name: "etc/passwd", content: "app:x:1000:1001::/home/app:/bin/sh\n" },
+      { name: "srv/site/index", content: "" },
+      { name: "site", type: "symlink", linkname: "srv/site" },
+    ]);
+    const image = bed.registry.add("app", { layers: [bed.registry.busybox, accounts], config: { User: "app" } });
+    bed.berth.file("", "some/file");
+    const { stdout, code } = await run({
+      image,
+      working_dir: "/work",
+      files: ["some", "some:/a/b", "some:/site", "some/file:~/.rc"],
+      commands: [
+        "touch new",
+        "stat -c '%n %u:%g' some/file /a /a/b /srv/site /srv/site/file /home/app/.rc",
+        "echo $DSTACK_WORKING_DIR",
+      ],
+    });
+    const mine = (name) => `${name} 1000:1001\n`;
+    expect([code, stdout]).toEqual([
+      0,
+      `${["some/file", "/a", "/a/b"].map(mine).join("")}/srv/site 0:0\n${["/srv/site/file", "/home/app/.rc"].map(mine).join("")}/work\n`,
+    ]);
+  });
+
+  it("says which file could not be placed, and never starts the command", async () => {
+    const { stdout, verdict } = await run({ files: [`${bed.berth.file("", "f")}:/bin`], commands: "echo started" });
+    expect([stdout, verdict.reason, verdict.message]).toEqual([
+      "",
+      "start_failed",
+      expect.stringMatching(/^\/bin could not.*is a folder/),
+    ]);
+  });
+
+  it("keeps the outputs of a job that has filled the disk", async () => {
+    const { job, verdict } = await run({ outputs: "/out", commands: ["echo safe > /out", "cat /dev/zero > /fill"] });
+    await bed.berth.cli("outputs", job.id, "full");
+    expect([verdict.reason, readFileSync(join(bed.berth.folder, "full/out"), "utf8")]).toEqual(["disk_full", "safe\n"]);
+  });
+
+  it("keeps the outputs of a job that ends while there is neither a shim nor a control plane", async () => {
+    const { berth } = bed;
+    const id = await bed.submit({
+      resources: small,
+      outputs: "/out",
+      commands: ["echo up", "sleep 1", "echo late > /out"],
+    });
+    await berth.printed(id, "up");
+    for (const pid of [berth.endpoint.pid, berth.shimPid]) process.kill(pid, "SIGKILL");
+    await until(async () => (await bed.engine.containers())[0].State === "exited");
+    expect((await berth.cli("wait", id)).code).toBe(0);
+    await berth.cli("outputs", id, "late");
+    expect(readFileSync(join(berth.folder, "late/out"), "utf8")).toBe("late\n");
+  });
+
+  it("mounts a folder of the host, and can be privileged", async () => {
+    const shared = join(bed.berth.folder, "shared folder");
+    const { code } = await run({
+      privileged: true,
+      volumes: [`${shared}:/v`],
+      commands: ["mount -t tmpfs x /tmp", "touch /v/made"],
+    });
+    expect([code, existsSync(join(shared, "made"))]).toEqual([0, true]);
+  });
+
+  it("keeps two jobs on one port apart, with no relay where the host can reach them", async () => {
+    const serving = async (text) =>
+      attachTo(
+        bed.berth,
+        await bed.submit({ ...webServer(bed.image, 8000, text, "0.0.0.0"), name: text, ports: [8000] }),
+      );
+    const [a, b] = [await serving("a"), await serving("b")];
+    expect([a.url, await a.page(), await b.page()]).toEqual(["http://127.0.0.1:8000", "a\n", "b\n"]);
+    expect([b.output().stderr, (await bed.engine.containers()).length]).toEqual([
+      expect.stringContaining("8000 is taken"),
+      2,
+    ]);
+    await Promise.all([bed.berth.cli("stop", "a"), bed.berth.cli("stop", "b"), a.done, b.done]);
+    expect(await bed.engine.containers()).toEqual([]);
+  });
+
+  it("pulls with the user's credential helper, or with a stored secret", async () => {
+    const { berth } = bed;
+    const registry = await Registry.start({ challenges: true });
+    const only = (login) => (request, response) =>
+      request.headers.authorization !== `Basic ${btoa(login)}` && refuse(response, 401, "UNAUTHORIZED", "who?");
+    const [helped, stored] = ["me:helper", "you:stored"].map((login) =>
+      registry.add(login.split(":")[1], { onManifest: only(login) }),
+    );
+    expect((await run({ image: helped, commands: "true" })).verdict.reason).toBe("image_denied");
+
+    berth.file(JSON.stringify({ credHelpers: { [helped.split("/")[0]]: "test" } }), ".docker/config.json");
+    mkdirSync(berth.bin);
+    writeFileSync(join(berth.bin, "docker-credential-test"), `#!/bin/sh\necho '{"Username":"me","Secret":"helper"}'`, {
+      mode: 0o755,
+    });
+    await berth.request("/v1/secrets/pw", { method: "PUT", body: '{"value":"stored"}' });
+    const registry_auth = { username: "you", password: "${{ secrets.pw }}" };
+    const results = [
+      await run({ image: helped, commands: "true" }),
+      await run({ image: stored, registry_auth, commands: "true" }),
+    ];
+    registry.stop();
+    expect(results.map(({ verdict }) => verdict.reason)).toEqual(["completed", "completed"]);
+  });
+});

@@ -1,0 +1,138 @@
+// Files, outputs and secrets, wherever a job runs. `context` has the user, and the image if the runtime takes one.
+import { createHash, randomBytes } from "node:crypto";
+import { chmodSync, lstatSync, readFileSync, readlinkSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { filesHolding } from "../support/scratch.ts";
+
+const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
+export const small = { cpu: 0.1, memory: "64MB" };
+
+export function filesContract(context) {
+  const job = (rest) => ({ image: context.image, resources: small, ...rest });
+  const run = (rest) => context.berth.run(job(rest));
+  const inFolder = (...path) => join(context.berth.folder, ...path);
+
+  it("puts one tiny file at a relative destination, and uploads it only once", async () => {
+    context.berth.file("tiny\n", "tiny.txt");
+    const first = await run({ files: ["tiny.txt:a/b/é.txt"], commands: "cat a/b/é.txt" });
+    expect(first).toMatchObject({ code: 0, stdout: "tiny\n", stderr: expect.stringContaining("Uploaded tiny.txt") });
+
+    context.berth.file("tiny\n", "tiny.txt");
+    const second = await run({ files: ["tiny.txt"], commands: "cat tiny.txt" });
+    expect(second).toMatchObject({ stdout: "tiny\n", stderr: expect.stringContaining("has been uploaded before") });
+  });
+
+  it("takes a tree in and brings it back out with its bytes, names, modes and links", async () => {
+    const { berth } = context;
+    const [random, long] = [randomBytes(17 * 2 ** 20), `a b/${"é".repeat(100)}`];
+    for (const [name, content] of Object.entries({ random, [long]: "", "go.sh": "#!/bin/sh\necho ran", "x.log": "" })) {
+      berth.file(content, `tree/${name}`);
+    }
+    berth.file("\uFEFF*.log\r\n", "tree/.gitignore");
+    chmodSync(inFolder("tree/go.sh"), 0o750);
+    const links = {
+      inside: "go.sh",
+      absolute: inFolder("tree/go.sh"),
+      outside: "/etc",
+      dangling: "none",
+      loop: "loop",
+    };
+    for (const [name, target] of Object.entries(links)) symlinkSync(target, inFolder("tree", name));
+
+    const { code, stdout, stderr, job, verdict } = await run({
+      files: ["tree"],
+      outputs: ["tree", "one.txt", "never"],
+      commands: [
+        "cd tree",
+        "sha256sum random",
+        "./inside",
+        "./absolute",
+        "ln go.sh hard",
+        "echo 1 > ../one.txt",
+        "exit 3",
+      ],
+    });
+    expect([code, stdout]).toEqual([3, `${sha256(random)}  random\nran\nran\n`]);
+    for (const remark of [
+      /ignored: tree\/x.log/,
+      /outside it: tree\/outside/,
+      /nowhere: tree\/dangling/,
+      /circle: tree\/loop/,
+    ]) {
+      expect(stderr).toMatch(remark);
+    }
+    expect(verdict.message).toContain("it left no never");
+
+    expect(await berth.json("outputs", job.id, "back")).toMatchObject([{ localPath: "back/tree" }, { files: 1 }]);
+    const back = (name) => inFolder("back/tree", name);
+    expect(sha256(readFileSync(back("random")))).toBe(sha256(random));
+    expect(["go.sh", "hard"].map((name) => lstatSync(back(name)).mode & 0o777)).toEqual([0o750, 0o750]);
+    expect(Object.keys(links).map((name) => readlinkSync(back(name)))).toEqual([
+      "go.sh",
+      "go.sh",
+      "/etc",
+      "none",
+      "loop",
+    ]);
+    expect([readFileSync(back(long), "utf8"), readFileSync(back("../one.txt"), "utf8")]).toEqual(["", "1\n"]);
+    expect(lstatSync(back("x.log"), { throwIfNoEntry: false })).toBeUndefined();
+  });
+
+  it("starts a retry from the last attempt's outputs, also after a kill for memory", async () => {
+    const { stdout, job } = await run({
+      outputs: ["~/ckpt"],
+      on_oom: { max: "128MB" },
+      commands: [
+        "mkdir -p ~/ckpt",
+        "echo $BERTH_ATTEMPT >> ~/ckpt/log",
+        "cat ~/ckpt/log",
+        "[ $BERTH_ATTEMPT = 2 ] || tail /dev/zero",
+      ],
+    });
+    expect([job.attempts.map(({ verdict }) => verdict.reason), stdout]).toEqual([
+      ["oom_killed", "completed"],
+      "1\n1\n2\n",
+    ]);
+    await context.berth.cli("outputs", job.id, "first", "--attempt", "1");
+    expect(readFileSync(inFolder("first/ckpt/log"), "utf8")).toBe("1\n");
+  });
+
+  it("keeps what a job saves as it is stopped", async () => {
+    const { berth } = context;
+    const commands = "sh -c 'trap \"echo saved > state; exit\" TERM; echo ready; sleep 600 & wait'";
+    const id = await berth.submit(job({ name: "Stop me", commands, outputs: "state" }));
+    await berth.printed(id, "ready");
+    await berth.cli("stop", id);
+    await berth.cli("outputs", id);
+    expect(readFileSync(inFolder("Stop-me-outputs/state"), "utf8")).toBe("saved\n");
+  });
+
+  it("gives a job its secret, which is in no record, log or file of Berth's but the store", async () => {
+    const { berth } = context;
+    const value = `${randomBytes(12).toString("hex")} '"$&\n=`;
+    const mark = value.slice(0, 24);
+    const setting = berth.spawn(["secret", "set", "db-1"]);
+    setting.child.stdin.end(`${value}\n`);
+    await setting.done;
+
+    const env = { URL: "a:${{ secrets.db-1 }}:b", PLAIN: "$${{ secrets.db-1 }}" };
+    const id = await berth.submit(
+      job({ env, commands: ['printf %s "$URL" | sha256sum', 'echo "$PLAIN"', "sleep 600"] }),
+    );
+    await berth.printed(id, "secrets");
+    expect(await berth.stdout(id)).toBe(`${sha256(`a:${value}:b`)}  -\n\${{ secrets.db-1 }}\n`);
+    expect(filesHolding(mark, berth.home, ...(context.host ? [context.host.home] : []))).toEqual([
+      join(berth.home, "secrets/secrets%2Fdb-1"),
+    ]);
+    const shown = [await berth.json("stop", id), await berth.json("secret", "ls")];
+    expect([JSON.stringify(shown).includes(mark), shown[1]]).toMatchObject([false, [{ name: "db-1" }]]);
+
+    await berth.cli("secret", "rm", "db-1");
+    expect((await run({ env, commands: "true" })).verdict).toMatchObject({
+      reason: "start_failed",
+      phase: "create",
+      hint: "Set it with: berth secret set db-1",
+    });
+  });
+}

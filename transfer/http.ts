@@ -1,0 +1,56 @@
+// Streams to and from signed URLs. A URL is as good as a password, so no error repeats one.
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import type { IncomingMessage, RequestOptions } from "node:http";
+import { pipeline } from "node:stream/promises";
+import type { UploadForm } from "../core/archive.ts";
+import { messageOf } from "../core/errors.ts";
+import { formatDuration, MINUTE } from "../core/units.ts";
+import type { Bytes } from "./tar.ts";
+
+const STALL_MS = 1 * MINUTE;
+
+async function send(url: string, options: RequestOptions, body: Bytes | Buffer[] = []): Promise<IncomingMessage> {
+  const { protocol, host } = new URL(url);
+  const { request } = await (protocol === "https:" ? import("node:https") : import("node:http"));
+  const sent = request(url, { ...options, timeout: STALL_MS });
+  sent.on("timeout", () => sent.destroy(new Error(`nothing moved for ${formatDuration(STALL_MS)}`)));
+  // A refusal can come before the whole body has gone, and says more than the broken pipe that follows it.
+  const failed = pipeline(body, sent).then(() => new Promise<never>(() => {}));
+  const [response]: IncomingMessage[] = await Promise.race([once(sent, "response"), failed]).catch((error) => {
+    throw new Error(`the transfer with ${host} failed: ${messageOf(error)}`);
+  });
+  if (response?.statusCode && response.statusCode < 300) return response;
+
+  const [opening = ""] = (await response?.take(1).toArray()) ?? [];
+  const [, cause] = /(?:<Message>|"detail":")([^<"]*)/.exec(String(opening)) ?? [];
+  sent.destroy();
+  throw new Error(`${host} answered ${response?.statusCode}${cause ? `: ${cause}` : ""}`);
+}
+
+export async function* download(url: string, signal?: AbortSignal): Bytes {
+  yield* await send(url, { signal });
+}
+
+export async function put(url: string, headers: Record<string, string>, body: Bytes): Promise<void> {
+  (await send(url, { method: "PUT", headers }, body)).resume();
+}
+
+export async function post({ url, fields, prefix }: UploadForm, name: string, content: Buffer[], signal?: AbortSignal) {
+  // Written out here, since FormData would copy the content twice.
+  const boundary = randomUUID();
+  const opening = (field: string) => `--${boundary}\r\nContent-Disposition: form-data; name=${field}\r\n\r\n`;
+  const text = Object.entries({ ...fields, key: prefix + name }).map(
+    ([key, value]) => `${opening(`"${key}"`)}${value}\r\n`,
+  );
+  const body = [
+    Buffer.from(text.join("") + opening('"file"; filename="file"')),
+    ...content,
+    Buffer.from(`\r\n--${boundary}--\r\n`),
+  ];
+  const headers = {
+    "content-type": `multipart/form-data; boundary=${boundary}`,
+    "content-length": body.reduce((sum, { length }) => sum + length, 0),
+  };
+  (await send(url, { method: "POST", headers, signal }, body)).resume();
+}
