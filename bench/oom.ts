@@ -3,14 +3,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Berth } from "../test/support/berth.ts";
 import { Engine } from "../test/support/engine.ts";
 import { Registry } from "../test/support/registry.ts";
+import { requireBed } from "./places.ts";
 
 const JOBS = 250;
 const AT_ONCE = 6;
 
-if (process.env.BERTH_NO_BED) {
-  console.error(`This benchmark ${process.env.BERTH_NO_BED}.`);
-  process.exit(1);
-}
+requireBed();
+
 const [engine, registry] = await Promise.all([Engine.start(), Registry.start()]);
 const image = registry.add("busybox");
 const { NCPU } = JSON.parse(await engine.api("/info"));

@@ -1,12 +1,13 @@
 // The HTTP API, typed. Every call can safely be made twice, so each is made again if the connection fails.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { JobPage, LogPage, OutputList, SecretList, UploadTicket } from "../core/api.ts";
+import { type JobPage, type OutputList, rawLog, type SecretList, type UploadTicket } from "../core/api.ts";
 import type { Archive } from "../core/archive.ts";
 import { messageOf } from "../core/errors.ts";
 import type { FleetView } from "../core/fleet.ts";
 import type { Access } from "../core/guests.ts";
 import type { JobView } from "../core/job.ts";
+import { coalesce, decodeFrames, type Frame } from "../core/log-frames.ts";
 import type { FleetRequest } from "../core/ssh.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { exitCodes, Failure } from "./failure.ts";
@@ -47,8 +48,17 @@ export class Client {
     }
   }
 
-  logs(reference: string, attempt: number, cursor: number): Promise<LogPage> {
-    return this.call("GET", `${jobPath(reference)}/logs?attempt=${attempt}&cursor=${cursor}`);
+  logs(
+    reference: string,
+    attempt: number,
+    cursor: number,
+  ): Promise<{ frames: Frame[]; next: number; complete: boolean }> {
+    const path = `${jobPath(reference)}/logs?attempt=${attempt}&cursor=${cursor}`;
+    return this.#send(path, { headers: { accept: rawLog.type } }, async (response) => ({
+      frames: coalesce(decodeFrames(Buffer.from(await response.arrayBuffer())).frames),
+      next: Number(response.headers.get(rawLog.next)),
+      complete: response.headers.get(rawLog.complete) === "true",
+    }));
   }
 
   stop(reference: string): Promise<JobView> {
@@ -73,9 +83,9 @@ export class Client {
     return (await this.call<{ url: string }>("GET", `${jobPath(reference)}/outputs/part?${query}`)).url;
   }
 
-  /** Lets `publicKey` into the running job for a short while. A host that fails is not waited for. */
+  /** Lets `publicKey` into the running job for a short while. */
   access(reference: string, publicKey: string): Promise<Access> {
-    return new Client(this.#transport).call("POST", `${jobPath(reference)}/access`, { publicKey });
+    return this.call("POST", `${jobPath(reference)}/access`, { publicKey });
   }
 
   async secrets(): Promise<SecretList["secrets"]> {
@@ -118,21 +128,32 @@ export class Client {
     return this.call("DELETE", `${fleetPath(name)}?force=${force}`);
   }
 
-  async call<T>(method: string, path: string, body?: unknown, headers: Record<string, string> = {}): Promise<T> {
+  call<T>(method: string, path: string, body?: unknown, headers: Record<string, string> = {}): Promise<T> {
     const request = { method, body: JSON.stringify(body), headers: { "content-type": "application/json", ...headers } };
+    // The server built it from the schema that `T` comes from. Parsing again would drop a newer server's fields.
+    return this.#send(path, request, async (response) => JSON.parse(await response.text()));
+  }
+
+  async #send<T>(
+    path: string,
+    request: Parameters<Transport>[1],
+    read: (response: Response) => Promise<T>,
+  ): Promise<T> {
     const deadline = Date.now() + this.#patienceMs;
     for (let tries = 1; ; tries++) {
+      let isFinal = false;
       try {
         const response = await this.#transport(path, { ...request, signal: AbortSignal.timeout(REQUEST_MS) });
-        // The server built it from the schema that `T` comes from. Parsing again would drop a newer server's fields.
-        const answer = JSON.parse(await response.text());
         this.#patienceMs = PATIENCE_MS.later;
-        if (response.ok) return answer;
+        if (response.ok) return await read(response);
+        const answer = JSON.parse(await response.text());
         const isUsers = response.status < 500 && response.status !== 429;
+        // A 502 is a host that failed the control plane.
+        isFinal = isUsers || (response.status === 502 && tries >= TRIES);
         throw new Failure(answer.detail ?? answer.message, isUsers ? exitCodes.usage : exitCodes.berth);
       } catch (error) {
         const failure = error instanceof Failure ? error : new Failure(`Berth did not answer: ${messageOf(error)}`);
-        if (failure.exitCode === exitCodes.usage || (tries >= TRIES && Date.now() > deadline)) throw failure;
+        if (isFinal || (tries >= TRIES && Date.now() > deadline)) throw failure;
         await sleep(Math.min(50 * 2 ** tries, 2 * SECOND));
       }
     }

@@ -1,7 +1,7 @@
 // Follows a job by polling, quickly at first and then less often while nothing happens.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { LogChunk } from "../core/api.ts";
 import type { JobView } from "../core/job.ts";
+import type { Frame } from "../core/log-frames.ts";
 import type { Verdict } from "../core/verdict.ts";
 import type { Client } from "./client.ts";
 
@@ -12,7 +12,7 @@ export type FinalJob = JobView & { verdict: Verdict };
 export interface Follower {
   /** `attempt` is the one whose log is being read, so that news can be kept in step with the output. */
   onJob?(job: JobView, attempt: number): void;
-  onChunk?(chunk: LogChunk): Promise<void>;
+  onFrame?(frame: Frame): Promise<void>;
 }
 
 export class Backoff {
@@ -32,21 +32,21 @@ export class Backoff {
 export async function follow(
   client: Client,
   from: JobView,
-  { onJob, onChunk }: Follower,
+  { onJob, onFrame }: Follower,
   first = 1,
 ): Promise<FinalJob> {
   const backoff = new Backoff();
   let [attempt, cursor, state] = [first, 0, from.state];
   for (let job = from; ; job = await client.job(job.id)) {
     onJob?.(job, attempt);
-    const hasLog = onChunk && attempt <= job.attempts.length;
+    const hasLog = onFrame && attempt <= job.attempts.length;
     if (!hasLog && job.verdict) return { ...job, verdict: job.verdict };
     const page = hasLog ? await client.logs(job.id, attempt, cursor) : undefined;
-    for (const chunk of page?.chunks ?? []) await onChunk?.(chunk);
+    for (const frame of page?.frames ?? []) await onFrame?.(frame);
     // The record that showed the attempt open is older than the page, so look again before moving on.
     if (page?.complete && job.attempts[attempt - 1]?.verdict) [attempt, cursor] = [attempt + 1, 0];
     else cursor = page?.next ?? 0;
-    const moved = page?.complete || page?.chunks.length;
+    const moved = page?.complete || page?.frames.length;
     if (moved || job.state !== state) backoff.reset();
     if (!moved) await backoff.pause();
     state = job.state;

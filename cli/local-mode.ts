@@ -70,7 +70,8 @@ export async function startPlane(home: Home, env: NodeJS.ProcessEnv): Promise<En
 
 function launch(home: Home, env: NodeJS.ProcessEnv): ChildProcess {
   const log = openLog(home);
-  const args = [bundled("berth.js"), "local", "start", "--on-demand"];
+  // A small young generation frees each megabyte of a transfer soon after it has passed.
+  const args = ["--max-semi-space-size=4", bundled("berth.js"), "local", "start", "--on-demand"];
   const child = spawn(process.execPath, args, {
     cwd: home.folder,
     env: { ...env, BERTH_HOME: home.folder },

@@ -1,8 +1,8 @@
-// What the control plane and a shim say to each other: one JSON message a line, over any pair of streams.
+// What the control plane and a shim say to each other: JSON messages, over any pair of streams.
 // Every order asks for a state, so it can be sent twice. News comes back through `sync` alone.
 import * as z from "zod";
 import { archive, transfer, uploadForm } from "./archive.ts";
-import { errand, errandAnswer } from "./errands.ts";
+import { data, errand, errandAnswer } from "./errands.ts";
 import { diskSpace, evidence } from "./evidence.ts";
 import { jobSpec, registryAuth } from "./spec/job-spec.ts";
 import { architectures } from "./spec/resources.ts";
@@ -131,10 +131,13 @@ export const methods = {
   start: { params: z.object({ attemptId }), result: nothing },
   /** Also ends an attempt that the shim has never seen, so that a late order cannot start it. */
   stop: { params: z.object({ attemptId, force: z.boolean() }), result: nothing },
-  /** The next whole frames between the offsets, in base64. Asking confirms that everything before `from` is stored. */
+  /**
+   * The next whole frames between the offsets. Asking confirms that everything before `from` is stored. They start
+   * later than was asked if another reader has confirmed more.
+   */
   readLog: {
     params: z.object({ attemptId, from: z.number(), to: z.number() }),
-    result: z.object({ data: z.string() }),
+    result: z.object({ data, from: z.number() }),
   },
   /** Has the shim itself store the log towards `to`. It answers with how far it has got, and with why if not at all. */
   sendLog: {

@@ -84,9 +84,8 @@ export class Shim {
     stop: async ({ attemptId, force }) => {
       await (this.#attempts.get(attemptId) ?? this.#admit(attemptId))?.interrupt("user", force);
     },
-    readLog: async ({ attemptId, from, to }) => ({
-      data: this.#attempts.get(attemptId)?.log.read(from, to).toString("base64") ?? "",
-    }),
+    readLog: async ({ attemptId, from, to }) =>
+      this.#attempts.get(attemptId)?.log.read(from, to) ?? { from, data: Buffer.alloc(0) },
     sendLog: async ({ attemptId, to, form }) => {
       const log = this.#attempts.get(attemptId)?.log;
       if (!log) return { from: to };

@@ -4,7 +4,7 @@ import type { Client } from "../client.ts";
 import { exitCodeOf, exitCodes, usageError } from "../failure.ts";
 import { follow } from "../follow.ts";
 import { Forwarder } from "../guest/forwarder.ts";
-import { writeChunk } from "../render/output.ts";
+import { writeFrame } from "../render/output.ts";
 import { Progress } from "../render/progress.ts";
 import { printJson } from "../render/text.ts";
 
@@ -65,9 +65,9 @@ export async function stayWith(client: Client, from: JobView, stay: Stay): Promi
         progress.update(record, attempt);
         forwarder?.update(record);
       },
-      onChunk(chunk) {
-        progress.makeWayFor(chunk);
-        return writeChunk(chunk, json ? process.stderr : process.stdout);
+      onFrame(frame) {
+        progress.makeWayFor(frame);
+        return writeFrame(frame, json ? process.stderr : process.stdout);
       },
     },
     stay.attempt,

@@ -1,14 +1,14 @@
 import { messageOf } from "../../core/errors.ts";
 import { EXIT_TRAILER, type ExecRequest } from "../../core/guests.ts";
 import type { JobView } from "../../core/job.ts";
-import type { Frame } from "../../core/log-frames.ts";
 import { framesOf } from "../../transfer/streams.ts";
 import type { Client } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { Backoff } from "../follow.ts";
 import { Tunnel } from "../guest/tunnel.ts";
+import { writeFrame } from "../render/output.ts";
 import { Reporter } from "../render/reporter.ts";
-import { printJson, write } from "../render/text.ts";
+import { printJson } from "../render/text.ts";
 
 const SHELL = ["/bin/sh", "-c", "command -v bash > /dev/null && exec bash; exec sh"];
 
@@ -59,8 +59,8 @@ export async function exec(
       exitCode = Number(trailers[EXIT_TRAILER]);
     });
     await accepted;
-    const show = ({ stream: name, bytes }: Frame) => write(name === "stdout" && !json ? stdout : stderr, bytes);
-    for await (const frames of framesOf(stream)) for (const frame of frames) await show(frame);
+    for await (const frames of framesOf(stream))
+      for (const frame of frames) await writeFrame(frame, json ? stderr : stdout);
     if (exitCode === undefined) throw new Error("the connection to it dropped");
     if (json) await printJson({ exitCode });
     return exitCode;

@@ -1,11 +1,12 @@
 // The commands that look at jobs which exist, or stop one.
-import type { LogChunk } from "../../core/api.ts";
+import { chunkOf } from "../../core/api.ts";
 import type { JobView } from "../../core/job.ts";
+import type { Frame } from "../../core/log-frames.ts";
 import { counted, formatDuration } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { exitCodeOf, usageError } from "../failure.ts";
 import { Backoff, type FinalJob, follow } from "../follow.ts";
-import { writeChunk } from "../render/output.ts";
+import { writeFrame } from "../render/output.ts";
 import { statusLines } from "../render/status.ts";
 import { columns } from "../render/table.ts";
 import { colorsFor, plain, printJson, tinted, verdictLines, write } from "../render/text.ts";
@@ -72,16 +73,16 @@ export async function logs(
   const attempt = options.attempt ?? Math.max(1, job.attempts.length);
   // JSON is written as it comes too, since a log can be far larger than memory.
   let separator = "";
-  const asJson = async (chunk: LogChunk) => {
-    await write(process.stdout, `${separator}\n  ${JSON.stringify(chunk)}`);
+  const asJson = async (frame: Frame) => {
+    await write(process.stdout, `${separator}\n  ${JSON.stringify(chunkOf(frame))}`);
     separator = ",";
   };
-  const onChunk = options.json ? asJson : writeChunk;
+  const onFrame = options.json ? asJson : writeFrame;
 
   if (options.json) await write(process.stdout, "[");
-  if (options.follow && !options.attempt) await follow(client, job, { onChunk }, attempt);
+  if (options.follow && !options.attempt) await follow(client, job, { onFrame }, attempt);
   else if (job.attempts.length > 0 || !job.verdict)
-    await copyAttempt(client, job.id, attempt, !!options.follow, onChunk);
+    await copyAttempt(client, job.id, attempt, !!options.follow, onFrame);
   if (options.json) await write(process.stdout, "\n]\n");
   return 0;
 }
@@ -91,14 +92,14 @@ async function copyAttempt(
   id: string,
   attempt: number,
   follows: boolean,
-  onChunk: (chunk: LogChunk) => Promise<void>,
+  onFrame: (frame: Frame) => Promise<void>,
 ) {
   const backoff = new Backoff();
   for (let cursor = 0; ; ) {
-    const { chunks, next, complete } = await client.logs(id, attempt, cursor);
-    for (const chunk of chunks) await onChunk(chunk);
+    const { frames, next, complete } = await client.logs(id, attempt, cursor);
+    for (const frame of frames) await onFrame(frame);
     cursor = next;
-    if (chunks.length > 0) backoff.reset();
+    if (frames.length > 0) backoff.reset();
     else if (complete || !follows) return;
     else await backoff.pause();
   }

@@ -27,11 +27,18 @@ function foldersAbove(root: string, jobFolder: string): string[] {
 
 /** It must be asked in the order of a walk. Both folders are real paths. */
 export function ignoreRules(root: string, jobFolder: string): (name: string, isFolder: boolean) => boolean {
-  // Whoever lists an ignored folder wants it, so the rules that ignore all of it are set aside.
-  const inherited = foldersAbove(root, jobFolder)
-    .flatMap(rulesIn)
-    .filter(({ folder, rules }) => !rules.ignores(`${relative(folder, root)}/`));
-  let inForce = [{ folder: root, rules: ignore().add(".git") }, ...inherited];
+  let inForce = [{ folder: root, rules: ignore().add(".git") }, ...foldersAbove(root, jobFolder).flatMap(rulesIn)];
+  // To the library, all that is in an ignored folder is ignored. This is for one that is listed by name, or that
+  // another file has let back in.
+  const letIn = (path: string) => {
+    for (const { folder, rules } of inForce) {
+      const parts = relative(folder, path)
+        .replace(/[\\*?[ ]/g, "\\$&")
+        .split("/");
+      if (folder !== path && rules.ignores(`${relative(folder, path)}/`))
+        rules.add(parts.map((_, last) => `!/${parts.slice(0, last + 1).join("/")}/`));
+    }
+  };
 
   return (name, isFolder) => {
     const path = join(root, name);
@@ -41,7 +48,10 @@ export function ignoreRules(root: string, jobFolder: string): (name: string, isF
         ? []
         : inForce.map(({ folder, rules }) => rules.test(relative(folder, path) + (isFolder ? "/" : "")));
     const isIgnored = verdicts.findLast(({ ignored, unignored }) => ignored || unignored)?.ignored ?? false;
-    if (isFolder && !isIgnored) inForce.push(...rulesIn(path));
+    if (isFolder && !isIgnored) {
+      letIn(path);
+      inForce.push(...rulesIn(path));
+    }
     return isIgnored;
   };
 }

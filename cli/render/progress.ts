@@ -1,6 +1,7 @@
 // Tells of a job as it goes, in step with its output.
-import type { LogChunk } from "../../core/api.ts";
+
 import type { AttemptView, JobView } from "../../core/job.ts";
+import type { Frame } from "../../core/log-frames.ts";
 import type { PullProgress } from "../../core/protocol.ts";
 import { describeRoom } from "../../core/sizing.ts";
 import { counted, formatDuration, formatSize, SECOND } from "../../core/units.ts";
@@ -38,12 +39,12 @@ export class Progress extends Reporter {
   }
 
   /** Call before writing the job's own output. */
-  makeWayFor(chunk: LogChunk): void {
+  makeWayFor(frame: Frame): void {
     // Output can outrun the news of the start.
     this.#once(`${this.#attemptId} started`, "The command started.");
     this.clear();
-    if (chunk.stream === "stderr" || (chunk.stream === "stdout" && process.stdout.isTTY)) {
-      this.midLine = Buffer.from(chunk.data.slice(-4), "base64").at(-1) !== 0x0a;
+    if (frame.stream === "stderr" || (frame.stream === "stdout" && process.stdout.isTTY)) {
+      this.midLine = frame.bytes.at(-1) !== 0x0a;
     }
   }
 

@@ -3,15 +3,25 @@ import { jobFile } from "./job-file.ts";
 
 /** For editors. It knows the keys and their shapes; only `parseJob` knows every grammar. */
 export function jobFileSchema(): object {
-  const schema = z.toJSONSchema(jobFile, {
-    io: "input",
-    target: "draft-7",
-    override({ jsonSchema, path }) {
-      // The CLI reads these as they were typed, and takes a variable with no value from the user's environment.
-      const isText = ["name", "commands", "user", "env", "tags", "fleets"].includes(String(path[1]));
-      const isValue = jsonSchema.type === "string" && !path.includes("propertyNames");
-      if (isText && isValue) Object.assign(jsonSchema, { type: ["string", "number", "boolean", "null"] });
+  const schema = z.toJSONSchema(jobFile, { io: "input", target: "draft-7" });
+  // The CLI reads these as they were typed, and takes a variable with no value from the user's environment.
+  const typed = { type: ["string", "number", "boolean", "null"] };
+  const shapes = {
+    name: typed,
+    user: typed,
+    commands: { anyOf: [typed, { type: "array", items: typed }] },
+    env: {
+      anyOf: [
+        { type: "array", items: { type: "string" } },
+        { type: "object", additionalProperties: typed },
+      ],
     },
-  });
-  return { ...schema, title: "A Berth job", patternProperties: { "^x-": {} } };
+    tags: { type: "object", additionalProperties: typed },
+  };
+  const loosened = Object.entries(shapes).map(([key, shape]) => [
+    key,
+    { description: Object(schema.properties?.[key]).description, ...shape },
+  ]);
+  const properties = { ...schema.properties, ...Object.fromEntries(loosened) };
+  return { ...schema, title: "A Berth job", properties, patternProperties: { "^x-": {} } };
 }

@@ -12,7 +12,7 @@ import { addArchiveRoutes, requireUploaded } from "./archives.ts";
 import { bears } from "./bearer.ts";
 import { findJob, listJobs, listQuery } from "./find.ts";
 import { addFleetRoutes } from "./fleets.ts";
-import { logQuery, readLog } from "./logs.ts";
+import { logQuery, logResponse, readLog } from "./logs.ts";
 import { invalidBody, jsonBody, parseBody, parseQuery, Refusal } from "./problem.ts";
 import { addSecretRoutes } from "./secrets.ts";
 import { submit } from "./submit.ts";
@@ -57,7 +57,8 @@ export function createApi(services: Services, identify: (context: Context) => st
 
   api.get("/v1/jobs/:job/logs", async (context) => {
     const query = parseQuery(logQuery, context.req.query());
-    return context.json(await readLog(services, await findJob(jobs, context.req.param("job")), query));
+    const page = await readLog(services, await findJob(jobs, context.req.param("job")), query);
+    return logResponse(page, context.req.header("accept"));
   });
 
   api.post("/v1/jobs/:job/stop", async (context) => {

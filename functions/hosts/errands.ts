@@ -32,14 +32,14 @@ async function answer({ jobs, blobs }: Services, host: Host, attemptId: string, 
       const keys = inputsOf(job, attempt)[errand.input]?.keys.slice(errand.part, errand.part + batchSizes.errandUrls);
       if (!keys?.[0]) return { error: "its stored archive is shorter than it was" };
       if ("form" in forHosts) return { urls: await Promise.all(keys.map((key) => blobs.downloadUrl(key))) };
-      return { data: (await forHosts.read(keys[0], errand.offset)).toString("base64") };
+      return { data: await forHosts.read(keys[0], errand.offset) };
     }
     case "form":
       return "form" in forHosts ? { form: await forHosts.form(outputsPrefix(attemptId)) } : {};
     case "write": {
       if ("form" in forHosts) return { error: "outputs go straight to the bucket" };
       const key = outputsPrefix(attemptId) + partName(errand.output, errand.part);
-      await forHosts.write(key, errand.offset, Buffer.from(errand.data, "base64"));
+      await forHosts.write(key, errand.offset, errand.data);
       return {};
     }
   }

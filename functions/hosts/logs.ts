@@ -37,10 +37,10 @@ async function sendDirectly({ link, logs, log }: Services, host: Host, report: R
 
 async function copy({ link, logs }: Services, host: Host, attemptId: string, start: number, to: number): Promise<void> {
   // The last call finds nothing, and tells the shim that it can let the rest go.
-  for (let from = start; ; ) {
-    const frames = Buffer.from((await link.call(host, "readLog", { attemptId, from, to })).data, "base64");
-    if (frames.length === 0) return;
-    await logs.write(attemptId, from, frames);
-    from += frames.length;
+  for (let stored = start; ; ) {
+    const { from, data } = await link.call(host, "readLog", { attemptId, from: stored, to });
+    if (data.length === 0) return;
+    await logs.write(attemptId, from, data);
+    stored = from + data.length;
   }
 }

@@ -1,9 +1,9 @@
 // The control plane's end of the shim protocol, over the output and input of a `shim connect` command.
-import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import { type Clock, settlesWithin } from "../../core/clock.ts";
 import { GREETING, type Method, type Params, type Result, replyLine, schemas } from "../../core/protocol.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
+import { messagesIn, sendMessage } from "../../transfer/messages.ts";
 import { Unreachable } from "../services.ts";
 
 /** A shim answers at once, but for the time that a `sync` is told to wait. This allows for a slow link. */
@@ -29,10 +29,9 @@ export class ShimConnection {
     this.#onClose = onClose;
     this.#channel = channel;
     this.#clock = clock;
-    let greeted = false;
-    createInterface({ input: channel.stdout }).on("line", (line) => {
-      if (greeted) this.#receive(line);
-      else greeted = line.endsWith(GREETING);
+    this.#receive().catch(async () => {
+      // If its channel has broken, that has the better cause.
+      if (!(await settlesWithin(clock, SECOND, channel.ended))) this.close("the shim's reply was cut short");
     });
     // A broken pipe shows as the channel's end, with a better cause.
     channel.stdin.on("error", () => {});
@@ -43,7 +42,7 @@ export class ShimConnection {
     if (this.#failure) throw this.#failure;
     const id = this.#nextId++;
     const reply = new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject }));
-    this.#channel.stdin.write(`${JSON.stringify({ id, method, params })}\n`);
+    sendMessage(this.#channel.stdin, { id, method, params });
     const limit = REPLY_MS + ("waitMs" in params ? params.waitMs : 0);
     if (!(await settlesWithin(this.#clock, limit, reply))) this.close(`no reply came in ${formatDuration(limit)}`);
     return schemas[method].result.parse(await reply);
@@ -57,15 +56,13 @@ export class ShimConnection {
     this.#onClose();
   }
 
-  #receive(line: string): void {
-    try {
-      const { id, result, error } = replyLine.parse(JSON.parse(line));
+  async #receive(): Promise<void> {
+    for await (const message of messagesIn(this.#channel.stdout.iterator({ destroyOnReturn: false }), GREETING)) {
+      const { id, result, error } = replyLine.parse(message);
       const caller = this.#pending.get(id);
       this.#pending.delete(id);
       if (error === undefined) caller?.resolve(result);
       else caller?.reject(new Error(`The shim failed: ${error}`));
-    } catch {
-      this.close("the shim's reply was cut short");
     }
   }
 }

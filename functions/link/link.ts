@@ -46,7 +46,8 @@ export async function link({ clock, shim }: LinkContext, event: unknown): Promis
       }
       case "call": {
         const connection = new ShimConnection(await exec(session, connectCommand(installId), clock), clock);
-        return { result: await connection.call(request.method, schemas[request.method].params.parse(request.params)) };
+        const result = await connection.call(request.method, schemas[request.method].params.parse(request.params));
+        return { result: "data" in result ? { ...result, data: result.data.toString("base64") } : result };
       }
     }
   } catch (error) {

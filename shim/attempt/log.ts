@@ -102,9 +102,10 @@ export class AttemptLog {
     return this.#clock.now() < this.#followedUntil || this.#backlog() >= sizes.due;
   }
 
-  read(from: number, to: number): Buffer {
-    this.#confirm(from);
-    return this.#segments.read(from, to);
+  read(confirmed: number, to: number): { from: number; data: Buffer } {
+    this.#confirm(confirmed);
+    const { from } = this.#segments;
+    return { from, data: this.#segments.read(from, to) };
   }
 
   /** Has `store` take the next large piece, and returns where the log then goes on. */

@@ -87,7 +87,6 @@ export class Segments {
   /** The next whole frames. */
   read(from: number, to: number): Buffer {
     const file = this.#files.findLast(({ start }) => start <= from);
-    // With no file, another reader has got further and has stored these bytes already.
     if (!file || from >= to) return Buffer.alloc(0);
     const buffer = Buffer.allocUnsafe(Math.min(to - from, batchSizes.logReadBytes));
     const descriptor = openSync(file.path, "r");

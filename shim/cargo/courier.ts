@@ -17,15 +17,15 @@ export class Courier {
 
   async *fetch(input: number, { bytes }: Archive): Bytes {
     for (let [part, offset, left] = [0, 0, bytes]; left > 0; ) {
-      const { urls, data = "" } = await this.#ask({ kind: "read", input, part, offset });
-      for (const source of urls?.map((url) => download(url, this.#signal)) ?? [[Buffer.from(data, "base64")]]) {
+      const { urls, data = Buffer.alloc(0) } = await this.#ask({ kind: "read", input, part, offset });
+      for (const source of urls?.map((url) => download(url, this.#signal)) ?? [[data]]) {
         for await (const chunk of source) {
           left -= chunk.length;
           offset += chunk.length;
           yield chunk;
         }
       }
-      if (urls || !data) [part, offset] = [part + (urls?.length ?? 1), 0];
+      if (urls || data.length === 0) [part, offset] = [part + (urls?.length ?? 1), 0];
     }
   }
 
@@ -35,7 +35,7 @@ export class Courier {
     for await (const piece of inPieces(source, form ? PART_BYTES : batchSizes.errandBytes)) {
       const [part, offset] = [Math.floor(done / PART_BYTES), done % PART_BYTES];
       if (form) await post(form, partName(output, part), [piece], this.#signal);
-      else await this.#ask({ kind: "write", output, part, offset, data: piece.toString("base64") });
+      else await this.#ask({ kind: "write", output, part, offset, data: piece });
       done += piece.length;
     }
   }

@@ -1,10 +1,10 @@
 // `shim serve`: the long-lived process.
 import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
-import { createInterface } from "node:readline";
 import { systemClock as clock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import { GREETING, type Method, requestLine, schemas } from "../../core/protocol.ts";
+import { messagesIn, sendMessage } from "../../transfer/messages.ts";
 import { Cgroups } from "../host/cgroup.ts";
 import { describeMachine } from "../host/machine.ts";
 import { isNoSpace, StateFolder } from "../host/state-folder.ts";
@@ -48,27 +48,25 @@ export async function serve(script: string, isLocal: boolean, env: NodeJS.Proces
   });
   await shim.start();
   server.removeAllListeners("connection").on("connection", (socket) => answer(shim, socket, stamp));
-  for (const socket of early.splice(0)) answer(shim, socket, stamp);
+  for (const socket of early.splice(0)) void answer(shim, socket, stamp);
   await folder.save(PID_FILE, { format: 1, pid: process.pid }).catch(() => {});
 }
 
-function answer(shim: Shim, socket: Socket, stamp: string): void {
-  const send = (line: string) => socket.writable && socket.write(`${line}\n`);
-  const handle = <M extends Method>(method: M, params: unknown) =>
+async function answer(shim: Shim, socket: Socket, stamp: string): Promise<void> {
+  const handle = async <M extends Method>(method: M, params: unknown) =>
     shim.handle(method, schemas[method].params.parse(params));
-  socket.on("error", () => {});
-  send(`${stamp}\n${GREETING}`);
-  createInterface({ input: socket })
-    .on("error", () => {})
-    .on("line", async (line) => {
-      let id: number | undefined;
-      try {
-        const request = requestLine.parse(JSON.parse(line));
-        id = request.id;
-        send(JSON.stringify({ id, result: await handle(request.method, request.params) }));
-      } catch (error) {
-        if (id === undefined) socket.destroy();
-        else send(JSON.stringify({ id, error: messageOf(error) }));
-      }
-    });
+  socket.on("error", () => {}).write(`${stamp}\n${GREETING}\n`);
+  try {
+    for await (const message of messagesIn(socket.iterator({ destroyOnReturn: false }))) {
+      const { id, method, params } = requestLine.parse(message);
+      void handle(method, params)
+        .then(
+          (result) => ({ id, result }),
+          (error) => ({ id, error: messageOf(error) }),
+        )
+        .then((reply) => socket.writable && sendMessage(socket, reply));
+    }
+  } catch {
+    socket.destroy();
+  }
 }

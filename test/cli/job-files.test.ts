@@ -22,6 +22,7 @@ it.each([
   ],
   ["a tab for indentation", "resources:\n\tcpu: 1\n", "bad.yml:2: YAML does not allow a tab"],
   ["a command that starts with !", "commands:\n  - ! grep a b\n", 'bad.yml:2: YAML drops a leading "!"'],
+  ["a file to send that is not there", "commands: [a]\nfiles:\n  - absent\n", "bad.yml:3: files: "],
   ["nothing in it", "", "bad.yml:1: a job file is a map"],
   ["aliases that explode", BOMB, "bad.yml: its aliases expand too far."],
   ["too many bytes", `# ${"x".repeat(2 ** 20)}`, "bad.yml: it is over the limit of 1 MiB."],
@@ -80,6 +81,6 @@ it("never prints a registry's password", async () => {
   expect((await berth.json("check", file)).registryAuth).toEqual({ username: "u", password: "(hidden)" });
 });
 
-it.each(readdirSync("examples"))("accepts examples/%s", async (name) => {
+it.each(readdirSync("examples").filter((name) => name.endsWith(".yml")))("accepts examples/%s", async (name) => {
   expect(await berth.cli("check", resolve("examples", name))).toMatchObject({ code: 0, stderr: "" });
 });

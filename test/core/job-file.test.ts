@@ -28,7 +28,21 @@ it.each([
   [{ command: "true" }, 'command: unknown key. The nearest is "commands".'],
   [{ retry: { attemps: 2 } }, 'retry.attemps: unknown key. The nearest is "attempts".'],
   [{ memory: "1GB" }, "memory: belongs under resources"],
-  [{ nodes: 2 }, "nodes: is not supported."],
+  [{ nodes: 2 }, "nodes: above 1 is not supported"],
+  [{ repos: ["."] }, "repos: is not supported. Send the code with files"],
+  [{ schedule: { cron: "* * * * *" } }, "schedule: is not supported"],
+  [{ volumes: ["cache:/cache"] }, "network volumes are not supported"],
+  [{ volumes: [{ name: "cache", path: "/cache" }] }, "network volumes are not supported"],
+  [{ volumes: ["/a:/b:ro"] }, "with no options"],
+  [{ volumes: ["/a/../b:/b"] }, "with no .. in it"],
+  [{ files: ["a:b:c"] }, "files[0]: must be PATH or LOCAL:DESTINATION"],
+  [{ files: ["a:~root/b"] }, "only for the job's own user"],
+  [{ outputs: ["a", "./a/b"] }, "outputs[1]: overlaps a."],
+  [{ outputs: ["*.pt"] }, "cannot be a pattern"],
+  [{ outputs: Array.from("abcdefghijklmnopqrstu") }, "the limit is 20"],
+  [{ ports: [70_000] }, "from 1 to 65535"],
+  [{ image: "a", python: 3.12 }, "cannot go with image"],
+  [{ env: { A: "${{ secrets.a/b }}" } }, "a secret's name has"],
   [{ type: "service" }, "type: must be task"],
   [
     { resources: { memory: "lots" } },
@@ -73,7 +87,25 @@ it("answers any document with problems, or with a spec that survives being store
   const value = fc.oneof(word, fc.jsonValue({ maxDepth: 2 }));
   const some = (keys, of) => fc.dictionary(fc.constantFrom(...keys), of, { maxKeys: 2 });
   const inner = some(["cpu", "memory", "gpu", "disk", "min", "max", "grow", "attempts", "duration"], value);
-  const keys = ["name", "image", "env", "resources", "retry", "on_oom", "max_duration", "entrypoint", "fleets"];
+  const keys = [
+    "name",
+    "image",
+    "env",
+    "resources",
+    "retry",
+    "on_oom",
+    "max_duration",
+    "entrypoint",
+    "fleets",
+    "files",
+    "outputs",
+    "ports",
+    "volumes",
+    "python",
+    "nodes",
+    "tags",
+    "idle_duration",
+  ];
   fc.assert(
     fc.property(some(keys, fc.oneof(value, inner)), (file) => {
       const parsed = parseJob({ commands: ["true"], ...file });

@@ -4,6 +4,7 @@ import { judge } from "../../core/judge/judge.ts";
 import { GiB, HOUR, MiB } from "../../core/units.ts";
 
 const plan = {
+  outputs: [],
   runtime: "docker",
   image: "app:1",
   commands: ["x"],

@@ -88,3 +88,9 @@ it("pages through every job, and through the unfinished ones", async () => {
   expect(await list("&all=true")).toEqual(ids.toReversed());
   expect((await list("")).sort()).toEqual(ids.slice(2));
 });
+
+it("refuses a body that repeats a key, and takes one whose strings only look as if they did", async () => {
+  const plane = await Plane.start();
+  expect(await (await plane.post('{"commands": "a", "commands": "b"}')).json()).toMatchObject({ status: 400 });
+  expect((await plane.post({ commands: ['echo "a": \\', '"a": 1'] })).status).toBe(201);
+});

@@ -1,6 +1,12 @@
 // The synthesized bundles, against stand-ins for AWS, with a real SSH host and a real engine.
+import { createHash, randomBytes } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
+import { fetchOutputs } from "../../cli/commands/outputs.ts";
+import { uploadFiles } from "../../cli/files/upload.ts";
+import { put } from "../../transfer/http.ts";
+import { Berth } from "../support/berth.ts";
 import { fleetBed } from "../support/fleet-bed.ts";
 import { layer } from "../support/images.ts";
 import { describeInBed } from "../support/in-bed.ts";
@@ -35,6 +41,75 @@ describeInBed("the stack, with an SSH fleet", () => {
     expect((await stack.request("GET", `/v1/jobs/${id}/logs`)).body.chunks).toEqual([
       { stream: "stdout", data: btoa("hi\n") },
     ]);
+  });
+
+  it("moves files and outputs by signed URLs, restores them for a retry, and keeps a secret out of everything", async () => {
+    const [client, user, reporter] = [stack.client(), new Berth(), { say() {}, transfer() {}, clear() {} }];
+    const content = randomBytes(20 * 2 ** 20);
+    const local = {
+      folder: user.folder,
+      files: [{ localPath: user.file(content, "in"), path: "in" }],
+      locate: () => "",
+    };
+    await client.setSecret("token", "stale");
+    await client.setSecret("token", "hunter2");
+    const id = await submit({
+      files: await uploadFiles(client, local, reporter),
+      outputs: ["out"],
+      env: { TOKEN: "${{ secrets.token }}" },
+      commands: ["[ -f out ] || { cp in out; exit 1; }", 'printf %s "$TOKEN" | tr a-z A-Z >> out'],
+      retry: true,
+    });
+    const job = await stack.final(id);
+    await fetchOutputs(client, job, join(user.folder, "back"), undefined, reporter);
+
+    expect([job.state, job.attempts.length]).toEqual(["succeeded", 2]);
+    expect(readFileSync(join(user.folder, "back/out")).equals(Buffer.concat([content, Buffer.from("HUNTER2")]))).toBe(
+      true,
+    );
+    expect(JSON.stringify([await stack.dumpTable(), stack.history, await client.secrets()])).not.toContain("hunter2");
+    await client.removeSecret("token");
+  });
+
+  it("takes no other content under an archive's checksum, and no other user's archive", async () => {
+    const archive = { sha256: createHash("sha256").update("mine").digest("hex"), bytes: 4 };
+    const { url, headers } = (await stack.client().uploadTicket(archive)).upload;
+    await expect(put(url, headers, [Buffer.from("evil")])).rejects.toThrow("SHA256");
+    await put(url, headers, [Buffer.from("mine")]);
+    const job = { commands: "true", files: [{ path: "a", archive }] };
+    expect((await stack.request("POST", "/v1/jobs", job, { userArn: "other" })).body.detail).toContain(
+      "not been uploaded",
+    );
+  });
+
+  it("stores a log in few large writes while nobody reads it, and line by line once somebody does", async () => {
+    const id = await submit({ commands: ["head -c 20000000 /dev/zero", "while :; do echo tick; sleep 0.2; done"] });
+    const writes = () => stack.aws.s3.writes.filter(({ key }) => key.startsWith(`logs/v1/${id}`));
+    const stored = () => Number(writes().at(-1)?.key.split(/[/-]/).at(-2) ?? 0);
+    // The reports of its usage at 2 and 4 s each bring a check.
+    await until(async () => stored() > 20e6 && (await stack.client().job(id)).attempts[0].usage.cpus.length > 4);
+    expect(writes()).toSatisfy((all) => all.length <= 6 && all.every(({ byHost }) => byHost));
+
+    const before = writes().length;
+    await stack.client().logs(id, 1, stored());
+    await until(() => writes().length >= before + 4);
+    // Usage alone would by now bring a check only every 8 s or more, with 40 lines in it.
+    expect(
+      Math.min(
+        ...writes()
+          .slice(before + 1)
+          .map(({ bytes }) => bytes),
+      ),
+    ).toBeLessThan(15 * "tick\n".length + 15 * 8);
+    await stack.client().stop(id);
+    await stack.final(id);
+  });
+
+  it("carries the log itself from a host that cannot reach the bucket", async () => {
+    stack.aws.s3.isBlocked = true;
+    const { id } = await stack.final(await submit({ commands: "echo hi" }));
+    stack.aws.s3.isBlocked = false;
+    expect((await stack.client().logs(id, 1, 0)).frames).toEqual([{ stream: "stdout", bytes: Buffer.from("hi\n") }]);
   });
 
   it("lets nobody ring without the host's token", async () => {

@@ -14,7 +14,7 @@ const openLog = (path, clock = new ManualClock()) => new AttemptLog(path, roomyD
 function readAll(log) {
   const frames = [];
   for (let { from } = log.range; from < log.range.to; ) {
-    const bytes = log.read(from, log.range.to);
+    const { data: bytes } = log.read(from, log.range.to);
     frames.push(...decodeFrames(bytes).frames);
     from += bytes.length;
   }
@@ -82,4 +82,13 @@ it("holds a job back for a reader, then drops the middle, marks it, and keeps th
   expect(frames.at(-1).bytes.toString()).toBe("last words");
   log.read(log.range.to, log.range.to);
   expect(readdirSync(path)).toHaveLength(1);
+});
+
+it("sends a slow reader on to where a faster one has got, and never tells it that the log has ended", async () => {
+  const log = openLog(scratchFolder("log"));
+  await log.append({ stream: "stdout", bytes: Buffer.alloc(12 * MiB) });
+  const { to } = log.range;
+  let ahead = 0;
+  while (ahead < 9 * MiB) ahead += log.read(ahead, to).data.length;
+  expect(log.read(0, to)).toSatisfy(({ from, data }) => from > 8 * MiB && from < ahead && data.length > 0);
 });

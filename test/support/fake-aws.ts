@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import dynalite from "dynalite";
+import { FakeS3 } from "./fake-s3.ts";
 
 export class AwsError extends Error {
   constructor(name) {
@@ -14,7 +15,7 @@ export class AwsError extends Error {
 }
 
 export class FakeAws {
-  objects = new Map();
+  s3 = new FakeS3();
   parameters = new Map();
   /** JSON operations by name, such as SendMessage. */
   operations = {};
@@ -75,6 +76,12 @@ export class FakeAws {
       GetParameter: ({ Name, WithDecryption }) => ({
         Parameter: { Value: WithDecryption ? find(Name).Value : "ciphertext" },
       }),
+      GetParametersByPath: ({ Path, NextToken = 0 }) => {
+        const all = [...this.parameters.keys()].filter((name) => name.startsWith(Path));
+        const end = Number(NextToken) + 10;
+        const Parameters = all.slice(end - 10, end).map((Name) => ({ Name, Value: "ciphertext", LastModifiedDate: 1 }));
+        return { Parameters, NextToken: end < all.length ? String(end) : undefined };
+      },
       DeleteParameter: ({ Name }) => find(Name) && this.parameters.delete(Name) && {},
     });
   }
@@ -86,7 +93,7 @@ export class FakeAws {
     const url = new URL(request.url, this.url);
     const [, invoked] = /^\/2015-03-31\/functions\/(.+)\/invocations$/.exec(url.pathname) ?? [];
     if (invoked) return this.#invoke(decodeURIComponent(invoked), body, response);
-    if (!operation) return this.#s3(request.method, url, body, response);
+    if (!operation) return this.s3.serve(request, url, body, response);
     try {
       response.end(JSON.stringify(await this.operations[operation](JSON.parse(body))));
     } catch (error) {
@@ -104,18 +111,5 @@ export class FakeAws {
       response.writeHead(200, { "x-amz-function-error": "Unhandled" });
       response.end(JSON.stringify({ errorType: error.name, errorMessage: error.message }));
     }
-  }
-
-  #s3(method, { pathname, searchParams }, body, response) {
-    const key = decodeURIComponent(pathname).split("/").slice(2).join("/");
-    if (method === "PUT") return this.objects.set(key, body) && response.end();
-    if (key) return this.objects.has(key) ? response.end(this.objects.get(key)) : response.writeHead(404).end();
-    const keys = [...this.objects.keys()]
-      .filter((name) => name.startsWith(searchParams.get("prefix")) && name > (searchParams.get("start-after") ?? ""))
-      .sort()
-      .slice(0, Number(searchParams.get("max-keys") ?? 1000));
-    response.end(
-      `<ListBucketResult>${keys.map((name) => `<Contents><Key>${name}</Key></Contents>`).join("")}</ListBucketResult>`,
-    );
   }
 }

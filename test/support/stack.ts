@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { CreateTableCommand, DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
+import { Client } from "../../cli/client.ts";
 import { systemClock as clock } from "../../core/clock.ts";
 import { LocalQueue } from "../../local/queue.ts";
 import { Interpreter } from "../../local/states/interpreter.ts";
@@ -28,6 +29,8 @@ export function synth() {
 export class Stack {
   endings = [];
   errors = [];
+  /** What executions have given their steps. */
+  history = [];
   dropsDoorbells = false;
   droppedDoorbells = 0;
   #handlers = new Map();
@@ -68,24 +71,31 @@ export class Stack {
   /** A request as API Gateway hands it on, in payload format 2.0. */
   async request(method, url, body, { userArn = "arn:aws:sts::111111111111:assumed-role/Dev/one", headers = {} } = {}) {
     const [rawPath, rawQueryString = ""] = url.split("?");
-    const { statusCode, body: answer } = await this.invoke(
-      this.template.all("AWS::ApiGatewayV2::Integration")[0].IntegrationUri,
-      {
-        version: "2.0",
-        routeKey: "$default",
-        rawPath,
-        rawQueryString,
-        headers: { host: "api.example.com", ...headers },
-        requestContext: {
-          domainName: "api.example.com",
-          http: { method, path: rawPath },
-          authorizer: userArn ? { iam: { userArn } } : undefined,
-        },
-        body: body && Buffer.from(JSON.stringify(body)).toString("base64"),
-        isBase64Encoded: !!body,
+    const reply = await this.invoke(this.template.all("AWS::ApiGatewayV2::Integration")[0].IntegrationUri, {
+      version: "2.0",
+      routeKey: "$default",
+      rawPath,
+      rawQueryString,
+      headers: { host: "api.example.com", ...headers },
+      requestContext: {
+        domainName: "api.example.com",
+        http: { method, path: rawPath },
+        authorizer: userArn ? { iam: { userArn } } : undefined,
       },
-    );
-    return { status: statusCode, body: answer && JSON.parse(answer) };
+      body: body && Buffer.from(JSON.stringify(body)).toString("base64"),
+      isBase64Encoded: !!body,
+    });
+    const bytes = Buffer.from(reply.body, reply.isBase64Encoded ? "base64" : "utf8");
+    const isJson = /json/.test(reply.headers["content-type"]);
+    return { status: reply.statusCode, headers: reply.headers, bytes, body: isJson ? JSON.parse(bytes) : undefined };
+  }
+
+  /** The CLI's own client. */
+  client() {
+    return new Client(async (path, { method, body, headers }) => {
+      const answer = await this.request(method, path, body && JSON.parse(body), { headers });
+      return new Response(answer.bytes, answer);
+    });
   }
 
   /** Runs the schedule over and over, until the job is final. */
@@ -159,7 +169,7 @@ export class Stack {
     const steps = this.definition.States.Pull.Parameters.FunctionName;
     const interpreter = new Interpreter(this.definition, {
       clock,
-      invoke: (event) => this.invoke(steps, event),
+      invoke: (event) => this.history.push(event) && this.invoke(steps, event),
       onEnd: (ending) => this.endings.push(ending),
     });
     const [{ StateMachineName }] = this.template.all("AWS::StepFunctions::StateMachine");

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { Berth } from "../support/berth.ts";
 import { describeInBed } from "../support/in-bed.ts";
@@ -17,6 +17,13 @@ describe("files of a job with no image", () => {
   it("runs a program that is one of the job's files", async () => {
     writeFileSync(join(berth.folder, "go"), "#!/bin/sh\necho $DSTACK_NODE_RANK/$DSTACK_NODES_NUM", { mode: 0o755 });
     expect((await berth.cli("run", "-u", "go", "--entrypoint", "./go")).stdout).toBe("0/1\n");
+  });
+
+  it("runs examples/train.yml to its end, from its checkpoint", async () => {
+    expect(await berth.cli("run", resolve("examples/train.yml"), "--", "3")).toMatchObject({
+      code: 0,
+      stdout: "epoch 1\nepoch 2\nepoch 3\n",
+    });
   });
 
   it("never writes them over the user's own", async () => {

@@ -1,0 +1,68 @@
+// One bucket, with what S3 demands of presigned requests. It checks what a signature covers, and not the signature.
+import { createHash } from "node:crypto";
+
+export class FakeS3 {
+  objects = new Map();
+  /** Each write: its key, its size, and whether a `host` made it with a form. */
+  writes = [];
+  /** While it is set, presigned requests are refused. */
+  isBlocked = false;
+
+  async serve({ method, headers }, url, body, response) {
+    const refuse = (status, message) => response.writeHead(status).end(`<Error><Message>${message}</Message></Error>`);
+    const key = decodeURIComponent(url.pathname).split("/").slice(2).join("/");
+    if (!headers.authorization && this.isBlocked) return refuse(403, "Access Denied");
+    if (!headers.authorization && method !== "POST" && !url.searchParams.has("X-Amz-Signature"))
+      return refuse(403, "Access Denied");
+    if (method === "PUT" || method === "POST") {
+      if (!headers["content-length"])
+        return refuse(501, "A header you provided implies functionality that is not implemented");
+      const fault = await (method === "PUT"
+        ? this.#put(key, headers, url.searchParams, body)
+        : this.#post(headers, body));
+      return fault ? refuse(400, fault) : response.writeHead(method === "PUT" ? 200 : 204).end();
+    }
+    if (!key) return response.end(this.#list(url.searchParams));
+    if (!this.objects.has(key)) return refuse(404, "The specified key does not exist.");
+    const [, first = 0, last = Number.POSITIVE_INFINITY] = /(\d+)-(\d+)/.exec(headers.range) ?? [];
+    const content = this.objects.get(key).subarray(Number(first), Number(last) + 1);
+    response.writeHead(headers.range ? 206 : 200, { "content-length": content.length }).end(content);
+  }
+
+  #put(key, headers, query, body) {
+    if (query.has("x-amz-checksum-crc32")) return "The CRC32 you specified did not match the calculated checksum.";
+    const signed = query.get("X-Amz-SignedHeaders")?.split(";") ?? [];
+    if (signed.some((name) => !headers[name])) return "The request signature we calculated does not match.";
+    const checksum = signed.includes("x-amz-checksum-sha256") && headers["x-amz-checksum-sha256"];
+    if (checksum && checksum !== createHash("sha256").update(body).digest("base64")) {
+      return "The SHA256 you specified did not match the calculated checksum.";
+    }
+    return this.#store(key, body, false);
+  }
+
+  async #post(headers, body) {
+    const form = await new Response(body, { headers: { "content-type": headers["content-type"] } }).formData();
+    const file = Buffer.from(await form.get("file").arrayBuffer());
+    const holds = (condition) => {
+      const [test, name, value] = Array.isArray(condition) ? condition : ["eq", ...Object.entries(condition)[0]];
+      if (test === "content-length-range") return file.length >= name && file.length <= value;
+      const field = form.get(name.replace("$", ""));
+      return test === "eq" ? field === value : field.startsWith(value);
+    };
+    if (!JSON.parse(atob(form.get("Policy"))).conditions.every(holds)) return "Invalid according to Policy";
+    return this.#store(form.get("key"), file, true);
+  }
+
+  #store(key, content, byHost) {
+    this.objects.set(key, content);
+    this.writes.push({ key, bytes: content.length, byHost });
+  }
+
+  #list(query) {
+    const keys = [...this.objects.keys()]
+      .filter((name) => name.startsWith(query.get("prefix")) && name > (query.get("start-after") ?? ""))
+      .sort()
+      .slice(0, Number(query.get("max-keys") ?? 1000));
+    return `<ListBucketResult>${keys.map((name) => `<Contents><Key>${name}</Key></Contents>`).join("")}</ListBucketResult>`;
+  }
+}
