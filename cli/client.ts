@@ -1,7 +1,14 @@
 // The HTTP API, typed. Every call can safely be made twice, so each is made again if the connection fails.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type JobPage, type OutputList, rawLog, type SecretList, type UploadTicket } from "../core/api.ts";
+import {
+  type JobPage,
+  type OfferList,
+  type OutputList,
+  rawLog,
+  type SecretList,
+  type UploadTicket,
+} from "../core/api.ts";
 import type { Archive } from "../core/archive.ts";
 import { messageOf } from "../core/errors.ts";
 import type { FleetView } from "../core/fleet.ts";
@@ -31,6 +38,10 @@ export class Client {
   /** `job` is a job file's content. */
   submit(job: unknown, idempotencyKey: string = randomUUID()): Promise<JobView> {
     return this.call("POST", "/v1/jobs", job, { "idempotency-key": idempotencyKey });
+  }
+
+  offers(job: unknown): Promise<OfferList> {
+    return this.call("POST", "/v1/offers", job);
   }
 
   job(reference: string): Promise<JobView> {
@@ -108,14 +119,15 @@ export class Client {
         `/v1/fleets${cursor && `?cursor=${cursor}`}`,
       );
       // A fleet can run over the end of a page.
-      for (const { name, hosts } of page.fleets)
-        fleets.set(name, { name, hosts: [...(fleets.get(name)?.hosts ?? []), ...hosts] });
+      for (const fleet of page.fleets)
+        fleets.set(fleet.name, { ...fleet, hosts: [...(fleets.get(fleet.name)?.hosts ?? []), ...fleet.hosts] });
       cursor = page.next;
     }
     return [...fleets.values()];
   }
 
-  applyFleet(name: string, request: FleetRequest): Promise<FleetView> {
+  /** For a cloud fleet, `request` is its file's content. */
+  applyFleet(name: string, request: FleetRequest | { nodes: unknown }): Promise<FleetView> {
     return this.call("PUT", fleetPath(name), request);
   }
 

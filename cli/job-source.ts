@@ -1,10 +1,11 @@
 // Makes one job out of a file, the flags that override it, and the user's environment.
 
-import { basename, dirname, isAbsolute, parse, resolve } from "node:path";
+import { basename, dirname, parse, resolve } from "node:path";
 import { join as shellJoin } from "shlex";
 import { inputLimits } from "../core/limits.ts";
 import { parseJob } from "../core/spec/job-file.ts";
 import type { JobSpec } from "../core/spec/job-spec.ts";
+import { isInJobsFolder } from "../core/spec/paths.ts";
 import { describeProblem, type Problem } from "../core/spec/problems.ts";
 import { usageError } from "./failure.ts";
 import type { LocalFiles } from "./files/upload.ts";
@@ -130,7 +131,7 @@ export function fillEnv(document: Fields, extra: string[], env: NodeJS.ProcessEn
 function addLists(document: Fields, flags: JobFlags): void {
   // On the command line a path starts where the user is, and not where the job's file is.
   const fromHere = (entry: string) => {
-    const [local = "", path = isAbsolute(local) ? basename(local) : local] = entry.split(/:(.*)/s);
+    const [local = "", path = isInJobsFolder(local) ? local : basename(resolve(local))] = entry.split(/:(.*)/s);
     return { local_path: resolve(local), path };
   };
   for (const { name, key } of listFlags) {

@@ -7,7 +7,9 @@ import { program } from "./program.ts";
 const SIGPIPE_EXIT = 141;
 
 const argv = process.argv.slice(2);
-const takesWords = ["run", "check", "apply", "exec"].includes(argv.find((word) => !word.startsWith("-")) ?? "");
+const takesWords = ["run", "check", "apply", "exec", "offers"].includes(
+  argv.find((word) => !word.startsWith("-")) ?? "",
+);
 const split = takesWords && argv.includes("--") ? argv.indexOf("--") : argv.length;
 const [args, words] = [argv.slice(0, split), argv.slice(split + 1)];
 

@@ -35,7 +35,8 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
   const withJobFlags = (target: Command) => {
     for (const { flag, help } of jobFlags) target.option(flag, help);
     for (const { flag, help } of [ENV_FLAG, ...listFlags]) target.option(flag, `${help}; can be repeated`, repeated);
-    return target;
+    // dstack asks before it goes ahead, so scripts pass this.
+    return target.addOption(new Option("-y, --yes").hideHelp());
   };
 
   withJobFlags(
@@ -48,7 +49,7 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     ),
   )
     .usage("[options] [file] [-- command...]")
-    .showHelpAfterError("A command goes after --, as in: berth run -- echo hi")
+    .showHelpAfterError("A command, or a file's ${{ run.args }}, goes after --, as in: berth run -- echo hi")
     .argument("[file]", "a job file")
     .option("-d, --detach", "print the job's id and return at once")
     .option("--idempotency-key <key>", "submit once, however often this is run with the same key")
@@ -63,6 +64,15 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     .action(async (file, flags, self) =>
       finish(await (await applying()).check({ file, words, flags, env }, self.optsWithGlobals())),
     );
+
+  withJobFlags(
+    command(berth, "offers", "show where a job would run, and the price", "offers train.yml", "offers --gpu 24GB.."),
+  )
+    .argument("[file]", "a job file")
+    .action(async (file, flags, self) => {
+      const source = { file, words: file || words.length > 0 ? words : ["true"], flags, env };
+      finish(await (await import("./commands/offers.ts")).offers(client, source, self.optsWithGlobals()));
+    });
 
   command(berth, "ps", "list the unfinished jobs", "ps -a")
     .option("-a, --all", "list the finished ones too")

@@ -1,8 +1,9 @@
 // The HTTP API's bodies, apart from the job record.
 import * as z from "zod";
 import { archive } from "./archive.ts";
-import { jobView } from "./job.ts";
+import { jobView, room } from "./job.ts";
 import { droppedIn, type Frame } from "./log-frames.ts";
+import { verdict } from "./verdict.ts";
 
 export const jobPage = z.object({ jobs: z.array(jobView), next: z.string().nullable() });
 export type JobPage = z.infer<typeof jobPage>;
@@ -50,9 +51,35 @@ export const uploadTicket = z.object({
 export type UploadTicket = z.infer<typeof uploadTicket>;
 
 export const outputList = z.object({
-  outputs: z.array(archive.extend({ path: z.string(), attempt: z.number(), files: z.number(), parts: z.number() })),
+  outputs: z.array(
+    archive.extend({ path: z.string(), attempt: z.number(), files: z.number(), size: z.number(), parts: z.number() }),
+  ),
 });
 export type OutputList = z.infer<typeof outputList>;
 
 export const secretList = z.object({ secrets: z.array(z.object({ name: z.string(), updatedAt: z.string() })) });
 export type SecretList = z.infer<typeof secretList>;
+
+export const offerList = z.object({
+  /** Hosts that exist, and then, with no `host`, instances that could be launched, cheapest first. */
+  offers: z.array(
+    z.object({
+      fleet: z.string(),
+      host: z.string().nullable(),
+      type: z.string().nullable(),
+      market: z.string().nullable(),
+      zone: z.string().nullable(),
+      price: z.number().nullable(),
+      /** What it has for jobs. */
+      room,
+      gpu: z.string().nullable(),
+      /** Why it cannot be had at the moment. */
+      obstacle: z.string().nullable(),
+    }),
+  ),
+  /** What would become of the job if it were the only one in the queue, and its verdict if it would be refused. */
+  outlook: z.string(),
+  verdict: verdict.nullable(),
+  note: z.string().nullable(),
+});
+export type OfferList = z.infer<typeof offerList>;

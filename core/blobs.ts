@@ -17,7 +17,10 @@ export interface Stored extends Archive {
 }
 
 /** Each output as the last of `attempts` to get as far as looking for it left it. */
-export function latestOutputs({ spec }: Job, attempts: Attempt[]): (Stored & { attempt: number; files: number })[] {
+export function latestOutputs(
+  { spec }: Job,
+  attempts: Attempt[],
+): (Stored & { attempt: number; files: number; size: number })[] {
   return spec.outputs.flatMap((path, index) => {
     const attempt = attempts.findLast(({ outputs }) => (outputs[index]?.state ?? "failed") !== "failed");
     const output = attempt?.outputs[index];
@@ -26,7 +29,8 @@ export function latestOutputs({ spec }: Job, attempts: Attempt[]): (Stored & { a
       { length: partsOf(output) },
       (_, part) => outputsPrefix(attempt.id) + partName(index, part),
     );
-    return [{ path, keys, sha256: output.sha256, bytes: output.bytes, files: output.files, attempt: attempt.number }];
+    const { state: _, ...kept } = output;
+    return [{ path, keys, ...kept, attempt: attempt.number }];
   });
 }
 

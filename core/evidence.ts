@@ -29,7 +29,7 @@ export type Fault = z.infer<typeof fault>;
 
 /** Berth's own ending of the attempt, written down before any signal is sent. */
 export const interruption = z.object({
-  by: z.enum(["user", "max_duration", "disk_limit"]),
+  by: z.enum(["user", "max_duration", "disk_limit", "spot"]),
   at: z.number(),
   /** The grace period ran out, and Berth sent SIGKILL. */
   forced: z.boolean(),

@@ -1,6 +1,8 @@
-// A fleet is the hosts that carry its name. This is how the API shows them.
+// How the API shows fleets and their hosts.
 import * as z from "zod";
-import { capacityOf, type Host, isIdle, isLeaving, isLost, outOfService } from "./host.ts";
+import { type CloudFleet, cloudFleet } from "./cloud/fleet.ts";
+import { instance } from "./cloud/instance.ts";
+import { capacityOf, type Host, isBooting, isIdle, isLeaving, isLost, outOfService } from "./host.ts";
 import { jobIdOf, room } from "./job.ts";
 import { health } from "./protocol.ts";
 import { routeOf } from "./ssh.ts";
@@ -9,6 +11,9 @@ const hostView = z.object({
   name: z.string(),
   address: z.string().nullable(),
   state: z.enum([
+    "launching",
+    "booting",
+    "terminating",
     "enrolling",
     "failed",
     "ready",
@@ -23,6 +28,7 @@ const hostView = z.object({
   reason: z.string().nullable(),
   /** False while its checks fail. */
   answers: z.boolean(),
+  instance: instance.pick({ id: true, type: true, market: true, zone: true, price: true }).nullable(),
   capacity: room.nullable(),
   reserved: room,
   jobs: z.array(z.string()),
@@ -30,15 +36,30 @@ const hostView = z.object({
 });
 export type HostView = z.infer<typeof hostView>;
 
-export interface FleetView {
-  name: string;
-  hosts: HostView[];
-}
+export const fleetView = z.object({
+  name: z.string(),
+  /** Null for a fleet of the user's own hosts. `problem` is why its last launch failed, if one did lately. */
+  cloud: cloudFleet
+    .pick({ nodes: true, resources: true, instance: true })
+    .extend({ problem: z.string().nullable() })
+    .nullable(),
+  hosts: z.array(hostView),
+});
+export type FleetView = z.infer<typeof fleetView>;
 
-export function fleetsOf(hosts: Host[]): FleetView[] {
+export function fleetsOf(hosts: Host[], clouds: (CloudFleet & { problem?: string })[] = []): FleetView[] {
   const sorted = hosts.toSorted((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
-  const names = [...new Set(sorted.map(({ fleet }) => fleet))];
-  return names.map((name) => ({ name, hosts: sorted.filter(({ fleet }) => fleet === name).map(viewOf) }));
+  const names = [...new Set([...sorted.map(({ fleet }) => fleet), ...clouds.map(({ name }) => name)])];
+  return names.map((name) => {
+    const found = clouds.find((fleet) => fleet.name === name);
+    const cloud = found && {
+      nodes: found.nodes,
+      resources: found.resources,
+      instance: found.instance,
+      problem: found.problem ?? null,
+    };
+    return { name, cloud: cloud ?? null, hosts: sorted.filter(({ fleet }) => fleet === name).map(viewOf) };
+  });
 }
 
 function viewOf(host: Host): HostView {
@@ -51,6 +72,7 @@ function viewOf(host: Host): HostView {
     state: stateOf(host),
     reason: reasonOf(host) ?? null,
     answers: !host.silence,
+    instance: host.instance ?? null,
     capacity: host.health ? capacityOf(host.health) : null,
     reserved: {
       cpus: sum("cpus"),
@@ -63,14 +85,17 @@ function viewOf(host: Host): HostView {
   });
 }
 
-function reasonOf({ enrolment, silence, health }: Host): string | undefined {
+function reasonOf({ enrolment, silence, health, instance }: Host): string | undefined {
+  if (instance?.trouble) return instance.trouble.message;
+  if (instance?.noticeAt !== undefined) return "EC2 is taking it back";
   if (enrolment?.pending && enrolment.error)
     return `it keeps its old settings, since the new ones failed: ${enrolment.error}`;
   return silence?.message ?? enrolment?.error ?? health?.problem?.message;
 }
 
 function stateOf(host: Host): HostView["state"] {
-  if (isLeaving(host)) return "removing";
+  if (isLeaving(host)) return host.instance && isIdle(host) ? "terminating" : "removing";
+  if (isBooting(host)) return host.instance?.id ? "booting" : "launching";
   if (host.enrolment?.requested) return "enrolling";
   if (host.enrolment && !host.enrolment.installed) return "failed";
   if (host.silence) return isLost(host) ? "lost" : "unreachable";

@@ -1,5 +1,6 @@
 // The host record: what a host has, what is reserved on it, and whether it takes work.
 import * as z from "zod";
+import { instance } from "./cloud/instance.ts";
 import { type Room, room } from "./job.ts";
 import { patience } from "./limits.ts";
 import { type Health, health } from "./protocol.ts";
@@ -22,7 +23,9 @@ export const host = z.object({
   revision: z.number(),
   name: z.string(),
   fleet: z.string(),
-  /** Absent for the local host. */
+  /** Present if Berth launched it. */
+  instance: instance.optional(),
+  /** Absent for the local host, and for an instance until it has an address. */
   ssh: sshAccess.optional(),
   enrolment: z
     .object({
@@ -104,11 +107,14 @@ export const isIdle = (record: Host): boolean => Object.keys(record.reservations
 
 export const isLeaving = ({ intent }: Host): boolean => intent === "remove" || intent === "evict";
 
+export const isBooting = ({ instance }: Host): boolean => !!instance && instance.readyAt === undefined;
+
 export const isLost = (record: Host): boolean => (record.silence?.failedDials ?? 0) >= patience.failedDials;
 
 /** Why the host takes no work, if it takes none. */
 export function outOfService(record: Host): string | undefined {
   if (record.intent !== "serve") return record.intent === "drain" ? "it has been drained" : "it is being removed";
+  if (isBooting(record)) return "it is booting";
   if (record.enrolment?.requested) return "it is being enrolled";
   if (record.silence) return `it does not answer (${record.silence.message})`;
   if (!record.health) return record.enrolment?.error ?? "it has not reported yet";
@@ -119,13 +125,20 @@ export function outOfService(record: Host): string | undefined {
 export function withReservation(record: Host, attemptId: string, need: Room): Host | undefined {
   if (attemptId in record.reservations) return record;
   if (!record.health || outOfService(record) || !holds(freeRoom(record, record.health), need)) return undefined;
-  return { ...record, reservations: { ...record.reservations, [attemptId]: need } };
+  return {
+    ...withInstance(record, { idleSince: undefined }),
+    reservations: { ...record.reservations, [attemptId]: need },
+  };
 }
 
-export function withoutReservations(record: Host, attemptIds: string[]): Host {
+export function withoutReservations(record: Host, attemptIds: string[], now: number): Host {
   const kept = Object.entries(record.reservations).filter(([id]) => !attemptIds.includes(id));
-  return { ...record, reservations: Object.fromEntries(kept) };
+  const isEmptied = kept.length === 0 && !isIdle(record);
+  return { ...(isEmptied ? withInstance(record, { idleSince: now }) : record), reservations: Object.fromEntries(kept) };
 }
+
+export const withInstance = (record: Host, change: Partial<Host["instance"]>): Host =>
+  record.instance ? { ...record, instance: { ...record.instance, ...change } } : record;
 
 export const withEnrolment = (record: Host, change: Partial<Host["enrolment"]>): Host => ({
   ...record,

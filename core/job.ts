@@ -1,9 +1,12 @@
 // The job record, as it is stored and as the API shows it.
 import * as z from "zod";
 import { output, transfer } from "./archive.ts";
+import { markets } from "./cloud/catalogue.ts";
+import { launchFault } from "./cloud/faults.ts";
 import { pullStatus, runtimeNames, stages, timelineEvent } from "./protocol.ts";
 import { jobSpec, redacted } from "./spec/job-spec.ts";
 import { steps } from "./state-machine.ts";
+import { HOUR } from "./units.ts";
 import { usage } from "./usage.ts";
 import { verdict } from "./verdict.ts";
 
@@ -16,6 +19,17 @@ export const room = z.object({
 });
 export type Room = z.infer<typeof room>;
 
+/** `price` is the whole instance's, in dollars an hour, and `share` is how much of it the attempt has reserved. */
+const rental = z.object({
+  id: z.string().optional(),
+  type: z.string(),
+  market: z.enum(markets),
+  zone: z.string(),
+  price: z.number().nullable(),
+  share: z.number(),
+});
+export type Rental = z.infer<typeof rental>;
+
 const attemptView = z.object({
   id: z.string(),
   number: z.number(),
@@ -25,7 +39,9 @@ const attemptView = z.object({
   /** Its memory is also the limit. */
   reserved: room,
   diskLimitBytes: z.number().optional(),
+  instance: rental.optional(),
   placedAt: z.string(),
+  closedAt: z.string().optional(),
   /** When the command started and ended. */
   startedAt: z.string().nullable(),
   finishedAt: z.string().nullable(),
@@ -60,7 +76,17 @@ const attempt = attemptView.extend({
 export type Attempt = z.infer<typeof attempt>;
 
 export const waiting = z.object({
-  reason: z.enum(["dispatch", "busy", "behind", "out_of_service", "backoff"]),
+  reason: z.enum([
+    "dispatch",
+    "busy",
+    "behind",
+    "out_of_service",
+    "backoff",
+    "launching",
+    "no_capacity",
+    "quota",
+    "throttled",
+  ]),
   message: z.string(),
 });
 export type Waiting = z.infer<typeof waiting>;
@@ -77,10 +103,12 @@ export const jobView = z.object({
   stopRequestedAt: z.string().nullable(),
   spec: jobSpec,
   attempts: z.array(attemptView),
+  /** In dollars: its share of its instances while it held them. Null on other hosts, and where AWS gave no price. */
+  estimatedCost: z.number().nullable(),
 });
 export type JobView = z.infer<typeof jobView>;
 
-export const job = jobView.extend({
+export const job = jobView.omit({ estimatedCost: true }).extend({
   format: z.literal(1),
   /** Every write is conditional on it. */
   revision: z.number(),
@@ -89,12 +117,38 @@ export const job = jobView.extend({
   placements: z.number(),
   /** The exact sizes that growth has chosen for the next attempt. */
   grown: z.object({ memoryBytes: z.number().optional(), diskBytes: z.number().optional() }),
+  /** How its launches have failed since it last had a host. */
+  launches: z
+    .object({
+      failures: z.number(),
+      shortages: z.number(),
+      shortSince: z.number().optional(),
+      lastFault: launchFault.optional(),
+      lastHost: z.string().optional(),
+    })
+    .default({ failures: 0, shortages: 0 }),
   /** When the job began to wait for its present reason, or when its backoff ends. */
   waitingSince: z.number(),
 });
 export type Job = z.infer<typeof job>;
 
-export const viewOf = (record: Job): JobView => jobView.parse({ ...record, spec: redacted(record.spec) });
+/** A job has no attempt until its instance is up, and is shown as provisioning meanwhile. */
+export const viewOf = (record: Job, now: number): JobView =>
+  jobView.parse({
+    ...record,
+    state: record.waiting?.reason === "launching" ? "provisioning" : record.state,
+    spec: redacted(record.spec),
+    estimatedCost: costOf(record, now),
+  });
+
+function costOf({ attempts }: Job, now: number): number | null {
+  const costs = attempts.flatMap(({ instance, placedAt, closedAt }) => {
+    const hours = ((closedAt ? Date.parse(closedAt) : now) - Date.parse(placedAt)) / HOUR;
+    return instance ? (instance.price ?? Number.NaN) * instance.share * hours : [];
+  });
+  const total = costs.reduce((sum, cost) => sum + cost, 0);
+  return costs.length === 0 || Number.isNaN(total) ? null : Number(total.toFixed(6));
+}
 
 export const attemptIdOf = (jobId: string, placement: number): string => `${jobId}-${placement}`;
 export const jobIdOf = (attemptId: string): string => attemptId.replace(/-\d+$/, "");

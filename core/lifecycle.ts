@@ -12,6 +12,8 @@ import { type Verdict, verdictOf } from "./verdict.ts";
 
 const FOR_DISPATCH: Waiting = { reason: "dispatch", message: "Looking for a host." };
 
+const NO_LAUNCHES = { failures: 0, shortages: 0 };
+
 export function newJob(id: string, owner: string, spec: JobSpec, now: number): Job {
   return {
     format: 1,
@@ -30,6 +32,7 @@ export function newJob(id: string, owner: string, spec: JobSpec, now: number): J
     attempts: [],
     placements: 0,
     grown: {},
+    launches: NO_LAUNCHES,
   };
 }
 
@@ -61,7 +64,14 @@ export function placed(job: Job, placement: Placement, now: number): Job {
     execution: { generation: 1, dueAt: now + patience.betweenStepsMs },
   };
   const attempts = [...job.attempts, attempt];
-  return { ...job, state: "provisioning", waiting: null, placements: job.placements + 1, attempts };
+  return {
+    ...job,
+    state: "provisioning",
+    waiting: null,
+    placements: job.placements + 1,
+    attempts,
+    launches: NO_LAUNCHES,
+  };
 }
 
 /** Takes back a placement whose room could not be reserved. It was never an attempt, and leaves no trace. */
@@ -102,7 +112,7 @@ export function closed(job: Job, attemptId: string, verdict: Verdict, now: numbe
   const open = findAttempt(job, attemptId);
   if (!open || open.verdict) return job;
   const finishedAt = open.finishedAt ?? (open.startedAt && isoTime(now));
-  const attempt = { ...open, verdict, finishedAt, transfer: undefined };
+  const attempt = { ...open, verdict, finishedAt, closedAt: isoTime(now), transfer: undefined };
   const next = withAttempt(job, attempt);
   const move = afterAttempt(next, attempt, verdict, now);
   if (move.kind === "end") return finished(next, move.verdict, now);

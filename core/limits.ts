@@ -1,4 +1,4 @@
-import { DAY, GiB, HOUR, KiB, MINUTE, MiB, SECOND } from "./units.ts";
+import { DAY, GiB, HOUR, KiB, MINUTE, MiB, SECOND, TiB } from "./units.ts";
 
 /** What a user may send. docs/jobs.md lists these. */
 export const inputLimits = {
@@ -11,6 +11,8 @@ export const inputLimits = {
   /** Counted the way the YAML library does: aliases times the aliases inside what they name. */
   yamlAliases: 1000,
   fleetHosts: 1000,
+  /** Each dispatch pass reads them all. */
+  cloudFleets: 50,
   /** A host and its jump hosts. */
   hops: 5,
   /** The most that a Parameter Store value holds. An RSA key of 8,192 bits takes 6.3 KiB. */
@@ -94,4 +96,57 @@ export const batchSizes = {
   errandUrls: 128,
   /** Calls in flight from one function. */
   concurrency: 16,
+} as const;
+
+/** Bounds on what is launched. docs/ec2.md explains them. */
+export const cloudLimits = {
+  /** Instance types in each market that a job waits for. */
+  typesTried: 5,
+  /** Without `max_price`, nothing is launched at more than this many times the price of the best fit. */
+  priceSpread: 3,
+  /** Jobs in one launch. More would make a short burst leave a very large instance idle. */
+  jobsPacked: 16,
+  /** For an instance whose job asks for no disk. */
+  defaultDiskBytes: 100 * GiB,
+  /** What a gp3 volume of 16 TiB leaves for jobs. */
+  diskBytes: 15 * TiB,
+} as const;
+
+/** Bounds on waiting for EC2. */
+export const cloudPatience = {
+  /** RunInstances allows a burst of five calls, and then two a second. */
+  launchBurst: 5,
+  launchSpacingMs: 500,
+  /** How long one dispatch pass goes on launching. */
+  launchingMs: 20 * SECOND,
+  /** A launch with no clear answer is sent again after this long, by when the first call has timed out. */
+  replayMs: 25 * SECOND,
+  /** How long EC2's reads may not show a new instance. */
+  lagMs: 3 * MINUTE,
+  /** From the launch to a healthy shim. Five minutes is known to be too little for GPU images. */
+  bootMs: 10 * MINUTE,
+  /** When a new instance is looked at, ahead of the sweep; and the least time between two tries at its login. */
+  bootChecksSeconds: [20, 30, 40, 50, 65, 80],
+  bootRedialMs: 8 * SECOND,
+  /** The lease on a new instance's enrolment. It is short, so that a crash in one leaves time for another. */
+  bootLeaseMs: 2 * MINUTE,
+  /** Launches for one job that may end with no usable host. */
+  failedLaunches: 3,
+  /** How long an offer that has failed is left alone; a refusal that only a person can mend; and a fleet's `nodes.min`. */
+  blockMs: 3 * MINUTE,
+  setupBlockMs: 30 * SECOND,
+  warmBlockMs: 1 * HOUR,
+  shortageMs: 1 * HOUR,
+  idleMs: 5 * MINUTE,
+  /** How long an idle instance may be out of service. */
+  ailingMs: 2 * MINUTE,
+  /** Of EC2's two minutes of notice, what a job gets to exit in. The rest is for its outputs. */
+  spotGraceMs: 1 * MINUTE,
+  /** How long an instance with no job may hear nothing before it ends itself; and one that still holds a job's files. */
+  deadManMs: 30 * MINUTE,
+  deadManHoldingMs: 12 * HOUR,
+  /** Between readings of the types and on-demand prices; of the spot prices; and after a failure. */
+  catalogueMs: { types: 12 * HOUR, spot: 1 * HOUR, retry: 3 * MINUTE },
+  /** How long a host's word on its memory stands, since a new image may differ. */
+  memoryMs: 60 * DAY,
 } as const;

@@ -1,9 +1,16 @@
 // Decides, for each queued job in order of priority and age, where it runs or why it does not.
+
+import type { LaunchFault } from "./cloud/faults.ts";
+import { expectedHealth, type Instance } from "./cloud/instance.ts";
+import { accepts, type Cloud, hasTags } from "./cloud/offers.ts";
+import { type Launch, overdue, Scaler, wishOf } from "./cloud/scaling.ts";
+import { awaitBoot } from "./cloud/waits.ts";
 import {
   capacityOf,
   freeRoom,
   type Host,
   holds,
+  isBooting,
   isIdle,
   isLeaving,
   LOCAL_FLEET,
@@ -13,7 +20,7 @@ import {
   rulesOf,
 } from "./host.ts";
 import { canonicalImage } from "./image.ts";
-import type { Job, Room, Waiting } from "./job.ts";
+import type { Job, Rental, Room, Waiting } from "./job.ts";
 import type { Health, RuntimeName } from "./protocol.ts";
 import { awaitService, notAllowed, refusal } from "./refusal.ts";
 import { allowsVolume, forbidden } from "./rules.ts";
@@ -30,10 +37,16 @@ export interface Placement {
   diskLimitBytes?: number;
   defaultImage?: string;
   skippedVolumes: number[];
+  instance?: Rental;
 }
 
 export type Decision =
-  { kind: "place"; placement: Placement } | { kind: "wait"; waiting: Waiting } | { kind: "refuse"; verdict: Verdict };
+  | {
+      kind: "place";
+      placement: Placement;
+    } /** `fault` is what keeps it from an instance, and `host` the one that is booting for it. */
+  | { kind: "wait"; waiting: Waiting; fault?: LaunchFault; host?: string }
+  | { kind: "refuse"; verdict: Verdict };
 
 /** A host, as the pass goes on. */
 interface Slot {
@@ -51,27 +64,65 @@ interface Fit {
   need: Room;
 }
 
-export function place(jobs: Job[], allHosts: Host[], now: number): { job: Job; decision: Decision }[] {
+export interface Pass {
+  decisions: { job: Job; decision: Decision }[];
+  launches: Launch[];
+  /** Instances to end, if they are still as they were read. */
+  endings: Host[];
+}
+
+export function planPass(jobs: Job[], allHosts: Host[], cloud: Cloud | undefined, now: number): Pass {
   const hosts = oneForEachMachine(allHosts);
   const slots = hosts.flatMap((host): Slot[] => {
-    if (!host.health) return [];
-    const free = freeRoom(host, host.health);
-    return [{ host, health: host.health, free, open: free, idle: isIdle(host) }];
+    // A host that is booting counts as room, so that nothing more is launched for the jobs that it will take.
+    const health =
+      host.instance && isBooting(host) ? expectedHealth(host.instance, host.instance.diskBytes) : host.health;
+    if (!health) return [];
+    const free = freeRoom(host, health);
+    return [{ host, health, free, open: free, idle: isIdle(host) }];
   });
-  const onlyLocal = hosts.every(({ fleet }) => fleet === LOCAL_FLEET);
-  return jobs
+  const scaler = cloud && new Scaler(cloud, allHosts, now);
+  const decisions = jobs
     .filter((job) => job.state === "queued" && !(job.waiting?.reason === "backoff" && now < job.waitingSince))
     .toSorted((a, b) => (rankOf(a) < rankOf(b) ? -1 : 1))
-    .map((job) => {
-      const { fleets } = job.spec;
-      const allows = ({ fleet }: Host) =>
-        fleets.length > 0 ? fleets.includes(fleet) : onlyLocal || fleet !== LOCAL_FLEET;
-      const named = hosts.filter(allows);
-      const willing = named.filter((host) => !forbidden(job.spec, rulesOf(host)));
-      if (named[0] && !willing[0]) return { job, decision: { kind: "refuse", verdict: notAllowed(job, named[0]) } };
-      const allowed = slots.filter(({ host }) => allows(host) && !forbidden(job.spec, rulesOf(host)));
-      return { job, decision: decide(job, allowed, willing, now) };
+    .map((job): Pass["decisions"][number] => {
+      const named = hostsFor(job, hosts, cloud);
+      const willing = new Set(named.filter((host) => !forbidden(job.spec, rulesOf(host))));
+      if (named[0] && willing.size === 0) {
+        return { job, decision: { kind: "refuse", verdict: notAllowed(job, named[0].fleet, rulesOf(named[0])) } };
+      }
+      const allowed = slots.filter(({ host }) => willing.has(host));
+      return { job, decision: decide(job, allowed, [...willing], () => !!scaler?.canLaunchFor(job), now) };
     });
+  if (!cloud || !scaler) return { decisions, launches: [], endings: [] };
+
+  const hostIn = (decision: Decision) =>
+    decision.kind === "place" ? decision.placement.host : decision.kind === "wait" ? decision.host : undefined;
+  const revised = scaler.decide(decisions.filter(({ decision }) => !hostIn(decision)));
+  scaler.keepWarm();
+  const wanted = new Set(decisions.flatMap(({ decision }) => hostIn(decision) ?? []));
+  return {
+    decisions: decisions.map(({ job, decision }) => ({ job, decision: revised.get(job.id) ?? decision })),
+    launches: scaler.launches,
+    endings: [
+      ...new Set([
+        ...scaler.displaced.filter(({ name }) => !wanted.has(name)),
+        ...overdue(allHosts, wanted, cloud, now),
+      ]),
+    ],
+  };
+}
+
+/** The hosts that are of a fleet and a kind that the job may use. */
+export function hostsFor(job: Job, hosts: Host[], cloud: Cloud | undefined): Host[] {
+  const { fleets } = job.spec;
+  const onlyLocal = hosts.every(({ fleet }) => fleet === LOCAL_FLEET);
+  const wish = wishOf(job);
+  return hosts.filter(({ fleet, instance }) => {
+    if (fleets.length > 0 ? !fleets.includes(fleet) : !onlyLocal && fleet === LOCAL_FLEET) return false;
+    const own = cloud?.fleets.find(({ name }) => name === fleet);
+    return !instance || (!!own && accepts(wish, own, instance) && hasTags(wish, instance.tags));
+  });
 }
 
 /** The hosts that are staying. One stands for each machine, with all that is reserved there under any name. */
@@ -88,16 +139,18 @@ function oneForEachMachine(hosts: Host[]): Host[] {
 export const runtimeOn = ({ spec }: Job, host: Host): RuntimeName =>
   !whyContainer(spec) && host.fleet === LOCAL_FLEET ? "process" : "docker";
 
-function decide(job: Job, slots: Slot[], hosts: Host[], now: number): Decision {
+function decide(job: Job, slots: Slot[], hosts: Host[], canLaunch: () => boolean, now: number): Decision {
   const request = requestOf(job);
   const fits = slots.flatMap((slot): Fit[] => {
     const need = needOn(request, slot.health, slot.open.gpus);
     return need && couldHold(slot, need, runtimeOn(job, slot.host)) ? [{ slot, need }] : [];
   });
-  const inService = fits.filter(({ slot }) => !outOfService(slot.host));
+  const inService = fits.filter(({ slot }) => isBooting(slot.host) || !outOfService(slot.host));
   if (inService.length === 0) {
     // A host that has never reported may turn out to be large enough. One that has failed to is a last hope only.
-    const unknown = hosts.filter(({ health, enrolment }) => !health && (!enrolment?.error || slots.length === 0));
+    const unknown = hosts.filter(
+      ({ health, enrolment, instance }) => !health && !instance && (!enrolment?.error || slots.length === 0),
+    );
     const away = [...fits.map(({ slot }) => slot.host), ...unknown];
     return away.length > 0 ? awaitService(job, away, now) : { kind: "refuse", verdict: refusal(job, hosts) };
   }
@@ -106,12 +159,13 @@ function decide(job: Job, slots: Slot[], hosts: Host[], now: number): Decision {
   const best = ready.length > 0 ? least(ready, (fit) => cost(job, fit)) : least(inService, shortfall);
   const { slot, need } = best;
   // A job that must wait keeps its need on the host nearest to having it, so that later jobs cannot starve it.
-  slot.open = minus(slot.open, need);
+  if (ready.length > 0 || !canLaunch()) slot.open = minus(slot.open, need);
   if (ready.length === 0) return { kind: "wait", waiting: waitingOn(job, best) };
 
   slot.free = minus(slot.free, need);
   slot.idle = false;
-  const { name, fleet } = slot.host;
+  const { name, fleet, instance } = slot.host;
+  if (isBooting(slot.host)) return { kind: "wait", waiting: awaitBoot(job, slot.host), host: name };
   const runtime = runtimeOn(job, slot.host);
   const rules = rulesOf(slot.host);
   const placement = {
@@ -120,10 +174,20 @@ function decide(job: Job, slots: Slot[], hosts: Host[], now: number): Decision {
     runtime,
     reserved: need,
     diskLimitBytes: request.diskBytes.max,
+    instance: instance && rentalOf(instance, need, capacityOf(slot.health)),
     defaultImage: job.spec.image ? undefined : rules.default_image,
     skippedVolumes: job.spec.volumes.flatMap((volume, index) => (allowsVolume(rules, volume) ? [] : index)),
   };
   return { kind: "place", placement };
+}
+
+function rentalOf({ id, type, market, zone, price }: Instance, need: Room, whole: Room): Rental {
+  const share = Math.max(
+    need.cpus / whole.cpus,
+    need.memoryBytes / whole.memoryBytes,
+    need.gpus.length / (whole.gpus.length || 1),
+  );
+  return { id, type, market, zone, price, share: Number(share.toFixed(4)) };
 }
 
 /** Whether the host could take the job once it is in service and its other jobs have gone. */
@@ -135,11 +199,13 @@ function couldHold({ host, health, idle }: Slot, need: Room, runtime: RuntimeNam
   return offered && holds({ ...capacity, diskBytes }, need);
 }
 
-/** Lower is better: spare the GPU hosts, then prefer one that has the image, then the emptiest. */
+/** Lower is better: take a host that is up, then spare the GPU hosts, then prefer one that has the image, then the emptiest. */
 function cost({ spec }: Job, { slot, need }: Fit): number {
   const wastesGpus = slot.health.gpus.length > 0 && need.gpus.length === 0;
   const hasImage = spec.image !== undefined && slot.health.images.includes(canonicalImage(spec.image));
-  return (wastesGpus ? 4 : 0) + (hasImage ? 0 : 2) - slot.open.cpus / slot.health.cpus;
+  // Instances are filled one by one instead, so that the rest fall idle and end.
+  const spread = (slot.open.cpus / slot.health.cpus) * (slot.host.instance ? 1 : -1);
+  return (isBooting(slot.host) ? 16 : 0) + (wastesGpus ? 8 : 0) + (hasImage ? 0 : 3) + spread;
 }
 
 /** How far the host is from having the room, as a share of the need. */

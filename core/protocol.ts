@@ -3,9 +3,11 @@
 import * as z from "zod";
 import { archive, transfer, uploadForm } from "./archive.ts";
 import { data, errand, errandAnswer } from "./errands.ts";
-import { diskSpace, evidence } from "./evidence.ts";
+import { diskSpace, evidence, type Interruption } from "./evidence.ts";
+import { cloudPatience } from "./limits.ts";
 import { jobSpec, registryAuth } from "./spec/job-spec.ts";
 import { architectures } from "./spec/resources.ts";
+import { SECOND } from "./units.ts";
 import { usage } from "./usage.ts";
 
 /** The shim's first line. A login shell may print anything before it. */
@@ -47,6 +49,10 @@ export const plan = jobSpec
     inputs: z.array(archive.extend({ path: z.string(), isRestored: z.boolean() })).default([]),
   });
 export type Plan = z.infer<typeof plan>;
+
+/** The time between the stop signal and SIGKILL. */
+export const graceMs = ({ stopDurationSeconds }: Plan, by: Interruption["by"]): number =>
+  Math.min(stopDurationSeconds * SECOND, by === "spot" ? cloudPatience.spotGraceMs : Number.POSITIVE_INFINITY);
 
 export const stages = ["placed", "pulling", "pulled", "created", "running", "ended"] as const;
 export type Stage = (typeof stages)[number];
@@ -131,6 +137,8 @@ export const methods = {
   start: { params: z.object({ attemptId }), result: nothing },
   /** Also ends an attempt that the shim has never seen, so that a late order cannot start it. */
   stop: { params: z.object({ attemptId, force: z.boolean() }), result: nothing },
+  /** EC2 is about to take the host back. */
+  vacate: { params: z.object({ attemptId }), result: nothing },
   /**
    * The next whole frames between the offsets. Asking confirms that everything before `from` is stored. They start
    * later than was asked if another reader has confirmed more.

@@ -1,9 +1,9 @@
 // What a job is told when no host in service can take it.
-import { capacityOf, type Host, isIdle, outOfService, rulesOf } from "./host.ts";
+import { capacityOf, type Host, isIdle, outOfService } from "./host.ts";
 import type { Job } from "./job.ts";
 import { patience } from "./limits.ts";
 import type { Decision } from "./placement.ts";
-import { forbidden } from "./rules.ts";
+import { forbidden, type Rules } from "./rules.ts";
 import { describeRequest, describeRoom, requestOf } from "./sizing.ts";
 import { whyContainer } from "./spec/job-spec.ts";
 import { formatDuration } from "./units.ts";
@@ -33,23 +33,19 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
   return { kind: "wait", waiting: { reason: "out_of_service", message: `Waiting for a host. ${why}.` } };
 }
 
-/** No fleet that the job may use allows all that it asks for. `host` is in one of them. */
-export function notAllowed({ spec }: Job, host: Host): Verdict {
-  const { what, remedy } = forbidden(spec, rulesOf(host)) ?? {};
-  return verdictOf(
-    "unschedulable",
-    "schedule",
-    `The job asks for ${what}, which the fleet ${host.fleet} does not allow.`,
-    {
-      hint: `That gives a job the host itself. To allow it, add to the fleet's file: ${remedy}`,
-      evidence: { fleet: host.fleet, forbidden: what },
-    },
-  );
+/** No fleet that the job may use allows all that it asks for. `fleet` is one of them. */
+export function notAllowed({ spec }: Job, fleet: string, rules: Rules): Verdict {
+  const { what, remedy } = forbidden(spec, rules) ?? {};
+  return verdictOf("unschedulable", "schedule", `The job asks for ${what}, which the fleet ${fleet} does not allow.`, {
+    hint: `That gives a job the host itself. To allow it, add to the fleet's file: ${remedy}`,
+    evidence: { fleet, forbidden: what },
+  });
 }
 
 /** `hosts` are all that the job may use, and none of them could ever take it. */
-export function refusal(job: Job, hosts: Host[]): Verdict {
-  const verdict = unschedulable(job, hosts);
+export const refusal = (job: Job, hosts: Host[]): Verdict => asOutgrown(job, unschedulable(job, hosts));
+
+export function asOutgrown(job: Job, verdict: Verdict): Verdict {
   const last = job.attempts.at(-1)?.verdict;
   const outgrown = last?.reason === "oom_killed" || last?.reason === "disk_full";
   // What the job ran out of is still the reason that it failed.
@@ -72,7 +68,10 @@ function unschedulable(job: Job, hosts: Host[]): Verdict {
   if (known[0] && !largest) {
     const { name, health } = known[0];
     const message = `The job ${why}, and ${name} has no Docker engine: ${health.engineProblem}.`;
-    return refuse(message, "Start Docker, or point DOCKER_HOST at a running engine, and submit the job again.");
+    return refuse(
+      message,
+      `Start Docker, or point DOCKER_HOST at a running engine, and submit the job again.${why?.includes("files") ? " Or give the files a relative destination, as in ../train.py:train.py." : ""}`,
+    );
   }
   if (!largest) {
     const message = fleets.length > 0 ? `No fleet named ${fleets.join(" or ")} has a host.` : "No fleet has a host.";

@@ -1,7 +1,7 @@
 // Whether a job runs again after an attempt, and at what size.
 import type { Attempt, Job } from "./job.ts";
 import { patience, recordLimits } from "./limits.ts";
-import type { Growth, RetryPolicy } from "./spec/recovery.ts";
+import { DEFAULT_ATTEMPTS, type Growth, type RetryPolicy } from "./spec/recovery.ts";
 import { formatDuration, formatSize, MINUTE, MiB, SECOND } from "./units.ts";
 import type { Reason, Verdict } from "./verdict.ts";
 
@@ -34,6 +34,7 @@ export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: 
   if (job.attempts.length >= recordLimits.attempts) return end;
 
   const { onOom, onDiskFull, retry } = job.spec;
+  const own = job.attempts.filter((one) => one.verdict?.reason !== "spot_interrupted");
   if (verdict.reason === "oom_killed" && typeof onOom === "object") {
     const memoryBytes = grow(attempt.reserved.memoryBytes, onOom);
     return memoryBytes ? again(`with ${formatSize(memoryBytes)} of memory`, 0, { ...job.grown, memoryBytes }) : end;
@@ -42,16 +43,19 @@ export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: 
     const diskBytes = grow(diskThatFailed(attempt, verdict), onDiskFull);
     return diskBytes ? again(`with ${formatSize(diskBytes)} of disk`, 0, { ...job.grown, diskBytes }) : end;
   }
+  // `retry: false` is the one way to have no events.
+  const resumes = attempt.instance?.market === "spot" && retry?.events.length !== 0;
+  if (verdict.reason === "spot_interrupted" && (resumes || isFalseStart(attempt))) return again("elsewhere");
   if (isFalseStart(attempt)) {
-    return job.attempts.filter(isFalseStart).length < patience.falseStarts ? again("at once") : end;
+    return own.filter(isFalseStart).length < patience.falseStarts ? again("at once") : end;
   }
 
   const event = eventOf[verdict.reason];
-  if (!event || !retry?.events.includes(event)) return end;
-  const spent = job.attempts.filter((one) => one.verdict && eventOf[one.verdict.reason] && !isFalseStart(one)).length;
-  const deadline = Date.parse(job.submittedAt) + (retry.durationSeconds ?? Number.POSITIVE_INFINITY) * SECOND;
+  if (!event || !(retry?.events.includes(event) || (resumes && event === "interruption"))) return end;
+  const spent = own.filter((one) => one.verdict && eventOf[one.verdict.reason] && !isFalseStart(one)).length;
+  const deadline = Date.parse(job.submittedAt) + (retry?.durationSeconds ?? Number.POSITIVE_INFINITY) * SECOND;
   const delayMs = spent === 1 ? 0 : Math.min(2 ** (spent - 1) * SECOND, 5 * MINUTE);
-  if (spent >= retry.attempts || now + delayMs > deadline) return end;
+  if (spent >= (retry?.attempts ?? DEFAULT_ATTEMPTS) || now + delayMs > deadline) return end;
   return again(delayMs === 0 ? "at once" : `in ${formatDuration(delayMs)}`, delayMs);
 }
 

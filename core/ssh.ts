@@ -71,16 +71,17 @@ export const sshAccess = z.object({
 });
 export type SshAccess = z.infer<typeof sshAccess>;
 
+export const shimEnv = z
+  .record(z.string(), z.string())
+  .refine((env) => JSON.stringify(env).length <= inputLimits.fleetEnvBytes, "is over 32 KiB.");
+
 /** The body of `PUT /v1/fleets/{name}`: a fleet file, with everything that it takes from the user's machine filled in. */
 export const fleetRequest = fields({
   hosts: z.array(fields({ hops })).min(1).max(inputLimits.fleetHosts),
   /** By the names that the hops use. */
   privateKeys: z.record(z.string(), z.string().max(inputLimits.privateKeyBytes)).default({}),
   agent: z.string().max(1000).optional(),
-  env: z
-    .record(z.string(), z.string())
-    .refine((env) => JSON.stringify(env).length <= inputLimits.fleetEnvBytes, "is over 32 KiB.")
-    .default({}),
+  env: shimEnv.default({}),
   node: nodeSource.prefault({}),
   ...rulesKeys,
   /** Forget the host keys that were pinned. */

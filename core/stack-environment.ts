@@ -12,6 +12,10 @@ export const stackEnvironment = z.object({
   BERTH_SHIM_BUILD: z.string(),
   BERTH_PARAMETER_PREFIX: z.string(),
   BERTH_API_URL: z.string(),
+  /** A second `link`, inside the VPC. */
+  BERTH_VPC_LINK_FUNCTION: z.string(),
+  /** `cloudSettings`, as JSON. */
+  BERTH_CLOUD: z.string(),
   /** The ECR repositories that jobs may pull from, as REGISTRY/NAME, between commas. A name may end in `*`. */
   BERTH_ECR_REPOSITORIES: z.string().default(""),
 });

@@ -2,6 +2,7 @@
 type: fleet
 name: lab
 ssh_config:
+  # identity_file: ~/.ssh/lab   # else your usual keys, and ssh-agent
   user: ops
   hosts:
     - lab1.example.com

@@ -6,6 +6,7 @@ import type { Clock } from "../core/clock.ts";
 import type { DialFault, Host } from "../core/host.ts";
 import type { Method, Params, PullAuth, Result } from "../core/protocol.ts";
 import type { ExecutionInput, Outcome } from "../core/state-machine.ts";
+import type { CloudServices } from "./cloud/ec2.ts";
 import type { GuestChange } from "./link/request.ts";
 import type { HostStore } from "./store/hosts.ts";
 import type { JobStore } from "./store/jobs.ts";
@@ -23,7 +24,12 @@ export interface Services {
   queues: Queues;
   executions: Executions;
   link: Link;
+  /** Absent in local mode. */
+  cloud?: CloudServices;
 }
+
+export type CloudyServices = Services & { cloud: CloudServices };
+export const hasCloud = (services: Services): services is CloudyServices => !!services.cloud;
 
 export type Log = Record<"info" | "warn" | "error", (message: string, fields: Record<string, unknown>) => void>;
 
@@ -66,7 +72,7 @@ export const checkMessage = z.object({ hosts: z.array(z.string()) });
 /** Messages are hints. Any may be lost or repeated, and the sweep sends each again. */
 export interface Queues {
   dispatch(message: z.infer<typeof dispatchMessage>): Promise<void>;
-  check(message: z.infer<typeof checkMessage>): Promise<void>;
+  check(message: z.infer<typeof checkMessage>, delaySeconds?: number): Promise<void>;
 }
 
 export interface Executions {

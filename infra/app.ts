@@ -4,7 +4,9 @@ import { Berth } from "./berth.ts";
 
 const app = new App();
 const stack = new Stack(app, app.node.tryGetContext("stackName") ?? "Berth");
-const names: string[] = app.node.tryGetContext("ecrRepositories")?.split(",") ?? [];
-const ecrRepositories = names.map((name, index) => Repository.fromRepositoryName(stack, `Repository${index}`, name));
-const { api } = new Berth(stack, "Berth", { ecrRepositories });
+// The construct's props, from cdk.json's context or `--context berth=JSON`. Repositories are given by name.
+const context = app.node.tryGetContext("berth") ?? {};
+const { ecrRepositories = [], ...props } = typeof context === "string" ? JSON.parse(context) : context;
+const repository = (name: string, index: number) => Repository.fromRepositoryName(stack, `Repository${index}`, name);
+const { api } = new Berth(stack, "Berth", { ...props, ecrRepositories: ecrRepositories.map(repository) });
 new CfnOutput(stack, "ApiUrl", { value: api.apiEndpoint });

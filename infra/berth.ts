@@ -8,38 +8,26 @@ import { ArnFormat, Duration, FileSystem, Names, RemovalPolicy, Stack } from "aw
 import { HttpApi, HttpMethod, HttpNoneAuthorizer } from "aws-cdk-lib/aws-apigatewayv2";
 import { HttpIamAuthorizer } from "aws-cdk-lib/aws-apigatewayv2-authorizers";
 import { HttpLambdaIntegration } from "aws-cdk-lib/aws-apigatewayv2-integrations";
-import type { IRepository } from "aws-cdk-lib/aws-ecr";
 import { Rule, Schedule } from "aws-cdk-lib/aws-events";
 import { LambdaFunction } from "aws-cdk-lib/aws-events-targets";
 import { PolicyStatement } from "aws-cdk-lib/aws-iam";
-import { Architecture, Code, Function as Lambda, Runtime } from "aws-cdk-lib/aws-lambda";
+import { Architecture, Code, type FunctionOptions, Function as Lambda, Runtime } from "aws-cdk-lib/aws-lambda";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
 import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import { Queue } from "aws-cdk-lib/aws-sqs";
 import { DefinitionBody, StateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { Construct } from "constructs";
+import { cloudFleetFile } from "../core/cloud/fleet.ts";
+import { describeProblem, parseDocument } from "../core/spec/problems.ts";
 import type { StackEnvironment } from "../core/stack-environment.ts";
 import { stateMachine } from "../core/state-machine.ts";
+import { ec2Rights } from "./ec2-rights.ts";
+import { Network } from "./network.ts";
+import type { BerthProps } from "./props.ts";
 import { Storage } from "./storage.ts";
 
-export interface BerthProps {
-  /**
-   * What becomes of job records and logs when the stack is destroyed.
-   *
-   * @default RemovalPolicy.RETAIN
-   */
-  readonly removalPolicy?: RemovalPolicy;
-
-  /**
-   * The ECR repositories that any job may pull from, with no login of its own.
-   *
-   * @default - none
-   */
-  readonly ecrRepositories?: IRepository[];
-}
-
 /** API Gateway gives up after 30 seconds. */
-const timeouts = { api: 25, dispatch: 60, steps: 240, health: 600, link: 200 };
+const timeouts = { api: 25, dispatch: 60, steps: 240, health: 600, link: 200, events: 30 };
 type FunctionName = keyof typeof timeouts;
 
 /** The build puts the other bundles beside this one. */
@@ -49,12 +37,15 @@ export class Berth extends Construct {
   readonly api: HttpApi;
   readonly stateMachine: StateMachine;
 
-  constructor(
-    scope: Construct,
-    id: string,
-    { removalPolicy = RemovalPolicy.RETAIN, ecrRepositories = [] }: BerthProps = {},
-  ) {
+  constructor(scope: Construct, id: string, props: BerthProps = {}) {
     super(scope, id);
+    const { removalPolicy = RemovalPolicy.RETAIN, ecrRepositories = [], maxInstances = 10, machineImages = {} } = props;
+    const { fleets = [{ name: "default", nodes: "0.." }] } = props;
+    for (const fleet of fleets) {
+      const parsed = parseDocument(cloudFleetFile, fleet);
+      if (!parsed.ok) throw new Error(`The fleet ${fleet.name}: ${parsed.problems.map(describeProblem).join(" ")}`);
+    }
+    const network = new Network(this, "Network", props);
     const { table, bucket } = new Storage(this, "Storage", removalPolicy);
     const dispatchQueue = this.#queue("DispatchQueue", "dispatch", true);
     const checkQueue = this.#queue("CheckQueue", "health", false);
@@ -69,6 +60,20 @@ export class Berth extends Construct {
     });
     this.api = new HttpApi(this, "Api", { defaultAuthorizer: new HttpIamAuthorizer() });
     const link = this.#function("link", {});
+    const vpcLink = this.#function("link", {}, "VpcLink", {
+      vpc: network.vpc,
+      vpcSubnets: { subnets: network.subnets },
+      securityGroups: [network.link],
+      allowPublicSubnet: true,
+    });
+    const cloud = {
+      deployment: stateMachineName,
+      subnetIds: network.subnets.map(({ subnetId }) => subnetId),
+      securityGroupId: network.instances.securityGroupId,
+      maxInstances,
+      images: machineImages,
+      fleets,
+    };
     const parameterPrefix = `/berth/${stateMachineName}`;
     const environment: StackEnvironment = {
       BERTH_LINK_FUNCTION: link.functionName,
@@ -76,6 +81,8 @@ export class Berth extends Construct {
       BERTH_PARAMETER_PREFIX: parameterPrefix,
       BERTH_API_URL: this.api.apiEndpoint,
       BERTH_ECR_REPOSITORIES: ecrRepositories.map(({ repositoryUri }) => repositoryUri).join(","),
+      BERTH_VPC_LINK_FUNCTION: vpcLink.functionName,
+      BERTH_CLOUD: JSON.stringify(cloud),
       BERTH_TABLE: table.tableName,
       BERTH_BUCKET: bucket.bucketName,
       BERTH_DISPATCH_QUEUE: dispatchQueue.queueUrl,
@@ -86,6 +93,8 @@ export class Berth extends Construct {
     const dispatch = this.#function("dispatch", environment);
     const steps = this.#function("steps", environment);
     const health = this.#function("health", environment);
+
+    const events = this.#function("events", environment);
 
     this.stateMachine = new StateMachine(this, "StateMachine", {
       stateMachineName,
@@ -104,6 +113,28 @@ export class Berth extends Construct {
     dispatch.addEventSource(new SqsEventSource(dispatchQueue, { batchSize: 10 }));
     health.addEventSource(new SqsEventSource(checkQueue, { batchSize: 1 }));
     new Rule(this, "Sweep", { schedule: Schedule.rate(Duration.minutes(1)), targets: [new LambdaFunction(health)] });
+
+    const detailType = ["EC2 Spot Instance Interruption Warning", "EC2 Instance State-change Notification"];
+    new Rule(this, "Ec2Events", {
+      eventPattern: { source: ["aws.ec2"], detailType },
+      targets: [new LambdaFunction(events)],
+    });
+
+    const imageNames = [machineImages, ...fleets.map((fleet) => Object(fleet.machine_images))].flatMap((images) =>
+      Object.values<string>(images),
+    );
+    const rights = ec2Rights(
+      network,
+      stateMachineName,
+      imageNames.filter((name) => name.startsWith("/")),
+    );
+    for (const right of [...rights.launch, ...rights.readImages]) dispatch.addToRolePolicy(right);
+    for (const right of [...rights.launch, ...rights.tend, ...rights.readCatalogue]) health.addToRolePolicy(right);
+    table.grant(events, "dynamodb:GetItem", "dynamodb:PutItem");
+    for (const one of [api, dispatch]) table.grant(one, "dynamodb:DeleteItem");
+    for (const one of [dispatch, events]) checkQueue.grantSendMessages(one);
+    for (const one of [dispatch, health]) bucket.grantRead(one, "catalogue/*");
+    bucket.grantPut(health, "catalogue/*");
 
     const allow = (action: string, ...functions: Lambda[]) => {
       for (const one of functions)
@@ -124,7 +155,8 @@ export class Berth extends Construct {
     allowParameters(api, "ssm:GetParameter", "ssm:GetParametersByPath", "ssm:PutParameter", "ssm:DeleteParameter");
     allowParameters(health, "ssm:GetParameter", "ssm:DeleteParameter");
     allowParameters(steps, "ssm:GetParameter");
-    for (const one of [api, steps, health]) link.grantInvoke(one);
+    allowParameters(dispatch, "ssm:GetParameter", "ssm:PutParameter", "ssm:DeleteParameter");
+    for (const one of [api, steps, health]) for (const copy of [link, vpcLink]) copy.grantInvoke(one);
     for (const repository of ecrRepositories) repository.grantPull(steps);
     table.grant(health, "dynamodb:DeleteItem");
     bucket.grantRead(api);
@@ -145,8 +177,13 @@ export class Berth extends Construct {
     });
   }
 
-  #function(name: FunctionName, environment: Record<string, string>): Lambda {
-    const id = `${name.charAt(0).toUpperCase()}${name.slice(1)}Function`;
+  #function(
+    name: FunctionName,
+    environment: Record<string, string>,
+    title = name.charAt(0).toUpperCase() + name.slice(1),
+    more: FunctionOptions = {},
+  ): Lambda {
+    const id = `${title}Function`;
     return new Lambda(this, id, {
       code: Code.fromAsset(bundled(`functions/${name}`)),
       handler: "index.handler",
@@ -155,6 +192,7 @@ export class Berth extends Construct {
       memorySize: 512,
       timeout: Duration.seconds(timeouts[name]),
       environment,
+      ...more,
       logGroup: new LogGroup(this, `${id}Logs`, {
         retention: RetentionDays.ONE_MONTH,
         removalPolicy: RemovalPolicy.DESTROY,

@@ -6,7 +6,22 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { offlineEnv } from "./offline-env.js";
 
-const PROGRAMS = ["unshare", "tini", "ip", "dockerd", "busybox", "mkfs.ext4", "sshd", "ssh", "tcsh", "script", "ps"];
+const PROGRAMS = [
+  "unshare",
+  "tini",
+  "ip",
+  "dockerd",
+  "busybox",
+  "mkfs.ext4",
+  "sshd",
+  "ssh",
+  "tcsh",
+  "script",
+  "ps",
+  "docker",
+  "useradd",
+  "nsenter",
+];
 const NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
 
 const env = {

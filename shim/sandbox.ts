@@ -16,7 +16,7 @@ export interface Workspace {
   /** Nothing if there is no such path. */
   read(path: string): Promise<AsyncIterable<Entry> | undefined>;
   /** Puts the archive's root at `path`, owned by the job's user, and makes any folders above it. */
-  write(path: string, entries: AsyncIterable<Entry>): Promise<void>;
+  write(path: string, entries: AsyncIterable<Entry>, isRestored: boolean): Promise<void>;
 }
 
 export interface Sandbox {

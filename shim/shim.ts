@@ -84,6 +84,8 @@ export class Shim {
     stop: async ({ attemptId, force }) => {
       await (this.#attempts.get(attemptId) ?? this.#admit(attemptId))?.interrupt("user", force);
     },
+    vacate: async ({ attemptId }) =>
+      (this.#attempts.get(attemptId) ?? this.#admit(attemptId))?.interrupt("spot", false),
     readLog: async ({ attemptId, from, to }) =>
       this.#attempts.get(attemptId)?.log.read(from, to) ?? { from, data: Buffer.alloc(0) },
     sendLog: async ({ attemptId, to, form }) => {

@@ -16,6 +16,10 @@ export const timing = {
   transferProgressMs: 1 * SECOND,
   /** The pause before each further try at moving an archive. */
   transferRetryMs: [1 * SECOND, 4 * SECOND, 15 * SECOND],
+  /** The same for one part of an output on its way to S3: about eight minutes in all. */
+  partRetryMs: [0.2, 1, 2, 4, 8, 15, 30, 60, 120, 240].map((seconds) => seconds * SECOND),
+  /** How long reading an output may yield nothing, as on a volume whose server has gone. */
+  readStallMs: 5 * MINUTE,
   /** How long the engine may take to be sent one archive, which in local mode includes any time that the laptop sleeps. */
   placeMs: 1 * DAY,
   /** One write of a log to S3. It is less than the control plane waits for the answer. */

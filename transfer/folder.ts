@@ -5,13 +5,14 @@ import { dirname, join, posix, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { BadArchive, type Bytes, type Entry } from "./tar.ts";
 
+/** It may lower `stats.size`, to have only the start of a file. */
 export type Admit = (name: string, stats: Stats) => boolean | Promise<boolean>;
 
 /** In a fixed order, each folder before what it holds. No link is followed, unless `root` itself is one. */
 export async function* walk(root: string, admit: Admit = () => true): AsyncGenerator<Entry> {
   const base = await realpath(root);
-  async function* visit(name: string): AsyncGenerator<Entry> {
-    const path = join(base, name);
+  // Paths are bytes, since a name need not be UTF-8.
+  async function* visit(name: string, path: Buffer): AsyncGenerator<Entry> {
     const stats = await lstat(path);
     if (!(await admit(name, stats))) return;
     const common = { name, mode: stats.mode & 0o777, mtime: stats.mtime, size: 0 };
@@ -19,12 +20,14 @@ export async function* walk(root: string, admit: Admit = () => true): AsyncGener
     if (stats.isSymbolicLink()) yield { ...common, type: "symlink", linkname: await readlink(path) };
     if (!stats.isDirectory()) return;
     yield { ...common, type: "directory" };
-    for (const child of (await readdir(path)).sort()) yield* visit(posix.join(name, child));
+    for (const child of (await readdir(path, "buffer")).sort(Buffer.compare)) {
+      yield* visit(posix.join(name, child.toString()), Buffer.concat([path, Buffer.from("/"), child]));
+    }
   }
-  yield* visit(".");
+  yield* visit(".", Buffer.from(base));
 }
 
-async function* contentOf(path: string, size: number): Bytes {
+async function* contentOf(path: Buffer, size: number): Bytes {
   if (size === 0) return;
   const stream = createReadStream(path, { end: size - 1 });
   yield* stream;

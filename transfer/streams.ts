@@ -28,7 +28,12 @@ export function readLine(stream: Readable): Promise<string | undefined> {
 export function splice(a: Duplex, b: Duplex): void {
   for (const [from, to] of [[a, b] as const, [b, a] as const]) {
     from.pipe(to);
-    from.on("error", () => to.destroy()).on("close", () => from.readableEnded || to.destroy());
+    // Without an error, an HTTP/2 stream would close as if it had only ended its half.
+    const breakOff = () => to.destroy(new Error("The other end has gone."));
+    from.on("error", breakOff).on("close", () => {
+      if (!from.readableEnded) breakOff();
+      else if (!to.readableEnded) to.end(breakOff);
+    });
   }
 }
 

@@ -63,7 +63,10 @@ export async function* writeTar(entries: AsyncIterable<Entry>): AsyncGenerator<B
   const fill = async () => {
     for await (const { body, ...header } of entries) {
       await new Promise<void>((resolve, reject) => {
-        const sink = tar.entry(header, (error) => (error ? reject(error) : resolve()));
+        // The plain header has room for ids up to 262,143 only, and a directory service gives out larger ones.
+        const pax =
+          Math.max(header.uid ?? 0, header.gid ?? 0) >= 2 ** 18 ? { uid: `${header.uid}`, gid: `${header.gid}` } : null;
+        const sink = tar.entry({ ...header, pax }, (error) => (error ? reject(error) : resolve()));
         sink.on("error", reject);
         if (body) pour(body, sink).catch(reject);
       });

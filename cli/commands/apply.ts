@@ -1,5 +1,7 @@
 import { dirname } from "node:path";
 import pLimit from "p-limit";
+import type { ZodType } from "zod";
+import { cloudFleetFile } from "../../core/cloud/fleet.ts";
 import { messageOf } from "../../core/errors.ts";
 import { type FleetFile, fleetFile } from "../../core/spec/fleet-file.ts";
 import { describeProblem, parseDocument } from "../../core/spec/problems.ts";
@@ -21,7 +23,14 @@ export async function apply(
 ): Promise<number> {
   const found = await loadFleet(source);
   if (!found) return run(client, source, options);
-  const { fleet, yaml } = found;
+  const { document, yaml } = found;
+  if ("nodes" in document) {
+    const { name } = parsedCloud(document, yaml);
+    const fleet = await client.applyFleet(name, { ...document, nodes: document.nodes });
+    await (options.json ? printJson(fleet) : printFleets([fleet]));
+    return 0;
+  }
+  const fleet = parsed(fleetFile, document, yaml);
   const request = await resolveHosts(fleet, yaml, source);
   const applied = await client.applyFleet(fleet.name, { ...request, acceptNewKeys: options.acceptNewKeys ?? false });
   const final = options.detach
@@ -36,22 +45,43 @@ export async function apply(
 export async function check(source: Source, options: RunOptions): Promise<number> {
   const found = await loadFleet(source);
   if (!found) return checkJob(source, options);
-  const { privateKeys: _, agent: __, ...shown } = await resolveHosts(found.fleet, found.yaml, source);
-  await printSpec({ name: found.fleet.name, ...shown }, options);
+  const { document, yaml } = found;
+  if ("nodes" in document) {
+    const { format: _, revision: __, ...shown } = parsedCloud(document, yaml);
+    await printSpec(shown, options);
+  } else {
+    const fleet = parsed(fleetFile, document, yaml);
+    const { privateKeys: _, agent: __, ...shown } = await resolveHosts(fleet, yaml, source);
+    await printSpec({ name: fleet.name, ...shown }, options);
+  }
   return 0;
 }
 
 /** Nothing if the file is not a fleet's. */
-async function loadFleet({ file, env }: Source): Promise<{ fleet: FleetFile; yaml: YamlFile } | undefined> {
+async function loadFleet({
+  file,
+  env,
+}: Source): Promise<{ document: Record<string, unknown>; yaml: YamlFile } | undefined> {
   const yaml = await readYaml(file);
-  if (!isFields(yaml.content) || yaml.content.type !== "fleet") return undefined;
+  if (!isFields(yaml.content) || String(yaml.content.type).toLowerCase() !== "fleet") return undefined;
   const document = { name: nameFrom(file).toLowerCase(), ...statedIn(yaml.content) };
   fillEnv(document, [], env);
-  const parsed = parseDocument(fleetFile, document);
-  if (parsed.ok) return { fleet: parsed.value, yaml };
+  if ("nodes" in document || "ssh_config" in document) return { document, yaml };
+  throw usageError(`${file}: a fleet needs ssh_config, for your own hosts, or nodes, such as 0..4, for EC2 instances.`);
+}
+
+function parsed<T>(schema: ZodType<T>, document: unknown, yaml: YamlFile): T {
+  const result = parseDocument(schema, document);
+  if (result.ok) return result.value;
   throw usageError(
-    parsed.problems.map((problem) => `${yaml.locate(problem.path)}: ${describeProblem(problem)}`).join("\n"),
+    result.problems.map((problem) => `${yaml.locate(problem.path)}: ${describeProblem(problem)}`).join("\n"),
   );
+}
+
+function parsedCloud(document: unknown, yaml: YamlFile) {
+  const fleet = parsed(cloudFleetFile, document, yaml);
+  for (const warning of fleet.warnings) process.stderr.write(`berth: ${warning}\n`);
+  return fleet;
 }
 
 async function resolveHosts(

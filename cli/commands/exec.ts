@@ -1,6 +1,7 @@
 import { messageOf } from "../../core/errors.ts";
 import { EXIT_TRAILER, type ExecRequest } from "../../core/guests.ts";
 import type { JobView } from "../../core/job.ts";
+import { SECOND } from "../../core/units.ts";
 import { framesOf } from "../../transfer/streams.ts";
 import type { Client } from "../client.ts";
 import { Failure } from "../failure.ts";
@@ -62,9 +63,12 @@ export async function exec(
     for await (const frames of framesOf(stream))
       for (const frame of frames) await writeFrame(frame, json ? stderr : stdout);
     if (exitCode === undefined) throw new Error("the connection to it dropped");
+    if (exitCode > 128 && (await hasEnded(client, job))) throw new Error("it was killed");
     if (json) await printJson({ exitCode });
     return exitCode;
   } catch (error) {
+    if (await hasEnded(client, job))
+      throw new Failure(`${job.name} ended under the command. See: berth status ${job.id}`);
     throw new Failure(
       `The command did not finish: ${messageOf(error)}. It is not run again, since it may have had effects.`,
     );
@@ -73,6 +77,16 @@ export async function exec(
     stdin.destroy();
     tunnel.close();
   }
+}
+
+/** The news of an attempt's end comes a moment after its commands have been killed. */
+async function hasEnded(client: Client, { id, attempts }: JobView): Promise<boolean> {
+  const backoff = new Backoff();
+  for (const deadline = Date.now() + 2 * SECOND; Date.now() < deadline; await backoff.pause()) {
+    const attempt = (await client.job(id).catch(() => undefined))?.attempts[attempts.length - 1];
+    if (attempt?.finishedAt) return true;
+  }
+  return false;
 }
 
 async function running(client: Client, from: JobView): Promise<JobView> {

@@ -4,7 +4,7 @@ import type { Client } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { Backoff } from "../follow.ts";
 import { columns } from "../render/table.ts";
-import { colorsFor, plain, printJson, write } from "../render/text.ts";
+import { colorsFor, dollars, plain, printJson, write } from "../render/text.ts";
 
 interface Options {
   json?: boolean;
@@ -32,18 +32,21 @@ export async function rm(
   { json, force = false, detach }: Options & { force?: boolean; detach?: boolean },
 ) {
   const leaving = await client.removeFleet(name, force);
-  const isStuck = ({ state, answers }: HostView) => !force && state === "removing" && !answers;
+  const isStuck = ({ state, answers, instance, reason }: HostView) =>
+    instance
+      ? state === "terminating" && !!reason?.includes("could not be terminated")
+      : !force && state === "removing" && !answers;
   const left = detach ? leaving : await watchFleet(client, leaving, (hosts) => hosts.every(isStuck));
   if (!detach && left.hosts.length > 0) {
     const causes = left.hosts.map((host) => `${host.name} cannot be cleaned up yet: ${host.reason}`);
     throw new Failure([...causes, `Berth keeps trying. To give up on that: berth fleet rm --force ${name}`].join("\n"));
   }
-  for (const host of force ? leaving.hosts.filter(({ answers }) => !answers) : []) {
+  for (const host of force ? leaving.hosts.filter(({ answers, instance }) => !answers && !instance) : []) {
     const rest = "its containers (label berth.shim), its shim and ~/.berth-shim may still be there";
     await write(process.stderr, `berth: ${host.name} (${host.address}) was not answering, so ${rest}.\n`);
   }
   const names = leaving.hosts.map((host) => host.name);
-  const done = `${detach ? "Removing" : "Removed"} ${names.join(", ")}.\n`;
+  const done = `${detach ? "Removing" : "Removed"} ${names.join(", ") || name}.\n`;
   await (json ? printJson({ [detach ? "removing" : "removed"]: names }) : write(process.stdout, done));
   return 0;
 }
@@ -68,17 +71,19 @@ export async function watchFleet(
     const listed = (await client.fleets()).flatMap((fleet) => fleet.hosts);
     // The list lags, so a host that is missing from it is only gone if it was leaving.
     hosts = hosts.flatMap(
-      (host) => listed.find(({ name }) => name === host.name) ?? (host.state === "removing" ? [] : host),
+      (host) =>
+        listed.find(({ name }) => name === host.name) ??
+        (host.state === "removing" || host.state === "terminating" ? [] : host),
     );
   }
 }
 
 export function printFleets(fleets: FleetView[]): Promise<void> {
   const colors = colorsFor(process.stdout);
-  const row = (fleet: string, { name, address, state, reason, capacity, reserved }: HostView) => [
+  const row = (fleet: string, { name, address, instance, state, reason, capacity, reserved }: HostView) => [
     fleet,
     name,
-    address ?? "",
+    instance ? `${instance.type}, ${instance.market}, ${dollars(instance.price)}` : (address ?? ""),
     (reason ? colors.red : state === "ready" ? colors.green : colors.yellow)(state),
     capacity ? `${reserved.cpus} / ${capacity.cpus}` : "",
     capacity ? `${reserved.memoryBytes && formatSize(reserved.memoryBytes)} / ${formatSize(capacity.memoryBytes)}` : "",
@@ -86,9 +91,16 @@ export function printFleets(fleets: FleetView[]): Promise<void> {
     capacity ? formatSize(capacity.diskBytes) : "",
     plain(reason ?? ""),
   ];
-  const header = ["FLEET", "HOST", "ADDRESS", "STATE", "CPUS", "MEMORY", "GPUS", "FREE DISK", "REASON"].map((title) =>
+  const header = ["FLEET", "HOST", "WHERE", "STATE", "CPUS", "MEMORY", "GPUS", "FREE DISK", "REASON"].map((title) =>
     colors.dim(title),
   );
-  const rows = fleets.flatMap(({ name, hosts }) => hosts.map((host) => row(name, host)));
+  const summary = (name: string, { nodes, problem }: NonNullable<FleetView["cloud"]>, count: number) => [
+    ...[name, "", `EC2, ${count} of ${nodes.min}..${nodes.max ?? ""}`, "", "", "", "", ""],
+    plain(problem ?? ""),
+  ];
+  const rows = fleets.flatMap(({ name, cloud, hosts }) => [
+    ...(cloud ? [summary(name, cloud, hosts.length)] : []),
+    ...hosts.map((host) => row(name, host)),
+  ]);
   return write(process.stdout, `${columns([header, ...rows]).join("\n")}\n`);
 }

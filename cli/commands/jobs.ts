@@ -26,7 +26,7 @@ export async function ps(client: Client, { json, all = false }: Options & { all?
     id,
     name,
     tinted(state, state, colors),
-    state === "queued" ? "" : (attempts.at(-1)?.host ?? ""),
+    waiting ? "" : (attempts.at(-1)?.host ?? ""),
     `${formatDuration(Date.now() - Date.parse(submittedAt))} ago`,
     verdict?.reason === "exit_nonzero"
       ? `exit_nonzero (${verdict.exitCode})`

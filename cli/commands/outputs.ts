@@ -1,10 +1,11 @@
-import { join } from "node:path";
+import { statSync } from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
 import type { JobView } from "../../core/job.ts";
 import { outputName } from "../../core/spec/paths.ts";
 import { counted, formatSize } from "../../core/units.ts";
-import { unpack } from "../../transfer/folder.ts";
+import { isWithin, unpack } from "../../transfer/folder.ts";
 import { download } from "../../transfer/http.ts";
-import { confined, readTar, verified } from "../../transfer/tar.ts";
+import { confined, type Entry, readTar, verified } from "../../transfer/tar.ts";
 import type { Client } from "../client.ts";
 import { Failure, usageError } from "../failure.ts";
 import { retried } from "../files/retried.ts";
@@ -19,9 +20,11 @@ export async function outputs(
 ) {
   const job = await client.job(reference);
   const folder = given ?? `${job.name.replace(/[^\p{L}\p{N}_-]+/gu, "-").replace(/^-/, "")}-outputs`;
+  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false)
+    throw usageError(`${folder} is not a folder.`);
   const saved = await fetchOutputs(client, job, folder, options.attempt, new Reporter());
-  const line = ({ localPath, files, bytes }: (typeof saved)[number]) =>
-    `${plain(localPath)}: ${counted(files, "file")}, ${formatSize(bytes)}\n`;
+  const line = ({ localPath, files, size }: (typeof saved)[number]) =>
+    `${plain(localPath)}: ${counted(files, "file")}, ${formatSize(size)}\n`;
   await (options.json ? printJson(saved) : write(process.stdout, saved.map(line).join("")));
   return 0;
 }
@@ -57,14 +60,36 @@ export async function fetchOutputs(
       async function* parts() {
         for (let part = 0; part < output.parts; part++) yield* download(await client.outputUrl(job.id, output, part));
       }
-      return unpack(confined(readTar(verified(parts(), output, onBytes))), folder, outputName(output.path));
+      return unpack(
+        remarked(confined(readTar(verified(parts(), output, onBytes))), output.path, reporter),
+        folder,
+        outputName(output.path),
+      );
     }).finally(() => reporter.clear());
   }
-  return kept.map(({ path, attempt, files, bytes }) => ({
+  return kept.map(({ path, attempt, files, size }) => ({
     path,
     localPath: join(folder, outputName(path)),
     attempt,
     files,
-    bytes,
+    size,
   }));
+}
+
+async function* remarked(entries: AsyncIterable<Entry>, path: string, reporter: Reporter): AsyncGenerator<Entry> {
+  const stray = { count: 0, first: "" };
+  for await (const entry of entries) {
+    const { name, type, linkname = "" } = entry;
+    if (
+      type === "symlink" &&
+      (isAbsolute(linkname) || !isWithin(".", join(dirname(name), linkname))) &&
+      stray.count++ === 0
+    )
+      stray.first = join(path, name);
+    yield entry;
+  }
+  if (stray.count > 0)
+    reporter.say(
+      `${counted(stray.count, "link")} in ${path}, such as ${stray.first}, came without what lay outside it.`,
+    );
 }

@@ -37,7 +37,8 @@ export async function check(source: JobSource, options: RunOptions): Promise<num
   const { spec, local } = await loadJob(source);
   const progress = new Progress();
   for (const warning of spec.warnings) progress.say(warning);
-  if (spec.files.length > 0) await (await import("../files/upload.ts")).survey(local, (remark) => progress.say(remark));
+  if (spec.files.length > 0)
+    await (await import("../files/upload.ts")).survey(local, (remark) => progress.say(remark), 100);
   await printSpec(redacted(spec), options);
   return 0;
 }

@@ -2,22 +2,38 @@
 import { realpathSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { codeOf } from "../../core/errors.ts";
+import { MINUTE } from "../../core/units.ts";
 import { isWithin, walk } from "../../transfer/folder.ts";
 import type { Entry } from "../../transfer/tar.ts";
 import { ignoreRules } from "./ignore-rules.ts";
 
 export type Remark = (what: string, name: string) => void;
 
+export interface Reading {
+  remark?: Remark;
+  /** The sizes of files that were written to lately. A later reading keeps to them, so that a growing log fails nothing. */
+  live?: Map<string, number>;
+}
+
 /** The same content always gives the same entries, whenever it was written. */
-export async function* entriesOf(path: string, jobFolder: string, remark: Remark = () => {}): AsyncGenerator<Entry> {
+export async function* entriesOf(
+  path: string,
+  jobFolder: string,
+  { remark = () => {}, live = new Map() }: Reading = {},
+): AsyncGenerator<Entry> {
   const root = realpathSync(path);
   const isIgnored = ignoreRules(root, realpathSync(jobFolder));
   const entries = walk(root, (name, stats) => {
     const isPlain = stats.isFile() || stats.isDirectory() || stats.isSymbolicLink();
     const reason = isIgnored(name, stats.isDirectory())
       ? "left out, as ignored"
-      : !isPlain && "left out, as no file or folder";
+      : !isPlain && "left out, as sockets, pipes or devices";
     if (reason) remark(reason, name);
+    else if (name.includes("\uFFFD")) throw new Error(`${join(path, name)} has a name that is not UTF-8`);
+    else if (stats.isFile() && Date.now() - stats.mtimeMs < 10 * MINUTE) {
+      stats.size = Math.min(stats.size, live.get(name) ?? stats.size);
+      live.set(name, stats.size);
+    }
     return !reason;
   });
   for await (const entry of entries) {

@@ -1,6 +1,8 @@
 // Sends a job's `files`. Each is read three times, and never held: for its size, for its checksum, and to send it.
+
+import { statSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import type { Archive } from "../../core/archive.ts";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import { inputLimits } from "../../core/limits.ts";
@@ -11,11 +13,10 @@ import { Tally, writeTar } from "../../transfer/tar.ts";
 import type { Client } from "../client.ts";
 import { type Failure, usageError } from "../failure.ts";
 import type { Reporter } from "../render/reporter.ts";
-import { entriesOf, type Remark } from "./local-files.ts";
+import { entriesOf, type Reading, type Remark } from "./local-files.ts";
 import { retried } from "./retried.ts";
 
 const TAR_BLOCK = 512;
-const NAMES_SHOWN = 3;
 
 export interface LocalFiles {
   files: JobFile[];
@@ -25,9 +26,9 @@ export interface LocalFiles {
   locate(index: number): string;
 }
 
-function entriesFor({ folder }: LocalFiles, localPath: string, remark?: Remark) {
-  return entriesOf(resolve(folder, localPath.replace(/^~(?=\/|$)/, homedir)), folder, remark);
-}
+const pathOf = ({ folder }: LocalFiles, localPath: string) => resolve(folder, localPath.replace(/^~(?=\/|$)/, homedir));
+const entriesFor = (local: LocalFiles, localPath: string, reading: Reading) =>
+  entriesOf(pathOf(local, localPath), local.folder, reading);
 
 const causes: Record<string, string> = {
   ENOENT: "does not exist",
@@ -37,31 +38,29 @@ const causes: Record<string, string> = {
 
 function unreadable(local: LocalFiles, index: number, error: unknown): Failure {
   const path: string | undefined = Object(error).path;
-  const cause = path?.includes("\uFFFD") ? "has a name that is not UTF-8" : causes[String(codeOf(error))];
+  const cause = causes[String(codeOf(error))];
   return usageError(`${local.locate(index)}files: ${cause ? `${path} ${cause}` : messageOf(error)}.`);
 }
 
 /** Refuses what is missing or too large, and tells of anything that will not arrive as it is. Returns each one's size. */
-export async function survey(local: LocalFiles, say: (message: string) => void): Promise<number[]> {
+export async function survey(local: LocalFiles, say: (message: string) => void, namesShown = 5): Promise<number[]> {
   const sizes: number[] = [];
   for (const [index, { localPath, archive }] of local.files.entries()) {
     const remarks = new Map<string, { count: number; names: string[] }>();
     const remark: Remark = (what, name) => {
       const { count = 0, names = [] } = remarks.get(what) ?? {};
-      remarks.set(what, { count: count + 1, names: [...names, join(localPath ?? "", name)].slice(0, NAMES_SHOWN) });
+      remarks.set(what, { count: count + 1, names: [...names, join(localPath ?? "", name)].slice(0, namesShown) });
     };
     let bytes = archive?.bytes ?? 2 * TAR_BLOCK;
     try {
-      for await (const { size } of localPath && !archive ? entriesFor(local, localPath, remark) : []) {
+      for await (const { size } of localPath && !archive ? entriesFor(local, localPath, { remark }) : []) {
         bytes += TAR_BLOCK * (1 + Math.ceil(size / TAR_BLOCK));
       }
     } catch (error) {
       throw unreadable(local, index, error);
     }
     for (const [what, { count, names }] of remarks) {
-      say(
-        `Of ${localPath}, these are ${what}: ${names.join(", ")}${count > names.length ? ` and ${count - names.length} more` : ""}.`,
-      );
+      say(`These are ${what}: ${names.join(", ")}${count > names.length ? ` and ${count - names.length} more` : ""}.`);
     }
     sizes.push(bytes);
   }
@@ -81,8 +80,9 @@ export async function uploadFiles(client: Client, local: LocalFiles, reporter: R
   const sizes = await survey(local, (message) => reporter.say(message));
   const uploaded: object[] = [];
   for (const [index, { path, localPath = "", archive }] of local.files.entries()) {
+    let live = new Map<string, number>();
     const stream = (verb: string, tally = new Tally()) =>
-      tally.of(writeTar(entriesFor(local, localPath)), () =>
+      tally.of(writeTar(entriesFor(local, localPath, { live })), () =>
         reporter.transfer(`${verb} ${localPath}`, tally.bytes, sizes[index]),
       );
     const measure = async (): Promise<Archive> => {
@@ -96,15 +96,28 @@ export async function uploadFiles(client: Client, local: LocalFiles, reporter: R
     };
     // A file that changes in between fails its checksum, so each try begins by measuring it again.
     const send = async () => {
+      const began = Date.now();
+      live = new Map();
       const wanted = await measure();
       const { upload } = await client.uploadTicket(wanted);
-      if (upload) await put(upload.url, upload.headers, stream("Uploading"));
+      try {
+        if (upload) await put(upload.url, upload.headers, stream("Uploading"));
+      } catch (error) {
+        const files = [...live.keys()].map((name) => join(pathOf(local, localPath), name));
+        const changed = files.find((file) => (statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? began) >= began);
+        throw changed ? new Error(`${changed} keeps changing. Leave it out with .berthignore`) : error;
+      }
       reporter.say(
         upload ? `Uploaded ${localPath}, ${formatSize(wanted.bytes)}.` : `${localPath} has been uploaded before.`,
       );
       return wanted;
     };
-    uploaded.push({ path, archive: archive ?? (await retried(`Could not upload ${localPath}`, send)) });
+    // As with cp, a file that is sent to a folder keeps its name.
+    const isInto = !archive && /(^|\/)\.{0,2}$|^~$/.test(path) && statSync(pathOf(local, localPath)).isFile();
+    uploaded.push({
+      path: isInto ? `${path.replace(/\/$/, "")}/${basename(localPath)}` : path,
+      archive: archive ?? (await retried(`Could not upload ${localPath}`, send)),
+    });
   }
   return uploaded;
 }

@@ -1,8 +1,9 @@
 import { smallerSize } from "../../core/advice.ts";
+import { describeOffer } from "../../core/cloud/instance.ts";
 import type { AttemptView, JobView } from "../../core/job.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { columns } from "./table.ts";
-import { type Colors, plain, tinted, verdictLines } from "./text.ts";
+import { type Colors, dollars, plain, tinted, verdictLines } from "./text.ts";
 
 export function statusLines(job: JobView, colors: Colors): string[] {
   const headline = job.verdict
@@ -18,6 +19,7 @@ export function statusLines(job: JobView, colors: Colors): string[] {
     ["Submitted", job.submittedAt],
     ["Stop asked", job.stopRequestedAt],
     ["Finished", job.finishedAt],
+    ["Cost", job.attempts.some(({ instance }) => instance) ? `${dollars(job.estimatedCost)}, estimated` : null],
   ].flatMap(([label = "", value]) => (value ? [[colors.dim(label), value]] : []));
   const last = job.attempts.at(-1);
   const advice = last && smallerSize(last);
@@ -34,7 +36,7 @@ function attemptLines(job: JobView, attempt: AttemptView, colors: Colors): strin
   const { number, host, runtime, verdict, placedAt, timeline } = attempt;
   const after = (at: string) => colors.dim(`+${formatDuration(Date.parse(at) - Date.parse(job.submittedAt))}`);
   const events = [
-    { at: placedAt, message: `Placed on ${host}.` },
+    { at: placedAt, message: `Placed on ${host}${attempt.instance ? `, ${describeOffer(attempt.instance)}` : ""}.` },
     ...timeline.toSorted((a, b) => a.at.localeCompare(b.at)),
   ];
   const saidAbove = verdict?.message === job.verdict?.message;

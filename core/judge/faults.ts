@@ -7,6 +7,8 @@ import type { Case, Finding } from "./case.ts";
 import { noSpaceToStart } from "./disk.ts";
 
 export const RETRY_INTERRUPTIONS = "Run it again. With retry: { on_events: [interruption] } Berth does that for you.";
+export const AVOID_SPOT =
+  "Keep a checkpoint in outputs, so that the next attempt resumes, or set spot_policy: on-demand.";
 export const REPORT_BUG = "This is Berth's fault and not the job's. Run it again, and report it if it recurs.";
 const OTHER_PLATFORM = "Use an image for the host's platform, or set resources.cpu to arm or x86.";
 
@@ -90,7 +92,9 @@ function ofOther({ plan }: Case, fault: Exclude<Fault, { kind: "pull" }>): Wordi
         "start_failed",
         "The job could not start",
         plan.entrypoint || plan.commands.length > 0
-          ? "Check its user and working_dir."
+          ? plan.runtime === "process"
+            ? "Give it an image, or leave out user and working_dir."
+            : "Check its user and working_dir."
           : "Give it commands or an entrypoint.",
       ];
     case "not_placed":

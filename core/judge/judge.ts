@@ -1,10 +1,11 @@
 // The one place where evidence becomes a verdict. docs/verdicts.md gives these rules in prose.
 import { type Interruption, oomKills } from "../evidence.ts";
+import { graceMs } from "../protocol.ts";
 import { formatDuration, SECOND } from "../units.ts";
 import type { Verdict } from "../verdict.ts";
 import { type Case, type Finding, sentences, sinceStart } from "./case.ts";
 import { diskSuspicion, filledDisk, fullDiskInPassing, overDiskLimit } from "./disk.ts";
-import { faulted, withoutPython } from "./faults.ts";
+import { AVOID_SPOT, faulted, withoutPython } from "./faults.ts";
 import { killsInPassing, memorySuspicion, outOfMemory } from "./memory.ts";
 import { withOutputs } from "./outputs.ts";
 import { filledShm } from "./shm.ts";
@@ -20,6 +21,7 @@ function find(facts: Case): Finding {
   if (interruption?.by === "user") return stopped(facts, interruption);
   // A limit that is too small even for the runtime's own start shows as a refusal.
   if (fault) return (fault.kind === "refused" && outOfMemory(facts)) || faulted(facts, fault);
+  if (interruption?.by === "spot" && !outOfMemory(facts)) return reclaimed(facts, interruption);
   const overLimit = outOfMemory(facts) ?? overDiskLimit(facts);
   if (overLimit) return overLimit;
   if (interruption) return filledDisk(facts) ?? timedOut(facts, interruption);
@@ -66,6 +68,19 @@ function stopped(facts: Case, interruption: Interruption): Finding {
   };
 }
 
+function reclaimed(facts: Case, interruption: Interruption): Finding {
+  return {
+    reason: "spot_interrupted",
+    message: sentences(
+      `EC2 gave notice that it would take the spot instance back${sinceStart(facts.evidence, interruption.at)}.`,
+      howItEnded(facts, interruption),
+      ...inPassing(facts),
+    ),
+    hint: AVOID_SPOT,
+    evidence: { cause: "notice", forced: interruption.forced },
+  };
+}
+
 function timedOut(facts: Case, interruption: Interruption): Finding {
   const seconds = facts.plan.maxDurationSeconds ?? 0;
   return {
@@ -80,9 +95,9 @@ function timedOut(facts: Case, interruption: Interruption): Finding {
   };
 }
 
-function howItEnded({ plan, evidence }: Case, { forced, unconfirmed }: Interruption): string | undefined {
+function howItEnded({ plan, evidence }: Case, { by, forced, unconfirmed }: Interruption): string | undefined {
   if (unconfirmed) return "Its end could not be confirmed, so the host is set aside until it is.";
-  if (forced) return `It was killed after its ${formatDuration(plan.stopDurationSeconds * SECOND)} of grace.`;
+  if (forced) return `It was killed after its ${formatDuration(graceMs(plan, by))} of grace.`;
   return evidence.exitCode === undefined
     ? undefined
     : `It took the stop signal and exited with code ${evidence.exitCode}.`;

@@ -4,6 +4,7 @@ import { inputLimits } from "../limits.ts";
 import { rulesKeys } from "../rules.ts";
 import { fleetName, hostKey, hostname, nodeSource, port, userName } from "../ssh.ts";
 import { env } from "./env.ts";
+import { instanceKeys } from "./instances.ts";
 import { fields } from "./problems.ts";
 
 const login = {
@@ -56,9 +57,9 @@ export const fleetFile = fields(
     blocks: ignored,
   },
   Object.fromEntries(
-    ["nodes", "resources", "spot_policy", "idle_duration"].map((key) => [
+    ["nodes", "resources", ...Object.keys(instanceKeys)].map((key) => [
       key,
-      "is for cloud fleets, which are not supported.",
+      "is for cloud fleets, and cannot go with ssh_config.",
     ]),
   ),
 );

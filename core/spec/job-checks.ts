@@ -1,7 +1,7 @@
 // What can be wrong with a job whose every key is right by itself.
 import { inputLimits } from "../limits.ts";
 import { commandScript } from "../script.ts";
-import { secretName, secretsIn } from "../secrets.ts";
+import { secretName, secretsIn, withSecrets } from "../secrets.ts";
 import { formatSize } from "../units.ts";
 import type { JobSpec } from "./job-spec.ts";
 import type { Path, Problem } from "./problems.ts";
@@ -21,10 +21,23 @@ export function* conflicts(spec: JobSpec): Generator<Problem> {
       yield { path: [key], message: `uses ${names.length} secrets; the limit is ${inputLimits.secretsInJob}.` };
     }
   }
+  for (const [name, value] of Object.entries(spec.env)) {
+    // Only as much is quoted as is plainly no secret.
+    const [, mistaken] =
+      /(?<!\$)\$\{\{\s*(secrets?|env)\./i.exec(withSecrets(value.replaceAll("$${{", ""), new Map())) ?? [];
+    if (mistaken)
+      yield {
+        path: ["env", name],
+        message: `\${{ ${mistaken}.… }} is not filled in here. Write \${{ secrets.NAME }}, or the name alone to take it from your environment.`,
+      };
+  }
   for (const [index, command] of spec.commands.entries()) {
     const [unfilled] = /\$\{\{\s*(run|env|secrets)\.\w+\s*\}\}/.exec(command) ?? [];
     if (unfilled)
-      yield { path: ["commands", index], message: `${unfilled} is not filled in here. Pass the value in env.` };
+      yield {
+        path: ["commands", index],
+        message: `${unfilled} is not filled in here. ${unfilled.includes("run.") ? "There is only run.args." : "Pass the value in env."}`,
+      };
   }
   const growths = [
     ["on_oom", spec.onOom, spec.resources.memoryBytes.min],

@@ -17,6 +17,9 @@ import { durationOrOff, imageName, oneOrMany, scalar, text } from "./values.ts";
 /** Docker's own default. */
 const DEFAULT_STOP_SECONDS = 10;
 
+/** What `off` gives, since a stop has to end. */
+const LONG_STOP_SECONDS = 3600;
+
 const line = text.min(1).max(1000);
 
 const command = z.union(
@@ -43,7 +46,7 @@ const entrypoint = z.union(
 const readPython = (version: string) => /^3\.(9|1\d)$/.exec(version === "3.1" ? "3.10" : version)?.[0];
 
 const keys = {
-  type: z.literal("task", "must be task: services and dev environments are not supported.").optional(),
+  type: z.literal("task", "must be task, in lower case. Services and dev environments are not supported.").optional(),
   name: z
     .string()
     .min(1)
@@ -61,7 +64,7 @@ const keys = {
   working_dir: line
     .regex(/^[^~]/, "must be an absolute path.")
     // Where dstack puts a relative one.
-    .transform((path) => (path.startsWith("/") ? path : `/workflow/${path}`))
+    .transform((path) => (path.startsWith("/") ? path : /^\.\/?$/.test(path) ? undefined : `/workflow/${path}`))
     .optional(),
   env: env.default({}).describe("A name alone is taken from your environment. A value may hold ${{ secrets.NAME }}."),
   files: filesField.default([]).describe("Sent to the job before it starts: PATH, or LOCAL:DESTINATION."),
@@ -110,7 +113,8 @@ export const jobFile = fields(
     env: file.env,
     resources: file.resources,
     maxDurationSeconds: file.max_duration === "off" ? undefined : file.max_duration,
-    stopDurationSeconds: file.stop_duration === "off" ? 0 : (file.stop_duration ?? DEFAULT_STOP_SECONDS),
+    stopDurationSeconds:
+      file.stop_duration === "off" ? LONG_STOP_SECONDS : (file.stop_duration ?? DEFAULT_STOP_SECONDS),
     retry: file.retry,
     onOom: file.on_oom,
     onDiskFull: file.on_disk_full,

@@ -6,7 +6,9 @@ import { fields } from "./problems.ts";
 import { oneOrMany, text } from "./values.ts";
 
 const anyPath = text.min(1).max(inputLimits.pathLength);
-const jobPath = anyPath.refine((path) => !/^~[^/]/.test(path), "~ stands only for the job's own user's home.");
+const jobPath = anyPath
+  .refine((path) => !/^~[^/]/.test(path), "~ stands only for the job's own user's home.")
+  .refine((path) => !/^\/+(dev|proc|sys)(\/|$)/.test(path), "is in a filesystem that exists only while the job runs.");
 const partsOf = (path: string) => path.split("/").filter((part) => part !== "" && part !== ".");
 
 /** Whether it is in the job's working directory or its home, which is all that a job without an image has. */

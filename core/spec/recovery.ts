@@ -5,7 +5,7 @@ import { fields } from "./problems.ts";
 import { duration, oneOrMany, size } from "./values.ts";
 
 const retryEvents = ["interruption", "error", "no-capacity"] as const;
-const DEFAULT_ATTEMPTS = 3;
+export const DEFAULT_ATTEMPTS = 3;
 
 export const retryPolicy = z.object({
   events: z.array(z.enum(retryEvents)),
@@ -29,8 +29,8 @@ export const retryField = z
     ],
     "must be true, false, or a map such as { on_events: [error], attempts: 3 }.",
   )
-  .transform((retry): RetryPolicy | undefined => {
-    if (retry === false) return undefined;
+  .transform((retry): RetryPolicy => {
+    if (retry === false) return { events: [], attempts: 1 };
     const { on_events = [...retryEvents], attempts, duration } = retry === true ? {} : retry;
     const unstated = duration === undefined ? DEFAULT_ATTEMPTS : recordLimits.attempts;
     return { events: on_events, attempts: attempts ?? unstated, durationSeconds: duration };

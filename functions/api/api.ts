@@ -13,6 +13,7 @@ import { bears } from "./bearer.ts";
 import { findJob, listJobs, listQuery } from "./find.ts";
 import { addFleetRoutes } from "./fleets.ts";
 import { logQuery, logResponse, readLog } from "./logs.ts";
+import { offersFor } from "./offers.ts";
 import { invalidBody, jsonBody, parseBody, parseQuery, Refusal } from "./problem.ts";
 import { addSecretRoutes } from "./secrets.ts";
 import { submit } from "./submit.ts";
@@ -46,14 +47,22 @@ export function createApi(services: Services, identify: (context: Context) => st
     await requireUploaded(services, context.var.caller, spec.value);
     const idempotencyKey = context.req.header("idempotency-key");
     const { job, isNew } = await submit(services, { owner: context.var.caller, spec: spec.value, idempotencyKey });
-    return context.json(viewOf(job), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
+    return context.json(viewOf(job, clock.now()), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
+  });
+
+  api.post("/v1/offers", async (context) => {
+    const spec = parseJob(await jsonBody(context));
+    if (!spec.ok) throw invalidBody(spec.problems);
+    return context.json(await offersFor(services, spec.value));
   });
 
   api.get("/v1/jobs", async (context) =>
-    context.json(await listJobs(jobs, parseQuery(listQuery, context.req.query()))),
+    context.json(await listJobs(jobs, parseQuery(listQuery, context.req.query()), clock.now())),
   );
 
-  api.get("/v1/jobs/:job", async (context) => context.json(viewOf(await findJob(jobs, context.req.param("job")))));
+  api.get("/v1/jobs/:job", async (context) =>
+    context.json(viewOf(await findJob(jobs, context.req.param("job")), clock.now())),
+  );
 
   api.get("/v1/jobs/:job/logs", async (context) => {
     const query = parseQuery(logQuery, context.req.query());
@@ -67,7 +76,7 @@ export function createApi(services: Services, identify: (context: Context) => st
     const attempt = openAttempt(job);
     // A queued job may have been keeping room from those behind it.
     await (attempt ? queues.check({ hosts: [attempt.host] }) : queues.dispatch({ jobIds: [] }));
-    return context.json(viewOf(job), job.verdict ? 200 : 202);
+    return context.json(viewOf(job, clock.now()), job.verdict ? 200 : 202);
   });
 
   api.post("/v1/jobs/:job/access", async (context) => {

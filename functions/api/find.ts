@@ -34,7 +34,11 @@ export const listQuery = z.object({
 });
 
 /** Every job, newest first; or the unfinished ones, queued and then placed, so that one on the move is not missed. */
-export async function listJobs(jobs: JobStore, { all, limit, cursor }: z.infer<typeof listQuery>): Promise<JobPage> {
+export async function listJobs(
+  jobs: JobStore,
+  { all, limit, cursor }: z.infer<typeof listQuery>,
+  now: number,
+): Promise<JobPage> {
   const [from, after] = cursor?.split(".") ?? [all ? "all" : "queued"];
   const page: JobPage = { jobs: [], next: null };
   let bytes = 0;
@@ -48,7 +52,7 @@ export async function listJobs(jobs: JobStore, { all, limit, cursor }: z.infer<t
       last = sortKey;
       const job = records.get(id);
       if (!job || (list !== "all" && job.verdict) || page.jobs.some((shown) => shown.id === id)) continue;
-      page.jobs.push(viewOf(job));
+      page.jobs.push(viewOf(job, now));
       bytes += Buffer.byteLength(JSON.stringify(job));
     }
   }

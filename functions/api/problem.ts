@@ -35,16 +35,19 @@ export function invalidBody(problems: Problem[]): Refusal {
 }
 
 export function parseQuery<T>(schema: z.ZodType<T>, query: Record<string, string>, subject = "The query's "): T {
-  const parsed = parseDocument(schema, query);
-  if (parsed.ok) return parsed.value;
-  throw new Refusal(400, parsed.problems.map((problem) => subject + describeProblem(problem)).join("\n"));
+  const result = parseDocument(schema, query);
+  if (result.ok) return result.value;
+  throw new Refusal(400, result.problems.map((problem) => subject + describeProblem(problem)).join("\n"));
 }
 
-export async function parseBody<T>(context: Context, schema: z.ZodType<T>): Promise<T> {
-  const parsed = parseDocument(schema, await jsonBody(context));
-  if (!parsed.ok) throw invalidBody(parsed.problems);
-  return parsed.value;
+export function parsed<T>(schema: z.ZodType<T>, body: unknown): T {
+  const result = parseDocument(schema, body);
+  if (!result.ok) throw invalidBody(result.problems);
+  return result.value;
 }
+
+export const parseBody = async <T>(context: Context, schema: z.ZodType<T>): Promise<T> =>
+  parsed(schema, await jsonBody(context));
 
 export async function jsonBody({ req }: Context): Promise<unknown> {
   const bytes = await req.arrayBuffer();

@@ -1,20 +1,27 @@
 import { Logger } from "@aws-lambda-powertools/logger";
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { EC2Client } from "@aws-sdk/client-ec2";
 import { ECRClient } from "@aws-sdk/client-ecr";
 import { LambdaClient } from "@aws-sdk/client-lambda";
+import { PricingClient } from "@aws-sdk/client-pricing";
 import { S3Client } from "@aws-sdk/client-s3";
 import { SFNClient } from "@aws-sdk/client-sfn";
 import { SQSClient } from "@aws-sdk/client-sqs";
 import { SSMClient } from "@aws-sdk/client-ssm";
 import { systemClock as clock } from "../../core/clock.ts";
+import { cloudSettings } from "../../core/cloud/fleet.ts";
 import { stackEnvironment } from "../../core/stack-environment.ts";
 import { SECOND } from "../../core/units.ts";
 import { sshLink } from "../hosts/ssh-link.ts";
-import type { Services } from "../services.ts";
+import type { CloudyServices } from "../services.ts";
+import { CloudStore } from "../store/cloud.ts";
 import { HostStore } from "../store/hosts.ts";
 import { JobStore } from "../store/jobs.ts";
+import { awsCatalogue } from "./catalogue.ts";
+import { ec2Adapter } from "./ec2.ts";
 import { ecrLogin } from "./ecr-login.ts";
 import { invokeLink } from "./invoke-link.ts";
+import { pricingRegionFor } from "./prices.ts";
 import { s3Blobs } from "./s3-blobs.ts";
 import { s3Logs } from "./s3-logs.ts";
 import { sqsQueues } from "./sqs-queues.ts";
@@ -26,13 +33,19 @@ const bounded = {
   requestHandler: { connectionTimeout: 2 * SECOND, requestTimeout: 8 * SECOND, throwOnRequestTimeout: true },
 };
 
+/** Less than the pause before a launch is sent again. */
+const patient = { requestHandler: { ...bounded.requestHandler, requestTimeout: 15 * SECOND } };
+
 /** Longer than `link` may run. */
 const slow = { requestHandler: { ...bounded.requestHandler, requestTimeout: 205 * SECOND } };
 
-export function awsServices(environment: NodeJS.ProcessEnv): Services {
+export function awsServices(environment: NodeJS.ProcessEnv): CloudyServices {
   const env = stackEnvironment.parse(environment);
+  const region = environment.AWS_REGION ?? "";
   const table = { client: new DynamoDBClient(bounded), name: env.BERTH_TABLE, clock };
-  const secrets = ssmSecrets(new SSMClient(bounded), env.BERTH_PARAMETER_PREFIX, clock);
+  const [ssm, ec2] = [new SSMClient(bounded), new EC2Client(patient)];
+  const settings = cloudSettings.parse(JSON.parse(env.BERTH_CLOUD));
+  const secrets = ssmSecrets(ssm, env.BERTH_PARAMETER_PREFIX, clock);
   // By default a presigned PUT carries the checksum of an empty body, and every GET asks for one.
   const s3 = new S3Client({
     ...bounded,
@@ -54,9 +67,30 @@ export function awsServices(environment: NodeJS.ProcessEnv): Services {
     queues: sqsQueues(new SQSClient(bounded), env.BERTH_DISPATCH_QUEUE, env.BERTH_CHECK_QUEUE),
     executions: stepFunctions(new SFNClient(bounded), env.BERTH_STATE_MACHINE),
     secrets,
+    cloud: {
+      settings,
+      store: new CloudStore(table, settings.fleets),
+      ec2: ec2Adapter(
+        { ec2, ssm, launcher: new EC2Client({ ...patient, maxAttempts: 1 }) },
+        settings.deployment,
+        clock,
+      ),
+      catalogue: awsCatalogue({
+        ec2,
+        pricing: new PricingClient({ ...patient, region: pricingRegionFor(region), maxAttempts: 6 }),
+        s3,
+        bucket: env.BERTH_BUCKET,
+        region,
+        subnetIds: settings.subnetIds,
+        clock,
+      }),
+    },
     link: sshLink({
       secrets,
-      invoke: invokeLink(new LambdaClient(slow), env.BERTH_LINK_FUNCTION),
+      invoke: invokeLink(new LambdaClient(slow), {
+        inside: env.BERTH_VPC_LINK_FUNCTION,
+        outside: env.BERTH_LINK_FUNCTION,
+      }),
       shimBuild: env.BERTH_SHIM_BUILD,
       apiUrl: env.BERTH_API_URL,
     }),

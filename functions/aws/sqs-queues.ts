@@ -14,7 +14,9 @@ export const sqsQueues = (client: SQSClient, dispatchUrl: string, checkUrl: stri
       }),
     );
   },
-  async check(message) {
-    await client.send(new SendMessageCommand({ QueueUrl: checkUrl, MessageBody: JSON.stringify(message) }));
+  async check(message, DelaySeconds) {
+    await client.send(
+      new SendMessageCommand({ QueueUrl: checkUrl, MessageBody: JSON.stringify(message), DelaySeconds }),
+    );
   },
 });

@@ -8,16 +8,25 @@ import { adopted, phaseOf } from "../../core/outcome.ts";
 import { hasReached } from "../../core/protocol.ts";
 import { verdictOf } from "../../core/verdict.ts";
 import { changeAttempt } from "../attempts.ts";
+import { refreshCatalogue, sweepInstances } from "../cloud/sweep.ts";
 import type { QueueEvent } from "../dispatch/dispatch.ts";
 import { checkHost } from "../hosts/check.ts";
 import { inParallel } from "../in-parallel.ts";
-import { checkMessage, type Services } from "../services.ts";
+import { checkMessage, hasCloud, type Services } from "../services.ts";
 
 /** `executionsLost` says that no execution has survived, as after a restart of local mode. */
 export type HealthEvent = QueueEvent | { executionsLost?: boolean };
 
 export async function health(services: Services, event: HealthEvent): Promise<void> {
-  if (!("Records" in event)) return sweep(services, event.executionsLost === true);
+  if (!("Records" in event)) {
+    const chores = [() => sweep(services, event.executionsLost === true)];
+    if (hasCloud(services))
+      chores.push(
+        () => sweepInstances(services),
+        () => refreshCatalogue(services),
+      );
+    return void (await inParallel(chores, (chore) => chore()));
+  }
   const names = event.Records.flatMap(({ body }) => checkMessage.parse(JSON.parse(body)).hosts);
   await inParallel([...new Set(names)], (name) => checkHost(services, name));
 }
@@ -35,7 +44,8 @@ async function sweep(services: Services, executionsLost: boolean): Promise<void>
   ];
   const unfinished = await jobs.getAll(lanes.flat().map(({ id }) => id));
   const queued = unfinished.filter(({ state }) => state === "queued").map(({ id }) => id);
-  if (queued.length > 0) await queues.dispatch({ jobIds: queued });
+  // A pass also ends idle instances, and keeps fleets at their least.
+  if (queued.length > 0 || services.cloud) await queues.dispatch({ jobIds: queued });
   await inParallel(unfinished, (job) => adoptIfOverdue(services, job, executionsLost));
 }
 

@@ -1,8 +1,8 @@
 // Puts the shim on an SSH host, keeps it up to date, and takes it off again. Checks of one host can overlap, so each
 // of these is done under a lease on the host's record.
 import { messageOf } from "../../core/errors.ts";
-import { type Host, isLeaving, latestAccess, withEnrolment } from "../../core/host.ts";
-import { patience } from "../../core/limits.ts";
+import { type Host, isBooting, isLeaving, latestAccess, withEnrolment } from "../../core/host.ts";
+import { cloudPatience, patience } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import { type Services, Unreachable } from "../services.ts";
 import { isMet, keyPath } from "./ssh-link.ts";
@@ -11,9 +11,14 @@ import { syncHost } from "./sync.ts";
 /** Changes the host, unless the lease has been taken away since. Returns it only if it has not. */
 type Lease = (change: (host: Host) => Host) => Promise<Host | undefined>;
 
-async function takeLease({ hosts, clock }: Services, name: string, wanted: (host: Host) => boolean) {
+async function takeLease(
+  { hosts, clock }: Services,
+  name: string,
+  wanted: (host: Host) => boolean,
+  forMs: number = patience.enrolmentLeaseMs,
+) {
   // The fraction tells this lease from one taken in the same millisecond.
-  const leasedUntil = clock.now() + patience.enrolmentLeaseMs + Math.random();
+  const leasedUntil = clock.now() + forMs + Math.random();
   const isOurs = (host: Host | undefined) => host?.enrolment?.leasedUntil === leasedUntil;
   const lease: Lease = async (change) => {
     let held = false;
@@ -38,7 +43,9 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
     if (!enrolment || isLeaving(host) || clock.now() < enrolment.notBefore) return false;
     return enrolment.requested || !!enrolment.error || enrolment.installed !== link.shimBuild;
   };
-  const taken = isDue(found) && (await takeLease(services, found.name, isDue));
+  const taken =
+    isDue(found) &&
+    (await takeLease(services, found.name, isDue, isBooting(found) ? cloudPatience.bootLeaseMs : undefined));
   if (!taken) return found;
 
   const end = (result: Partial<Host["enrolment"]>) =>
@@ -62,11 +69,11 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
     const isHosts = error instanceof Unreachable;
     log[isHosts ? "warn" : "error"]("host not enrolled", { host: found.name, error: isHosts ? error.message : error });
     await end({
-      notBefore: clock.now() + patience.enrolAgainMs,
+      notBefore: clock.now() + (isBooting(found) ? cloudPatience.bootRedialMs : patience.enrolAgainMs),
       error: `${isHosts ? "" : "Berth failed: "}${messageOf(error)}`,
     });
   }
-  await services.queues.dispatch({ jobIds: [] });
+  if (!isBooting(found)) await services.queues.dispatch({ jobIds: [] });
   return hosts.get(found.name);
 }
 

@@ -17,7 +17,11 @@ export async function admitGuest(
     (host.guestsUntil ?? 0) > until - patience.guestKeyMs / 2 ? host : { ...host, guestsUntil: until };
   await hosts.update(found.name, noted, found);
   const refusals = await link.guests(found, { admit: { attemptId, publicKey } });
-  const hops = found.ssh.hops.map(({ keys: _, ...hop }, index) => ({ ...hop, refusal: refusals[index] || undefined }));
+  const hops = found.ssh.hops.map(({ keys: _, ...hop }, index) => ({
+    ...hop,
+    hostname: found.instance?.publicAddress ?? hop.hostname,
+    refusal: refusals[index] || undefined,
+  }));
   return { attemptId, hops };
 }
 

@@ -15,6 +15,9 @@ export interface SshLinkOptions {
   apiUrl?: string;
 }
 
+/** Where the key to all instances is kept, under a name that no fleet can have. */
+export const INSTANCE_KEYS = "_instances";
+
 export const keyPath = (fleet: string, name: string): string => `ssh-keys/${fleet}/${name}`;
 
 function accessOf({ name, ssh }: Host): SshAccess {
@@ -34,12 +37,12 @@ async function anyTarget(host: Host, secrets: SecretStore): Promise<Target> {
   const { hops, agent, installId } = accessOf(host);
   const privateKeys: Record<string, string> = {};
   for (const name of new Set(hops.flatMap(({ keys }) => keys))) {
-    const key = await secrets.get(keyPath(host.fleet, name), true);
+    const key = await secrets.get(keyPath(host.instance ? INSTANCE_KEYS : host.fleet, name), true);
     if (key === undefined)
       throw new Unreachable("its private key is no longer stored: apply its fleet file again", "ours");
     privateKeys[name] = key;
   }
-  return { hops, agent, installId, privateKeys };
+  return { hops, agent, installId, privateKeys, isInstance: !!host.instance };
 }
 
 /** Each task is a new SSH login, and sshd starts to drop them when ten are unfinished. */

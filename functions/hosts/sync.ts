@@ -34,7 +34,9 @@ export async function syncHost(services: Services, host: Host, since: Params<"sy
   let changed = false;
   await hosts.update(host.name, (before) => {
     changed = !!before.silence || released.some((id) => id in before.reservations) || differs(before.health, health);
-    return changed ? { ...withoutReservations(before, released), health, silence: undefined } : before;
+    return changed
+      ? { ...withoutReservations(before, released, services.clock.now()), health, silence: undefined }
+      : before;
   });
   if (changed) await queues.dispatch({ jobIds: [] });
   await inParallel(released, (attemptId) => link.call(host, "forget", { attemptId }));

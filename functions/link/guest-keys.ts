@@ -11,14 +11,25 @@ const EDIT = `
 unset TZ
 mark="berth-guest-$install_id"
 now=$(date +%s)
-exec 9< "$HOME"
-flock 9 2> /dev/null
+# A folder is the one lock that every system has, and that holds across a home on NFS.
+lock="$HOME/.berth-keys.lock"
+tries=0
+until mkdir "$lock" 2> /dev/null; do
+  [ -d "$lock" ] || [ -w "$HOME" ] || fail "it could not write to $HOME"
+  [ -z "$(find "$lock" -mmin +1 2> /dev/null)" ] || rmdir "$lock"
+  [ $((tries += 1)) -lt 150 ] || fail "it could not make $lock"
+  sleep 0.1
+done
+trap 'rmdir "$lock"' EXIT
+trap 'exit 1' HUP PIPE TERM
 file=$(readlink -f "$HOME/.ssh/authorized_keys" 2> /dev/null) || file="$HOME/.ssh/authorized_keys"
 is_ours='NF > 1 && $(NF - 1) == mark && (all || $NF < now)'
 scan() { awk -v mark="$mark" -v now="$now" -v all="$all" "$1" "$file"; }
 if [ -f "$file" ] && [ -n "$(scan "$is_ours")" ]; then
-  { cp -p "$file" "$file.berth" && scan "!($is_ours)" > "$file.berth" && mv "$file.berth" "$file"; } ||
-    { rm -f "$file.berth"; fail "it could not rewrite $file"; }
+  copy="$file.berth-$$"
+  # Counted, since not every awk fails on a full disk.
+  { cp -p "$file" "$copy" && scan "!($is_ours)" > "$copy" && [ $(wc -c < "$copy") = $(scan "!($is_ours)" | wc -c) ] &&
+    mv "$copy" "$file"; } || { rm -f "$copy"; fail "it could not rewrite $file"; }
   [ -s "$file" ] || { rm "$file"; rmdir "$HOME/.ssh" 2> /dev/null; }
 fi
 if [ -n "$key" ]; then

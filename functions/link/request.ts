@@ -6,7 +6,7 @@ import { hostKey, nodeSource, shimSettings, sshAccess } from "../../core/ssh.ts"
 
 const target = sshAccess
   .pick({ hops: true, agent: true, installId: true })
-  .extend({ privateKeys: z.record(z.string(), z.string()) });
+  .extend({ privateKeys: z.record(z.string(), z.string()), isInstance: z.boolean().optional() });
 export type Target = z.infer<typeof target>;
 
 const guestChange = z.object({

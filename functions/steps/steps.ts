@@ -72,6 +72,7 @@ async function order(services: Services, job: Job, attempt: Attempt, step: Step)
   if (isShunned(host, clock.now())) return again;
   try {
     if (job.stopRequestedAt) await link.call(host, "stop", { attemptId, force: false });
+    else if (host.instance?.noticeAt !== undefined) await link.call(host, "vacate", { attemptId });
     else if (step === "Pull") {
       const plan = planOf(job, attempt);
       const auth = await pullAuthOf(services, job.spec, plan.image);

@@ -43,6 +43,7 @@ type Advance = Partial<Pick<AttemptState, "step" | "pull">>;
 const interruptionNotes = {
   user: "A stop was requested.",
   max_duration: "The job reached its max_duration.",
+  spot: "EC2 is taking the spot instance back.",
   disk_limit: "The job went over its disk limit.",
 };
 

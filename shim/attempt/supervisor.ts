@@ -1,7 +1,7 @@
 // Sees a command from its start to its end: measures it, holds it to its limits, and stops it when asked.
 import { type Clock, settlesWithin } from "../../core/clock.ts";
 import { type Interruption, signsIn } from "../../core/evidence.ts";
-import type { Plan } from "../../core/protocol.ts";
+import { graceMs, type Plan } from "../../core/protocol.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
 import type { Exit, Observer, Sandbox } from "../sandbox.ts";
 import { timing } from "../timing.ts";
@@ -101,16 +101,16 @@ async function stopWhenAsked(attempt: Supervised, over: AbortSignal): Promise<vo
   // An engine that ignores a signal must not hold up the next step.
   const send = (kind: "stop" | "kill") => settlesWithin(clock, SECOND, sandbox.signal(kind));
 
-  const graceMs = plan.stopDurationSeconds * SECOND;
+  const grace = graceMs(plan, interruption.by);
   if (!hurried.aborted) {
     await send("stop");
-    await clock.sleep(interruption.at + graceMs - clock.now(), AbortSignal.any([over, hurried]));
+    await clock.sleep(interruption.at + grace - clock.now(), AbortSignal.any([over, hurried]));
   }
   if (over.aborted) return;
   interruption.forced = true;
   journal.note(
     "killed",
-    hurried.aborted ? "Berth killed it." : `Berth killed it after ${formatDuration(graceMs)} of grace.`,
+    hurried.aborted ? "Berth killed it." : `Berth killed it after ${formatDuration(grace)} of grace.`,
   );
   await journal.publish();
   await send("kill");

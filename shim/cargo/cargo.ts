@@ -1,16 +1,16 @@
 // Puts an attempt's inputs in place before its start, and stores its outputs after its end.
 import type { Output, Transfer } from "../../core/archive.ts";
-import type { Clock } from "../../core/clock.ts";
+import { type Clock, settlesWithin } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import { inputLimits, recordLimits } from "../../core/limits.ts";
 import type { Plan } from "../../core/protocol.ts";
 import { NO_SPACE } from "../../core/pull-errors.ts";
-import { counted, formatSize } from "../../core/units.ts";
+import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { BadArchive, confined, type Entry, readTar, Tally, verified, writeTar } from "../../transfer/tar.ts";
 import type { Journal } from "../attempt/journal.ts";
 import { Faulted, type Workspace } from "../sandbox.ts";
 import { timing } from "../timing.ts";
-import { Courier } from "./courier.ts";
+import { Courier, StoreDown } from "./courier.ts";
 import type { Errands } from "./errands.ts";
 
 export interface Shipment {
@@ -34,6 +34,7 @@ export async function placeInputs(shipment: Shipment): Promise<void> {
         await workspace.write(
           input.path,
           input.isRestored ? entries : stamped(entries, new Date(shipment.clock.now())),
+          input.isRestored,
         );
       }).catch((error) => {
         const detail = messageOf(error);
@@ -58,8 +59,11 @@ export async function collectOutputs(shipment: Shipment): Promise<void> {
       const output = await retried(async (courier, onBytes): Promise<Output> => {
         const entries = await workspace.read(path);
         if (!entries) return { state: "missing" };
-        const [tally, count] = [new Tally(), { files: 0 }];
-        await courier.store(index, tally.of(writeTar(bounded(entries, count)), onBytes));
+        const [tally, count] = [new Tally(), { files: 0, size: 0 }];
+        await courier.store(
+          index,
+          tally.of(unstalled(writeTar(inventoried(entries, count, shipment)), shipment.clock), onBytes),
+        );
         return { state: "kept", ...tally.archive, ...count };
       }).catch((error): Output => {
         evidence.outputsError ??= messageOf(error).slice(0, recordLimits.detailLength);
@@ -71,9 +75,9 @@ export async function collectOutputs(shipment: Shipment): Promise<void> {
     }
   });
   const kept = evidence.outputs.filter((output) => output.state === "kept");
-  const sum = (measure: "files" | "bytes") => kept.reduce((total, output) => total + output[measure], 0);
+  const sum = (measure: "files" | "size") => kept.reduce((total, output) => total + output[measure], 0);
   if (kept.length > 0)
-    journal.note("outputs", `Its outputs were kept: ${counted(sum("files"), "file")}, ${formatSize(sum("bytes"))}.`);
+    journal.note("outputs", `Its outputs were kept: ${counted(sum("files"), "file")}, ${formatSize(sum("size"))}.`);
 }
 
 type Retried = <T>(move: (courier: Courier, onBytes: (count: number) => void) => Promise<T>) => Promise<T>;
@@ -92,10 +96,16 @@ async function moving(shipment: Shipment, transfer: Transfer, work: (retried: Re
       const over = new AbortController();
       const ask = errands.ask.bind(errands, attemptId);
       try {
-        return await move(new Courier(ask, AbortSignal.any([signal, over.signal])), onBytes);
+        const ended = AbortSignal.any([signal, over.signal]);
+        const moved = move(new Courier(ask, clock, ended), onBytes);
+        // An engine that is stuck must not outlast a stop.
+        await Promise.race([moved, clock.sleep(Number.POSITIVE_INFINITY, ended)]);
+        signal.throwIfAborted();
+        return await moved;
       } catch (error) {
         const pauseMs = timing.transferRetryMs[failures];
-        const isFinal = error instanceof BadArchive || error instanceof Faulted || NO_SPACE.test(messageOf(error));
+        const isFinal =
+          [BadArchive, Faulted, StoreDown].some((kind) => error instanceof kind) || NO_SPACE.test(messageOf(error));
         if (isFinal || signal.aborted || pauseMs === undefined) throw error;
         journal.note("transfer_retry", `A transfer failed, and is tried again: ${messageOf(error)}`);
         transfer.doneBytes = doneBytes;
@@ -117,13 +127,36 @@ async function* stamped(entries: AsyncIterable<Entry>, mtime: Date): AsyncGenera
   for await (const entry of entries) yield { ...entry, mtime };
 }
 
-async function* bounded(entries: AsyncIterable<Entry>, count: { files: number }): AsyncGenerator<Entry> {
-  let bytes = 0;
+async function* inventoried(
+  entries: AsyncIterable<Entry>,
+  count: { files: number; size: number },
+  { journal }: Shipment,
+) {
+  let garbled = 0;
   for await (const entry of entries) {
-    bytes += entry.size;
-    if (bytes > inputLimits.outputBytes)
+    count.size += entry.size;
+    if (count.size > inputLimits.outputBytes)
       throw new BadArchive(`it is over the limit of ${formatSize(inputLimits.outputBytes)}`);
     if (entry.type !== "directory") count.files++;
-    yield entry;
+    // Two names that are not UTF-8 can read alike, and neither file may be lost.
+    const isGarbled = entry.type !== "directory" && entry.name.includes("\uFFFD");
+    yield isGarbled ? { ...entry, name: `${entry.name}~${++garbled}` } : entry;
+  }
+  if (garbled > 0) journal.note("outputs", `Renamed ${counted(garbled, "file")} whose names were not UTF-8.`);
+}
+
+/** Only the wait for the next chunk is timed, and not the reader's own pauses. */
+async function* unstalled(source: AsyncGenerator<Buffer>, clock: Clock): AsyncGenerator<Buffer> {
+  try {
+    for (;;) {
+      const next = source.next();
+      if (!(await settlesWithin(clock, timing.readStallMs, next)))
+        throw new BadArchive(`nothing of it could be read for ${formatDuration(timing.readStallMs)}`);
+      const { done, value } = await next;
+      if (done) return;
+      yield value;
+    }
+  } finally {
+    source.return(undefined).catch(() => {});
   }
 }

@@ -1,17 +1,27 @@
 // Moves one attempt's archives from and to the blob store, by whichever way the control plane offers.
-import { type Archive, PART_BYTES } from "../../core/archive.ts";
+import { type Archive, PART_BYTES, type UploadForm } from "../../core/archive.ts";
 import { partName } from "../../core/blobs.ts";
+import type { Clock } from "../../core/clock.ts";
 import type { Errand, ErrandAnswer } from "../../core/errands.ts";
+import { messageOf } from "../../core/errors.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { download, post } from "../../transfer/http.ts";
 import type { Bytes } from "../../transfer/tar.ts";
+import { timing } from "../timing.ts";
+
+/** The store has failed for minutes on end, so starting again would not help. */
+export class StoreDown extends Error {
+  override name = "StoreDown";
+}
 
 export class Courier {
   readonly #ask: (errand: Errand) => Promise<ErrandAnswer>;
+  readonly #clock: Clock;
   readonly #signal: AbortSignal;
 
-  constructor(ask: (errand: Errand, signal: AbortSignal) => Promise<ErrandAnswer>, signal: AbortSignal) {
+  constructor(ask: (errand: Errand, signal: AbortSignal) => Promise<ErrandAnswer>, clock: Clock, signal: AbortSignal) {
     this.#ask = (errand) => ask(errand, signal);
+    this.#clock = clock;
     this.#signal = signal;
   }
 
@@ -30,13 +40,29 @@ export class Courier {
   }
 
   async store(output: number, source: Bytes): Promise<void> {
-    const { form } = await this.#ask({ kind: "form" });
+    let { form } = await this.#ask({ kind: "form" });
     let done = 0;
     for await (const piece of inPieces(source, form ? PART_BYTES : batchSizes.errandBytes)) {
       const [part, offset] = [Math.floor(done / PART_BYTES), done % PART_BYTES];
-      if (form) await post(form, partName(output, part), [piece], this.#signal);
+      if (form) form = await this.#post(form, partName(output, part), piece);
       else await this.#ask({ kind: "write", output, part, offset, data: piece });
       done += piece.length;
+    }
+  }
+
+  /** The container holds the only copy, so each part is tried for minutes. Returns the form that worked. */
+  async #post(first: UploadForm, name: string, piece: Buffer): Promise<UploadForm> {
+    for (let [form, failures] = [first, 0]; ; failures++) {
+      try {
+        await post(form, name, [piece], this.#signal);
+        return form;
+      } catch (error) {
+        const pauseMs = timing.partRetryMs[failures];
+        if (pauseMs === undefined) throw new StoreDown(messageOf(error));
+        await this.#clock.sleep(pauseMs, this.#signal);
+        // It may have expired.
+        form = (await this.#ask({ kind: "form" })).form ?? form;
+      }
     }
   }
 }

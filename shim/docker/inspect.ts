@@ -25,7 +25,9 @@ const container = z.object({
     CgroupParent: z.string().optional(),
     LogConfig: z.object({ Config: z.object({ "max-size": z.coerce.number() }) }),
   }),
-  Mounts: z.array(z.object({ Type: z.string(), Name: z.string().optional(), Source: z.string() })).nullish(),
+  Mounts: z
+    .array(z.object({ Type: z.string(), Name: z.string().optional(), Source: z.string(), Destination: z.string() }))
+    .nullish(),
   GraphDriver: z.object({ Data: z.object({ UpperDir: z.string().optional() }).nullish() }).nullish(),
   State: z.object({
     Status: z.string(),

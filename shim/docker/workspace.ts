@@ -3,6 +3,7 @@
 import { posix } from "node:path";
 import { text } from "node:stream/consumers";
 import * as z from "zod";
+import { isWithin } from "../../transfer/folder.ts";
 import { BadArchive, type Entry, readTar, writeTar } from "../../transfer/tar.ts";
 import type { Workspace } from "../sandbox.ts";
 import { timing } from "../timing.ts";
@@ -17,7 +18,7 @@ const GO_FOLDER = 2 ** 31;
 export class ContainerWorkspace implements Workspace {
   readonly #engine: () => Promise<Engine>;
   readonly #name: string;
-  #known: (Account & { workingDir: string }) | undefined;
+  #known: (Account & { workingDir: string; mounts: string[] }) | undefined;
 
   constructor(engine: () => Promise<Engine>, name: string) {
     this.#engine = engine;
@@ -31,15 +32,18 @@ export class ContainerWorkspace implements Workspace {
     return found && this.#entries(found);
   }
 
-  async write(path: string, entries: AsyncIterable<Entry>): Promise<void> {
+  async write(path: string, entries: AsyncIterable<Entry>, isRestored: boolean): Promise<void> {
     const wanted = await this.#resolve(path);
-    const { uid, gid, workingDir } = await this.#context();
+    const { uid, gid, workingDir, mounts } = await this.#context();
     const owned = (entry: Entry, name: string): Entry => ({ ...entry, name: name.slice(1) || ".", uid, gid });
     const folder = (name: string, mode = 0o755) =>
       owned({ name, type: "directory", mode, size: 0, mtime: new Date() }, name);
 
     const existing = await this.#find(wanted);
     const root = existing?.path ?? wanted;
+    // What is on a volume has outlived the last attempt, and may be newer than the copy.
+    if (isRestored && existing && mounts.some((mount) => isWithin(mount, root)) && !(await this.#isEmpty(existing)))
+      return;
     const folders: Entry[] = [];
     for (let parent = posix.dirname(root); !(await this.#find(parent)); parent = posix.dirname(parent)) {
       if (parent === "/") throw new Error("its container has gone");
@@ -76,14 +80,16 @@ export class ContainerWorkspace implements Workspace {
 
   async #context() {
     if (this.#known) return this.#known;
-    const { User, WorkingDir, Env } = (await inspectContainer(await this.#engine(), this.#name)).Config;
+    const { Config, Mounts } = await inspectContainer(await this.#engine(), this.#name);
+    const { User, WorkingDir, Env } = Config;
+    const mounts = (Mounts ?? []).flatMap(({ Type, Destination }) => (Type === "bind" ? Destination : []));
     const account = accountOf(
       User,
       await this.#text("/etc/passwd"),
       User.includes(":") ? await this.#text("/etc/group") : "",
     );
     const home = Env?.findLast((variable) => variable.startsWith("HOME="))?.slice("HOME=".length) || account.home;
-    this.#known = { ...account, home, workingDir: WorkingDir || "/" };
+    this.#known = { ...account, home, mounts, workingDir: WorkingDir || "/" };
     return this.#known;
   }
 
@@ -96,8 +102,14 @@ export class ContainerWorkspace implements Workspace {
   }
 
   async #find(path: string): Promise<Found | undefined> {
-    const answer = await (await this.#engine()).open("HEAD", this.#archive, { query: { path } }).catch(ignoring(404));
-    const header = answer?.resume().headers["x-docker-container-path-stat"];
+    const ask = async (method: string) => (await this.#engine()).open(method, this.#archive, { query: { path } });
+    // The answer to a HEAD has no room for its cause.
+    const answer = await ask("HEAD")
+      .catch(ignoring(404))
+      .catch(() =>
+        ask("GET").catch((error) => (/not a directory/.test(error.message) ? undefined : Promise.reject(error))),
+      );
+    const header = answer?.destroy().headers["x-docker-container-path-stat"];
     if (!header) return undefined;
     const { mode, linkTarget } = pathStat.parse(JSON.parse(Buffer.from(String(header), "base64").toString()));
     if (linkTarget && linkTarget !== path) return this.#find(linkTarget);
@@ -123,7 +135,7 @@ export class ContainerWorkspace implements Workspace {
 
   async #isEmpty(folder: Found): Promise<boolean> {
     for await (const { name } of this.#entries(folder)) if (name !== ".") return false;
-    return true;
+    return folder.isFolder;
   }
 
   async #text(path: string): Promise<string> {

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { networkInterfaces } from "node:os";
@@ -23,6 +24,8 @@ export async function containerDoor(attemptId: string, owner: string, env: NodeJ
   await engine.negotiate();
   const { sharesNetwork } = await engineFacts(engine);
   const relay = new Relay(engine, attemptId, owner);
+  const mark = `BERTH_EXEC=${randomUUID()}`;
+  /** Of a command that has not ended. */
   let execId: string | undefined;
 
   const resize: Door["resize"] = async ({ rows, columns }) => {
@@ -32,6 +35,14 @@ export async function containerDoor(attemptId: string, owner: string, env: NodeJ
 
   return {
     resize,
+
+    // The engine has no call to signal a command, so it is found by a variable that only it and its children have.
+    async hangUp() {
+      if (!execId) return;
+      const find = 'for p in /proc/[0-9]*; do grep -qs "$0" "$p/environ" && kill -HUP "${p#/proc/}"; done';
+      const { stream } = await startExec(engine, name, { Cmd: ["/bin/sh", "-c", find, mark], Tty: false });
+      await once(stream.resume(), "end");
+    },
 
     async dial(port) {
       // Asked each time, since the address goes to another container as soon as this one exits.
@@ -44,7 +55,7 @@ export async function containerDoor(attemptId: string, owner: string, env: NodeJ
     },
 
     async exec({ argv, terminal }, stdin, onOutput) {
-      const config = { Cmd: argv, Tty: !!terminal, Env: terminal ? [`TERM=${terminal.name}`] : [] };
+      const config = { Cmd: argv, Tty: !!terminal, Env: [mark, ...(terminal ? [`TERM=${terminal.name}`] : [])] };
       const { id, stream } = await startExec(engine, name, config);
       execId = id;
       if (terminal) await resize(terminal);
@@ -56,7 +67,10 @@ export async function containerDoor(attemptId: string, owner: string, env: NodeJ
         // The engine forgets the command along with its container.
         const state = await engine.json(execState, "GET", `/exec/${id}/json`).catch(() => undefined);
         if (!state) throw new Error("the job ended under the command");
-        if (!state.Running && state.ExitCode !== null) return state.ExitCode;
+        if (!state.Running && state.ExitCode !== null) {
+          execId = undefined;
+          return state.ExitCode;
+        }
         await sleep(20);
       }
     },

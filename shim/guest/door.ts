@@ -7,5 +7,7 @@ export interface Door {
   dial(port: number): Promise<Duplex>;
   /** Resolves with the command's exit code, once all of its output has been given to `onOutput`. */
   exec(request: ExecRequest, stdin: Readable, onOutput: (frame: Frame) => Promise<void>): Promise<number>;
+  /** The guest has gone, so a command that still runs is told as a terminal would tell it. */
+  hangUp(): Promise<void>;
   resize(size: TerminalSize): Promise<void>;
 }

@@ -31,17 +31,27 @@ export async function enter(attemptId: string, env: NodeJS.ProcessEnv): Promise<
       ? await containerDoor(attemptId, ownerOf(folder), env)
       : processDoor(attemptId, plan, folder.attemptFolder(attemptId), env);
 
+  let isLeaving = false;
+  const leave = () => {
+    if (isLeaving) return;
+    isLeaving = true;
+    void Promise.race([door.hangUp().catch(() => {}), sleep(10 * timing.guestMs)]).then(() => process.exit(0));
+  };
+  // On the local host it shares the CLI's terminal, and follows the CLI's lead.
+  for (const signal of ["SIGINT", "SIGQUIT"]) process.on(signal, () => {});
+  process.on("SIGHUP", leave).stdout.on("error", leave);
+
   let session: ServerHttp2Session | undefined;
   const server = createServer()
     .on("session", (opened) => {
-      session = opened.on("close", () => process.exit(0));
+      session = opened.on("close", leave);
     })
     .on("stream", (stream: ServerHttp2Stream, headers) =>
       serve(door, stream, headers).catch((error) => refuse(stream, error)),
     );
   process.stdout.write(`${GUEST_GREETING}\n`);
-  process.stdin.on("end", () => process.exit(0));
-  server.emit("connection", Duplex.from({ readable: process.stdin, writable: process.stdout }));
+  process.stdin.on("end", leave);
+  server.emit("connection", Duplex.from({ readable: process.stdin, writable: process.stdout }).on("error", leave));
 
   while (running()) await sleep(timing.guestMs);
   // What is still on its way gets a moment to arrive.

@@ -1,5 +1,5 @@
 // A job in the process runtime is on the user's own machine, and so is the guest.
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { openSync } from "node:fs";
 import { connect } from "node:net";
@@ -15,8 +15,13 @@ import type { Door } from "./door.ts";
 export function processDoor(attemptId: string, plan: Plan, attemptFolder: string, ownEnv: NodeJS.ProcessEnv): Door {
   const { folder, home } = foldersOf(attemptFolder);
   const read = (name: string) => readIfThere(join(folder, name)) ?? "";
+  let command: ChildProcess | undefined;
   return {
     async resize() {},
+
+    async hangUp() {
+      command?.kill("SIGHUP");
+    },
 
     async dial(port) {
       const socket = connect({ host: "localhost", port, allowHalfOpen: true });
@@ -45,9 +50,7 @@ export function processDoor(attemptId: string, plan: Plan, attemptFolder: string
         env: { ...env, TERM: terminal?.name },
         stdio: tty ? [tty, tty, tty] : "pipe",
       });
-      // The terminal sends these to the command too.
-      for (const signal of tty ? ["SIGINT", "SIGQUIT"] : []) process.on(signal, () => {});
-      process.on("exit", () => child.kill("SIGHUP"));
+      command = child;
       if (child.stdin) stdin.pipe(child.stdin.on("error", () => {}));
       const copy = async (stream: "stdout" | "stderr") => {
         for await (const bytes of child[stream] ?? []) await onOutput({ stream, bytes });

@@ -2,10 +2,11 @@
 // control plane runs, as a child process on the local host and over an SSH exec channel on any other.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { openSync, statSync, truncateSync } from "node:fs";
+import { openSync, statSync, truncateSync, writeFile } from "node:fs";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { settlesWithin, systemClock } from "../../core/clock.ts";
+import { HEARD_FILE } from "../../core/cloud/user-data.ts";
 import { MiB, SECOND } from "../../core/units.ts";
 import { readIfThere } from "../host/files.ts";
 import { timing } from "../timing.ts";
@@ -17,6 +18,8 @@ const START_MS = 15 * SECOND;
 
 export async function connectToShim(script: string, serveArgs: string[]): Promise<void> {
   const socket = (await currentShim(stampOf(script, process.env))) ?? (await startShim([script, ...serveArgs]));
+  // An empty file, so that a full disk cannot keep it from being touched.
+  writeFile(HEARD_FILE, "", () => {});
   process.stdin.pipe(socket).pipe(process.stdout);
   process.stdout.on("error", () => socket.destroy());
   socket.on("error", () => {}).on("close", () => process.stdin.destroy());

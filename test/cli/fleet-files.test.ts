@@ -21,7 +21,7 @@ it.each([
   [fleet("-oProxyCommand=x"), "bad.yml:6: ssh_config.hosts[0].hostname: must be a host's name"],
   [fleet("{ hostname: a, identity_file: absent }"), "there is no key file"],
   [fleet("a").replace("type: fleet\n", ""), 'starts with "type: fleet"'],
-  [`${fleet("a")}nodes: 0..3\n`, "nodes: is for cloud fleets"],
+  [`${fleet("a")}nodes: 0..3\n`, "ssh_config: cannot go with nodes"],
 ])("exits with 2 for bad fleet file %#, and says why", async (content, message) => {
   expect(await berth.cli("check", berth.file(content, "bad.yml"))).toMatchObject({
     code: 2,

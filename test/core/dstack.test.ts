@@ -3,11 +3,10 @@ import Ajv from "ajv";
 import { expect, it } from "vitest";
 import { parse } from "yaml";
 import { placed } from "../../core/lifecycle.ts";
-import { place } from "../../core/placement.ts";
 import { planOf } from "../../core/plan.ts";
 import { jobFileSchema } from "../../core/spec/json-schema.ts";
 import { GiB } from "../../core/units.ts";
-import { hostWith, queuedJob, specOf } from "../support/records.ts";
+import { hostWith, place, queuedJob, specOf } from "../support/records.ts";
 
 const isValid = new Ajv({ strict: false }).compile(jobFileSchema());
 

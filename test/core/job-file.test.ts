@@ -40,6 +40,8 @@ it.each([
   [{ outputs: ["a", "./a/b"] }, "outputs[1]: overlaps a."],
   [{ outputs: ["*.pt"] }, "cannot be a pattern"],
   [{ outputs: Array.from("abcdefghijklmnopqrstu") }, "the limit is 20"],
+  [{ outputs: "/dev/shm/x" }, "only while the job runs"],
+  [{ env: { A: "${{ secret.hf }}" } }, "Write ${{ secrets.NAME }}"],
   [{ ports: [70_000] }, "from 1 to 65535"],
   [{ image: "a", python: 3.12 }, "cannot go with image"],
   [{ env: { A: "${{ secrets.a/b }}" } }, "a secret's name has"],

@@ -1,10 +1,9 @@
 import { expect, it } from "vitest";
 import { job as jobRecord, openAttempt, viewOf } from "../../core/job.ts";
 import { closed, placed, stopRequested, withdrawn } from "../../core/lifecycle.ts";
-import { place } from "../../core/placement.ts";
 import { GiB, HOUR, MiB } from "../../core/units.ts";
 import { verdictOf } from "../../core/verdict.ts";
-import { hostWith, queuedJob } from "../support/records.ts";
+import { hostWith, place, queuedJob } from "../support/records.ts";
 
 const hosts = [hostWith("a")];
 const start = (job, now = HOUR) => placed(job, place([job], hosts, now)[0].decision.placement, 0);

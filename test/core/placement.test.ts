@@ -2,9 +2,8 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { capacityOf, withReservation } from "../../core/host.ts";
 import { keptWaiting } from "../../core/lifecycle.ts";
-import { place } from "../../core/placement.ts";
 import { GiB, HOUR, MINUTE } from "../../core/units.ts";
-import { hostWith, queuedJob, room } from "../support/records.ts";
+import { hostWith, place, queuedJob, room } from "../support/records.ts";
 
 const asking = (resources, rest = {}) => queuedJob({ resources, ...rest });
 const decide = (job, ...hosts) => place([job], hosts, 0)[0].decision;

@@ -11,7 +11,7 @@ import { fleetBed } from "../support/fleet-bed.ts";
 import { layer } from "../support/images.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { until } from "../support/scratch.ts";
-import { Stack } from "../support/stack.ts";
+import { Stack, synth } from "../support/stack.ts";
 
 describeInBed("the stack, with an SSH fleet", () => {
   const bed = fleetBed();
@@ -24,7 +24,7 @@ describeInBed("the stack, with an SSH fleet", () => {
     (await until(() => stack.endings.find(({ name }) => name.startsWith(attempts[0].id)))).states.at(-1);
 
   beforeAll(async () => {
-    [stack, host] = await Promise.all([Stack.deploy(), bed.newHost()]);
+    [stack, host] = await Promise.all([Stack.deploy(synth({ fleets: [] })), bed.newHost()]);
     const hops = [{ ...host.entry, user: "ops", keys: ["k"], hostKeys: [] }];
     await stack.request("PUT", "/v1/fleets/lab", {
       hosts: [{ hops }],
@@ -51,6 +51,7 @@ describeInBed("the stack, with an SSH fleet", () => {
       files: [{ localPath: user.file(content, "in"), path: "in" }],
       locate: () => "",
     };
+    stack.aws.s3.slowDowns = 2;
     await client.setSecret("token", "stale");
     await client.setSecret("token", "hunter2");
     const id = await submit({

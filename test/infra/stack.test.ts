@@ -13,11 +13,11 @@ import { localDefinition } from "../../local/plane.ts";
 import { hostWith } from "../support/records.ts";
 import { until } from "../support/scratch.ts";
 import { freePort } from "../support/ssh-host.ts";
-import { Stack } from "../support/stack.ts";
+import { Stack, synth } from "../support/stack.ts";
 
 let stack;
 beforeAll(async () => {
-  stack = await Stack.deploy();
+  stack = await Stack.deploy(synth({ fleets: [] }));
 });
 afterAll(() => stack.aws.stop());
 

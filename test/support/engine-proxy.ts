@@ -18,7 +18,8 @@ export async function proxyTo(engine, { ignores = () => false, rewrite = () => u
     const { method, url: path, headers } = incoming;
     const onward = request({ socketPath: engine.socket, method, path, headers, agent: false }, async (answer) => {
       const change = rewrite(incoming);
-      outgoing.writeHead(answer.statusCode).flushHeaders();
+      const { "content-length": _, "transfer-encoding": __, ...kept } = answer.headers;
+      outgoing.writeHead(answer.statusCode, kept).flushHeaders();
       if (change) outgoing.end(change(await text(answer)));
       else answer.on("error", () => outgoing.destroy()).pipe(outgoing);
     });

@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import dynalite from "dynalite";
+import { FakeEc2 } from "./fake-ec2.ts";
 import { FakeS3 } from "./fake-s3.ts";
 
 export class AwsError extends Error {
@@ -16,6 +17,7 @@ export class AwsError extends Error {
 
 export class FakeAws {
   s3 = new FakeS3();
+  ec2 = new FakeEc2();
   parameters = new Map();
   /** JSON operations by name, such as SendMessage. */
   operations = {};
@@ -23,6 +25,7 @@ export class FakeAws {
   static async start() {
     const aws = new FakeAws();
     aws.#addParameterStore();
+    aws.operations.GetProducts = (query) => aws.ec2.products(query);
     const dynamo = dynalite({ createTableMs: 0 });
     aws.server = createServer((request, response) => {
       if (request.headers["x-amz-target"]?.startsWith("DynamoDB")) dynamo.emit("request", request, response);
@@ -36,10 +39,11 @@ export class FakeAws {
   /** `deliver(queueUrl, body)` is given each message that the queue accepts. */
   addQueues(deliver) {
     const seen = new Set();
-    this.operations.SendMessage = ({ QueueUrl, MessageBody, MessageGroupId, MessageDeduplicationId }) => {
+    this.operations.SendMessage = ({ QueueUrl, MessageBody, MessageGroupId, MessageDeduplicationId, DelaySeconds }) => {
       const isFifo = QueueUrl.endsWith(".fifo");
-      if (isFifo && !(MessageGroupId && MessageDeduplicationId)) throw new AwsError("InvalidParameterValue");
-      if (!isFifo || !seen.has(MessageDeduplicationId)) deliver(QueueUrl, MessageBody);
+      if (isFifo && (DelaySeconds || !MessageGroupId || !MessageDeduplicationId))
+        throw new AwsError("InvalidParameterValue");
+      if (!isFifo || !seen.has(MessageDeduplicationId)) deliver(QueueUrl, MessageBody, DelaySeconds);
       seen.add(MessageDeduplicationId);
       return { MD5OfMessageBody: createHash("md5").update(MessageBody).digest("hex") };
     };
@@ -68,13 +72,14 @@ export class FakeAws {
 
   #addParameterStore() {
     const find = (name) => {
+      if (name.startsWith("/aws/service/")) return { Value: this.ec2.publicImage(name) };
       if (!this.parameters.has(name)) throw new AwsError("ParameterNotFound");
       return this.parameters.get(name);
     };
     Object.assign(this.operations, {
       PutParameter: (parameter) => this.parameters.set(parameter.Name, parameter) && {},
       GetParameter: ({ Name, WithDecryption }) => ({
-        Parameter: { Value: WithDecryption ? find(Name).Value : "ciphertext" },
+        Parameter: { Value: WithDecryption || find(Name).Type !== "SecureString" ? find(Name).Value : "ciphertext" },
       }),
       GetParametersByPath: ({ Path, NextToken = 0 }) => {
         const all = [...this.parameters.keys()].filter((name) => name.startsWith(Path));
@@ -93,12 +98,14 @@ export class FakeAws {
     const url = new URL(request.url, this.url);
     const [, invoked] = /^\/2015-03-31\/functions\/(.+)\/invocations$/.exec(url.pathname) ?? [];
     if (invoked) return this.#invoke(decodeURIComponent(invoked), body, response);
+    if (request.headers.authorization?.includes("/ec2/"))
+      return this.ec2.serve(new URLSearchParams(body.toString()), response);
     if (!operation) return this.s3.serve(request, url, body, response);
     try {
       response.end(JSON.stringify(await this.operations[operation](JSON.parse(body))));
     } catch (error) {
       response
-        .writeHead(error instanceof AwsError ? 400 : 500)
+        .writeHead(error instanceof AwsError ? 400 : (error.status ?? 500))
         .end(JSON.stringify({ __type: error.name, message: error.message }));
     }
   }

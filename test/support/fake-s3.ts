@@ -7,9 +7,14 @@ export class FakeS3 {
   writes = [];
   /** While it is set, presigned requests are refused. */
   isBlocked = false;
+  /** So many of the next parts of outputs are turned away. */
+  slowDowns = 0;
 
   async serve({ method, headers }, url, body, response) {
-    const refuse = (status, message) => response.writeHead(status).end(`<Error><Message>${message}</Message></Error>`);
+    const refuse = (status, message) =>
+      response
+        .writeHead(status)
+        .end(`<Error>${status === 404 ? "<Code>NoSuchKey</Code>" : ""}<Message>${message}</Message></Error>`);
     const key = decodeURIComponent(url.pathname).split("/").slice(2).join("/");
     if (!headers.authorization && this.isBlocked) return refuse(403, "Access Denied");
     if (!headers.authorization && method !== "POST" && !url.searchParams.has("X-Amz-Signature"))
@@ -50,6 +55,7 @@ export class FakeS3 {
       return test === "eq" ? field === value : field.startsWith(value);
     };
     if (!JSON.parse(atob(form.get("Policy"))).conditions.every(holds)) return "Invalid according to Policy";
+    if (form.get("key").startsWith("outputs/") && this.slowDowns-- > 0) return "Please reduce your request rate.";
     return this.#store(form.get("key"), file, true);
   }
 

@@ -1,6 +1,7 @@
 // Records for the tests of pure functions.
 import { newHost } from "../../core/host.ts";
 import { newJob } from "../../core/lifecycle.ts";
+import { planPass } from "../../core/placement.ts";
 import { parseJob } from "../../core/spec/job-file.ts";
 import { GiB } from "../../core/units.ts";
 
@@ -9,6 +10,9 @@ export function specOf(file = {}) {
   if (!parsed.ok) throw new Error(JSON.stringify(parsed.problems));
   return parsed.value;
 }
+
+/** A pass with no cloud. */
+export const place = (jobs, hosts, now) => planPass(jobs, hosts, undefined, now).decisions;
 
 let serial = 0;
 

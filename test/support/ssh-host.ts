@@ -39,7 +39,7 @@ export async function freePort() {
 let nodeFolder;
 
 /** This Node, where ops can run it. */
-function sharedNode() {
+export function sharedNode() {
   if (spawnSync(process.execPath, ["-v"], { uid: OPS, gid: OPS }).status === 0) return dirname(process.execPath);
   nodeFolder ??= scratchFolder("node");
   chmodSync(nodeFolder, 0o755);

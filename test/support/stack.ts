@@ -12,12 +12,28 @@ import { Interpreter } from "../../local/states/interpreter.ts";
 import { FakeAws } from "./fake-aws.ts";
 import { scratchFolder, until } from "./scratch.ts";
 
-export function synth() {
+/** `props` are the construct's. */
+export function synth(props = {}) {
   const folder = scratchFolder("cdk");
   // `npm test` has built already.
-  execFileSync("npx", ["cdk", "synth", "--quiet", "--no-notices", "--build", "true", "--output", folder], {
-    stdio: "pipe",
-  });
+  execFileSync(
+    "npx",
+    [
+      "cdk",
+      "synth",
+      "--quiet",
+      "--no-notices",
+      "--build",
+      "true",
+      "--output",
+      folder,
+      "--context",
+      `berth=${JSON.stringify(props)}`,
+    ],
+    {
+      stdio: "pipe",
+    },
+  );
   const { Resources } = JSON.parse(readFileSync(join(folder, "Berth.template.json"), "utf8"));
   const all = (type) =>
     Object.entries(Resources).flatMap(([id, { Type, ...rest }]) =>
@@ -98,11 +114,17 @@ export class Stack {
     });
   }
 
-  /** Runs the schedule over and over, until the job is final. */
-  final(id) {
+  /** Runs the schedule over and over, until `look` gives something. */
+  sweepUntil(look) {
     return until(async () => {
       await this.sweep();
       await clock.sleep(700);
+      return look();
+    }, String(look));
+  }
+
+  final(id) {
+    return this.sweepUntil(async () => {
       const { body } = await this.request("GET", `/v1/jobs/${id}`);
       return body.verdict && body;
     });
@@ -157,7 +179,18 @@ export class Stack {
         }),
       );
     }
-    this.aws.addQueues((url, body) => queues.get(url).send(JSON.parse(body)));
+    // Delays pass ten times as fast.
+    this.aws.addQueues(async (url, body, delaySeconds = 0) => {
+      if (delaySeconds > 0) await clock.sleep(delaySeconds * 100);
+      if (this.aws.server.listening) await queues.get(url).send(JSON.parse(body));
+    });
+    this.aws.ec2.onEvent = (event) => {
+      const matches = ({ EventPattern }) =>
+        EventPattern?.source.includes(event.source) && EventPattern["detail-type"].includes(event["detail-type"]);
+      for (const { Targets } of this.template.all("AWS::Events::Rule").filter(matches)) {
+        this.invoke(Targets[0].Arn, event).catch((error) => this.errors.push(error));
+      }
+    };
     // Only hosts come this way, and they do not sign.
     this.aws.onApiRequest = async ({ method, url, headers }, response) => {
       if (this.dropsDoorbells) return ++this.droppedDoorbells && response.destroy();

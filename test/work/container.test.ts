@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { attachTo, webServer } from "../support/attach.ts";
@@ -18,7 +18,7 @@ describeInBed("a container on the local host", () => {
 
   it("gives files, and the folders made for them, to the job's user, and leaves the image's folders alone", async () => {
     const accounts = await layer([
-      { name: "etc/passwd", content: "app:x:1000:1001::/home/app:/bin/sh\n" },
+      { name: "etc/passwd", content: "app:x:1234567:1001::/home/app:/bin/sh\n" },
       { name: "srv/site/index", content: "" },
       { name: "site", type: "symlink", linkname: "srv/site" },
     ]);
@@ -34,7 +34,7 @@ describeInBed("a container on the local host", () => {
         "echo $DSTACK_WORKING_DIR",
       ],
     });
-    const mine = (name) => `${name} 1000:1001\n`;
+    const mine = (name) => `${name} 1234567:1001\n`;
     expect([code, stdout]).toEqual([
       0,
       `${["some/file", "/a", "/a/b"].map(mine).join("")}/srv/site 0:0\n${["/srv/site/file", "/home/app/.rc"].map(mine).join("")}/work\n`,
@@ -71,10 +71,20 @@ describeInBed("a container on the local host", () => {
     expect(readFileSync(join(berth.folder, "late/out"), "utf8")).toBe("late\n");
   });
 
-  it("mounts a folder of the host", async () => {
+  it("mounts a folder of the host, and restores no output over what is there", async () => {
     const shared = join(bed.berth.folder, "shared folder");
-    const { code } = await run({ volumes: [`${shared}:/v`], commands: "touch /v/made" });
-    expect([code, existsSync(join(shared, "made"))]).toEqual([0, true]);
+    const commands = ["[ $BERTH_ATTEMPT = 3 ] || echo $BERTH_ATTEMPT > /v/made", "cat /v/made", "false"];
+    const id = await bed.submit({
+      resources: small,
+      volumes: [`${shared}:/v`],
+      outputs: "/v/made",
+      commands,
+      retry: true,
+    });
+    await bed.berth.when(id, ({ attempts, waiting }) => attempts.length === 2 && waiting);
+    writeFileSync(join(shared, "made"), "newer");
+    await bed.berth.final(id);
+    expect(await bed.berth.stdout(id)).toBe("newer");
   });
 
   it("asks the kernel for every capability only for a privileged job", async () => {

@@ -1,6 +1,6 @@
 // Files, outputs and secrets, wherever a job runs. `context` has the user, and the image if the runtime takes one.
 import { createHash, randomBytes } from "node:crypto";
-import { chmodSync, lstatSync, readFileSync, readlinkSync, symlinkSync } from "node:fs";
+import { chmodSync, lstatSync, readdirSync, readFileSync, readlinkSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { filesHolding } from "../support/scratch.ts";
@@ -19,7 +19,7 @@ export function filesContract(context) {
     expect(first).toMatchObject({ code: 0, stdout: "tiny\n", stderr: expect.stringContaining("Uploaded tiny.txt") });
 
     context.berth.file("tiny\n", "tiny.txt");
-    const second = await run({ files: ["tiny.txt"], commands: "cat tiny.txt" });
+    const second = await run({ files: ["tiny.txt:into/"], commands: "cat into/tiny.txt" });
     expect(second).toMatchObject({ stdout: "tiny\n", stderr: expect.stringContaining("has been uploaded before") });
   });
 
@@ -42,7 +42,7 @@ export function filesContract(context) {
 
     const { code, stdout, stderr, job, verdict } = await run({
       files: ["tree"],
-      outputs: ["tree", "one.txt", "never"],
+      outputs: ["tree", "one.txt", "never", "/bin/sh/never"],
       commands: [
         "cd tree",
         "sha256sum random",
@@ -50,6 +50,7 @@ export function filesContract(context) {
         "./absolute",
         "ln go.sh hard",
         "echo 1 > ../one.txt",
+        "touch $(printf 'odd\\350 odd\\351')",
         "exit 3",
       ],
     });
@@ -76,6 +77,7 @@ export function filesContract(context) {
       "loop",
     ]);
     expect([readFileSync(back(long), "utf8"), readFileSync(back("../one.txt"), "utf8")]).toEqual(["", "1\n"]);
+    expect(readdirSync(back(".")).filter((name) => name.startsWith("odd"))).toHaveLength(2);
     expect(lstatSync(back("x.log"), { throwIfNoEntry: false })).toBeUndefined();
   });
 

@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { attachMany, attachTo, webServer } from "../support/attach.ts";
+import { processesWith, until } from "../support/scratch.ts";
 import { freePort } from "../support/ssh-host.ts";
 
 const VALUE = `a b=c 'd' "e" $HOME\n\\é`;
@@ -23,6 +24,14 @@ export function guestContract(context) {
     const { code, stdout, stderr } = await exec('printf %s "$V"; cat index.html >&2; exit 9').done;
     expect({ code, stdout, stderr }).toEqual({ code: 9, stdout: VALUE, stderr: "hello\n" });
     expect((await exec("printf", "%s|", "a b", "$V").done).stdout).toBe("a b|$V|");
+  });
+
+  it("ends a command whose user has left", async () => {
+    const mark = `mark-${crypto.randomUUID()}`;
+    const command = exec("sh", "-c", "echo up; while :; do sleep 0.1; done", mark);
+    await until(() => command.output().stdout);
+    command.child.kill("SIGKILL");
+    await expect.poll(() => processesWith(mark)).toEqual([]);
   });
 
   it("carries megabytes through a command's stdin and stdout", async () => {
@@ -48,6 +57,15 @@ export function guestContract(context) {
     expect(await Promise.all([attached.page(), attached.page(), attached.page()])).toEqual(Array(3).fill("hello\n"));
     expect(await attached.detach()).toMatchObject({ code: 130, stdout: "serving\n" });
     expect((await context.berth.job(id)).state).toBe("running");
+  });
+
+  it("says so when the job ends under a command", async () => {
+    const { berth, image } = context;
+    const other = await berth.submit({ image, commands: "sleep 600", resources: { cpu: 0.1, memory: "64MB" } });
+    const command = berth.spawn(["exec", other, "--", "echo up; sleep 600"]);
+    await until(() => command.output().stdout);
+    await berth.cli("stop", other);
+    expect(await command.done).toMatchObject({ code: 125, stderr: expect.stringContaining("ended under the command") });
   });
 
   it("attaches on the first try in every state, from several terminals at once", async () => {

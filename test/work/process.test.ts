@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
@@ -24,6 +24,12 @@ describe("files of a job with no image", () => {
       code: 0,
       stdout: "epoch 1\nepoch 2\nepoch 3\n",
     });
+  });
+
+  it("sends a folder in which a log is growing", async () => {
+    berth.file(Buffer.alloc(2 ** 23), "busy/data");
+    const writer = setInterval(() => appendFileSync(join(berth.folder, "busy/z.log"), "more\n"), 2);
+    expect((await berth.cli("run", "-u", "busy", "--", "true").finally(() => clearInterval(writer))).code).toBe(0);
   });
 
   it("never writes them over the user's own", async () => {

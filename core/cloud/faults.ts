@@ -1,0 +1,89 @@
+// Why a launch failed, and what a job is told of it. This is the one place that reads EC2's error codes.
+import * as z from "zod";
+import { recordLimits } from "../limits.ts";
+import { type Reason, type Verdict, verdictOf } from "../verdict.ts";
+
+export const launchFault = z.object({
+  kind: z.enum(["shortage", "quota", "throttled", "setup", "boot", "small"]),
+  /** AWS's own code and words, where it gave any. */
+  code: z.string(),
+  message: z.string(),
+  /** What was being launched. */
+  subject: z.string(),
+});
+export type LaunchFault = z.infer<typeof launchFault>;
+
+const patterns: [LaunchFault["kind"], RegExp][] = [
+  [
+    "shortage",
+    /Insufficient\w*Capacity|UnfulfillableCapacity|^Unsupported$|InsufficientFreeAddresses|SpotMaxPriceTooLow|SpotInstance(Termination|Shutdown)/,
+  ],
+  ["throttled", /RequestLimitExceeded|Throttl|RequestResourceCountExceeded/],
+  ["quota", /LimitExceeded|MaxSpotInstanceCountExceeded/],
+  [
+    "setup",
+    /^(Unauthorized|AuthFailure|AccessDenied|Invalid|Missing|OptInRequired|PendingVerification|Blocked|Unsupported|ParameterNotFound|Idempotent)|^Client\.Invalid/,
+  ],
+];
+
+/** Nothing for a timeout or a fault of EC2's own, after which it is not known whether the call took effect. */
+export const kindOf = (code: string): LaunchFault["kind"] | undefined =>
+  patterns.find(([, pattern]) => pattern.test(code))?.[0];
+
+export const faultOf = (kind: LaunchFault["kind"], code: string, message: string, subject: string): LaunchFault => ({
+  kind,
+  code,
+  message: message.slice(0, recordLimits.detailLength),
+  subject,
+});
+
+export const isSpotReclaim = (code: string | undefined): boolean => !!code?.startsWith("Server.SpotInstance");
+
+/** EC2 counts vCPUs by these groups of families, for spot and on-demand apart. */
+export function quotaOf(type: string): string {
+  return (
+    { g: "G and VT", p: "P", x: "X", u: "High Memory", hpc: "HPC" }[/^(hpc|[gpxu])/.exec(type)?.[0] ?? ""] ?? "Standard"
+  );
+}
+
+const wordings: Record<LaunchFault["kind"], [reason: Reason, what: string, hint: string]> = {
+  shortage: [
+    "no_capacity",
+    "EC2 has no capacity for",
+    "Allow more instance types, or spot_policy: auto, or wait longer with retry: { on_events: [no-capacity], duration: 6h }.",
+  ],
+  quota: [
+    "quota_exceeded",
+    "An account limit refuses",
+    "Ask for more in the Service Quotas console, under Amazon EC2. A new account has no vCPUs for GPU instances.",
+  ],
+  throttled: [
+    "provision_failed",
+    "EC2 is throttling the calls to launch",
+    "Something in this account is using up its rate of EC2 calls. Submit the job again later, or ask AWS for a higher rate.",
+  ],
+  setup: [
+    "provision_failed",
+    "Berth may not launch",
+    "Run berth doctor. A service control policy, a permissions boundary, the disk's key or the machine image is the usual cause.",
+  ],
+  small: ["provision_failed", "The job did not fit", "Ask for a little less, or name a larger type in instance_types."],
+  boot: [
+    "provision_failed",
+    "No host came of",
+    "Check that the machine image has Docker and cloud-init, and that its subnet reaches the internet, or the fleet's node.mirror.",
+  ],
+};
+
+export const describeFault = ({ kind, subject, code, message }: LaunchFault): string =>
+  `${wordings[kind][1]} ${subject}: ${message.replace(/\.?$/, ".")}${code && ` (${code})`}`;
+
+export function faultVerdict(fault: LaunchFault, before: string): Verdict {
+  const [reason, , hint] = wordings[fault.kind];
+  return verdictOf(reason, "provision", `${before} ${describeFault(fault)}`, {
+    hint: fault.code.includes("ServiceLinkedRole")
+      ? "Have an administrator run: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com"
+      : hint,
+    evidence: { cause: fault.kind, code: fault.code, detail: fault.message, offer: fault.subject },
+  });
+}

@@ -1,0 +1,45 @@
+import { describeFault } from "../../core/cloud/faults.ts";
+import type { CloudFleet } from "../../core/cloud/fleet.ts";
+import { ANYTHING, fitting } from "../../core/cloud/offers.ts";
+import { type FleetView, fleetsOf } from "../../core/fleet.ts";
+import { inputLimits } from "../../core/limits.ts";
+import { survey } from "../cloud/survey.ts";
+import type { Services } from "../services.ts";
+import { Refusal } from "./problem.ts";
+
+export async function cloudFleets({ cloud, clock }: Services): Promise<(CloudFleet & { problem?: string })[]> {
+  if (!cloud) return [];
+  const ledger = await cloud.store.ledger();
+  return (await cloud.store.fleets(ledger)).map((fleet) => {
+    const block = ledger.blocks.findLast((one) => one.fleet === fleet.name && one.until > clock.now());
+    return { ...fleet, problem: block && describeFault(block) };
+  });
+}
+
+export async function applyCloudFleet(services: Services, fleet: CloudFleet): Promise<FleetView | undefined> {
+  const { hosts, cloud } = await survey(services);
+  if (!cloud || !services.cloud)
+    throw new Refusal(409, "Local mode launches no instances. Deploy the stack, and then run: berth use STACK");
+  const own = hosts.filter((host) => host.fleet === fleet.name);
+  if (own.some(({ instance }) => !instance))
+    throw new Refusal(409, `${fleet.name} is a fleet of your own hosts. Give this one another name.`);
+  if (fleet.nodes.min > cloud.maxInstances)
+    throw new Refusal(400, `nodes: its least is above the stack's maxInstances of ${cloud.maxInstances}.`);
+  if (cloud.fleets.filter(({ name }) => name !== fleet.name).length >= inputLimits.cloudFleets) {
+    throw new Refusal(409, `There are ${inputLimits.cloudFleets} cloud fleets already, which is the limit.`);
+  }
+  if (cloud.catalogue && fitting(ANYTHING, fleet, cloud).length === 0) {
+    throw new Refusal(
+      400,
+      "In the stack's zones, no instance type matches its resources, instance_types and spot_policy.",
+    );
+  }
+  await services.cloud.store.apply(fleet);
+  // What failed under its old settings may work now.
+  await services.cloud.store.change((ledger) => ({
+    ...ledger,
+    blocks: ledger.blocks.filter((block) => block.fleet !== fleet.name),
+  }));
+  await services.queues.dispatch({ jobIds: [] });
+  return fleetsOf(own, [fleet])[0];
+}

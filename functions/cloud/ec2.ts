@@ -1,0 +1,45 @@
+// What the handlers need of EC2. A call that AWS refuses throws an error whose `name` is AWS's code.
+import type { Catalogue } from "../../core/cloud/catalogue.ts";
+import type { CloudSettings } from "../../core/cloud/fleet.ts";
+import type { LaunchRequest } from "../../core/cloud/instance.ts";
+import type { CloudStore } from "../store/cloud.ts";
+
+export interface CloudServices {
+  settings: CloudSettings;
+  store: CloudStore;
+  ec2: Ec2;
+  catalogue: {
+    /** Changes with whatever of the settings the catalogue depends on. */
+    version: string;
+    read(): Promise<Catalogue | undefined>;
+    refresh(): Promise<void>;
+  };
+}
+
+export interface Sighting {
+  id: string;
+  state: string;
+  /** The host that its tag names. */
+  host: string | undefined;
+  clientToken: string | undefined;
+  privateAddress: string | undefined;
+  publicAddress: string | undefined;
+  /** Why it is no longer running. */
+  reason: { code: string; message: string } | undefined;
+}
+
+export interface Ec2 {
+  image(reference: string): Promise<{ id: string; device: string; gibibytes: number }>;
+  /** The same request again gives the same instance. */
+  launch(request: LaunchRequest): Promise<Sighting>;
+  /** Only this deployment's. Reads lag, so a new one may be missing. */
+  find(clientToken: string): Promise<Sighting | undefined>;
+  /** Those of this deployment's that have not been terminated. */
+  list(): Promise<Sighting[]>;
+  /** Returns the state that it is then in, or nothing if EC2 knows no such instance. */
+  terminate(id: string): Promise<string | undefined>;
+  /** The last of what it printed while it booted, if that can be had. */
+  lastWords(id: string): Promise<string | undefined>;
+}
+
+export const isAlive = ({ state }: Sighting): boolean => state === "pending" || state === "running";

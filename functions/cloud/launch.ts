@@ -1,0 +1,205 @@
+// A launch is three writes and a call: a slot in the ledger, the host's record with the exact request, RunInstances,
+// and the instance's id on the record. After a crash at any point, the host's next check or the sweep carries on.
+import { randomBytes, randomUUID } from "node:crypto";
+import { faultOf, kindOf, type LaunchFault } from "../../core/cloud/faults.ts";
+import { describeOffer, type Instance, type LaunchRequest, tagKeys } from "../../core/cloud/instance.ts";
+import { type Ledger, slotName, withFault, withoutSlots, withSlot } from "../../core/cloud/ledger.ts";
+import type { Launch } from "../../core/cloud/scaling.ts";
+import { INSTANCE_USER, userData } from "../../core/cloud/user-data.ts";
+import { withLaunchFault } from "../../core/cloud/waits.ts";
+import { messageOf } from "../../core/errors.ts";
+import { type Host, newHost, withInstance } from "../../core/host.ts";
+import { cloudLimits, cloudPatience } from "../../core/limits.ts";
+import { requestOf } from "../../core/sizing.ts";
+import { GiB } from "../../core/units.ts";
+import { inParallel } from "../in-parallel.ts";
+import type { CloudyServices } from "../services.ts";
+import type { Sighting } from "./ec2.ts";
+
+export type InstanceHost = Host & { instance: Instance };
+export const isInstance = (host: Host | undefined): host is InstanceHost => !!host?.instance;
+
+const codeIn = (error: unknown) => (error instanceof Error ? error.name : "");
+
+/** Returns false if it failed in a way that another offer might not. */
+export async function launch(
+  services: CloudyServices,
+  plan: Launch,
+  key: NonNullable<Ledger["key"]>,
+): Promise<boolean> {
+  const { cloud, hosts, queues, clock, log } = services;
+  const { fleet, offer, jobs } = plan;
+  const name = slotName(fleet.name, randomBytes(5).toString("hex"));
+  const jobIds = jobs.map(({ id }) => id);
+
+  let image: Awaited<ReturnType<typeof cloud.ec2.image>>;
+  try {
+    image = await cloud.ec2.image(offer.image);
+  } catch (error) {
+    const fault = faultOf(
+      kindOf(codeIn(error)) ?? "throttled",
+      codeIn(error),
+      `${offer.image}: ${messageOf(error)}`,
+      describeOffer(offer),
+    );
+    await noteFault(services, { name, fleet: fleet.name, instance: { ...offer, jobIds } }, fault);
+    return false;
+  }
+
+  const { slots, pacedAt } = await cloud.store.change((ledger) =>
+    withSlot(ledger, name, fleet, cloud.settings.maxInstances, clock.now()),
+  );
+  if (!(name in slots)) return true;
+  if (pacedAt > clock.now()) await clock.sleep(pacedAt - clock.now());
+
+  const host = claimed(services, name, plan, image, key);
+  await hosts.create(name, host);
+  log.info("launching", { host: name, offer: describeOffer(offer), jobIds });
+  if (!(await sendLaunch(services, host))) return false;
+  await Promise.all(cloudPatience.bootChecksSeconds.map((seconds) => queues.check({ hosts: [name] }, seconds)));
+  return true;
+}
+
+function claimed(
+  { cloud: { settings }, clock }: CloudyServices,
+  name: string,
+  { fleet, offer, jobs, maxPrice }: Launch,
+  image: { id: string; device: string; gibibytes: number },
+  key: NonNullable<Ledger["key"]>,
+): InstanceHost {
+  const asked = jobs.map((job) => requestOf(job).diskBytes.min ?? 0);
+  const wanted = Math.max(
+    asked.reduce((sum, bytes) => sum + bytes, 0),
+    fleet.resources.diskBytes.min ?? 0,
+  );
+  const isUnstated = !fleet.resources.diskBytes.min && (asked.includes(0) || jobs.length === 0);
+  // The image's own size is room for the system, and the filesystem takes a little of the rest.
+  const gibibytes = Math.max(
+    image.gibibytes + Math.ceil((wanted * 1.02) / GiB),
+    isUnstated ? cloudLimits.defaultDiskBytes / GiB : 0,
+  );
+  const tags = jobs[0]?.spec.instance.tags ?? {};
+  const request: LaunchRequest = {
+    clientToken: randomUUID(),
+    type: offer.type,
+    subnetId: offer.subnetId,
+    securityGroupId: settings.securityGroupId,
+    spot: offer.market === "spot" ? { maxPrice } : undefined,
+    imageId: image.id,
+    disk: { device: image.device, gibibytes, kmsKeyId: settings.kmsKeyId },
+    userData: userData(key.public),
+    tags: {
+      Name: `berth-${name}`,
+      ...tags,
+      ...fleet.instance.tags,
+      [tagKeys.deployment]: settings.deployment,
+      [tagKeys.fleet]: fleet.name,
+      [tagKeys.host]: name,
+    },
+  };
+  const idleSeconds = jobs.flatMap(({ spec: { instance } }) =>
+    typeof instance.idleSeconds === "number" ? instance.idleSeconds : [],
+  );
+  const instance: Instance = {
+    ...offer,
+    clientToken: request.clientToken,
+    request,
+    claimedAt: clock.now(),
+    calledAt: clock.now(),
+    mayExist: false,
+    jobIds: jobs.map(({ id }) => id),
+    tags,
+    diskBytes: Math.max(wanted, ((gibibytes - image.gibibytes) * GiB) / 1.02),
+    idleSeconds: idleSeconds.length > 0 ? Math.min(...idleSeconds) : undefined,
+  };
+  // The address follows.
+  const hops = [{ hostname: "pending", port: 22, user: INSTANCE_USER, keys: [key.name], hostKeys: [] }];
+  const ssh = {
+    hops,
+    installId: randomBytes(8).toString("hex"),
+    doorbellToken: randomBytes(32).toString("base64url"),
+    env: fleet.env,
+    node: fleet.node,
+  };
+  return { ...newHost(name, fleet.name), ssh, instance };
+}
+
+/** Sends the host's request, for the first time or again. False if EC2 has said no, and the host has been given up. */
+export async function sendLaunch(services: CloudyServices, host: InstanceHost): Promise<boolean> {
+  const { cloud, hosts, log } = services;
+  const { request } = host.instance;
+  if (!request) return true;
+  let seen: Sighting;
+  try {
+    seen = await cloud.ec2.launch(request);
+  } catch (error) {
+    const [code, message] = [codeIn(error), messageOf(error)];
+    const kind = kindOf(code);
+    log.warn("launch failed", { host: host.name, code, error: message });
+    if (kind === undefined || kind === "throttled") {
+      await hosts.update(host.name, (latest) =>
+        withInstance(latest, { trouble: { code, message }, ...(!kind && { mayExist: true }) }),
+      );
+      return true;
+    }
+    await giveUp(services, host, faultOf(kind, code, message, describeOffer(host.instance)));
+    return false;
+  }
+  await adopt(services, host.name, seen);
+  return true;
+}
+
+/** Puts what EC2 has said of an instance on its host's record. */
+export async function adopt({ hosts, cloud }: CloudyServices, name: string, seen: Sighting): Promise<Host | undefined> {
+  const { id, privateAddress: hostname, publicAddress } = seen;
+  const host = await hosts.update(name, (before) => {
+    const { ssh, instance, enrolment } = before;
+    if (instance?.id === id && instance.publicAddress === publicAddress && (enrolment || !hostname)) return before;
+    const known = withInstance(before, { id, publicAddress, request: undefined, trouble: undefined });
+    if (!ssh || !hostname || enrolment) return known;
+    const hops = ssh.hops.map((hop) => ({ ...hop, hostname }));
+    return { ...known, ssh: { ...ssh, hops }, enrolment: { requested: true, notBefore: 0, leasedUntil: 0 } };
+  });
+  // Events name only the instance.
+  await cloud.store.change((ledger) => {
+    const slot = ledger.slots[name];
+    return !slot || slot.id === id ? ledger : { ...ledger, slots: { ...ledger.slots, [name]: { ...slot, id } } };
+  });
+  return host;
+}
+
+/** Tells the ledger and the jobs why a host came to nothing, and then lets it go. */
+export async function giveUp(services: CloudyServices, host: InstanceHost, fault: LaunchFault): Promise<void> {
+  const { hosts, queues } = services;
+  await noteFault(services, host, fault);
+  const leaving = await hosts.update(host.name, (latest) =>
+    latest.intent === "serve" || latest.intent === "drain" ? { ...latest, intent: "remove" } : latest,
+  );
+  if (!isInstance(leaving)) return;
+  // Only a first call that EC2 has refused is known to have made nothing.
+  if (!leaving.instance.id && !leaving.instance.mayExist && fault.kind !== "throttled") await forget(services, leaving);
+  else await queues.check({ hosts: [host.name] });
+}
+
+async function noteFault(
+  { cloud, jobs, clock, log }: CloudyServices,
+  { name, fleet, instance }: Pick<Host, "name" | "fleet"> & { instance: Launch["offer"] & { jobIds: string[] } },
+  fault: LaunchFault,
+): Promise<void> {
+  log.warn("no host came of a launch", {
+    host: name,
+    ...fault,
+    message: undefined,
+    error: fault.message,
+    jobIds: instance.jobIds,
+  });
+  await cloud.store.change((ledger) =>
+    withFault(ledger, fault, fleet, instance, instance.jobIds.length === 0, clock.now()),
+  );
+  await inParallel(instance.jobIds, (id) => jobs.update(id, (job) => withLaunchFault(job, fault, name, clock.now())));
+}
+
+/** For a host that is known to have no instance. */
+export async function forget({ hosts, cloud }: CloudyServices, host: Host): Promise<void> {
+  if (await hosts.delete(host.name, host)) await cloud.store.change((ledger) => withoutSlots(ledger, [host.name]));
+}

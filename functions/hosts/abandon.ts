@@ -1,0 +1,26 @@
+import { withoutReservations } from "../../core/host.ts";
+import { findAttempt, type Job } from "../../core/job.ts";
+import { RETRY_INTERRUPTIONS } from "../../core/judge/faults.ts";
+import { closed } from "../../core/lifecycle.ts";
+import { phaseOf } from "../../core/outcome.ts";
+import { type Verdict, verdictOf } from "../../core/verdict.ts";
+import { changeAttempt } from "../attempts.ts";
+import { inParallel } from "../in-parallel.ts";
+import type { Services } from "../services.ts";
+
+export type Loss = Pick<Verdict, "message" | "evidence"> & Partial<Pick<Verdict, "reason" | "hint">>;
+
+/** Closes those of the attempts that are open, as `host_lost` unless `loss` says otherwise, and frees the room of all. */
+export async function abandon(services: Services, name: string, attemptIds: string[], loss: Loss): Promise<void> {
+  const { hosts, queues, clock } = services;
+  if (attemptIds.length === 0) return;
+  const lose = (job: Job, attemptId: string) => {
+    const attempt = findAttempt(job, attemptId);
+    if (!attempt) return job;
+    const verdict = verdictOf("host_lost", phaseOf(attempt), loss.message, { hint: RETRY_INTERRUPTIONS, ...loss });
+    return closed(job, attemptId, verdict, clock.now());
+  };
+  await inParallel(attemptIds, (attemptId) => changeAttempt(services, attemptId, (job) => lose(job, attemptId)));
+  await hosts.update(name, (host) => withoutReservations(host, attemptIds, clock.now()));
+  await queues.dispatch({ jobIds: [] });
+}

@@ -1,0 +1,30 @@
+import { type ISubnet, type IVpc, Peer, Port, SecurityGroup, SubnetType, Vpc } from "aws-cdk-lib/aws-ec2";
+import { Construct } from "constructs";
+import type { BerthProps } from "./props.ts";
+
+/** Instances take SSH from the `link` function, and from nobody else but `clientCidrs`. */
+export class Network extends Construct {
+  readonly vpc: IVpc;
+  readonly subnets: ISubnet[];
+  readonly instances: SecurityGroup;
+  readonly link: SecurityGroup;
+
+  constructor(scope: Construct, id: string, { vpc, subnets, clientCidrs = [] }: BerthProps) {
+    super(scope, id);
+    this.vpc =
+      vpc ??
+      new Vpc(this, "Vpc", {
+        maxAzs: 3,
+        natGateways: 0,
+        subnetConfiguration: [{ name: "Public", subnetType: SubnetType.PUBLIC }],
+        // Nothing is in that group, and emptying it would take a function of its own.
+        restrictDefaultSecurityGroup: false,
+      });
+    this.subnets = this.vpc.selectSubnets(subnets).subnets;
+
+    this.link = new SecurityGroup(this, "Link", { vpc: this.vpc, description: "Berth's link function" });
+    this.instances = new SecurityGroup(this, "Instances", { vpc: this.vpc, description: "Berth's instances" });
+    this.instances.addIngressRule(this.link, Port.SSH, "The control plane");
+    for (const cidr of clientCidrs) this.instances.addIngressRule(Peer.ipv4(cidr), Port.SSH, "attach and exec");
+  }
+}

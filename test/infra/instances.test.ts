@@ -1,0 +1,64 @@
+// The synthesized bundles against the fake EC2, each of whose instances is a real sshd and a real engine.
+import { afterAll, beforeAll, expect, it } from "vitest";
+import { GiB } from "../../core/units.ts";
+import { describeInBed } from "../support/in-bed.ts";
+import { withRealInstances } from "../support/real-instances.ts";
+import { Registry } from "../support/registry.ts";
+import { until } from "../support/scratch.ts";
+import { Stack, synth } from "../support/stack.ts";
+
+describeInBed("a new stack", () => {
+  let stack, ec2, registry, image, haltAll;
+  const submit = async (job) => (await stack.client().submit({ image, idle_duration: 0, ...job })).id;
+  const logOf = async (id, attempt) =>
+    Buffer.concat((await stack.client().logs(id, attempt, 0)).frames.map(({ bytes }) => bytes)).toString();
+  const backToZero = () =>
+    stack.sweepUntil(async () => ec2.alive.length + (await stack.client().fleets())[0].hosts.length === 0);
+
+  beforeAll(async () => {
+    [stack, registry] = await Promise.all([Stack.deploy(synth()), Registry.start()]);
+    ({ ec2 } = stack.aws);
+    image = registry.add("busybox");
+    haltAll = withRealInstances(ec2);
+  });
+  afterAll(async () => {
+    await haltAll?.();
+    stack?.aws.stop();
+    registry?.stop();
+  });
+
+  it("gives four 8 GB jobs hosts that really fit them, from zero and back to zero", async () => {
+    const commands = "cat /sys/fs/cgroup/memory.max 2> /dev/null || cat /sys/fs/cgroup/memory/memory.limit_in_bytes";
+    const ids = [];
+    for (let count = 0; count < 4; count++) ids.push(await submit({ commands, resources: { memory: "8GB" } }));
+    for (const id of ids)
+      expect([(await stack.final(id)).state, await logOf(id, 1)]).toEqual(["succeeded", `${8 * GiB}\n`]);
+    await backToZero();
+    expect(ec2.instances.map(({ type }) => type.gibibytes)).toSatisfy(
+      (sizes) => sizes.every((size) => size > 8) && sizes.reduce((a, b) => a + b) > 32,
+    );
+    expect(stack.errors).toEqual([]);
+  });
+
+  it("resumes a job from its checkpoint on another host after a spot notice; and a host that hears nothing ends itself", async () => {
+    const work = 'trap "echo 41 > /step; exit" TERM; echo working; sleep 600 & wait';
+    const commands = ['[ ! -f /step ] || { echo "from $(cat /step)"; exit; }', `sh -c '${work}'`];
+    const id = await submit({ commands, outputs: "/step", spot_policy: "spot", idle_duration: "5m" });
+    await stack.sweepUntil(async () => (await logOf(id, 1)) === "working\n");
+    const [first] = ec2.alive;
+    const silence = 'touch -d "-$0" /run/berth-busy /home/berth/.berth-shim/*/heard; /usr/local/sbin/berth-dead-man';
+    const shutsDownAfter = async ({ machine }, time) =>
+      (await machine).sh(silence.replace("$0", time)) || (await machine).said("shutdown.log");
+    expect(await shutsDownAfter(first, "2 days")).toBe("");
+
+    ec2.warn(first);
+    const { attempts } = await stack.final(id);
+    expect(attempts.map(({ verdict }) => verdict.reason)).toEqual(["spot_interrupted", "completed"]);
+    expect([await logOf(id, 2), attempts[1].instance.id === first.id]).toEqual(["from 41\n", false]);
+
+    const [second] = await until(() => ec2.alive.length === 1 && ec2.alive);
+    expect((await second.machine).said("systemctl.log")).toContain("enable --now --no-block berth-dead-man.timer");
+    expect(await shutsDownAfter(second, "29 minutes")).toBe("");
+    await until(async () => (await shutsDownAfter(second, "31 minutes")) === "-h now\n");
+  });
+});
