@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
+  type CheckList,
   type JobPage,
   type OfferList,
   type OutputList,
@@ -20,7 +21,10 @@ import { MINUTE, SECOND } from "../core/units.ts";
 import { exitCodes, Failure } from "./failure.ts";
 
 /** Sends one request to a control plane, with whatever credentials it takes. */
-export type Transport = (path: string, request: RequestInit & { headers: Record<string, string> }) => Promise<Response>;
+export type Transport = (
+  path: string,
+  request: { method?: string; headers: Record<string, string>; body?: string; signal?: AbortSignal },
+) => Promise<Response>;
 
 const REQUEST_MS = 30 * SECOND;
 /** How long a command keeps trying: one that has been answered before rides out a restart, or a full disk. */
@@ -99,6 +103,10 @@ export class Client {
     return this.call("POST", `${jobPath(reference)}/access`, { publicKey });
   }
 
+  doctor(): Promise<CheckList> {
+    return this.call("GET", "/v1/doctor");
+  }
+
   async secrets(): Promise<SecretList["secrets"]> {
     return (await this.call<SecretList>("GET", "/v1/secrets")).secrets;
   }
@@ -161,11 +169,16 @@ export class Client {
         const answer = JSON.parse(await response.text());
         const isUsers = response.status < 500 && response.status !== 429;
         // A 502 is a host that failed the control plane.
-        isFinal = isUsers || (response.status === 502 && tries >= TRIES);
+        isFinal = response.status === 502 && tries >= TRIES;
         throw new Failure(answer.detail ?? answer.message, isUsers ? exitCodes.usage : exitCodes.berth);
       } catch (error) {
         const failure = error instanceof Failure ? error : new Failure(`Berth did not answer: ${messageOf(error)}`);
-        if (isFinal || (tries >= TRIES && Date.now() > deadline)) throw failure;
+        if (
+          isFinal ||
+          (error instanceof Failure && error.exitCode === exitCodes.usage) ||
+          (tries >= TRIES && Date.now() > deadline)
+        )
+          throw failure;
         await sleep(Math.min(50 * 2 ** tries, 2 * SECOND));
       }
     }

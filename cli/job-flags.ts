@@ -14,6 +14,7 @@ export const jobFlags = [
   { name: "python", flag: "--python <version>", path: ["python"], help: "Python, for a job with no image" },
   { name: "user", flag: "--user <user>", path: ["user"], help: "the user to run as" },
   { name: "workingDir", flag: "--working-dir <path>", path: ["working_dir"], help: "the working directory" },
+  { name: "role", flag: "--role <name>", path: ["role"], help: "one of the stack's job roles" },
   { name: "spotPolicy", flag: "--spot-policy <policy>", path: ["spot_policy"], help: "spot, on-demand or auto" },
   { name: "maxPrice", flag: "--max-price <dollars>", path: ["max_price"], help: "the most for an instance, an hour" },
 ] as const;

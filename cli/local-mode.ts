@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { codeOf, messageOf } from "../core/errors.ts";
 import { MiB, SECOND } from "../core/units.ts";
 import { ALREADY_RUNNING, type Endpoint, type Home, homeIn, readEndpoint } from "../local/home.ts";
-import { Client, type Transport } from "./client.ts";
+import type { Transport } from "./client.ts";
 import { Failure } from "./failure.ts";
 
 const START_MS = 30 * SECOND;
@@ -14,11 +14,9 @@ const START_MS = 30 * SECOND;
 /** A file that the build puts beside the CLI. */
 export const bundled = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
 
-export function localClient(env: NodeJS.ProcessEnv): Client {
+export function localTransport(env: NodeJS.ProcessEnv): Transport {
   const home = homeIn(env);
-  return new Client(
-    async (path, request) => (await ask(home, path, request)) ?? send(await startPlane(home, env), path, request),
-  );
+  return async (path, request) => (await ask(home, path, request)) ?? send(await startPlane(home, env), path, request);
 }
 
 function send({ url, token }: Endpoint, ...[path, request]: Parameters<Transport>): Promise<Response> {

@@ -2,7 +2,7 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { jobFlags, listFlags } from "./job-flags.ts";
-import { localClient } from "./local-mode.ts";
+import { targetClient } from "./target.ts";
 
 const jobs = () => import("./commands/jobs.ts");
 const local = () => import("./commands/local.ts");
@@ -20,11 +20,12 @@ const JOB = ["<job>", "its id, the start of its id, or its name"] as const;
 
 /** `words` is what followed `--`. `finish` is given the exit code. */
 export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCode: number) => void): Command {
-  const client = localClient(env);
-  const berth = new Command("berth")
+  const client = targetClient(env, () => berth.opts().admin === true);
+  const berth: Command = new Command("berth")
     .description("Runs jobs. Every job ends, with the true reason, and leaves nothing behind.")
     .version(manifest.version)
     .option("--json", "print one JSON value on stdout, and nothing else there")
+    .option("--admin", "on a stack, act as an admin on jobs that are not yours")
     .configureHelp({ showGlobalOptions: true })
     .exitOverride();
   const command = (parent: Command, name: string, description: string, ...examples: string[]) =>
@@ -149,6 +150,23 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     .option("--force", "end its jobs as host_lost, and forget it even if it does not answer")
     .option("-d, --detach", "return at once")
     .action(async (name, _, self) => finish(await (await fleets()).rm(client, name, self.optsWithGlobals())));
+
+  command(
+    berth,
+    "use",
+    "choose a deployed stack, or local mode; with no name, say which is chosen",
+    "use Berth",
+    "use local",
+  )
+    .argument("[stack]", "a CloudFormation stack's name, or local")
+    .option("--region <region>", "the stack's region, if not your default")
+    .option("--profile <profile>", "the AWS profile to sign with, if not your default")
+    .action(async (stack, _, self) =>
+      finish(await (await import("./commands/use.ts")).use(stack, env, self.optsWithGlobals())),
+    );
+  command(berth, "doctor", "check what jobs depend on: credentials and quotas, or Docker and cgroups", "doctor").action(
+    async (_, self) => finish(await (await import("./commands/doctor.ts")).doctor(client, env, self.optsWithGlobals())),
+  );
 
   const localMode = berth.command("local").description("start or stop local mode");
   command(localMode, "start", "run local mode in the foreground", "local start")

@@ -83,3 +83,15 @@ export const offerList = z.object({
   note: z.string().nullable(),
 });
 export type OfferList = z.infer<typeof offerList>;
+
+export const check = z.object({
+  name: z.string(),
+  /** With a `warning` some jobs may not run, and with `failed` none. */
+  status: z.enum(["ok", "warning", "failed"]),
+  message: z.string(),
+  hint: z.string().optional(),
+});
+export type Check = z.infer<typeof check>;
+
+export const checkList = z.object({ caller: z.string(), checks: z.array(check) });
+export type CheckList = z.infer<typeof checkList>;

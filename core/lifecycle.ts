@@ -39,7 +39,9 @@ export function newJob(id: string, owner: string, spec: JobSpec, now: number): J
 export function keptWaiting(job: Job, waiting: Waiting, now: number): Job {
   const sameReason = job.waiting?.reason === waiting.reason;
   if (job.state !== "queued" || (sameReason && job.waiting?.message === waiting.message)) return job;
-  return { ...job, waiting, waitingSince: sameReason ? job.waitingSince : now };
+  // A wait for a busy fleet is no part of a shortage.
+  const launches = waiting.reason === "busy" ? { ...job.launches, shortSince: undefined } : job.launches;
+  return { ...job, launches, waiting, waitingSince: sameReason ? job.waitingSince : now };
 }
 
 export const refused = (job: Job, verdict: Verdict, now: number): Job =>

@@ -84,6 +84,8 @@ export const patience = {
 export const batchSizes = {
   dispatchJobs: 200,
   hostsPerCheck: 25,
+  /** In one sweep, which comes to 288,000 a day. */
+  expiredJobs: 200,
   hostPage: 500,
   listPage: 100,
   /** Lambda answers with at most 6 MB. */
@@ -138,6 +140,8 @@ export const cloudPatience = {
   warmBlockMs: 1 * HOUR,
   shortageMs: 1 * HOUR,
   idleMs: 5 * MINUTE,
+  /** How long an instance may take to terminate before that is an alarm. One with GPUs takes several minutes. */
+  endingMs: 15 * MINUTE,
   /** How long an idle instance may be out of service. */
   ailingMs: 2 * MINUTE,
   /** Of EC2's two minutes of notice, what a job gets to exit in. The rest is for its outputs. */
@@ -146,7 +150,7 @@ export const cloudPatience = {
   deadManMs: 30 * MINUTE,
   deadManHoldingMs: 12 * HOUR,
   /** Between readings of the types and on-demand prices; of the spot prices; and after a failure. */
-  catalogueMs: { types: 12 * HOUR, spot: 1 * HOUR, retry: 3 * MINUTE },
+  catalogueMs: { types: 12 * HOUR, spot: 1 * HOUR, retry: 5 * MINUTE },
   /** How long a host's word on its memory stands, since a new image may differ. */
   memoryMs: 60 * DAY,
 } as const;

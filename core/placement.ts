@@ -3,7 +3,8 @@
 import type { LaunchFault } from "./cloud/faults.ts";
 import { expectedHealth, type Instance } from "./cloud/instance.ts";
 import { accepts, type Cloud, hasTags } from "./cloud/offers.ts";
-import { type Launch, overdue, Scaler, wishOf } from "./cloud/scaling.ts";
+import { overdue } from "./cloud/scale-in.ts";
+import { type Launch, Scaler, wishOf } from "./cloud/scaling.ts";
 import { awaitBoot } from "./cloud/waits.ts";
 import {
   capacityOf,
@@ -44,8 +45,8 @@ export type Decision =
   | {
       kind: "place";
       placement: Placement;
-    } /** `fault` is what keeps it from an instance, and `host` the one that is booting for it. */
-  | { kind: "wait"; waiting: Waiting; fault?: LaunchFault; host?: string }
+    } /** `fault` is what keeps it from an instance, `host` is booting for it, and `busyHost` is to have room. */
+  | { kind: "wait"; waiting: Waiting; fault?: LaunchFault; host?: string; busyHost?: string }
   | { kind: "refuse"; verdict: Verdict };
 
 /** A host, as the pass goes on. */
@@ -57,6 +58,8 @@ interface Slot {
   /** Not reserved, and not kept for a job that waits further up the queue. */
   open: Room;
   idle: boolean;
+  /** By job id: the needs of the jobs that it was launched for, until their turn comes. */
+  promised: Map<string, Room>;
 }
 
 interface Fit {
@@ -79,13 +82,21 @@ export function planPass(jobs: Job[], allHosts: Host[], cloud: Cloud | undefined
       host.instance && isBooting(host) ? expectedHealth(host.instance, host.instance.diskBytes) : host.health;
     if (!health) return [];
     const free = freeRoom(host, health);
-    return [{ host, health, free, open: free, idle: isIdle(host) }];
+    const promised = new Map<string, Room>();
+    for (const job of jobs.filter(
+      ({ id, waiting }) => waiting?.reason === "launching" && host.instance?.jobIds.includes(id),
+    )) {
+      const need = needOn(requestOf(job), health, [...promised.values()].reduce(minus, free).gpus);
+      if (need) promised.set(job.id, need);
+    }
+    return [{ host, health, free, open: free, idle: isIdle(host), promised }];
   });
   const scaler = cloud && new Scaler(cloud, allHosts, now);
   const decisions = jobs
     .filter((job) => job.state === "queued" && !(job.waiting?.reason === "backoff" && now < job.waitingSince))
     .toSorted((a, b) => (rankOf(a) < rankOf(b) ? -1 : 1))
     .map((job): Pass["decisions"][number] => {
+      for (const { promised } of slots) promised.delete(job.id);
       const named = hostsFor(job, hosts, cloud);
       const willing = new Set(named.filter((host) => !forbidden(job.spec, rulesOf(host))));
       if (named[0] && willing.size === 0) {
@@ -139,10 +150,12 @@ function oneForEachMachine(hosts: Host[]): Host[] {
 export const runtimeOn = ({ spec }: Job, host: Host): RuntimeName =>
   !whyContainer(spec) && host.fleet === LOCAL_FLEET ? "process" : "docker";
 
+const unpromised = ({ open, promised }: Slot): Room => [...promised.values()].reduce(minus, open);
+
 function decide(job: Job, slots: Slot[], hosts: Host[], canLaunch: () => boolean, now: number): Decision {
   const request = requestOf(job);
   const fits = slots.flatMap((slot): Fit[] => {
-    const need = needOn(request, slot.health, slot.open.gpus);
+    const need = needOn(request, slot.health, unpromised(slot).gpus);
     return need && couldHold(slot, need, runtimeOn(job, slot.host)) ? [{ slot, need }] : [];
   });
   const inService = fits.filter(({ slot }) => isBooting(slot.host) || !outOfService(slot.host));
@@ -155,12 +168,12 @@ function decide(job: Job, slots: Slot[], hosts: Host[], canLaunch: () => boolean
     return away.length > 0 ? awaitService(job, away, now) : { kind: "refuse", verdict: refusal(job, hosts) };
   }
 
-  const ready = inService.filter(({ slot, need }) => holds(slot.open, need));
+  const ready = inService.filter(({ slot, need }) => holds(unpromised(slot), need));
   const best = ready.length > 0 ? least(ready, (fit) => cost(job, fit)) : least(inService, shortfall);
   const { slot, need } = best;
   // A job that must wait keeps its need on the host nearest to having it, so that later jobs cannot starve it.
   if (ready.length > 0 || !canLaunch()) slot.open = minus(slot.open, need);
-  if (ready.length === 0) return { kind: "wait", waiting: waitingOn(job, best) };
+  if (ready.length === 0) return { kind: "wait", waiting: waitingOn(job, best), busyHost: slot.host.name };
 
   slot.free = minus(slot.free, need);
   slot.idle = false;
@@ -200,12 +213,13 @@ function couldHold({ host, health, idle }: Slot, need: Room, runtime: RuntimeNam
 }
 
 /** Lower is better: take a host that is up, then spare the GPU hosts, then prefer one that has the image, then the emptiest. */
-function cost({ spec }: Job, { slot, need }: Fit): number {
+function cost({ id, spec }: Job, { slot, need }: Fit): number {
   const wastesGpus = slot.health.gpus.length > 0 && need.gpus.length === 0;
   const hasImage = spec.image !== undefined && slot.health.images.includes(canonicalImage(spec.image));
   // Instances are filled one by one instead, so that the rest fall idle and end.
   const spread = (slot.open.cpus / slot.health.cpus) * (slot.host.instance ? 1 : -1);
-  return (isBooting(slot.host) ? 16 : 0) + (wastesGpus ? 8 : 0) + (hasImage ? 0 : 3) + spread;
+  const isAnothers = !slot.host.instance?.jobIds.includes(id);
+  return (isBooting(slot.host) ? (isAnothers ? 32 : 16) : 0) + (wastesGpus ? 8 : 0) + (hasImage ? 0 : 3) + spread;
 }
 
 /** How far the host is from having the room, as a share of the need. */

@@ -36,7 +36,7 @@ export function planOf(job: Job, attempt: Attempt): Plan {
       ...(hasPython && { UV_SYSTEM_PYTHON: "1" }),
       ...Object.fromEntries(open.map(([name, value]) => [name, withSecrets(value, new Map())])),
     },
-    hasSecrets: open.length < Object.keys(spec.env).length,
+    hasSecrets: !!spec.role || open.length < Object.keys(spec.env).length,
     inputs: inputsOf(job, attempt).map((input) => ({
       path: input.path,
       sha256: input.sha256,

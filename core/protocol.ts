@@ -105,6 +105,7 @@ export const health = z.object({
   evictableBytes: z.number(),
   images: z.array(z.string()),
   runtimes: z.array(z.enum(runtimeNames)),
+  cgroups: z.object({ version: z.number().optional(), limitsProcesses: z.boolean() }).optional(),
   /** Why `docker` is not among the runtimes. */
   engineProblem: z.string().optional(),
   /** Why the host should take no work. */

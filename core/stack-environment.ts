@@ -12,6 +12,9 @@ export const stackEnvironment = z.object({
   BERTH_SHIM_BUILD: z.string(),
   BERTH_PARAMETER_PREFIX: z.string(),
   BERTH_API_URL: z.string(),
+  BERTH_RETENTION_DAYS: z.string(),
+  /** Their ARNs by name, as JSON. */
+  BERTH_JOB_ROLES: z.string(),
   /** A second `link`, inside the VPC. */
   BERTH_VPC_LINK_FUNCTION: z.string(),
   /** `cloudSettings`, as JSON. */
@@ -20,3 +23,6 @@ export const stackEnvironment = z.object({
   BERTH_ECR_REPOSITORIES: z.string().default(""),
 });
 export type StackEnvironment = z.infer<typeof stackEnvironment>;
+
+/** How `berth use` finds the API among a stack's outputs, whose names the CDK gives a suffix. */
+export const API_OUTPUT_DESCRIPTION = "Berth's API";

@@ -7,7 +7,7 @@ import type { Services } from "./services.ts";
 
 /** Changes the attempt's job, then wakes the step or the dispatcher if the change is what either waits for. */
 export async function changeAttempt(
-  { jobs, executions, queues, clock, log }: Services,
+  { jobs, executions, queues, clock, log, measure }: Services,
   attemptId: string,
   change: (job: Job) => Job,
   known?: Job,
@@ -25,6 +25,7 @@ export async function changeAttempt(
   if (answer) await executions.answer(answer.token, answer.outcome);
   if (job && wasOpen && attempt?.verdict) {
     log.info("attempt closed", { jobId: job.id, attemptId, reason: attempt.verdict.reason, state: job.state });
+    measure("Verdicts", 1, { reason: attempt.verdict.reason });
     if (job.state === "queued") await queues.dispatch({ jobIds: [job.id] });
   }
   return job;

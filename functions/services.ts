@@ -1,9 +1,10 @@
 // What the handlers need from the world. `aws/services.ts` provides it on AWS, and `local/` on a laptop.
 import * as z from "zod";
-import type { UploadTicket } from "../core/api.ts";
+import type { Check, UploadTicket } from "../core/api.ts";
 import type { Archive, UploadForm } from "../core/archive.ts";
 import type { Clock } from "../core/clock.ts";
 import type { DialFault, Host } from "../core/host.ts";
+import type { Metric } from "../core/metrics.ts";
 import type { Method, Params, PullAuth, Result } from "../core/protocol.ts";
 import type { ExecutionInput, Outcome } from "../core/state-machine.ts";
 import type { CloudServices } from "./cloud/ec2.ts";
@@ -24,8 +25,21 @@ export interface Services {
   queues: Queues;
   executions: Executions;
   link: Link;
-  /** Absent in local mode. */
+  measure(metric: Metric, value: number, dimensions?: Record<string, string>): void;
+  /** The rest are absent in local mode. */
   cloud?: CloudServices;
+  roles?: JobRoles;
+  retention?: { ms: number; deleteUnder(prefix: string): Promise<void> };
+  diagnose?(): Promise<Check[]>;
+}
+
+export interface JobRoles {
+  names: string[];
+  region: string;
+  /** Where an attempt fetches its credentials. */
+  urlFor(attemptId: string): string;
+  /** In the form that the SDKs take from such a URL. */
+  assume(name: string, session: string): Promise<Record<string, string | undefined>>;
 }
 
 export type CloudyServices = Services & { cloud: CloudServices };
@@ -60,7 +74,7 @@ export interface BlobStore {
 export interface SecretStore {
   /** `isConstant` says that no other value is ever put at this path, so that it may come from a cache. */
   get(path: string, isConstant?: boolean): Promise<string | undefined>;
-  /** Names, without the `folder`, which ends in a slash. */
+  /** Paths at any depth, without the `folder`, which is empty or ends in a slash. */
   list(folder: string): Promise<{ name: string; updatedAt: string }[]>;
   put(path: string, value: string): Promise<void>;
   delete(path: string): Promise<void>;

@@ -1,12 +1,40 @@
-import { App, CfnOutput, Stack } from "aws-cdk-lib";
+// The app behind `cdk deploy` in this repository. It takes the construct's props as JSON, from `berth` in the context.
+import { App, Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
 import { Repository } from "aws-cdk-lib/aws-ecr";
+import { ManagedPolicy, Role } from "aws-cdk-lib/aws-iam";
+import { Key } from "aws-cdk-lib/aws-kms";
+import { Topic } from "aws-cdk-lib/aws-sns";
+import * as z from "zod";
+import { describeProblem, fields, parseDocument } from "../core/spec/problems.ts";
 import { Berth } from "./berth.ts";
 
 const app = new App();
 const stack = new Stack(app, app.node.tryGetContext("stackName") ?? "Berth");
-// The construct's props, from cdk.json's context or `--context berth=JSON`. Repositories are given by name.
+
+/** Names and ARNs stand for the things themselves. */
+const jsonProps = fields({
+  fleets: z.array(z.looseObject({ name: z.string(), nodes: z.union([z.string(), z.number()]) })),
+  maxInstances: z.number(),
+  machineImages: z.record(z.string(), z.string()),
+  clientCidrs: z.array(z.string()),
+  ecrRepositories: z
+    .array(z.string())
+    .transform((names) => names.map((name, index) => Repository.fromRepositoryName(stack, `Repository${index}`, name))),
+  jobRoles: z
+    .record(z.string(), z.string())
+    .transform((arns) =>
+      Object.fromEntries(
+        Object.entries(arns).map(([name, arn]) => [name, Role.fromRoleArn(stack, `Role-${name}`, arn)]),
+      ),
+    ),
+  permissionsBoundary: z.string().transform((arn) => ManagedPolicy.fromManagedPolicyArn(stack, "Boundary", arn)),
+  kmsKey: z.string().transform((arn) => Key.fromKeyArn(stack, "Key", arn)),
+  alarmTopic: z.string().transform((arn) => Topic.fromTopicArn(stack, "Topic", arn)),
+  retention: z.int().transform((days) => Duration.days(days)),
+  removalPolicy: z.enum(RemovalPolicy),
+}).partial();
+
 const context = app.node.tryGetContext("berth") ?? {};
-const { ecrRepositories = [], ...props } = typeof context === "string" ? JSON.parse(context) : context;
-const repository = (name: string, index: number) => Repository.fromRepositoryName(stack, `Repository${index}`, name);
-const { api } = new Berth(stack, "Berth", { ...props, ecrRepositories: ecrRepositories.map(repository) });
-new CfnOutput(stack, "ApiUrl", { value: api.apiEndpoint });
+const props = parseDocument(jsonProps, typeof context === "string" ? JSON.parse(context) : context);
+if (!props.ok) throw new Error(`In the context's berth: ${props.problems.map(describeProblem).join(" ")}`);
+new Berth(stack, "Berth", props.value);

@@ -35,7 +35,7 @@ export function ec2Rights(network: Network, deployment: string, parameters: stri
       allow(["ec2:DescribeImages"], ["*"]),
       allow(
         ["ssm:GetParameter"],
-        [inParameterStore("/aws/service/*", ""), ...parameters.map((name) => inParameterStore(name))],
+        [inParameterStore("/aws/service/*", "*"), ...parameters.map((name) => inParameterStore(name))],
       ),
     ],
     tend: [
@@ -43,6 +43,20 @@ export function ec2Rights(network: Network, deployment: string, parameters: stri
       allow(["ec2:TerminateInstances", "ec2:GetConsoleOutput"], [arn("instance/*")], {
         [`aws:ResourceTag/${tagKeys.deployment}`]: deployment,
       }),
+    ],
+    // Lambda uses these itself, for a function in a VPC, and checks them against every resource.
+    joinVpc: [
+      allow(
+        [
+          "ec2:CreateNetworkInterface",
+          "ec2:DescribeNetworkInterfaces",
+          "ec2:DescribeSubnets",
+          "ec2:DeleteNetworkInterface",
+          "ec2:AssignPrivateIpAddresses",
+          "ec2:UnassignPrivateIpAddresses",
+        ],
+        ["*"],
+      ),
     ],
     readCatalogue: [
       allow(

@@ -22,8 +22,8 @@ export class Network extends Construct {
       });
     this.subnets = this.vpc.selectSubnets(subnets).subnets;
 
-    this.link = new SecurityGroup(this, "Link", { vpc: this.vpc, description: "Berth's link function" });
-    this.instances = new SecurityGroup(this, "Instances", { vpc: this.vpc, description: "Berth's instances" });
+    this.link = new SecurityGroup(this, "Link", { vpc: this.vpc, description: "The link function of Berth" });
+    this.instances = new SecurityGroup(this, "Instances", { vpc: this.vpc, description: "The instances of Berth" });
     this.instances.addIngressRule(this.link, Port.SSH, "The control plane");
     for (const cidr of clientCidrs) this.instances.addIngressRule(Peer.ipv4(cidr), Port.SSH, "attach and exec");
   }

@@ -1,6 +1,13 @@
-import type { RemovalPolicy } from "aws-cdk-lib";
+import { Duration, RemovalPolicy, Token } from "aws-cdk-lib";
 import type { IVpc, SubnetSelection } from "aws-cdk-lib/aws-ec2";
 import type { IRepository } from "aws-cdk-lib/aws-ecr";
+import type { IManagedPolicy, IRole } from "aws-cdk-lib/aws-iam";
+import type { IKey } from "aws-cdk-lib/aws-kms";
+import { RetentionDays } from "aws-cdk-lib/aws-logs";
+import type { ITopic } from "aws-cdk-lib/aws-sns";
+import { cloudFleetFile, machineImages } from "../core/cloud/fleet.ts";
+import { inputLimits } from "../core/limits.ts";
+import { describeProblem, parseDocument } from "../core/spec/problems.ts";
 
 /** Each is an AMI's id, or the name of an SSM parameter that holds one. It needs cloud-init, systemd and Docker. */
 export interface MachineImages {
@@ -61,11 +68,54 @@ export interface BerthProps {
   readonly clientCidrs?: string[];
 
   /**
-   * The ECR repositories that any job may pull from, with no login of its own.
+   * The ECR repositories that any job may pull from, with no login of its own. A name may end in `*`.
    *
    * @default - none
    */
   readonly ecrRepositories?: IRepository[];
+
+  /**
+   * The roles that any job may ask for, by the name that its `role` gives.
+   *
+   * @default - none
+   */
+  readonly jobRoles?: Record<string, IRole>;
+
+  /**
+   * The boundary for every role that the construct makes.
+   *
+   * @default - none
+   */
+  readonly permissionsBoundary?: IManagedPolicy;
+
+  /**
+   * The key for the table, the bucket, secrets and instances' disks. If the account's default key for EBS is one of
+   * your own, name that or another here, or no instance will start.
+   *
+   * @default - keys that AWS manages
+   */
+  readonly kmsKey?: IKey;
+
+  /**
+   * How long a job's record, logs and outputs are kept after its end, in whole days and at least seven.
+   *
+   * @default Duration.days(90)
+   */
+  readonly retention?: Duration;
+
+  /**
+   * How long the control plane's own logs are kept.
+   *
+   * @default RetentionDays.ONE_MONTH
+   */
+  readonly logRetention?: RetentionDays;
+
+  /**
+   * Where alarms are sent.
+   *
+   * @default - nowhere: they only show in CloudWatch
+   */
+  readonly alarmTopic?: ITopic;
 
   /**
    * What becomes of job records, logs and outputs when the stack is destroyed.
@@ -73,4 +123,35 @@ export interface BerthProps {
    * @default RemovalPolicy.RETAIN
    */
   readonly removalPolicy?: RemovalPolicy;
+}
+
+export type Settings = ReturnType<typeof withDefaults>;
+
+/** Throws at what would otherwise fail only after the deploy. */
+export function withDefaults(props: BerthProps) {
+  const settings = {
+    ...props,
+    fleets: props.fleets ?? [{ name: "default", nodes: "0.." }],
+    maxInstances: props.maxInstances ?? 10,
+    machineImages: props.machineImages ?? {},
+    ecrRepositories: props.ecrRepositories ?? [],
+    jobRoles: props.jobRoles ?? {},
+    retention: props.retention ?? Duration.days(90),
+    logRetention: props.logRetention ?? RetentionDays.ONE_MONTH,
+    removalPolicy: props.removalPolicy ?? RemovalPolicy.RETAIN,
+  };
+  const { fleets, maxInstances, retention } = settings;
+  const known = Object.entries(settings.machineImages).filter(([, image]) => !Token.isUnresolved(image));
+  const checks = [
+    ["machineImages", parseDocument(machineImages, Object.fromEntries(known))] as const,
+    ...fleets.map((fleet) => [`The fleet ${fleet.name}`, parseDocument(cloudFleetFile, fleet)] as const),
+  ];
+  for (const [subject, parsed] of checks)
+    if (!parsed.ok) throw new Error(`${subject}: ${parsed.problems.map(describeProblem).join(" ")}`);
+  if (new Set(fleets.map(({ name }) => name)).size < fleets.length) throw new Error("Two fleets have the same name.");
+  if (!Number.isInteger(maxInstances) || maxInstances < 0 || maxInstances > inputLimits.fleetHosts) {
+    throw new Error(`maxInstances must be a whole number up to ${inputLimits.fleetHosts}.`);
+  }
+  if (retention.toDays() < 7) throw new Error("retention must be at least seven days.");
+  return settings;
 }

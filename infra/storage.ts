@@ -1,8 +1,8 @@
-import type { RemovalPolicy } from "aws-cdk-lib";
 import { AttributeType, BillingMode, ProjectionType, Table } from "aws-cdk-lib/aws-dynamodb";
 import { BlockPublicAccess, Bucket, BucketEncryption } from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
 import { table } from "../core/table.ts";
+import type { Settings } from "./props.ts";
 
 const key = (name: string) => ({ name, type: AttributeType.STRING });
 
@@ -11,12 +11,13 @@ export class Storage extends Construct {
   readonly table: Table;
   readonly bucket: Bucket;
 
-  constructor(scope: Construct, id: string, removalPolicy: RemovalPolicy) {
+  constructor(scope: Construct, id: string, { removalPolicy, kmsKey: encryptionKey, retention }: Settings) {
     super(scope, id);
     this.table = new Table(this, "Table", {
       partitionKey: key(table.partitionKey),
       timeToLiveAttribute: table.timeToLive,
       billingMode: BillingMode.PAY_PER_REQUEST,
+      encryptionKey,
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
       removalPolicy,
     });
@@ -29,11 +30,14 @@ export class Storage extends Construct {
       });
     }
     this.bucket = new Bucket(this, "Bucket", {
-      encryption: BucketEncryption.S3_MANAGED,
+      encryption: encryptionKey ? BucketEncryption.KMS : BucketEncryption.S3_MANAGED,
+      encryptionKey,
+      bucketKeyEnabled: encryptionKey && true,
       blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
       enforceSSL: true,
       removalPolicy,
-      autoDeleteObjects: removalPolicy === "destroy",
+      // Jobs share files, so these go by their own age. The sweep deletes the rest along with each job.
+      lifecycleRules: [{ prefix: "files/", expiration: retention }],
     });
   }
 }

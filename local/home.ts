@@ -10,6 +10,7 @@ export function homeIn(env: NodeJS.ProcessEnv) {
   return {
     folder,
     endpoint: inside("local.json"),
+    target: inside("target.json"),
     log: inside("local.log"),
     ballast: inside("ballast"),
     lock: inside("lock"),

@@ -55,6 +55,7 @@ export function wirePlane(table: TableAccess, edges: Edges): Services {
   });
   const services: Services = {
     ...edges,
+    measure() {},
     clock,
     jobs: new JobStore(table),
     hosts: new HostStore(table),

@@ -29,7 +29,7 @@ export async function serveApi(services: Services, { blobs, token, onRequest, st
       throw new Refusal(401, "Send Authorization: Bearer TOKEN, with the token from local.json in BERTH_HOME.");
     }
     onRequest();
-    return owner;
+    return { name: owner, isAdmin: true };
   });
   api.get("/local/status", async (context) => context.json({ unfinishedJobs: await unfinishedJobs(services) }));
   api.post("/local/stop", async (context) => {
@@ -39,8 +39,9 @@ export async function serveApi(services: Services, { blobs, token, onRequest, st
   });
 
   const fetch = async (request: Request) => {
-    const submits = request.method === "POST" && request.url.endsWith("/v1/jobs");
-    if (submits && bears(request.headers.get("authorization"), token)) await lookAgainIfAiling(services);
+    const dependsOnHost =
+      request.method === "POST" ? /\/v1\/(jobs|offers)$/.test(request.url) : request.url.endsWith("/v1/doctor");
+    if (dependsOnHost && bears(request.headers.get("authorization"), token)) await lookAgainIfAiling(services);
     return api.fetch(request);
   };
   const listener = getRequestListener(fetch);

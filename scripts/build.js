@@ -4,7 +4,7 @@ import { dirname, resolve } from "node:path";
 import { build } from "esbuild";
 import writeFileAtomic from "write-file-atomic";
 
-const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const { peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const functions = readdirSync("functions").filter((name) => existsSync(`functions/${name}/lambda.ts`));
 
 // ssh2 looks for native helpers, and does without them.
@@ -12,19 +12,27 @@ const common = {
   external: ["cpu-features", "*.node"],
   bundle: true,
   platform: "node",
+  // The AWS SDK's ES modules let a bundle leave out the commands that it never sends.
+  mainFields: ["module", "main"],
   target: "node20",
   outdir: "dist",
   write: false,
   logLevel: "warning",
 };
-const commonjs = { format: "cjs", outExtension: { ".js": ".cjs" }, minifyWhitespace: true, minifySyntax: true };
+const commonjs = {
+  format: "cjs",
+  outExtension: { ".js": ".cjs" },
+  minifyWhitespace: true,
+  minifySyntax: true,
+  supported: { "dynamic-import": false },
+};
 const results = await Promise.all([
   build({
     ...common,
-    entryPoints: { berth: "cli/main.ts" },
+    entryPoints: { berth: "cli/main.ts", client: "cli/index.ts", index: "index.ts", app: "infra/app.ts" },
     format: "esm",
     splitting: true,
-    external: [...Object.keys(dependencies), ...common.external],
+    external: ["classic-level", "dynalite", ...Object.keys(peerDependencies), ...common.external],
     // Bundled CommonJS packages still call `require` for Node's own modules.
     banner: {
       js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url); const __filename = import.meta.filename, __dirname = import.meta.dirname;',
@@ -38,7 +46,6 @@ const results = await Promise.all([
       functions.map((name) => [`functions/${name}/index`, `functions/${name}/lambda.ts`]),
     ),
   }),
-  build({ ...common, entryPoints: { app: "infra/app.ts" }, format: "esm", packages: "external" }),
 ]);
 
 const files = results.flatMap(({ outputFiles }) => outputFiles);

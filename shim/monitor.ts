@@ -13,6 +13,7 @@ export interface MonitorOptions {
   clock: Clock;
   machine: Machine;
   docker: DockerRuntime;
+  cgroups?: Health["cgroups"];
   /** The process runtime has no isolation, so only the user's own machine offers it. */
   isLocal: boolean;
 }
@@ -69,6 +70,7 @@ export class Monitor {
       images: docker.images.names(),
       runtimes: [...(facts ? (["docker"] as const) : []), ...(isLocal ? (["process"] as const) : [])],
       engineProblem,
+      cgroups: this.#options.cgroups,
       problem,
     };
   }

@@ -32,7 +32,7 @@ export async function* download(url: string, signal?: AbortSignal): Bytes {
   yield* await send(url, { signal });
 }
 
-export async function put(url: string, headers: Record<string, string>, body: Bytes): Promise<void> {
+export async function put(url: string, headers: Record<string, string>, body: Bytes | Buffer[]): Promise<void> {
   (await send(url, { method: "PUT", headers }, body)).resume();
 }
 

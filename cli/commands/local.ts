@@ -1,3 +1,4 @@
+import "../quiet-sdk.ts";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -13,7 +14,6 @@ export async function start(
   env: NodeJS.ProcessEnv,
   { json, onDemand = false }: { json?: boolean; onDemand?: boolean },
 ) {
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
   // Its log may be on a disk that a job fills, or go to a terminal that has closed.
   process.stderr.on("error", () => {});
   // The database throws its write errors where nothing can catch them.

@@ -5,6 +5,7 @@ import type { Client } from "../client.ts";
 import { type JobSource, loadJob } from "../job-source.ts";
 import { Progress } from "../render/progress.ts";
 import { printJson, write } from "../render/text.ts";
+import { readTarget } from "../target.ts";
 import { stayWith } from "./attach.ts";
 import { matchEngine } from "./local.ts";
 
@@ -22,7 +23,7 @@ export async function run(
   const { document, spec, local } = await loadJob(source);
   const progress = new Progress();
   for (const warning of spec.warnings) progress.say(warning);
-  await matchEngine(source.env, (warning) => progress.say(warning));
+  if (!readTarget(source.env)) await matchEngine(source.env, (warning) => progress.say(warning));
   if (spec.files.length > 0)
     document.files = await (await import("../files/upload.ts")).uploadFiles(client, local, progress);
   const job = await client.submit(document, idempotencyKey);

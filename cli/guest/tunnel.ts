@@ -6,6 +6,7 @@ import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { settlesWithin, systemClock } from "../../core/clock.ts";
+import { INSTANCE_USER } from "../../core/cloud/user-data.ts";
 import { type Access, CAUSE_HEADER, GUEST_GREETING } from "../../core/guests.ts";
 import { addressOf } from "../../core/ssh.ts";
 import { SECOND } from "../../core/units.ts";
@@ -116,7 +117,11 @@ async function overSsh(access: Access, privateKey: string, env: NodeJS.ProcessEn
         throw new Unreachable(`${subject} did not take your short-lived key: ${why}`, "login");
       }
       const pauseMs = /closed the connection|failed over SSH/.test(error.message) ? REDIAL_MS[tries] : undefined;
-      if (pauseMs === undefined) throw new Unreachable(`from this machine, ${error.message}`, error.fault);
+      if (pauseMs === undefined)
+        throw new Unreachable(
+          `from this machine, ${error.message}${hops[0]?.user === INSTANCE_USER ? ". The stack's clientCidrs must hold your address" : ""}`,
+          error.fault,
+        );
       await sleep(pauseMs * (1 + Math.random()));
     }
   }

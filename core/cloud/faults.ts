@@ -22,13 +22,13 @@ const patterns: [LaunchFault["kind"], RegExp][] = [
   ["quota", /LimitExceeded|MaxSpotInstanceCountExceeded/],
   [
     "setup",
-    /^(Unauthorized|AuthFailure|AccessDenied|Invalid|Missing|OptInRequired|PendingVerification|Blocked|Unsupported|ParameterNotFound|Idempotent)|^Client\.Invalid/,
+    /^(Unauthorized|AuthFailure|AccessDenied|Invalid|Missing|OptInRequired|PendingVerification|Blocked|Unsupported|ParameterNotFound|Idempotent)|^Client\.(Invalid|Internal)/,
   ],
 ];
 
 /** Nothing for a timeout or a fault of EC2's own, after which it is not known whether the call took effect. */
-export const kindOf = (code: string): LaunchFault["kind"] | undefined =>
-  patterns.find(([, pattern]) => pattern.test(code))?.[0];
+export const kindOf = (code: string, status = 0): LaunchFault["kind"] | undefined =>
+  patterns.find(([, pattern]) => pattern.test(code))?.[0] ?? (status >= 400 && status < 500 ? "setup" : undefined);
 
 export const faultOf = (kind: LaunchFault["kind"], code: string, message: string, subject: string): LaunchFault => ({
   kind,

@@ -97,7 +97,7 @@ export const cloudSettings = z.object({
   securityGroupId: z.string(),
   maxInstances: z.number(),
   images: machineImages,
-  /** The key for instances' disks, if not the account's default. */
+  /** The key for instances' disks and for secrets, if not the account's default. */
   kmsKeyId: z.string().optional(),
   fleets: z.array(cloudFleetFile),
 });

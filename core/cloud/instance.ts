@@ -54,6 +54,8 @@ export const instance = offer.extend({
   idleSince: z.number().optional(),
   /** The shortest that its first jobs asked for. */
   idleSeconds: z.number().optional(),
+  /** When Berth first tried to terminate it. */
+  endingAt: z.number().optional(),
   /** EC2 has given its two minutes' notice. */
   noticeAt: z.number().optional(),
   /** The jobs that it was launched for, which are told if it fails. */

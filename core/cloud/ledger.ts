@@ -13,6 +13,7 @@ const block = launchFault.extend({
   market: z.enum(markets).optional(),
   type: z.string().optional(),
   zone: z.string().optional(),
+  image: z.string().optional(),
   /** Types under this quota that have at least this many CPUs. */
   quota: z.object({ name: z.string(), cpus: z.number() }).optional(),
   /** Only launches for `nodes.min`, which have no job to give up. */
@@ -34,6 +35,8 @@ export const ledger = z.object({
   pacedAt: z.number(),
   /** The stack's SSH key for its instances. The private half is a secret of this name. */
   key: z.object({ name: z.string(), public: z.string() }).optional(),
+  /** The stack is being destroyed. */
+  isClosed: z.boolean().optional(),
   catalogue: z.object({ version: z.string(), dueAt: z.number(), error: z.string().optional() }).optional(),
 });
 export type Ledger = z.infer<typeof ledger>;
@@ -59,7 +62,7 @@ export function slotsLeft({ slots }: Ledger, { name, nodes }: CloudFleet, maxIns
 }
 
 export function withSlot(before: Ledger, name: string, fleet: CloudFleet, maxInstances: number, now: number): Ledger {
-  if (name in before.slots || slotsLeft(before, fleet, maxInstances).inAll <= 0) return before;
+  if (before.isClosed || name in before.slots || slotsLeft(before, fleet, maxInstances).inAll <= 0) return before;
   const { launchSpacingMs, launchBurst } = cloudPatience;
   const pacedAt = Math.max(before.pacedAt, now - launchBurst * launchSpacingMs) + launchSpacingMs;
   return { ...before, pacedAt, slots: { ...before.slots, [name]: { at: now } } };
@@ -79,12 +82,14 @@ export function withFault(
   isWarm: boolean,
   now: number,
 ): Ledger {
-  const { market, type, zone, cpus } = offer;
+  const { market, type, zone, cpus, image } = offer;
+  const isOfImage = fault.message.startsWith(`${image}:`) || /AMI/.test(fault.code);
+  const refused = isOfImage ? { image } : /^(InvalidParameter|Unsupported)/.test(fault.code) ? { type } : {};
   const scopes: Record<LaunchFault["kind"], Partial<Block>> = {
     shortage: fault.code === "InsufficientFreeAddressesInSubnet" ? { zone } : { market, type, zone },
     quota: { market, quota: { name: quotaOf(type), cpus } },
-    setup: { fleet, market, until: now + cloudPatience.setupBlockMs },
-    throttled: { market, type, zone },
+    setup: { fleet, market, ...refused, until: now + cloudPatience.setupBlockMs },
+    throttled: isOfImage ? { image } : { market, type, zone },
     boot: { type, zone },
     small: { type },
   };
@@ -109,10 +114,14 @@ export function blockOn(
       one.until > now &&
       (isWarm || !one.onlyWarm) &&
       (one.fleet ?? fleet) === fleet &&
-      (["market", "type", "zone"] as const).every((field) => (one[field] ?? offer[field]) === offer[field]) &&
+      (["market", "type", "zone", "image"] as const).every((field) => (one[field] ?? offer[field]) === offer[field]) &&
       (!one.quota || (one.quota.name === quotaOf(offer.type) && offer.cpus >= one.quota.cpus)),
   );
 }
+
+/** Whether such an instance counts toward the quota that the block is about. */
+export const isUnder = ({ quota, market }: Block, offer: Offer): boolean =>
+  quota?.name === quotaOf(offer.type) && market === offer.market;
 
 export const memoryKey = ({ type, image }: Pick<Offer, "type" | "image">): string => `${type} ${image}`;
 

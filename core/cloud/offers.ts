@@ -107,6 +107,18 @@ function suitsFleet({ resources }: CloudFleet, type: InstanceType, offer: Offer)
   return hasGpus && within(type.cpus, resources.cpus) && within(type.memoryBytes, resources.memoryBytes);
 }
 
+/** Whether the fleet, as it is now, could have launched this instance for some job. */
+export function isOfFleet({ resources, instance }: CloudFleet, offer: Offer): boolean {
+  const isPriced = (offer.price ?? Number.POSITIVE_INFINITY) <= maxPriceOf(instance);
+  const hasParts = within(offer.cpus, resources.cpus) && !!needOn(resources, healthOf(offer), []);
+  return (
+    isPriced &&
+    hasParts &&
+    matches(instance.types, offer.type) &&
+    marketsFor("auto", instance.spotPolicy).includes(offer.market)
+  );
+}
+
 /** Each type of the right kind that the fleet may have, with its offers in the markets that are allowed. */
 export function typesFor(
   wish: Wish,
@@ -149,16 +161,16 @@ export const cheaperFirst = (a: Offer, b: Offer): number =>
   markets.indexOf(a.market) - markets.indexOf(b.market) ||
   sizeOf(a) - sizeOf(b);
 
-/** Every offer that fits the job, at whatever price. */
-export function fitting(wish: Wish, fleet: CloudFleet, cloud: Cloud): Offer[] {
-  let types = typesFor(wish, fleet, cloud).filter(
-    ({ offers: [offer] }) => offer && needIn(wish, fleet, offer, roomOn(offer)),
-  );
+/** Every offer that fits the job and `isWanted`. */
+export function fitting(wish: Wish, fleet: CloudFleet, cloud: Cloud, isWanted = (_offer: Offer) => true): Offer[] {
+  let types = typesFor(wish, fleet, cloud)
+    .map(({ type, offers }) => ({ type, offers: offers.filter(isWanted) }))
+    .filter(({ offers: [offer] }) => offer && needIn(wish, fleet, offer, roomOn(offer)));
   // Each of these gives way only where nothing else would do.
   const preferences: ((type: InstanceType) => boolean)[] = [
     ({ gpus }) => !gpus,
     ({ arch }) => arch === "x86",
-    ({ isOdd }) => !isOdd,
+    ({ isOdd }) => !isOdd || isNamed(wish, fleet),
   ];
   for (const prefers of preferences) {
     if (types.some(({ type }) => prefers(type))) types = types.filter(({ type }) => prefers(type));
@@ -171,10 +183,9 @@ export function fitting(wish: Wish, fleet: CloudFleet, cloud: Cloud): Offer[] {
  * far dearer than the best, unless the job has named its own price.
  */
 export function shortlist(wish: Wish, fleet: CloudFleet, offers: Offer[]): Offer[] {
-  const affordable = offers.filter((offer) => accepts(wish, fleet, offer));
   const hasLimit = Number.isFinite(maxPriceOf(wish.instance, fleet.instance));
   const kept = markets.flatMap((market) => {
-    const inMarket = affordable.filter((offer) => offer.market === market);
+    const inMarket = offers.filter((offer) => offer.market === market);
     const types = [...new Set(inMarket.map(({ type }) => type))].slice(0, cloudLimits.typesTried);
     const [best] = inMarket;
     const measure = (offer: Offer) =>

@@ -1,15 +1,15 @@
 // For the jobs that no host can take now: which instances to launch, and what to tell each job. And which to end.
-import { type Host, isIdle, isLeaving, outOfService } from "../host.ts";
+import { type Host, isBooting, isIdle, isLeaving } from "../host.ts";
 import type { Job, Waiting } from "../job.ts";
-import { cloudLimits, cloudPatience } from "../limits.ts";
+import { cloudLimits } from "../limits.ts";
 import type { Decision } from "../placement.ts";
 import { asOutgrown } from "../refusal.ts";
 import { forbidden } from "../rules.ts";
 import { requestOf } from "../sizing.ts";
-import { counted, SECOND } from "../units.ts";
+import { counted } from "../units.ts";
 import type { CloudFleet } from "./fleet.ts";
 import { describeOffer, type Offer } from "./instance.ts";
-import { blockOn, type Ledger, slotName, slotsLeft } from "./ledger.ts";
+import { blockOn, isUnder, type Ledger, slotName, slotsLeft } from "./ledger.ts";
 import { ANYTHING, accepts, type Cloud, cheaperFirst, fitting, maxPriceOf, shortlist, type Wish } from "./offers.ts";
 import { type Candidate, pack } from "./packing.ts";
 import { awaitCatalogue, givenUp, launching, noOffer, whileBlocked } from "./waits.ts";
@@ -36,6 +36,8 @@ export class Scaler {
   readonly #hosts: Host[];
   readonly #now: number;
   readonly #offers = new Map<string, { all: Offer[]; best: Offer[] }>();
+  /** Hosts that a job further up the queue is waiting for. */
+  readonly #awaited = new Set<string>();
   #ledger: Ledger;
 
   constructor(cloud: Cloud, hosts: Host[], now: number) {
@@ -135,6 +137,7 @@ export class Scaler {
     const fleets = fleetsFor(job, cloud);
     // A host that will have room is waited for, for as long as it takes.
     const isBusy = otherwise.kind === "wait" && otherwise.waiting.reason !== "out_of_service";
+    if (otherwise.kind === "wait" && otherwise.busyHost) this.#awaited.add(otherwise.busyHost);
     if (fleets.length === 0 || isBusy) return otherwise;
     const verdict = givenUp(job, this.#now);
     if (verdict) return { kind: "refuse", verdict };
@@ -144,12 +147,14 @@ export class Scaler {
     const full = options.find(({ block }) => !block)?.fleet;
     if (full) return { kind: "wait", waiting: this.#makeWayIn(full) };
     const blocks = options.flatMap(({ block }) => block ?? []);
-    if (blocks.length > 0)
-      return whileBlocked(
-        job,
-        blocks,
-        this.#hosts.some(({ instance }) => instance?.id),
+    if (blocks.length > 0) {
+      const holders = this.#hosts.filter(
+        ({ instance }) => instance?.id && blocks.some((block) => isUnder(block, instance)),
       );
+      if (!holders.some((host) => this.#isGoing(host) && isIdle(host)))
+        this.displaced.push(...this.#spare(holders).filter(isIdle).slice(0, 1));
+      return whileBlocked(job, blocks, holders.length > 0);
+    }
     if (otherwise.kind !== "refuse" || otherwise.verdict.reason === "no_capacity") return otherwise;
     return { kind: "refuse", verdict: asOutgrown(job, noOffer(job, wishOf(job), fleets, cloud, otherwise.verdict)) };
   }
@@ -158,23 +163,32 @@ export class Scaler {
   #makeWayIn(fleet: CloudFleet): Waiting {
     const isFleetsCap = this.#slotsLeft(fleet).inFleet <= 0;
     const inTheWay = this.#hosts.filter((host) => host.instance && (!isFleetsCap || host.fleet === fleet.name));
-    const isGoing = (host: Host) => isLeaving(host) || this.displaced.includes(host);
-    const load = (host: Host) => Object.keys(host.reservations).length;
-    const [next] = inTheWay
-      .filter((host) => host.instance?.readyAt !== undefined && !isGoing(host))
-      .sort((a, b) => load(a) - load(b));
-    if (next && !inTheWay.some((host) => isGoing(host) && (isIdle(host) || !isIdle(next)))) this.displaced.push(next);
+    const [next] = this.#spare(inTheWay);
+    if (next && !inTheWay.some((host) => this.#isGoing(host) && (isIdle(host) || !isIdle(next))))
+      this.displaced.push(next);
     const cap = isFleetsCap
       ? `${fleet.name} is at its limit of ${counted(fleet.nodes.max ?? 0, "instance")}`
       : `The stack is at its maxInstances of ${this.#cloud.maxInstances}`;
     return { reason: "busy", message: `Waiting for an instance to end. ${cap}, and none of them suits this job.` };
   }
 
+  #isGoing(host: Host): boolean {
+    return isLeaving(host) || this.displaced.includes(host);
+  }
+
+  /** Those that could make way, the least busy first. */
+  #spare(hosts: Host[]): Host[] {
+    const load = (host: Host) => Object.keys(host.reservations).length;
+    return hosts
+      .filter((host) => !isBooting(host) && !this.#isGoing(host) && !this.#awaited.has(host.name))
+      .sort((a, b) => load(a) - load(b));
+  }
+
   #offersIn(wish: Wish, fleet: CloudFleet) {
     const key = JSON.stringify([wish, fleet.name]);
     const known = this.#offers.get(key);
     if (known) return known;
-    const all = fitting(wish, fleet, this.#cloud).filter((offer) => accepts(wish, fleet, offer));
+    const all = fitting(wish, fleet, this.#cloud, (offer) => accepts(wish, fleet, offer));
     const found = { all, best: shortlist(wish, fleet, all) };
     this.#offers.set(key, found);
     return found;
@@ -187,31 +201,4 @@ export class Scaler {
   #blockOn({ name }: CloudFleet, offer: Offer, isWarm = false) {
     return blockOn(this.#ledger, name, offer, isWarm, this.#now);
   }
-}
-
-/** Of hosts that no job is about to take, those that have been idle too long, or that their fleet has no place for. */
-export function overdue(hosts: Host[], wanted: Set<string>, { fleets }: Cloud, now: number): Host[] {
-  const ending: Host[] = [];
-  for (const host of hosts) {
-    const { instance } = host;
-    if (!instance || isLeaving(host)) continue;
-    const fleet = fleets.find(({ name }) => name === host.fleet);
-    const staying = hosts.filter(
-      (other) => other.fleet === host.fleet && !isLeaving(other) && !ending.includes(other),
-    ).length;
-    const idleMs = isIdle(host) && !wanted.has(host.name) ? now - (instance.idleSince ?? Number.POSITIVE_INFINITY) : -1;
-    const fleetSeconds = fleet?.instance.idleSeconds ?? cloudPatience.idleMs / SECOND;
-    const limitMs =
-      SECOND *
-      Math.min(
-        instance.idleSeconds ?? Number.POSITIVE_INFINITY,
-        fleetSeconds === "off" ? Number.POSITIVE_INFINITY : fleetSeconds,
-      );
-    const isSpare =
-      !fleet ||
-      (idleMs >= 0 && staying > (fleet.nodes.max ?? staying)) ||
-      (idleMs >= limitMs && staying > fleet.nodes.min);
-    if (isSpare || (idleMs >= cloudPatience.ailingMs && outOfService(host))) ending.push(host);
-  }
-  return ending;
 }

@@ -12,7 +12,7 @@ import { describeFault, faultOf, faultVerdict, kindOf, type LaunchFault } from "
 import type { CloudFleet } from "./fleet.ts";
 import { describeOffer } from "./instance.ts";
 import type { Block, Ledger } from "./ledger.ts";
-import { type Cloud, cheaperFirst, fitting, maxPriceOf, roomOn, typesFor, type Wish } from "./offers.ts";
+import { type Cloud, cheaperFirst, maxPriceOf, needIn, roomOn, typesFor, type Wish } from "./offers.ts";
 
 const isShortage = ({ kind }: LaunchFault) => kind === "shortage" || kind === "quota";
 
@@ -62,9 +62,9 @@ export function awaitBoot(job: Job, { name, instance }: Host): Waiting {
   };
 }
 
-/** Every offer has failed lately. `hasInstances` says that some of the quota is Berth's to give back. */
-export function whileBlocked(job: Job, blocks: Block[], hasInstances: boolean): Decision {
-  const passes = ({ kind }: Block) => kind !== "setup" && (kind !== "quota" || hasInstances);
+/** Every offer has failed lately. `holdsQuota` says that some of the quota is Berth's to give back. */
+export function whileBlocked(job: Job, blocks: Block[], holdsQuota: boolean): Decision {
+  const passes = ({ kind }: Block) => kind !== "setup" && (kind !== "quota" || holdsQuota);
   const [block] = blocks.toSorted((a, b) => Number(passes(b)) - Number(passes(a)) || b.until - a.until);
   if (!block) throw new Error(`${job.id} has no block to wait for.`);
   if (!passes(block)) return { kind: "refuse", verdict: faultVerdict(block, "No instance can be launched.") };
@@ -103,7 +103,10 @@ export function noOffer(job: Job, wish: Wish, fleets: CloudFleet[], cloud: Cloud
 
   const [cheapest] = willing
     .flatMap((fleet) =>
-      fitting(wish, fleet, cloud).map((offer) => ({ ...offer, limit: maxPriceOf(wish.instance, fleet.instance) })),
+      typesFor(wish, fleet, cloud)
+        .flatMap(({ offers }) => offers)
+        .filter((offer) => needIn(wish, fleet, offer, roomOn(offer)))
+        .map((offer) => ({ ...offer, limit: maxPriceOf(wish.instance, fleet.instance) })),
     )
     .sort(cheaperFirst);
   if (cheapest) {

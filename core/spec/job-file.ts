@@ -72,6 +72,12 @@ const keys = {
   ports: portsField.default([]).describe("Forwarded from your machine while you are attached: PORT, or LOCAL:JOB."),
   volumes: volumesField.default([]).describe("Folders of the host, as /HOST/PATH:/PATH. The fleet must allow them."),
   privileged: z.boolean().default(false).describe("The fleet must allow it."),
+  role: z
+    .string()
+    .min(1)
+    .max(inputLimits.nameLength)
+    .optional()
+    .describe("One of the stack's jobRoles, whose credentials the job gets."),
   resources: resourcesField.prefault({}),
   max_duration: durationOrOff
     .refine((seconds) => seconds !== 0, "must be at least 1s, or off.")
@@ -97,7 +103,6 @@ export const jobFile = fields(
   {
     ...Object.fromEntries(resourceKeys.map((key) => [key, `belongs under resources, as "resources.${key}".`])),
     ssh_config: 'belongs in a fleet file, which starts with "type: fleet".',
-    role: "is not supported.",
     ...refusedKeys,
   },
 ).transform(
@@ -125,6 +130,7 @@ export const jobFile = fields(
     ports: file.ports,
     volumes: file.volumes,
     privileged: file.privileged,
+    role: file.role,
     python: file.python,
     nvcc: file.nvcc,
     instance: instanceChoiceOf(file),

@@ -32,6 +32,7 @@ export const jobSpec = z.object({
   ports: z.array(forward).default([]),
   volumes: z.array(volume).default([]),
   privileged: z.boolean().default(false),
+  role: z.string().optional(),
   python: z.string().optional(),
   nvcc: z.boolean().default(false),
   instance: instanceChoice.prefault({}),

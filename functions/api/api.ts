@@ -1,29 +1,34 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { accessRequest } from "../../core/guests.ts";
-import { openAttempt, viewOf } from "../../core/job.ts";
+import { type Job, openAttempt } from "../../core/job.ts";
 import { stopRequested } from "../../core/lifecycle.ts";
 import { inputLimits } from "../../core/limits.ts";
+import { openApi } from "../../core/openapi.ts";
+import { queries } from "../../core/routes.ts";
 import { parseJob } from "../../core/spec/job-file.ts";
 import { formatSize } from "../../core/units.ts";
 import { admitGuest } from "../hosts/guests.ts";
 import { type Services, Unreachable } from "../services.ts";
 import { addArchiveRoutes, requireUploaded } from "./archives.ts";
 import { bears } from "./bearer.ts";
-import { findJob, listJobs, listQuery } from "./find.ts";
+import { type ApiContext, type Caller, requireOwner, viewFor } from "./caller.ts";
+import { diagnose } from "./doctor.ts";
+import { findJob, listJobs } from "./find.ts";
 import { addFleetRoutes } from "./fleets.ts";
-import { logQuery, logResponse, readLog } from "./logs.ts";
+import { logResponse, readLog } from "./logs.ts";
 import { offersFor } from "./offers.ts";
 import { invalidBody, jsonBody, parseBody, parseQuery, Refusal } from "./problem.ts";
 import { addSecretRoutes } from "./secrets.ts";
-import { submit } from "./submit.ts";
+import { requireRole, submit } from "./submit.ts";
 
-export type Api = Hono<{ Variables: { caller: string } }>;
+export type Api = Hono<{ Variables: { caller: Caller } }>;
 
 /** `identify` names the caller, or throws a `Refusal`. */
-export function createApi(services: Services, identify: (context: Context) => string): Api {
+export function createApi(services: Services, identify: (context: Context) => Caller): Api {
   const { jobs, hosts, queues, clock, log } = services;
   const api: Api = new Hono();
+  const view = (context: ApiContext, job: Job) => viewFor(context.var.caller, job, clock.now());
 
   // The one route that takes a host's own token in place of a caller's identity.
   api.post("/v1/doorbell/:host{[a-z0-9-]{1,60}}", async (context) => {
@@ -44,10 +49,11 @@ export function createApi(services: Services, identify: (context: Context) => st
   api.post("/v1/jobs", async (context) => {
     const spec = parseJob(await jsonBody(context));
     if (!spec.ok) throw invalidBody(spec.problems);
-    await requireUploaded(services, context.var.caller, spec.value);
+    requireRole(services, spec.value);
+    await requireUploaded(services, context.var.caller.name, spec.value);
     const idempotencyKey = context.req.header("idempotency-key");
-    const { job, isNew } = await submit(services, { owner: context.var.caller, spec: spec.value, idempotencyKey });
-    return context.json(viewOf(job, clock.now()), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
+    const { job, isNew } = await submit(services, { owner: context.var.caller.name, spec: spec.value, idempotencyKey });
+    return context.json(view(context, job), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
   });
 
   api.post("/v1/offers", async (context) => {
@@ -57,37 +63,42 @@ export function createApi(services: Services, identify: (context: Context) => st
   });
 
   api.get("/v1/jobs", async (context) =>
-    context.json(await listJobs(jobs, parseQuery(listQuery, context.req.query()), clock.now())),
+    context.json(await listJobs(jobs, parseQuery(queries.jobs, context.req.query()), (job) => view(context, job))),
   );
 
-  api.get("/v1/jobs/:job", async (context) =>
-    context.json(viewOf(await findJob(jobs, context.req.param("job")), clock.now())),
-  );
+  api.get("/v1/jobs/:job", async (context) => context.json(view(context, await findJob(jobs, context))));
 
   api.get("/v1/jobs/:job/logs", async (context) => {
-    const query = parseQuery(logQuery, context.req.query());
-    const page = await readLog(services, await findJob(jobs, context.req.param("job")), query);
+    const query = parseQuery(queries.logs, context.req.query());
+    const page = await readLog(services, await findJob(jobs, context), query);
     return logResponse(page, context.req.header("accept"));
   });
 
   api.post("/v1/jobs/:job/stop", async (context) => {
-    const found = await findJob(jobs, context.req.param("job"), true);
+    const found = await findJob(jobs, context, true);
+    requireOwner(context.var.caller, found, "stop");
     const job = (await jobs.update(found.id, (latest) => stopRequested(latest, clock.now()), found)) ?? found;
     const attempt = openAttempt(job);
     // A queued job may have been keeping room from those behind it.
     await (attempt ? queues.check({ hosts: [attempt.host] }) : queues.dispatch({ jobIds: [] }));
-    return context.json(viewOf(job, clock.now()), job.verdict ? 200 : 202);
+    return context.json(view(context, job), job.verdict ? 200 : 202);
   });
 
   api.post("/v1/jobs/:job/access", async (context) => {
     const { publicKey } = await parseBody(context, accessRequest);
-    const job = await findJob(jobs, context.req.param("job"), true);
+    const job = await findJob(jobs, context, true);
+    requireOwner(context.var.caller, job, "enter");
     const attempt = job.state === "running" ? openAttempt(job) : undefined;
     const host = attempt && (await hosts.get(attempt.host));
     if (!host) throw new Refusal(409, `${job.name} is not running: its state is ${job.state}.`);
-    log.info("guest admitted", { jobId: job.id, caller: context.var.caller });
+    log.info("guest admitted", { jobId: job.id, caller: context.var.caller.name });
     return context.json(await admitGuest(services, host, attempt.id, publicKey));
   });
+
+  api.get("/v1/doctor", async (context) =>
+    context.json({ caller: context.var.caller.name, checks: await diagnose(services) }),
+  );
+  api.get("/v1/openapi.json", (context) => context.json(openApi()));
 
   addArchiveRoutes(api, services);
   addSecretRoutes(api, services);

@@ -1,10 +1,11 @@
 // Files in and outputs out. Their bytes never pass through the API, which only signs URLs.
-import * as z from "zod";
+
 import type { OutputList, UploadTicket } from "../../core/api.ts";
 import { archive } from "../../core/archive.ts";
 import { filesKey, latestOutputs } from "../../core/blobs.ts";
 import type { Job } from "../../core/job.ts";
 import { inputLimits } from "../../core/limits.ts";
+import { queries } from "../../core/routes.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
 import type { Problem } from "../../core/spec/problems.ts";
 import { counted, formatSize } from "../../core/units.ts";
@@ -13,9 +14,6 @@ import type { Services } from "../services.ts";
 import type { Api } from "./api.ts";
 import { findJob } from "./find.ts";
 import { invalidBody, parseBody, parseQuery, Refusal } from "./problem.ts";
-
-const attemptQuery = z.object({ attempt: z.coerce.number().int().min(1).optional() });
-const partQuery = attemptQuery.extend({ path: z.string(), part: z.coerce.number().int().min(0) });
 
 function outputsAt(job: Job, attempt = job.attempts.length) {
   if (attempt > job.attempts.length)
@@ -32,22 +30,22 @@ export function addArchiveRoutes(api: Api, { jobs, blobs }: Services): void {
         `It is ${counted(wanted.bytes, "byte")}, and the limit is ${formatSize(inputLimits.filesBytes)}.`,
       );
     }
-    const key = filesKey(context.var.caller, wanted);
+    const key = filesKey(context.var.caller.name, wanted);
     const isStored = await blobs.holds(key, wanted.bytes);
     return context.json<UploadTicket>({ upload: isStored ? null : await blobs.uploadUrl(key, wanted) });
   });
 
   api.get("/v1/jobs/:job/outputs", async (context) => {
-    const { attempt } = parseQuery(attemptQuery, context.req.query());
-    const found = outputsAt(await findJob(jobs, context.req.param("job")), attempt);
+    const { attempt } = parseQuery(queries.outputs, context.req.query());
+    const found = outputsAt(await findJob(jobs, context), attempt);
     return context.json<OutputList>({
       outputs: found.map(({ keys, ...output }) => ({ ...output, parts: keys.length })),
     });
   });
 
   api.get("/v1/jobs/:job/outputs/part", async (context) => {
-    const { attempt, path, part } = parseQuery(partQuery, context.req.query());
-    const found = outputsAt(await findJob(jobs, context.req.param("job")), attempt);
+    const { attempt, path, part } = parseQuery(queries.part, context.req.query());
+    const found = outputsAt(await findJob(jobs, context), attempt);
     const key = found.find((output) => output.path === path)?.keys[part];
     if (!key) throw new Refusal(404, `The job has no part ${part} of an output ${JSON.stringify(path)}.`);
     return context.json({ url: await blobs.downloadUrl(key) });

@@ -1,20 +1,28 @@
-import * as z from "zod";
+import type * as z from "zod";
 import type { JobPage } from "../../core/api.ts";
-import { type Job, viewOf } from "../../core/job.ts";
+import type { Job, JobView } from "../../core/job.ts";
 import { batchSizes, inputLimits } from "../../core/limits.ts";
+import type { queries } from "../../core/routes.ts";
 import type { JobStore } from "../store/jobs.ts";
+import type { ApiContext } from "./caller.ts";
 import { Refusal } from "./problem.ts";
 
 const ID_LENGTH = 26;
 
-/** A job is named by its id, by its name (the newest of that name), or by the start of its id. */
-export async function findJob(jobs: JobStore, reference: string, preferUnfinished = false): Promise<Job> {
+/** How many of the newest jobs of one name are looked through, for the caller's own. */
+const NAMESAKES = 20;
+
+/** A job is named by its id, by its name, or by the start of its id. A name means the caller's own newest, if they have one. */
+export async function findJob(jobs: JobStore, context: ApiContext, preferUnfinished = false): Promise<Job> {
+  const reference = context.req.param("job") ?? "";
   if (reference.length > inputLimits.nameLength) throw new Refusal(404, "No job has so long a name.");
   const byId = reference.length === ID_LENGTH ? await jobs.get(reference.toUpperCase()) : undefined;
   if (byId) return byId;
 
-  const named = await jobs.getAll((await jobs.newestNamed(reference, preferUnfinished ? 20 : 1)).map(({ id }) => id));
-  if (named[0]) return named.find(({ verdict }) => !verdict) ?? named[0];
+  const named = await jobs.getAll((await jobs.newestNamed(reference, NAMESAKES)).map(({ id }) => id));
+  const own = named.filter(({ owner }) => owner === context.var.caller.name);
+  const likely = own.length > 0 ? own : named;
+  if (likely[0]) return likely.find(({ verdict }) => preferUnfinished && !verdict) ?? likely[0];
 
   const ids = (await jobs.withIdPrefix(reference.toUpperCase(), 2)).map(({ id }) => id);
   if (ids.length > 1)
@@ -24,20 +32,11 @@ export async function findJob(jobs: JobStore, reference: string, preferUnfinishe
   return job;
 }
 
-export const listQuery = z.object({
-  all: z.stringbool().default(false),
-  limit: z.coerce.number().int().min(1).max(batchSizes.listPage).default(batchSizes.listPage),
-  cursor: z
-    .string()
-    .regex(/^(all|queued|placed)\.[\w#]{0,40}$/, "is not one that a page gave.")
-    .optional(),
-});
-
 /** Every job, newest first; or the unfinished ones, queued and then placed, so that one on the move is not missed. */
 export async function listJobs(
   jobs: JobStore,
-  { all, limit, cursor }: z.infer<typeof listQuery>,
-  now: number,
+  { all, limit, cursor }: z.infer<typeof queries.jobs>,
+  view: (job: Job) => JobView,
 ): Promise<JobPage> {
   const [from, after] = cursor?.split(".") ?? [all ? "all" : "queued"];
   const page: JobPage = { jobs: [], next: null };
@@ -52,7 +51,7 @@ export async function listJobs(
       last = sortKey;
       const job = records.get(id);
       if (!job || (list !== "all" && job.verdict) || page.jobs.some((shown) => shown.id === id)) continue;
-      page.jobs.push(viewOf(job, now));
+      page.jobs.push(view(job));
       bytes += Buffer.byteLength(JSON.stringify(job));
     }
   }

@@ -1,19 +1,17 @@
-import * as z from "zod";
 import { cloudFleetFile } from "../../core/cloud/fleet.ts";
 import { fleetsOf } from "../../core/fleet.ts";
 import { type Host, isIdle, isLeaving, LOCAL_FLEET } from "../../core/host.ts";
 import { batchSizes } from "../../core/limits.ts";
+import { queries } from "../../core/routes.ts";
 import { fleetName, fleetRequest } from "../../core/ssh.ts";
 import { survey } from "../cloud/survey.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";
 import type { Api } from "./api.ts";
 import { applyFleet } from "./apply-fleet.ts";
+import { requireAdmin } from "./caller.ts";
 import { applyCloudFleet, cloudFleets } from "./cloud-fleets.ts";
 import { jsonBody, parsed, parseQuery, Refusal } from "./problem.ts";
-
-const flag = z.stringbool().default(false);
-const listQuery = z.object({ cursor: z.string().max(100).optional() });
 
 /** In these routes `:name` is a fleet's, or one host's. */
 export function addFleetRoutes(api: Api, services: Services): void {
@@ -36,12 +34,22 @@ export function addFleetRoutes(api: Api, services: Services): void {
   const isCloud = async (name: string) => (await cloudFleets(services)).some((fleet) => fleet.name === name);
 
   api.get("/v1/fleets", async (context) => {
-    const names = await hosts.names(batchSizes.hostPage + 1, parseQuery(listQuery, context.req.query()).cursor);
+    const names = await hosts.names(batchSizes.hostPage + 1, parseQuery(queries.fleets, context.req.query()).cursor);
     const page = names.slice(0, batchSizes.hostPage);
     return context.json({
       fleets: fleetsOf(await hosts.getAll(page), await cloudFleets(services)),
       next: names.length > page.length ? page.at(-1) : null,
     });
+  });
+
+  api.use("/v1/fleets/:name/*", (context, next) => {
+    requireAdmin(context.var.caller);
+    services.log.info("fleet changed", {
+      method: context.req.method,
+      path: context.req.path,
+      caller: context.var.caller.name,
+    });
+    return next();
   });
 
   api.put("/v1/fleets/:name", async (context) => {
@@ -58,7 +66,7 @@ export function addFleetRoutes(api: Api, services: Services): void {
   });
 
   api.post("/v1/fleets/:name/drain", async (context) => {
-    const intent = parseQuery(z.object({ undo: flag }), context.req.query()).undo ? "serve" : "drain";
+    const intent = parseQuery(queries.drain, context.req.query()).undo ? "serve" : "drain";
     if (await isCloud(context.req.param("name")))
       throw new Refusal(409, "A cloud fleet would only launch more. Drain one of its hosts, or remove it.");
     const changed = await change(context.req.param("name"), (host) => (isLeaving(host) ? host : { ...host, intent }));
@@ -66,7 +74,7 @@ export function addFleetRoutes(api: Api, services: Services): void {
   });
 
   api.delete("/v1/fleets/:name", async (context) => {
-    const intent = parseQuery(z.object({ force: flag }), context.req.query()).force ? "evict" : "remove";
+    const intent = parseQuery(queries.remove, context.req.query()).force ? "evict" : "remove";
     if (context.req.param("name") === LOCAL_FLEET)
       throw new Refusal(409, "The local fleet cannot be removed, only drained.");
     const name = context.req.param("name");

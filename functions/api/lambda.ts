@@ -1,16 +1,24 @@
-import { handle } from "hono/aws-lambda";
+import { handle, type LambdaEvent } from "hono/aws-lambda";
 import * as z from "zod";
+import { ADMIN_PREFIX, gatewayRoutes } from "../../core/routes.ts";
+import { accountChecks } from "../aws/account-checks.ts";
 import { awsServices } from "../aws/services.ts";
 import { createApi } from "./api.ts";
+import { ownerOf } from "./caller.ts";
 import { Refusal } from "./problem.ts";
 
-const signed = z.object({ authorizer: z.object({ iam: z.object({ userArn: z.string() }) }) });
+const signed = z.object({ routeKey: z.string(), authorizer: z.object({ iam: z.object({ userArn: z.string() }) }) });
 
-export const handler = handle(
-  createApi(awsServices(process.env), ({ env }) => {
+const serve = handle(
+  createApi({ ...awsServices(process.env), diagnose: accountChecks(process.env) }, ({ env }) => {
     // API Gateway has checked the signature. This keeps a route that lost its authorizer from being open.
     const request = signed.safeParse(env.requestContext);
     if (!request.success) throw new Refusal(403, "Sign the request with AWS Signature Version 4.");
-    return request.data.authorizer.iam.userArn;
+    const { routeKey, authorizer } = request.data;
+    // By the route that IAM allowed, and not by the path, which `..` could change afterwards.
+    return { name: ownerOf(authorizer.iam.userArn), isAdmin: gatewayRoutes.admin.includes(routeKey) };
   }),
 );
+
+export const handler = (event: LambdaEvent) =>
+  serve("rawPath" in event ? { ...event, rawPath: event.rawPath.replace(`${ADMIN_PREFIX}/v1/`, "/v1/") } : event);

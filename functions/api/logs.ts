@@ -1,21 +1,17 @@
-import * as z from "zod";
+import type * as z from "zod";
 import { chunkOf, type LogPage, rawLog } from "../../core/api.ts";
 import type { Job } from "../../core/job.ts";
 import { followed } from "../../core/lifecycle.ts";
 import { coalesce, decodeFrames } from "../../core/log-frames.ts";
+import type { queries } from "../../core/routes.ts";
 import { counted } from "../../core/units.ts";
 import type { Services } from "../services.ts";
 import { Refusal } from "./problem.ts";
 
-export const logQuery = z.object({
-  attempt: z.coerce.number().int().min(1).optional(),
-  cursor: z.coerce.number().int().min(0).default(0),
-});
-
 type Page = Omit<LogPage, "chunks"> & { bytes: Buffer };
 
 /** `job` was read before the log is, so an attempt that it shows as closed has nothing more to come. */
-export async function readLog(services: Services, job: Job, query: z.infer<typeof logQuery>): Promise<Page> {
+export async function readLog(services: Services, job: Job, query: z.infer<typeof queries.logs>): Promise<Page> {
   const attempt = job.attempts.at((query.attempt ?? 0) - 1);
   if (!attempt && query.attempt && job.verdict) {
     throw new Refusal(404, `Job ${job.id} had ${counted(job.attempts.length, "attempt")}.`);

@@ -8,6 +8,7 @@ import { text } from "../../core/spec/values.ts";
 import { formatSize } from "../../core/units.ts";
 import type { Services } from "../services.ts";
 import type { Api } from "./api.ts";
+import { requireAdmin } from "./caller.ts";
 import { parseBody, parseQuery, Refusal } from "./problem.ts";
 
 const named = z.object({ name: secretName });
@@ -27,18 +28,20 @@ export function addSecretRoutes(api: Api, { secrets, log }: Services): void {
   });
 
   api.put("/v1/secrets/:name", async (context) => {
+    requireAdmin(context.var.caller);
     const { name } = parseQuery(named, context.req.param(), "");
     await secrets.put(secretPath(name), (await parseBody(context, secretBody)).value);
-    log.info("secret set", { secret: name, caller: context.var.caller });
+    log.info("secret set", { secret: name, caller: context.var.caller.name });
     return context.json({ name });
   });
 
   api.delete("/v1/secrets/:name", async (context) => {
+    requireAdmin(context.var.caller);
     const { name } = parseQuery(named, context.req.param(), "");
     if ((await secrets.get(secretPath(name))) === undefined)
       throw new Refusal(404, `There is no secret named ${name}.`);
     await secrets.delete(secretPath(name));
-    log.info("secret removed", { secret: name, caller: context.var.caller });
+    log.info("secret removed", { secret: name, caller: context.var.caller.name });
     return context.json({ name });
   });
 }

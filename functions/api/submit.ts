@@ -7,7 +7,7 @@ import { inputLimits } from "../../core/limits.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
 import { DAY, SECOND } from "../../core/units.ts";
 import type { Services } from "../services.ts";
-import { Refusal } from "./problem.ts";
+import { invalidBody, Refusal } from "./problem.ts";
 
 const KEY_LIFETIME_MS = 7 * DAY;
 const newId = monotonicFactory();
@@ -16,6 +16,19 @@ export interface Submission {
   owner: string;
   spec: JobSpec;
   idempotencyKey?: string;
+}
+
+export function requireRole({ roles }: Services, { role }: JobSpec): void {
+  if (role === undefined || roles?.names.includes(role)) return;
+  const known = roles?.names.length
+    ? `The stack's jobRoles are: ${roles.names.join(", ")}.`
+    : "The stack has no jobRoles.";
+  throw invalidBody([
+    {
+      path: ["role"],
+      message: roles ? `there is no such role. ${known}` : "local mode has no roles. Pass your own credentials in env.",
+    },
+  ]);
 }
 
 export async function submit(services: Services, submission: Submission): Promise<{ job: Job; isNew: boolean }> {

@@ -53,13 +53,13 @@ export function awsCatalogue(sources: CatalogueSources): CloudServices["catalogu
 
     async refresh() {
       const before = await load();
-      const isFresh = before && !before.priceError && clock.now() - before.readAt < cloudPatience.catalogueMs.types;
+      const isFresh = before && clock.now() - before.readAt < cloudPatience.catalogueMs.types;
       const { subnets, types, readAt } = isFresh ? before : await readTypes(sources);
       // Where prices cannot be read, the last that could be stand.
       const errors: string[] = [];
       const orNothing = (error: unknown): undefined => void errors.push(messageOf(error));
       const [prices, spot] = await Promise.all([
-        isFresh ? undefined : onDemandPrices(pricing, region).catch(orNothing),
+        isFresh && !before.priceError ? undefined : onDemandPrices(pricing, region).catch(orNothing),
         spotPrices(ec2, clock.now()).catch(orNothing),
       ]);
       const old = new Map(before?.types.map((type) => [type.name, type]));
@@ -71,6 +71,7 @@ export function awsCatalogue(sources: CatalogueSources): CloudServices["catalogu
       const after: Catalogue = { format: 1, readAt, subnets, types: priced, priceError: errors[0] };
       await s3.send(new PutObjectCommand({ Bucket, Key, Body: JSON.stringify(after) }));
       cached = undefined;
+      if (errors[0]) throw new Error(errors[0]);
     },
   };
 }

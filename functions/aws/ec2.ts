@@ -139,6 +139,12 @@ export function ec2Adapter({ ec2, launcher, ssm }: Ec2Clients, deployment: strin
       return sightingOf(instance);
     },
 
+    async tryLaunch(request) {
+      await ec2.send(new RunInstancesCommand({ ...runInstancesInput(request), DryRun: true })).catch((error) => {
+        if (error.name !== "DryRunOperation") throw error;
+      });
+    },
+
     find: async (clientToken) => (await describe({ Name: "client-token", Values: [clientToken] }))[0],
     list: () =>
       describe({ Name: "instance-state-name", Values: ["pending", "running", "shutting-down", "stopping", "stopped"] }),

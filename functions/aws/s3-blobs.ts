@@ -1,7 +1,16 @@
-import { GetObjectCommand, HeadObjectCommand, NotFound, PutObjectCommand, type S3Client } from "@aws-sdk/client-s3";
+import {
+  DeleteObjectsCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  NotFound,
+  PutObjectCommand,
+  paginateListObjectsV2,
+  type S3Client,
+} from "@aws-sdk/client-s3";
 import { createPresignedPost } from "@aws-sdk/s3-presigned-post";
 import { getSignedUrl } from "@aws-sdk/s3-request-presigner";
 import type { UploadForm } from "../../core/archive.ts";
+import type { Clock } from "../../core/clock.ts";
 import { HOUR, MiB, SECOND } from "../../core/units.ts";
 import type { BlobStore } from "../services.ts";
 
@@ -15,12 +24,23 @@ export async function formFor(client: S3Client, Bucket: string, prefix: string):
   return { ...(await createPresignedPost(client, { Bucket, Key, Conditions, Expires: expiresIn })), prefix };
 }
 
-export const s3Blobs = (client: S3Client, Bucket: string): BlobStore => ({
+export const deleteUnder = (client: S3Client, Bucket: string) => async (Prefix: string) => {
+  for await (const { Contents = [] } of paginateListObjectsV2({ client }, { Bucket, Prefix })) {
+    if (Contents.length === 0) continue;
+    const Delete = { Objects: Contents.map(({ Key }) => ({ Key })), Quiet: true };
+    // Its failures come inside a success.
+    const [failed] = (await client.send(new DeleteObjectsCommand({ Bucket, Delete }))).Errors ?? [];
+    if (failed) throw new Error(`${failed.Key} could not be deleted: ${failed.Message}`);
+  }
+};
+
+/** The bucket deletes files at `retentionMs`. From half of that on they are uploaded again, so as to outlast a job. */
+export const s3Blobs = (client: S3Client, Bucket: string, retentionMs: number, clock: Clock): BlobStore => ({
   async holds(Key, bytes) {
     const found = await client.send(new HeadObjectCommand({ Bucket, Key })).catch((error) => {
       if (!(error instanceof NotFound)) throw error;
     });
-    return found?.ContentLength === bytes;
+    return found?.ContentLength === bytes && clock.now() - (found.LastModified?.getTime() ?? 0) < retentionMs / 2;
   },
 
   downloadUrl: (Key) => getSignedUrl(client, new GetObjectCommand({ Bucket, Key }), { expiresIn }),

@@ -8,10 +8,11 @@ import { S3Client } from "@aws-sdk/client-s3";
 import { SFNClient } from "@aws-sdk/client-sfn";
 import { SQSClient } from "@aws-sdk/client-sqs";
 import { SSMClient } from "@aws-sdk/client-ssm";
+import { STSClient } from "@aws-sdk/client-sts";
 import { systemClock as clock } from "../../core/clock.ts";
 import { cloudSettings } from "../../core/cloud/fleet.ts";
 import { stackEnvironment } from "../../core/stack-environment.ts";
-import { SECOND } from "../../core/units.ts";
+import { DAY } from "../../core/units.ts";
 import { sshLink } from "../hosts/ssh-link.ts";
 import type { CloudyServices } from "../services.ts";
 import { CloudStore } from "../store/cloud.ts";
@@ -21,34 +22,33 @@ import { awsCatalogue } from "./catalogue.ts";
 import { ec2Adapter } from "./ec2.ts";
 import { ecrLogin } from "./ecr-login.ts";
 import { invokeLink } from "./invoke-link.ts";
+import { jobRoles } from "./job-roles.ts";
+import { cloudWatchMetrics } from "./metrics.ts";
 import { pricingRegionFor } from "./prices.ts";
-import { s3Blobs } from "./s3-blobs.ts";
+import { deleteUnder, s3Blobs } from "./s3-blobs.ts";
 import { s3Logs } from "./s3-logs.ts";
 import { sqsQueues } from "./sqs-queues.ts";
 import { ssmSecrets } from "./ssm-secrets.ts";
 import { stepFunctions } from "./step-functions.ts";
-
-/** The SDK has no timeout of its own, and without the flag it only warns of one. */
-const bounded = {
-  requestHandler: { connectionTimeout: 2 * SECOND, requestTimeout: 8 * SECOND, throwOnRequestTimeout: true },
-};
+import { bounded } from "./timeouts.ts";
 
 /** Less than the pause before a launch is sent again. */
-const patient = { requestHandler: { ...bounded.requestHandler, requestTimeout: 15 * SECOND } };
+const EC2_SECONDS = 15;
 
 /** Longer than `link` may run. */
-const slow = { requestHandler: { ...bounded.requestHandler, requestTimeout: 205 * SECOND } };
+const LINK_SECONDS = 205;
 
 export function awsServices(environment: NodeJS.ProcessEnv): CloudyServices {
   const env = stackEnvironment.parse(environment);
   const region = environment.AWS_REGION ?? "";
-  const table = { client: new DynamoDBClient(bounded), name: env.BERTH_TABLE, clock };
-  const [ssm, ec2] = [new SSMClient(bounded), new EC2Client(patient)];
+  const retentionMs = Number(env.BERTH_RETENTION_DAYS) * DAY;
+  const table = { client: new DynamoDBClient(bounded()), name: env.BERTH_TABLE, clock };
+  const [ssm, ec2] = [new SSMClient(bounded()), new EC2Client(bounded(EC2_SECONDS))];
   const settings = cloudSettings.parse(JSON.parse(env.BERTH_CLOUD));
-  const secrets = ssmSecrets(ssm, env.BERTH_PARAMETER_PREFIX, clock);
+  const secrets = ssmSecrets(ssm, env.BERTH_PARAMETER_PREFIX, clock, settings.kmsKeyId);
   // By default a presigned PUT carries the checksum of an empty body, and every GET asks for one.
   const s3 = new S3Client({
-    ...bounded,
+    ...bounded(),
     requestChecksumCalculation: "WHEN_REQUIRED",
     responseChecksumValidation: "WHEN_REQUIRED",
   });
@@ -58,26 +58,33 @@ export function awsServices(environment: NodeJS.ProcessEnv): CloudyServices {
     jobs: new JobStore(table),
     hosts: new HostStore(table),
     logs: s3Logs(s3, env.BERTH_BUCKET),
-    blobs: s3Blobs(s3, env.BERTH_BUCKET),
+    blobs: s3Blobs(s3, env.BERTH_BUCKET, retentionMs, clock),
+    retention: { ms: retentionMs, deleteUnder: deleteUnder(s3, env.BERTH_BUCKET) },
+    measure: cloudWatchMetrics(settings.deployment),
+    roles: jobRoles(new STSClient(bounded()), JSON.parse(env.BERTH_JOB_ROLES), env.BERTH_API_URL, region),
     registryLogin: ecrLogin(
-      (region) => new ECRClient({ ...bounded, region }),
+      (region) => new ECRClient({ ...bounded(), region }),
       env.BERTH_ECR_REPOSITORIES.split(","),
       clock,
     ),
-    queues: sqsQueues(new SQSClient(bounded), env.BERTH_DISPATCH_QUEUE, env.BERTH_CHECK_QUEUE),
-    executions: stepFunctions(new SFNClient(bounded), env.BERTH_STATE_MACHINE),
+    queues: sqsQueues(
+      new SQSClient({ ...bounded(), useQueueUrlAsEndpoint: false }),
+      env.BERTH_DISPATCH_QUEUE,
+      env.BERTH_CHECK_QUEUE,
+    ),
+    executions: stepFunctions(new SFNClient(bounded()), env.BERTH_STATE_MACHINE),
     secrets,
     cloud: {
       settings,
       store: new CloudStore(table, settings.fleets),
       ec2: ec2Adapter(
-        { ec2, ssm, launcher: new EC2Client({ ...patient, maxAttempts: 1 }) },
+        { ec2, ssm, launcher: new EC2Client({ ...bounded(EC2_SECONDS), maxAttempts: 1 }) },
         settings.deployment,
         clock,
       ),
       catalogue: awsCatalogue({
         ec2,
-        pricing: new PricingClient({ ...patient, region: pricingRegionFor(region), maxAttempts: 6 }),
+        pricing: new PricingClient({ ...bounded(EC2_SECONDS), region: pricingRegionFor(region), maxAttempts: 6 }),
         s3,
         bucket: env.BERTH_BUCKET,
         region,
@@ -87,7 +94,7 @@ export function awsServices(environment: NodeJS.ProcessEnv): CloudyServices {
     },
     link: sshLink({
       secrets,
-      invoke: invokeLink(new LambdaClient(slow), {
+      invoke: invokeLink(new LambdaClient(bounded(LINK_SECONDS)), {
         inside: env.BERTH_VPC_LINK_FUNCTION,
         outside: env.BERTH_LINK_FUNCTION,
       }),

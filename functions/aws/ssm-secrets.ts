@@ -17,7 +17,7 @@ const unlessMissing = (error: unknown): undefined => {
   if (!(error instanceof ParameterNotFound)) throw error;
 };
 
-export function ssmSecrets(client: SSMClient, prefix: string, clock: Clock): SecretStore {
+export function ssmSecrets(client: SSMClient, prefix: string, clock: Clock, KeyId?: string): SecretStore {
   const cache = new Map<string, { value: string; until: number }>();
   const read = async (path: string) => {
     const found = await client
@@ -29,7 +29,10 @@ export function ssmSecrets(client: SSMClient, prefix: string, clock: Clock): Sec
     async list(folder) {
       const Path = `${prefix}/${folder}`;
       const found = [];
-      for await (const { Parameters = [] } of paginateGetParametersByPath({ client }, { Path }))
+      for await (const { Parameters = [] } of paginateGetParametersByPath(
+        { client },
+        { Path: Path.slice(0, -1), Recursive: true },
+      ))
         found.push(...Parameters);
       return found.map(({ Name = "", LastModifiedDate }) => ({
         name: Name.slice(Path.length),
@@ -50,7 +53,14 @@ export function ssmSecrets(client: SSMClient, prefix: string, clock: Clock): Sec
       if ((await read(path)) === Value) return;
       const Name = `${prefix}/${path}`;
       await client.send(
-        new PutParameterCommand({ Name, Value, Type: "SecureString", Tier: "Intelligent-Tiering", Overwrite: true }),
+        new PutParameterCommand({
+          Name,
+          Value,
+          Type: "SecureString",
+          KeyId,
+          Tier: "Intelligent-Tiering",
+          Overwrite: true,
+        }),
       );
     },
     async delete(path) {

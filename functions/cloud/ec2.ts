@@ -12,6 +12,7 @@ export interface CloudServices {
     /** Changes with whatever of the settings the catalogue depends on. */
     version: string;
     read(): Promise<Catalogue | undefined>;
+    /** It also throws if it has stored the types, but could not read every price. */
     refresh(): Promise<void>;
   };
 }
@@ -32,6 +33,8 @@ export interface Ec2 {
   image(reference: string): Promise<{ id: string; device: string; gibibytes: number }>;
   /** The same request again gives the same instance. */
   launch(request: LaunchRequest): Promise<Sighting>;
+  /** Throws if EC2 would refuse the request. It launches nothing. */
+  tryLaunch(request: LaunchRequest): Promise<void>;
   /** Only this deployment's. Reads lag, so a new one may be missing. */
   find(clientToken: string): Promise<Sighting | undefined>;
   /** Those of this deployment's that have not been terminated. */

@@ -1,23 +1,18 @@
 // A launch is three writes and a call: a slot in the ledger, the host's record with the exact request, RunInstances,
 // and the instance's id on the record. After a crash at any point, the host's next check or the sweep carries on.
-import { randomBytes, randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { faultOf, kindOf, type LaunchFault } from "../../core/cloud/faults.ts";
-import { describeOffer, type Instance, type LaunchRequest, tagKeys } from "../../core/cloud/instance.ts";
-import { type Ledger, slotName, withFault, withoutSlots, withSlot } from "../../core/cloud/ledger.ts";
+import { describeOffer } from "../../core/cloud/instance.ts";
+import { isUnder, type Ledger, slotName, withFault, withoutSlots, withSlot } from "../../core/cloud/ledger.ts";
 import type { Launch } from "../../core/cloud/scaling.ts";
-import { INSTANCE_USER, userData } from "../../core/cloud/user-data.ts";
 import { withLaunchFault } from "../../core/cloud/waits.ts";
 import { messageOf } from "../../core/errors.ts";
-import { type Host, newHost, withInstance } from "../../core/host.ts";
-import { cloudLimits, cloudPatience } from "../../core/limits.ts";
-import { requestOf } from "../../core/sizing.ts";
-import { GiB } from "../../core/units.ts";
+import { type Host, withInstance } from "../../core/host.ts";
+import { cloudPatience } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { CloudyServices } from "../services.ts";
+import { claimed, type InstanceHost, isInstance } from "./claim.ts";
 import type { Sighting } from "./ec2.ts";
-
-export type InstanceHost = Host & { instance: Instance };
-export const isInstance = (host: Host | undefined): host is InstanceHost => !!host?.instance;
 
 const codeIn = (error: unknown) => (error instanceof Error ? error.name : "");
 
@@ -52,76 +47,12 @@ export async function launch(
   if (!(name in slots)) return true;
   if (pacedAt > clock.now()) await clock.sleep(pacedAt - clock.now());
 
-  const host = claimed(services, name, plan, image, key);
+  const { host } = claimed(services, name, plan, image, key);
   await hosts.create(name, host);
   log.info("launching", { host: name, offer: describeOffer(offer), jobIds });
   if (!(await sendLaunch(services, host))) return false;
   await Promise.all(cloudPatience.bootChecksSeconds.map((seconds) => queues.check({ hosts: [name] }, seconds)));
   return true;
-}
-
-function claimed(
-  { cloud: { settings }, clock }: CloudyServices,
-  name: string,
-  { fleet, offer, jobs, maxPrice }: Launch,
-  image: { id: string; device: string; gibibytes: number },
-  key: NonNullable<Ledger["key"]>,
-): InstanceHost {
-  const asked = jobs.map((job) => requestOf(job).diskBytes.min ?? 0);
-  const wanted = Math.max(
-    asked.reduce((sum, bytes) => sum + bytes, 0),
-    fleet.resources.diskBytes.min ?? 0,
-  );
-  const isUnstated = !fleet.resources.diskBytes.min && (asked.includes(0) || jobs.length === 0);
-  // The image's own size is room for the system, and the filesystem takes a little of the rest.
-  const gibibytes = Math.max(
-    image.gibibytes + Math.ceil((wanted * 1.02) / GiB),
-    isUnstated ? cloudLimits.defaultDiskBytes / GiB : 0,
-  );
-  const tags = jobs[0]?.spec.instance.tags ?? {};
-  const request: LaunchRequest = {
-    clientToken: randomUUID(),
-    type: offer.type,
-    subnetId: offer.subnetId,
-    securityGroupId: settings.securityGroupId,
-    spot: offer.market === "spot" ? { maxPrice } : undefined,
-    imageId: image.id,
-    disk: { device: image.device, gibibytes, kmsKeyId: settings.kmsKeyId },
-    userData: userData(key.public),
-    tags: {
-      Name: `berth-${name}`,
-      ...tags,
-      ...fleet.instance.tags,
-      [tagKeys.deployment]: settings.deployment,
-      [tagKeys.fleet]: fleet.name,
-      [tagKeys.host]: name,
-    },
-  };
-  const idleSeconds = jobs.flatMap(({ spec: { instance } }) =>
-    typeof instance.idleSeconds === "number" ? instance.idleSeconds : [],
-  );
-  const instance: Instance = {
-    ...offer,
-    clientToken: request.clientToken,
-    request,
-    claimedAt: clock.now(),
-    calledAt: clock.now(),
-    mayExist: false,
-    jobIds: jobs.map(({ id }) => id),
-    tags,
-    diskBytes: Math.max(wanted, ((gibibytes - image.gibibytes) * GiB) / 1.02),
-    idleSeconds: idleSeconds.length > 0 ? Math.min(...idleSeconds) : undefined,
-  };
-  // The address follows.
-  const hops = [{ hostname: "pending", port: 22, user: INSTANCE_USER, keys: [key.name], hostKeys: [] }];
-  const ssh = {
-    hops,
-    installId: randomBytes(8).toString("hex"),
-    doorbellToken: randomBytes(32).toString("base64url"),
-    env: fleet.env,
-    node: fleet.node,
-  };
-  return { ...newHost(name, fleet.name), ssh, instance };
 }
 
 /** Sends the host's request, for the first time or again. False if EC2 has said no, and the host has been given up. */
@@ -134,7 +65,7 @@ export async function sendLaunch(services: CloudyServices, host: InstanceHost): 
     seen = await cloud.ec2.launch(request);
   } catch (error) {
     const [code, message] = [codeIn(error), messageOf(error)];
-    const kind = kindOf(code);
+    const kind = kindOf(code, Object(error).$metadata?.httpStatusCode);
     log.warn("launch failed", { host: host.name, code, error: message });
     if (kind === undefined || kind === "throttled") {
       await hosts.update(host.name, (latest) =>
@@ -201,5 +132,11 @@ async function noteFault(
 
 /** For a host that is known to have no instance. */
 export async function forget({ hosts, cloud }: CloudyServices, host: Host): Promise<void> {
-  if (await hosts.delete(host.name, host)) await cloud.store.change((ledger) => withoutSlots(ledger, [host.name]));
+  const { instance } = host;
+  if (!(await hosts.delete(host.name, host))) return;
+  await cloud.store.change((ledger) => ({
+    ...withoutSlots(ledger, [host.name]),
+    // It has given some quota back.
+    blocks: ledger.blocks.filter((block) => !(instance?.id && isUnder(block, instance))),
+  }));
 }

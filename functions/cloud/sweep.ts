@@ -45,7 +45,7 @@ export async function refreshCatalogue({ cloud, queues, clock, log }: CloudyServ
   });
   if (!isOurs) return;
   const error = await cloud.catalogue.refresh().then(() => undefined, messageOf);
-  if (error) log.error("catalogue not refreshed", { error });
+  if (error) log.warn("catalogue not refreshed", { error });
   await cloud.store.change((ledger) => ({
     ...ledger,
     catalogue: { version, error, dueAt: error ? dueAt : clock.now() + spot },

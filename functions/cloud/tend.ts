@@ -17,8 +17,9 @@ import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { abandon, type Loss } from "../hosts/abandon.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { CloudyServices } from "../services.ts";
+import { type InstanceHost, isInstance } from "./claim.ts";
 import { isAlive, type Sighting } from "./ec2.ts";
-import { adopt, forget, giveUp, type InstanceHost, isInstance, sendLaunch } from "./launch.ts";
+import { adopt, forget, giveUp, sendLaunch } from "./launch.ts";
 
 const subjectOf = ({ instance }: InstanceHost) => describeOffer(instance) + (instance.id ? ` (${instance.id})` : "");
 
@@ -132,7 +133,7 @@ export async function hasVanished(services: CloudyServices, host: InstanceHost):
 
   const { code = "", message = `it is ${seen?.state ?? "no longer listed"}` } = seen?.reason ?? {};
   const isReclaimed = isSpotReclaim(code) || host.instance.noticeAt !== undefined;
-  if (isReclaimed) await avoidPool(services, host);
+  await (isReclaimed ? avoidPool(services, host) : pauseIfShortLived(services, host, message));
   await evacuate(services, host, {
     reason: isReclaimed ? "spot_interrupted" : "host_lost",
     message: `${isReclaimed ? "EC2 took back" : "Something other than Berth ended"} ${subjectOf(host)}: ${message.replace(/\.?$/, ".")}`,
@@ -140,6 +141,14 @@ export async function hasVanished(services: CloudyServices, host: InstanceHost):
     ...(isReclaimed && { hint: AVOID_SPOT }),
   });
   return true;
+}
+
+/** Nothing else bounds the launches for `nodes.min` when each instance comes up and then fails. */
+async function pauseIfShortLived({ cloud, clock }: CloudyServices, host: InstanceHost, cause: string): Promise<void> {
+  const { jobIds, readyAt } = host.instance;
+  if (jobIds.length > 0 || readyAt === undefined || clock.now() - readyAt > cloudPatience.bootMs) return;
+  const fault = faultOf("boot", "", `it failed soon after it was ready: ${cause}`, subjectOf(host));
+  await cloud.store.change((ledger) => withFault(ledger, fault, host.fleet, host.instance, true, clock.now()));
 }
 
 export async function avoidPool({ cloud, clock }: CloudyServices, host: InstanceHost): Promise<void> {
@@ -157,9 +166,18 @@ export async function evacuate(services: CloudyServices, { name }: Host, loss: L
   if (isInstance(emptied) && isIdle(emptied)) await terminate(services, emptied);
 }
 
-async function terminate(services: CloudyServices, host: InstanceHost): Promise<void> {
+async function terminate(services: CloudyServices, found: InstanceHost): Promise<void> {
   const { cloud, hosts, queues, clock, log } = services;
-  const { clientToken, calledAt } = host.instance;
+  const ailment = found.silence?.message ?? found.health?.problem?.message;
+  if (ailment && !found.instance.endingAt) await pauseIfShortLived(services, found, ailment);
+  const host = await hosts.update(
+    found.name,
+    (latest) => (latest.instance?.endingAt ? latest : withInstance(latest, { endingAt: clock.now() })),
+    found,
+  );
+  if (!isInstance(host)) return;
+  const { clientToken, calledAt, endingAt = 0 } = host.instance;
+  if (clock.now() - endingAt > cloudPatience.endingMs) services.measure("StuckInstances", 1);
   try {
     const id = host.instance.id ?? (await cloud.ec2.find(clientToken))?.id;
     const state = id && (await cloud.ec2.terminate(id));

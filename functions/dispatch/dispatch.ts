@@ -2,11 +2,12 @@
 // host's revision still keeps them from giving away the same room.
 import pLimit from "p-limit";
 import { shortOf } from "../../core/cloud/waits.ts";
-import { type Host, isLeaving } from "../../core/host.ts";
+import { type Host, isBooting, isLeaving, outOfService } from "../../core/host.ts";
 import { type Job, openAttempt } from "../../core/job.ts";
 import { keptWaiting, placed, refused } from "../../core/lifecycle.ts";
 import { batchSizes, cloudPatience } from "../../core/limits.ts";
 import { type Decision, type Placement, planPass } from "../../core/placement.ts";
+import { SECOND } from "../../core/units.ts";
 import { reserveOrWithdraw } from "../attempts.ts";
 import { instanceKey } from "../cloud/instance-key.ts";
 import { launch } from "../cloud/launch.ts";
@@ -33,6 +34,8 @@ async function round(services: Services, hinted: string[], deadline: number): Pr
   if (queued.length === 0 && !services.cloud) return "done";
 
   const { hosts, cloud } = await survey(services);
+  const settled = hosts.filter((host) => host.intent === "serve" && !isBooting(host));
+  if (settled.length > 0) services.measure("UnhealthyHosts", settled.filter(outOfService).length);
   const { decisions, launches, endings } = planPass(queued, hosts, cloud, clock.now());
   await Promise.all([
     inParallel(hosts, async (host) => {
@@ -78,11 +81,12 @@ async function start(services: Services, job: Job, placement: Placement, host?: 
   const reserved = await reserveOrWithdraw(services, attempt, host);
   if (!reserved) return undefined;
   log.info("attempt placed", { jobId: job.id, attemptId: attempt.id, host: attempt.host });
+  if (attempt.number === 1) services.measure("QueueWait", (clock.now() - Date.parse(job.submittedAt)) / SECOND);
   await executions.start({ attemptId: attempt.id, generation: 1 });
   return reserved;
 }
 
-async function tell({ jobs, clock, log }: Services, job: Job, decision: Decision): Promise<void> {
+async function tell({ jobs, clock, log, measure }: Services, job: Job, decision: Decision): Promise<void> {
   const change = (how: (latest: Job) => Job) => jobs.update(job.id, ifUnmoved(job, how), job);
   if (decision.kind === "wait") {
     const { waiting, fault } = decision;
@@ -90,6 +94,7 @@ async function tell({ jobs, clock, log }: Services, job: Job, decision: Decision
   }
   if (decision.kind === "refuse") {
     await change((latest) => refused(latest, decision.verdict, clock.now()));
+    measure("Verdicts", 1, { reason: decision.verdict.reason });
     log.info("job refused", { jobId: job.id, reason: decision.verdict.reason });
   }
 }

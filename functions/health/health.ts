@@ -13,19 +13,21 @@ import type { QueueEvent } from "../dispatch/dispatch.ts";
 import { checkHost } from "../hosts/check.ts";
 import { inParallel } from "../in-parallel.ts";
 import { checkMessage, hasCloud, type Services } from "../services.ts";
+import { expireJobs } from "./expiry.ts";
 
 /** `executionsLost` says that no execution has survived, as after a restart of local mode. */
 export type HealthEvent = QueueEvent | { executionsLost?: boolean };
 
 export async function health(services: Services, event: HealthEvent): Promise<void> {
   if (!("Records" in event)) {
-    const chores = [() => sweep(services, event.executionsLost === true)];
+    const chores = [() => sweep(services, event.executionsLost === true), () => expireJobs(services)];
     if (hasCloud(services))
       chores.push(
         () => sweepInstances(services),
         () => refreshCatalogue(services),
       );
-    return void (await inParallel(chores, (chore) => chore()));
+    await inParallel(chores, (chore) => chore());
+    return services.measure("Sweeps", 1);
   }
   const names = event.Records.flatMap(({ body }) => checkMessage.parse(JSON.parse(body)).hosts);
   await inParallel([...new Set(names)], (name) => checkHost(services, name));

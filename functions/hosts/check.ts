@@ -1,7 +1,7 @@
 // A full check of one host: it makes the shim, the reservations and the job records agree, whatever was missed.
 import { type Host, isIdle, isLeaving, isLost, isShunned, withFailedDial } from "../../core/host.ts";
 import { findAttempt, jobIdOf } from "../../core/job.ts";
-import { isInstance } from "../cloud/launch.ts";
+import { isInstance } from "../cloud/claim.ts";
 import { afterDialling, beforeDialling, evacuate, hasVanished } from "../cloud/tend.ts";
 import { inParallel } from "../in-parallel.ts";
 import { hasCloud, type Services, Unreachable } from "../services.ts";

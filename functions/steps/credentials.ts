@@ -1,7 +1,9 @@
 // Secrets are read here, as late as can be, and go straight into an order. No record or execution sees a value.
+import type { Host } from "../../core/host.ts";
 import type { PullAuth } from "../../core/protocol.ts";
 import { secretPath, secretsIn, withSecrets } from "../../core/secrets.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
+import { attemptToken } from "../credentials/credentials.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";
 
@@ -36,9 +38,25 @@ export async function pullAuthOf(
   return { username: withSecrets(registryAuth.username, values), password: withSecrets(registryAuth.password, values) };
 }
 
-/** The job's variables that hold secrets, filled in. */
-export async function secretEnvOf(services: Services, { env }: JobSpec): Promise<Record<string, string>> {
+/** The job's variables that hold secrets, filled in, and those that lead an AWS SDK to its role. */
+export async function secretEnvOf(
+  services: Services,
+  { env, role }: JobSpec,
+  host: Host,
+  attemptId: string,
+): Promise<Record<string, string>> {
+  const { roles } = services;
   const values = await valuesIn(services, Object.values(env));
   const hidden = Object.entries(env).filter(([, value]) => secretsIn(value).length > 0);
-  return Object.fromEntries(hidden.map(([name, value]) => [name, withSecrets(value, values)]));
+  const region = env.AWS_REGION ?? env.AWS_DEFAULT_REGION ?? roles?.region ?? "";
+  return {
+    ...(role &&
+      roles && {
+        AWS_CONTAINER_CREDENTIALS_FULL_URI: roles.urlFor(attemptId),
+        AWS_CONTAINER_AUTHORIZATION_TOKEN: attemptToken(host, attemptId),
+        AWS_REGION: region,
+        AWS_DEFAULT_REGION: region,
+      }),
+    ...Object.fromEntries(hidden.map(([name, value]) => [name, withSecrets(value, values)])),
+  };
 }

@@ -78,7 +78,7 @@ async function order(services: Services, job: Job, attempt: Attempt, step: Step)
       const auth = await pullAuthOf(services, job.spec, plan.image);
       await link.call(host, "pull", { attemptId, plan, pullTry: attempt.pull.failures + 1, auth });
     } else if (step === "Create") {
-      await link.call(host, "create", { attemptId, secretEnv: await secretEnvOf(services, job.spec) });
+      await link.call(host, "create", { attemptId, secretEnv: await secretEnvOf(services, job.spec, host, attemptId) });
     } else if (attempt.stage !== "running") await link.call(host, "start", { attemptId });
     return undefined;
   } catch (error) {

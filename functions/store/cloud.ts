@@ -29,7 +29,8 @@ export class CloudStore {
     return this.change(how);
   }
 
-  async fleets({ fleetNames }: Ledger): Promise<CloudFleet[]> {
+  async fleets({ fleetNames, isClosed }: Ledger): Promise<CloudFleet[]> {
+    if (isClosed) return [];
     const applied = await this.applied.getAll(fleetNames);
     return [...this.#declared.filter(({ name }) => !applied.some((fleet) => fleet.name === name)), ...applied];
   }

@@ -36,6 +36,11 @@ export class JobStore extends Table<Job> {
     return this.query({ index: "byKind", partition: "job", limit, after, descending: true });
   }
 
+  /** Oldest first. An id starts with the time of its submission. */
+  submittedBefore(idPrefix: string, limit: number): Promise<Entry[]> {
+    return this.query({ index: "byKind", partition: "job", limit, below: idPrefix });
+  }
+
   withIdPrefix(prefix: string, limit: number): Promise<Entry[]> {
     return this.query({ index: "byKind", partition: "job", limit, prefix, descending: true });
   }

@@ -13,6 +13,8 @@ export interface Query {
   descending?: boolean;
   /** Only entries that come after this sort key, in the order asked for. */
   after?: string;
+  /** Only entries whose sort key is less. */
+  below?: string;
   /** Only entries whose sort key starts so. */
   prefix?: string;
 }
@@ -88,10 +90,10 @@ export class Table<T extends { revision: number }> {
   }
 
   /** Indexes lag: an entry may be stale, and a new one may be missing. */
-  async query({ index, partition, limit, descending = false, after, prefix }: Query): Promise<Entry[]> {
+  async query({ index, partition, limit, descending = false, after, below, prefix }: Query): Promise<Entry[]> {
     const { partitionKey, sortKey } = table.indexes[index];
-    const bound = prefix ?? after;
-    const range = prefix ? "begins_with(#sort, :bound)" : `#sort ${descending ? "<" : ">"} :bound`;
+    const bound = prefix ?? below ?? after;
+    const range = prefix ? "begins_with(#sort, :bound)" : `#sort ${descending || below ? "<" : ">"} :bound`;
     const entries: Entry[] = [];
     let start: Record<string, unknown> | undefined;
     do {

@@ -24,6 +24,10 @@ export class ProcessRuntime implements Runtime {
     this.#clock = clock;
   }
 
+  get hasCgroups(): boolean {
+    return !!this.#cgroupParent;
+  }
+
   sandbox(attemptId: string, plan: Plan, folder: string): Sandbox {
     const newCgroup = this.#cgroupParent && join(this.#cgroupParent, `berth-${attemptId}`);
     return new ProcessSandbox({

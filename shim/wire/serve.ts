@@ -32,6 +32,12 @@ export async function serve(script: string, isLocal: boolean, env: NodeJS.Proces
 
   const cgroups = new Cgroups();
   const machine = await describeMachine();
+  const processes = new ProcessRuntime(
+    env.BERTH_CGROUPS === "off" ? new Cgroups("") : cgroups,
+    env,
+    machine.bootId,
+    clock,
+  );
   const shim = new Shim({
     folder,
     clock,
@@ -40,7 +46,8 @@ export async function serve(script: string, isLocal: boolean, env: NodeJS.Proces
     machine,
     docker: dockerRuntime(folder, cgroups, env),
     onNews: (about) => doorbell?.ring(about),
-    process: new ProcessRuntime(env.BERTH_CGROUPS === "off" ? new Cgroups("") : cgroups, env, machine.bootId, clock),
+    process: processes,
+    cgroups: { version: cgroups.version, limitsProcesses: processes.hasCgroups },
     exit() {
       rmSync(PID_FILE, { force: true });
       process.exit(0);

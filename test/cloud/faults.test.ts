@@ -17,6 +17,7 @@ it.each([
   ["InsufficientInstanceCapacity", "no_capacity", "shortage", "no_capacity", [8, 10]],
   ["VcpuLimitExceeded", "quota_exceeded", "quota", undefined, [0, 0]],
   ["RequestLimitExceeded", "provision_failed", "throttled", "throttled", [30, 45]],
+  ["TagPolicyViolation", "provision_failed", "setup", undefined, [0, 0]],
   ["UnauthorizedOperation", "provision_failed", "setup", undefined, [0, 0]],
 ])(
   "ends a job that always meets %s as %s, with AWS's words and a remedy",
@@ -173,4 +174,32 @@ it("calls an instance that somebody terminated, or that went silent, host_lost, 
     ["host_lost", "terminated"],
     ["host_lost", "silence"],
   ]);
+});
+
+it("waits for a quota only where its own instances hold some, and takes it back from an idle one", async () => {
+  const plane = await CloudPlane.start({ fleet: { idle_duration: "off" } });
+  refusing(
+    plane,
+    ({ InstanceType }) => (InstanceType.startsWith("g") || plane.ec2.alive.length > 0) && "VcpuLimitExceeded",
+  );
+  const first = await plane.submit({ env: { SECONDS: 200 } });
+  await plane.when(first, ({ state }) => state === "running");
+  const [gpu, large] = [await plane.submit({ resources: { gpu: 1 } }), await plane.submit({ resources: { cpu: 4 } })];
+  await plane.pass(0);
+  expect([(await plane.job(gpu)).verdict.reason, (await plane.job(large)).waiting.reason]).toEqual([
+    "quota_exceeded",
+    "quota",
+  ]);
+  expect((await plane.final(large)).state).toBe("succeeded");
+});
+
+it("fails no job for a fault that is another type's or another image's, or that is over in a moment", async () => {
+  const plane = await CloudPlane.start({ fleet: { machine_images: { x86_gpu: "ami-deadbeef" } } });
+  const gpu = await plane.final(await plane.submit({ resources: { gpu: 1 } }));
+  const until = plane.time + 2 * SECOND;
+  plane.ec2.before = (action, { InstanceType }) => {
+    if (action === "DescribeImages" && plane.time < until) throw new Ec2Error("RequestLimitExceeded");
+    if (InstanceType === "m6i.large") throw new Ec2Error("InvalidParameterCombination");
+  };
+  expect([gpu.state, (await plane.final(await plane.submit())).state]).toEqual(["failed", "succeeded"]);
 });

@@ -75,7 +75,7 @@ it("stops a job at once while its instance is being launched, and leaves no inst
 
 it("stays terminating, with the cause, until EC2 confirms it", async () => {
   const plane = await CloudPlane.start();
-  let failures = 5;
+  let failures = 20;
   plane.ec2.before = (action) => {
     if (action === "TerminateInstances" && failures-- > 0) throw new Ec2Error("InternalError");
   };
@@ -84,6 +84,8 @@ it("stays terminating, with the cause, until EC2 confirms it", async () => {
   expect((await plane.request("GET", "/v1/fleets")).body.fleets[0].hosts).toMatchObject([
     { state: "terminating", reason: expect.stringContaining("InternalError") },
   ]);
+  expect(plane.measured).toContain("StuckInstances");
+
   await plane.empty();
 });
 

@@ -74,7 +74,8 @@ describeWithMoto("the EC2 adapter", () => {
       clock,
     });
     expect(await source.read()).toBeUndefined();
-    await source.refresh();
+    // It has no Price List API.
+    await expect(source.refresh()).rejects.toThrow();
     const catalogue = await source.read();
     expect([
       catalogue.types.length > 500,

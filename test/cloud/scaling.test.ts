@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { GiB, HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { GiB, MINUTE, SECOND } from "../../core/units.ts";
 import { dispatch } from "../../functions/dispatch/dispatch.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 
@@ -52,7 +52,8 @@ it.each([
   [{ resources: { gpu: "24GB.." } }, "g6.xlarge"],
   [{ resources: { gpu: "L4:2" } }, "g6.12xlarge"],
   [{ resources: { cpu: 100 } }, "m6i.metal"],
-  [{ instance_types: ["t3"] }, "t3.large"],
+  [{ instance_types: ["t3", "m6i.4xlarge"] }, "t3.large"],
+  [{ max_price: 0.061 }, "t3.large"],
   [{ instance_types: ["m*.large"] }, "m6i.large"],
 ])("runs %j on %s", async (job, type) => {
   const plane = await CloudPlane.start();
@@ -125,7 +126,7 @@ it("keeps nodes.min warm, replaces one that is lost, and ends them all when the 
   expect((await plane.request("PUT", "/v1/fleets/warm", { nodes: "2..3", instance_types: ["c6i.large"] })).status).toBe(
     202,
   );
-  await plane.pass(10 * MINUTE);
+  await plane.pass(15 * MINUTE);
   plane.ec2.end(plane.ec2.alive[0], "Server.InternalError");
   await plane.pass(10 * MINUTE);
   const { fleets } = (await plane.request("GET", "/v1/fleets")).body;
@@ -193,6 +194,37 @@ it("shows offers with their prices; with none to be had it says so, goes by size
   expect((await plane.final(await plane.submit({ ...job, max_price: 5 }))).verdict.message).toContain("no price");
 
   plane.ec2.hasPrices = true;
-  await plane.pass(HOUR + 10 * MINUTE);
+  await plane.pass(11 * MINUTE);
   expect((await plane.request("POST", "/v1/offers", job)).body.offers[0].price).toBe(0.0378);
+});
+
+it("keeps each booting host for the job that it was launched for", async () => {
+  const plane = await CloudPlane.start();
+  const ids = [];
+  for (const cpu of [1, 2, 4, 8, 16]) {
+    ids.push(await plane.submit(lasting(600, { resources: { cpu } })));
+    await plane.pass(2 * SECOND);
+  }
+  for (const id of ids) await plane.when(id, ({ state }) => state === "running");
+  expect(typesIn(plane)).toHaveLength(5);
+});
+
+it("lets the jobs ahead finish on an instance before it makes way for one behind", async () => {
+  const plane = await CloudPlane.start({ fleet: { nodes: "0..1", instance_types: ["m6i.large", "g4dn.xlarge"] } });
+  for (let count = 0; count < 4; count++) await plane.submit(lasting(60, { resources: { cpu: 2 } }));
+  await plane.final(await plane.submit({ resources: { gpu: 1 } }));
+  expect(typesIn(plane)).toEqual(["m6i.large", "g4dn.xlarge"]);
+});
+
+it("replaces a warm instance that its fleet no longer allows, and pauses when warm ones keep failing", async () => {
+  const plane = await CloudPlane.start({ fleet: { nodes: "1..2", resources: { gpu: 1 } } });
+  await plane.request("PUT", "/v1/fleets/default", { nodes: "1..2", instance_types: ["c6i.large"] });
+  await plane.until(() => plane.ec2.alive[0]?.attempts && plane.ec2.alive[0].type.name === "c6i.large", MINUTE);
+  plane.ec2.end(plane.ec2.alive[0], "Client.InstanceInitiatedShutdown");
+  await plane.pass(20 * MINUTE);
+  const [{ cloud }] = (await plane.request("GET", "/v1/fleets")).body.fleets;
+  expect([typesIn(plane), cloud.problem]).toEqual([
+    ["g4dn.xlarge", "c6i.large"],
+    expect.stringContaining("soon after it was ready"),
+  ]);
 });

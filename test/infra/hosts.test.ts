@@ -1,17 +1,22 @@
 // The synthesized bundles, against stand-ins for AWS, with a real SSH host and a real engine.
 import { createHash, randomBytes } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, it } from "vitest";
+import { build } from "esbuild";
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { fetchOutputs } from "../../cli/commands/outputs.ts";
 import { uploadFiles } from "../../cli/files/upload.ts";
 import { put } from "../../transfer/http.ts";
+import { splice } from "../../transfer/streams.ts";
 import { Berth } from "../support/berth.ts";
 import { fleetBed } from "../support/fleet-bed.ts";
 import { layer } from "../support/images.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { until } from "../support/scratch.ts";
-import { Stack, synth } from "../support/stack.ts";
+import { Stack } from "../support/stack.ts";
+
+const ROLE = "arn:aws:iam::111111111111:role/Data";
 
 describeInBed("the stack, with an SSH fleet", () => {
   const bed = fleetBed();
@@ -24,15 +29,16 @@ describeInBed("the stack, with an SSH fleet", () => {
     (await until(() => stack.endings.find(({ name }) => name.startsWith(attempts[0].id)))).states.at(-1);
 
   beforeAll(async () => {
-    [stack, host] = await Promise.all([Stack.deploy(synth({ fleets: [] })), bed.newHost()]);
+    [stack, host] = await Promise.all([Stack.deploy({ fleets: [], jobRoles: { data: ROLE } }), bed.newHost()]);
     const hops = [{ ...host.entry, user: "ops", keys: ["k"], hostKeys: [] }];
     await stack.request("PUT", "/v1/fleets/lab", {
       hosts: [{ hops }],
+      allow: { volumes: true },
       privateKeys: { k: readFileSync(bed.key, "utf8") },
     });
     await until(async () => (await hosts())[0].state === "ready");
   });
-  afterAll(() => stack?.aws.stop());
+  afterAll(() => stack?.stop());
 
   it("finishes a job on its host's doorbell alone, with no schedule, and has its log in the bucket", async () => {
     const id = await submit({ commands: "echo hi" });
@@ -68,7 +74,9 @@ describeInBed("the stack, with an SSH fleet", () => {
     expect(readFileSync(join(user.folder, "back/out")).equals(Buffer.concat([content, Buffer.from("HUNTER2")]))).toBe(
       true,
     );
-    expect(JSON.stringify([await stack.dumpTable(), stack.history, await client.secrets()])).not.toContain("hunter2");
+    expect(JSON.stringify([await stack.dumpTable(), stack.history, stack.lines, await client.secrets()])).not.toContain(
+      "hunter2",
+    );
     await client.removeSecret("token");
   });
 
@@ -78,7 +86,7 @@ describeInBed("the stack, with an SSH fleet", () => {
     await expect(put(url, headers, [Buffer.from("evil")])).rejects.toThrow("SHA256");
     await put(url, headers, [Buffer.from("mine")]);
     const job = { commands: "true", files: [{ path: "a", archive }] };
-    expect((await stack.request("POST", "/v1/jobs", job, { userArn: "other" })).body.detail).toContain(
+    expect((await stack.request("POST", "/v1/jobs", job, { user: "other" })).body.detail).toContain(
       "not been uploaded",
     );
   });
@@ -113,9 +121,88 @@ describeInBed("the stack, with an SSH fleet", () => {
     expect((await stack.client().logs(id, 1, 0)).frames).toEqual([{ stream: "stdout", bytes: Buffer.from("hi\n") }]);
   });
 
+  it("gives the real AWS SDK in a job its role's credentials, again as they run out, and to no other job", async () => {
+    // The container has no network, so its loopback is led to the fakes through a socket.
+    const { folder } = new Berth();
+    const { port } = new URL(stack.aws.url);
+    const relay = createServer((near) => splice(near, connect(port, "127.0.0.1"))).listen(join(folder, "aws.sock"));
+    onTestFinished(() => void relay.close());
+    const contents = `
+      const { createServer, connect } = require("node:net");
+      const { S3Client, PutObjectCommand } = require("@aws-sdk/client-s3");
+      createServer((near) => near.pipe(connect("/here/aws.sock")).pipe(near)).listen(${port}, async () => {
+        const s3 = new S3Client({ endpoint: "${stack.aws.url}" });
+        for (const Key of ["one", "two"]) await s3.send(new PutObjectCommand({ Bucket: "theirs", Key, Body: "" }));
+        console.log(process.env.AWS_CONTAINER_AUTHORIZATION_TOKEN);
+      });`;
+    await build({
+      stdin: { contents, resolveDir: "." },
+      bundle: true,
+      platform: "node",
+      outfile: join(folder, "job.cjs"),
+    });
+    const volumes = [
+      `${folder}:/here`,
+      `${process.execPath}:/node`,
+      ...["/lib", "/lib64", "/usr"].filter(existsSync).map((path) => `${path}:${path}`),
+    ];
+    const resources = { cpu: 0.1, memory: "256MB" };
+    const [id, neighbour] = [
+      await submit({ role: "data", volumes, resources, commands: "/node /here/job.cjs" }),
+      await submit({ role: "data", resources, commands: ["echo $AWS_CONTAINER_AUTHORIZATION_TOKEN", "sleep 600"] }),
+    ];
+    const tokenOf = (job) =>
+      until(async () =>
+        (await stack.client().logs(job, 1, 0)).frames
+          .find(({ stream }) => stream === "stdout")
+          ?.bytes.toString()
+          .trim(),
+      );
+    const [token, neighbours] = [await tokenOf(id), await tokenOf(neighbour)];
+
+    const signers = [...stack.aws.calls.values()]
+      .filter(({ needs }) => needs[0].resource.includes(":theirs/"))
+      .map(({ caller }) => caller);
+    expect([new Set(signers).size, stack.aws.sessions[0]]).toEqual([
+      2,
+      { RoleArn: ROLE, RoleSessionName: `berth-${id}-1` },
+    ]);
+    const fetchWith = async (authorization) =>
+      (await stack.request("GET", `/v1/credentials/${id}-1`, undefined, { user: null, headers: { authorization } }))
+        .status;
+    expect([await fetchWith(token), await fetchWith(neighbours)]).toEqual([200, 401]);
+    await Promise.all(
+      [id, neighbour].map((job) =>
+        stack
+          .client()
+          .stop(job)
+          .then(() => stack.final(job)),
+      ),
+    );
+    expect([await fetchWith(token), (await stack.dumpTable()).includes(token)]).toEqual([401, false]);
+  });
+
+  it("lets a job's owner enter it from the CLI, and interrupts it for no deploy", async () => {
+    const alice = await stack.user("alice");
+    const commands = ["echo before", "until [ -f /go ]; do sleep 0.1; done", "echo after"];
+    const running = alice.spawn(["run", alice.file({ name: "long", image: bed.image, commands })]);
+    await until(() => running.output().stdout);
+    const first = host.shimPid;
+    appendFileSync(join(host.shimFolder, "shim.cjs"), "\n// As an older release would differ.");
+    const shimPid = await stack.sweepUntil(() => existsSync(join(host.shimFolder, "shim.json")) && host.shimPid !== first && host.shimPid);
+
+    stack.loadFunctions({ BERTH_SHIM_BUILD: "newer" });
+    await stack.sweepUntil(() => stack.lines.filter((line) => line.includes("host enrolled")).length === 2);
+    expect((await alice.cli("exec", "long", "--", "touch", "/go")).code).toBe(0);
+    expect([await running.done, host.shimPid === shimPid]).toMatchObject([
+      { code: 0, stdout: "before\nafter\n" },
+      false,
+    ]);
+  });
+
   it("lets nobody ring without the host's token", async () => {
     const ring = await stack.request("POST", "/v1/doorbell/lab-0", undefined, {
-      userArn: null,
+      user: null,
       headers: { authorization: "Bearer guess" },
     });
     expect(ring.status).toBe(401);

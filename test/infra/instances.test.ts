@@ -1,11 +1,13 @@
 // The synthesized bundles against the fake EC2, each of whose instances is a real sshd and a real engine.
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { GiB } from "../../core/units.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { withRealInstances } from "../support/real-instances.ts";
 import { Registry } from "../support/registry.ts";
 import { until } from "../support/scratch.ts";
-import { Stack, synth } from "../support/stack.ts";
+import { Stack } from "../support/stack.ts";
 
 describeInBed("a new stack", () => {
   let stack, ec2, registry, image, haltAll;
@@ -16,15 +18,15 @@ describeInBed("a new stack", () => {
     stack.sweepUntil(async () => ec2.alive.length + (await stack.client().fleets())[0].hosts.length === 0);
 
   beforeAll(async () => {
-    [stack, registry] = await Promise.all([Stack.deploy(synth()), Registry.start()]);
+    [stack, registry] = await Promise.all([Stack.deploy({ removalPolicy: "destroy" }), Registry.start()]);
     ({ ec2 } = stack.aws);
     image = registry.add("busybox");
     haltAll = withRealInstances(ec2);
   });
   afterAll(async () => {
     await haltAll?.();
-    stack?.aws.stop();
     registry?.stop();
+    await stack?.stop();
   });
 
   it("gives four 8 GB jobs hosts that really fit them, from zero and back to zero", async () => {
@@ -38,6 +40,20 @@ describeInBed("a new stack", () => {
       (sizes) => sizes.every((size) => size > 8) && sizes.reduce((a, b) => a + b) > 32,
     );
     expect(stack.errors).toEqual([]);
+  });
+
+  it("passes `npm run smoke`", async () => {
+    const { env } = await stack.user("alice");
+    let result;
+    void promisify(execFile)(process.execPath, ["scripts/smoke.js", image], { env })
+      .catch((error) => error)
+      .then((outcome) => {
+        result = outcome;
+      });
+    expect(await stack.sweepUntil(() => result)).toSatisfy(
+      ({ code, stdout }) => !code && /oom_killed[\s\S]*has ended/.test(stdout),
+    );
+    expect(ec2.alive).toEqual([]);
   });
 
   it("resumes a job from its checkpoint on another host after a spot notice; and a host that hears nothing ends itself", async () => {
@@ -60,5 +76,31 @@ describeInBed("a new stack", () => {
     expect((await second.machine).said("systemctl.log")).toContain("enable --now --no-block berth-dead-man.timer");
     expect(await shutsDownAfter(second, "29 minutes")).toBe("");
     await until(async () => (await shutsDownAfter(second, "31 minutes")) === "-h now\n");
+  });
+
+  it("ends its instances and its jobs, and deletes its parameters and objects, when it is destroyed and only then", async () => {
+    const id = await submit({ commands: ["echo up", "sleep 600"], spot_policy: "spot" });
+    await stack.client().setSecret("token", "x");
+    await stack.sweepUntil(async () => (await logOf(id, 1)) === "up\n");
+    const queued = await submit({
+      commands: "true",
+      resources: { cpu: 2 },
+      spot_policy: "spot",
+      creation_policy: "reuse",
+    });
+    const other = Object.assign(ec2.plant({ "berth-deployment": "another" }), {
+      machine: Promise.resolve({ halt() {} }),
+    });
+    expect([await stack.notify("Update"), ec2.alive.length]).toMatchObject([{ Status: "SUCCESS" }, 2]);
+
+    expect(await stack.notify("Delete")).toMatchObject({ Status: "SUCCESS" });
+    const states = [(await stack.client().job(id)).state, (await stack.client().job(queued)).state];
+    expect([states, ec2.alive, stack.aws.parameters.size, stack.aws.s3.objects.size]).toEqual([
+      ["stopped", "stopped"],
+      [other],
+      0,
+      0,
+    ]);
+    expect((await stack.final(await submit({ commands: "true" }))).verdict.reason).toBe("unschedulable");
   });
 });

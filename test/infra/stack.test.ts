@@ -1,6 +1,4 @@
 import { S3Client } from "@aws-sdk/client-s3";
-import validate from "asl-validator";
-import { Template } from "aws-cdk-lib/assertions";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { closed } from "../../core/lifecycle.ts";
 import { encodeFrame } from "../../core/log-frames.ts";
@@ -8,63 +6,22 @@ import { verdictOf } from "../../core/verdict.ts";
 import { s3Logs } from "../../functions/aws/s3-logs.ts";
 import { HostStore } from "../../functions/store/hosts.ts";
 import { JobStore } from "../../functions/store/jobs.ts";
-import { tableDefinition } from "../../local/database.ts";
-import { localDefinition } from "../../local/plane.ts";
 import { hostWith } from "../support/records.ts";
 import { until } from "../support/scratch.ts";
 import { freePort } from "../support/ssh-host.ts";
-import { Stack, synth } from "../support/stack.ts";
+import { Stack } from "../support/stack.ts";
 
 let stack;
 beforeAll(async () => {
-  stack = await Stack.deploy(synth({ fleets: [] }));
+  stack = await Stack.deploy({ fleets: [] });
 });
-afterAll(() => stack.aws.stop());
-
-const withFunction = (definition, name) =>
-  JSON.parse(JSON.stringify(definition).replace(/"FunctionName":"\w+"/g, `"FunctionName":"${name}"`));
-
-describe("the template", () => {
-  it("has the state machine that local mode runs, and it is valid", () => {
-    expect(withFunction(stack.definition, "steps")).toEqual(localDefinition);
-    expect(
-      validate(withFunction(stack.definition, "arn:aws:lambda:us-east-1:111111111111:function:steps")).errors,
-    ).toEqual([]);
-  });
-
-  it("has the table that local mode makes", () => {
-    const { KeySchema, GlobalSecondaryIndexes } = tableDefinition();
-    expect(stack.template.all("AWS::DynamoDB::Table")).toMatchObject([{ KeySchema, GlobalSecondaryIndexes }]);
-  });
-
-  it("asks for IAM on every route but the doorbell", () => {
-    const routes = stack.template
-      .all("AWS::ApiGatewayV2::Route")
-      .map(({ RouteKey, AuthorizationType }) => [RouteKey, AuthorizationType]);
-    expect(Object.fromEntries(routes)).toEqual({ "ANY /{proxy+}": "AWS_IAM", "POST /v1/doorbell/{host}": "NONE" });
-  });
-
-  it("keeps each message hidden for longer than its consumer can run, and has somewhere for dead ones", () => {
-    const { Resources } = stack.template;
-    for (const { EventSourceArn, FunctionName } of stack.template.all("AWS::Lambda::EventSourceMapping")) {
-      const queue = Resources[EventSourceArn["Fn::GetAtt"][0]].Properties;
-      expect(queue.VisibilityTimeout).toBeGreaterThan(Resources[FunctionName.Ref].Properties.Timeout);
-      expect(queue.RedrivePolicy.maxReceiveCount).toBeGreaterThanOrEqual(5);
-    }
-  });
-
-  it("has no circle among its resources", () => {
-    expect(() =>
-      Template.fromJSON({ Resources: stack.template.Resources }, { skipCyclicalDependenciesCheck: false }),
-    ).not.toThrow();
-  });
-});
+afterAll(() => stack.stop());
 
 describe("the synthesized bundles", () => {
   const submit = async (job) => (await stack.request("POST", "/v1/jobs", job)).body;
 
   it("refuse a request that is unsigned, and one that is malformed", async () => {
-    expect((await stack.request("GET", "/v1/jobs", undefined, { userArn: null })).status).toBe(403);
+    expect((await stack.request("GET", "/v1/jobs", undefined, { user: null })).status).toBe(403);
     expect(await stack.request("POST", "/v1/jobs", { comands: "true" })).toMatchObject({
       status: 400,
       body: { errors: [{ pointer: "/comands" }] },

@@ -36,6 +36,7 @@ export class CloudPlane {
   #sweepAt = 0;
   #isDead = false;
   errors = [];
+  measured = new Set();
   dropsEvents = false;
   /** Each message is delivered this many times. */
   deliveries = 1;
@@ -218,6 +219,7 @@ export class CloudPlane {
         answer: async (token, outcome) => interpreter.succeed(token, outcome),
       },
       link: this.hosts,
+      measure: (name) => this.measured.add(name),
       cloud: {
         settings,
         store: new CloudStore(table, settings.fleets),
@@ -236,6 +238,6 @@ export class CloudPlane {
     this.hosts.ring = (name) => send(health, { hosts: [name] });
     this.ec2.onEvent = (event) =>
       this.dropsEvents || this.#due.push({ at: this.time, invoke: () => onEc2Event(this.services, event) });
-    this.api = createApi(this.services, () => "tester");
+    this.api = createApi(this.services, () => ({ name: "tester", isAdmin: true }));
   }
 }

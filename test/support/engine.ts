@@ -22,6 +22,13 @@ export function smallDisk({ megabytes = 300, inodes = 8000 } = {}) {
   return mountPoint;
 }
 
+/** Not docker0, which any engine that starts without a bridge deletes. Only one suite may have it. */
+function addBridge() {
+  for (const command of ["link add berth0 type bridge", "address add 172.30.0.1/24 dev berth0", "link set berth0 up"])
+    run("ip", ...command.split(" "));
+  return "berth0";
+}
+
 export class Engine {
   folder = scratchFolder("engine");
   socket = join(this.folder, "docker.sock");
@@ -54,8 +61,7 @@ export class Engine {
       "max-download-attempts": 1,
       // The test hosts' user is in it.
       group: String(OPS),
-      // There is one docker0 in the bed, so only one suite may have it.
-      ...(!hasBridge && { bridge: "none" }),
+      bridge: hasBridge ? addBridge() : "none",
       iptables: false,
       "ip-forward": false,
     };

@@ -3,10 +3,10 @@
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { buffer } from "node:stream/consumers";
 import dynalite from "dynalite";
-import { FakeEc2 } from "./fake-ec2.ts";
+import { FakeEc2, nested, xml } from "./fake-ec2.ts";
 import { FakeS3 } from "./fake-s3.ts";
+import { needsOf } from "./iam.ts";
 
 export class AwsError extends Error {
   constructor(name) {
@@ -19,18 +19,20 @@ export class FakeAws {
   s3 = new FakeS3();
   ec2 = new FakeEc2();
   parameters = new Map();
+  /** Each distinct call: its access key, and what IAM would be asked about it. */
+  calls = new Map();
+  /** The roles that have been assumed. */
+  sessions = [];
   /** JSON operations by name, such as SendMessage. */
   operations = {};
 
   static async start() {
     const aws = new FakeAws();
     aws.#addParameterStore();
+    aws.operations.GetServiceQuota = ({ QuotaCode }) => ({ Quota: { Value: QuotaCode === "L-1216C47A" ? 32 : 0 } });
     aws.operations.GetProducts = (query) => aws.ec2.products(query);
-    const dynamo = dynalite({ createTableMs: 0 });
-    aws.server = createServer((request, response) => {
-      if (request.headers["x-amz-target"]?.startsWith("DynamoDB")) dynamo.emit("request", request, response);
-      else void aws.#serve(request, response);
-    });
+    aws.dynamo = dynalite({ createTableMs: 0 });
+    aws.server = createServer((request, response) => aws.#serve(request, response));
     await once(aws.server.listen(0, "127.0.0.1"), "listening");
     aws.url = `http://127.0.0.1:${aws.server.address().port}`;
     return aws;
@@ -92,15 +94,34 @@ export class FakeAws {
   }
 
   async #serve(request, response) {
-    if (request.url.startsWith("/api/")) return this.onApiRequest(request, response);
-    const body = await buffer(request);
-    const operation = request.headers["x-amz-target"]?.split(".").at(-1);
+    const { method, headers } = request;
+    const operation = headers["x-amz-target"]?.split(".").at(-1);
     const url = new URL(request.url, this.url);
-    const [, invoked] = /^\/2015-03-31\/functions\/(.+)\/invocations$/.exec(url.pathname) ?? [];
-    if (invoked) return this.#invoke(decodeURIComponent(invoked), body, response);
-    if (request.headers.authorization?.includes("/ec2/"))
-      return this.ec2.serve(new URLSearchParams(body.toString()), response);
-    if (!operation) return this.s3.serve(request, url, body, response);
+    const read = new Promise((resolve) => {
+      const chunks = [];
+      request.on("data", (chunk) => chunks.push(chunk)).on("end", () => resolve(Buffer.concat(chunks)));
+    });
+    if (headers["x-amz-target"]?.startsWith("DynamoDB")) this.dynamo.emit("request", request, response);
+    const body = await read;
+    if (url.pathname.startsWith("/api/"))
+      return this.onApiRequest({ method, url: request.url, headers, body }, response);
+
+    const credential =
+      headers.authorization ?? url.searchParams.get("X-Amz-Credential") ?? body.toString("latin1", 0, 4000);
+    const [, caller, service = "s3"] = /(\w+)\/\d{8}\/[\w-]+\/([\w-]+)\/aws4_request/.exec(credential) ?? [];
+    const note = (name, input) => this.#note(caller, { service, operation: name, input });
+    if (service === "s3") return this.s3.serve(request, url, body, response, note);
+    if (service === "lambda") {
+      const FunctionName = decodeURIComponent(url.pathname.split("/").at(-2));
+      return note("InvokeFunction", { FunctionName }) && this.#invoke(FunctionName, body, response);
+    }
+    if (!operation) {
+      const { Action, Version: _, ...input } = nested(new URLSearchParams(body.toString()));
+      note(Action, input);
+      return service === "ec2" ? this.ec2.serve(Action, input, response) : this.#query(Action, input, response);
+    }
+    note(operation, JSON.parse(body));
+    if (service === "dynamodb") return;
     try {
       response.end(JSON.stringify(await this.operations[operation](JSON.parse(body))));
     } catch (error) {
@@ -108,6 +129,35 @@ export class FakeAws {
         .writeHead(error instanceof AwsError ? 400 : (error.status ?? 500))
         .end(JSON.stringify({ __type: error.name, message: error.message }));
     }
+  }
+
+  #note(caller, call) {
+    const needs = needsOf(call, (id) => this.ec2.instances.find((one) => one.id === id)?.tags ?? {});
+    return this.calls.set(JSON.stringify([caller, needs]), { caller, needs });
+  }
+
+  /** STS, IAM and CloudFormation, which answer in XML. */
+  #query(action, { RoleArn, RoleSessionName, StackName }, response) {
+    const refuse = (Code, Message) => response.writeHead(400).end(xml({ ErrorResponse: { Error: { Code, Message } } }));
+    const answer = (result) =>
+      response.end(xml({ [`${action}Response`]: { [`${action}Result`]: result } }).replaceAll("item>", "member>"));
+    if (action === "GetRole") return refuse("NoSuchEntity", "The role cannot be found.");
+    if (action === "DescribeStacks") {
+      const Outputs = this.outputs.map(({ Value, Description }) => ({ OutputValue: Value, Description }));
+      return StackName === "Berth"
+        ? answer({ Stacks: [{ Outputs }] })
+        : refuse("ValidationError", `Stack with id ${StackName} does not exist`);
+    }
+    // They are about to run out, so an SDK fetches new ones for each call.
+    const AccessKeyId = `SESSION${this.sessions.push({ RoleArn, RoleSessionName })}`;
+    return answer({
+      Credentials: {
+        AccessKeyId,
+        SecretAccessKey: "test",
+        SessionToken: "token",
+        Expiration: new Date(Date.now() + 60_000).toISOString(),
+      },
+    });
   }
 
   /** A function's own failure is an HTTP 200 with a header. */

@@ -2,7 +2,7 @@
 // its zone, reads lag, replies get lost, a shortage is an HTTP 500, and a launch can succeed and then end at once.
 import { TYPES, ZONES } from "./ec2-types.ts";
 
-const xml = (value) => {
+export const xml = (value) => {
   if (Array.isArray(value)) return value.map((item) => `<item>${xml(item)}</item>`).join("");
   if (typeof value !== "object") return String(value).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
   return Object.entries(value)
@@ -11,7 +11,7 @@ const xml = (value) => {
 };
 
 /** `Filter.1.Value.2=x` becomes `{ Filter: [{ Value: [, "x"] }] }`. */
-function nested(query) {
+export function nested(query) {
   const root = {};
   for (const [key, value] of query) {
     const parts = key.split(".").map((part) => (/^\d+$/.test(part) ? part - 1 : part));
@@ -98,8 +98,7 @@ export class FakeEc2 {
     return { PriceList: list.map((one) => JSON.stringify(item(one))), NextToken: nextToken?.toString() };
   }
 
-  async serve(query, response) {
-    const { Action, Version: _, ...parameters } = nested(query);
+  async serve(Action, parameters, response) {
     this.calls.push({ action: Action, parameters });
     try {
       await this.before(Action, parameters);

@@ -10,12 +10,22 @@ export class FakeS3 {
   /** So many of the next parts of outputs are turned away. */
   slowDowns = 0;
 
-  async serve({ method, headers }, url, body, response) {
+  async serve({ method, headers }, url, body, response, note) {
     const refuse = (status, message) =>
       response
         .writeHead(status)
         .end(`<Error>${status === 404 ? "<Code>NoSuchKey</Code>" : ""}<Message>${message}</Message></Error>`);
-    const key = decodeURIComponent(url.pathname).split("/").slice(2).join("/");
+    const [, bucket, ...parts] = decodeURIComponent(url.pathname).split("/");
+    const key = parts.join("/");
+    if (url.searchParams.has("delete")) {
+      for (const [, named] of body.toString().matchAll(/<Key>(.*?)<\/Key>/g))
+        note("DeleteObject", { bucket, key: named }) && this.objects.delete(named);
+      return response.end("<DeleteResult></DeleteResult>");
+    }
+    if (method !== "POST") note(method === "PUT" ? "PutObject" : key ? "GetObject" : "ListBucket", { bucket, key });
+    else note("PutObject", { bucket, key: /name="key"\r\n\r\n(.*)/.exec(body.toString("latin1", 0, 8000))[1] });
+    // Only to somebody who may list the bucket does S3 admit that a key is missing.
+    if (key && method !== "PUT" && !this.objects.has(key)) note("ListBucket", { bucket, key: "" });
     if (!headers.authorization && this.isBlocked) return refuse(403, "Access Denied");
     if (!headers.authorization && method !== "POST" && !url.searchParams.has("X-Amz-Signature"))
       return refuse(403, "Access Denied");
@@ -31,7 +41,12 @@ export class FakeS3 {
     if (!this.objects.has(key)) return refuse(404, "The specified key does not exist.");
     const [, first = 0, last = Number.POSITIVE_INFINITY] = /(\d+)-(\d+)/.exec(headers.range) ?? [];
     const content = this.objects.get(key).subarray(Number(first), Number(last) + 1);
-    response.writeHead(headers.range ? 206 : 200, { "content-length": content.length }).end(content);
+    response
+      .writeHead(headers.range ? 206 : 200, {
+        "content-length": content.length,
+        "last-modified": new Date().toUTCString(),
+      })
+      .end(content);
   }
 
   #put(key, headers, query, body) {

@@ -50,6 +50,7 @@ export class Plane {
       logs: logFiles(join(plane.folder, "logs")),
       blobs: new BlobFiles(join(plane.folder, "blobs")),
       registryLogin: async () => undefined,
+      measure() {},
       secrets,
       queues: { dispatch: async (message) => plane.hints.push(message), check: async () => {} },
       executions: {
@@ -60,7 +61,7 @@ export class Plane {
         call: (...call) => (plane.cut ? Promise.reject(new Unreachable("the link is cut")) : link.call(...call)),
       },
     };
-    plane.api = createApi(plane.services, ({ req }) => req.header("x-caller") ?? "tester");
+    plane.api = createApi(plane.services, ({ req }) => ({ name: req.header("x-caller") ?? "tester", isAdmin: false }));
     await plane.services.hosts.create("local", newHost("local", "local"));
     await plane.check();
     return plane;

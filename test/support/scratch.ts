@@ -8,7 +8,12 @@ export const scratchFolder = (name) => mkdtempSync(join(tmpdir(), `${name}-`));
 
 /** The first truthy value that `look` gives. */
 export async function until(look, what = String(look)) {
-  for (const deadline = Date.now() + 90_000; Date.now() < deadline; await sleep(25)) {
+  // Less often as time goes on, since looking takes the CPU from what is being waited for.
+  for (
+    const began = Date.now();
+    Date.now() < began + 90_000;
+    await sleep(Math.min(25 + (Date.now() - began) / 8, 300))
+  ) {
     const found = await look();
     if (found) return found;
   }

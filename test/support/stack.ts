@@ -1,117 +1,77 @@
-// What `cdk synth` makes, brought to life against the fakes: the table, the queues' consumers, the state machine and
-// each function's bundle and environment all come from the template.
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
+// What `cdk synth` makes, brought to life against the fakes: the table, the routes, the queues' consumers, the rules,
+// the state machine and each function's bundle and environment all come from the template.
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import { CreateTableCommand, DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
+import { expect } from "vitest";
 import { Client } from "../../cli/client.ts";
 import { systemClock as clock } from "../../core/clock.ts";
 import { LocalQueue } from "../../local/queue.ts";
 import { Interpreter } from "../../local/states/interpreter.ts";
+import { Berth } from "./berth.ts";
+import { bundled } from "./bundles.ts";
 import { FakeAws } from "./fake-aws.ts";
-import { scratchFolder, until } from "./scratch.ts";
-
-/** `props` are the construct's. */
-export function synth(props = {}) {
-  const folder = scratchFolder("cdk");
-  // `npm test` has built already.
-  execFileSync(
-    "npx",
-    [
-      "cdk",
-      "synth",
-      "--quiet",
-      "--no-notices",
-      "--build",
-      "true",
-      "--output",
-      folder,
-      "--context",
-      `berth=${JSON.stringify(props)}`,
-    ],
-    {
-      stdio: "pipe",
-    },
-  );
-  const { Resources } = JSON.parse(readFileSync(join(folder, "Berth.template.json"), "utf8"));
-  const all = (type) =>
-    Object.entries(Resources).flatMap(([id, { Type, ...rest }]) =>
-      Type === type ? [{ id, ...rest.Properties, ...rest }] : [],
-    );
-  return { folder, Resources, all };
-}
+import { FakeGateway } from "./fake-gateway.ts";
+import { refusedAmong } from "./iam.ts";
+import { until } from "./scratch.ts";
+import { arn, Template } from "./template.ts";
 
 export class Stack {
   endings = [];
   errors = [];
-  /** What executions have given their steps. */
+  /** What executions have given their steps, and what the functions have printed. */
   history = [];
+  lines = [];
   dropsDoorbells = false;
   droppedDoorbells = 0;
   #handlers = new Map();
 
-  static async deploy(template = synth()) {
+  static async deploy(props = {}) {
     const stack = new Stack();
-    stack.template = template;
     stack.aws = await FakeAws.start();
+    stack.template = Object.assign(Template.synth(props), { origin: stack.aws.url });
     await stack.#createTable();
-    stack.#loadFunctions();
+    stack.loadFunctions();
     stack.#connect();
     return stack;
   }
 
-  /** CloudFormation's intrinsics. A resource's name and its ARN are both its logical id. */
-  resolve(value) {
-    if (typeof value !== "object") return value;
-    if (value["Fn::Join"]) return value["Fn::Join"][1].map((part) => this.resolve(part)).join(value["Fn::Join"][0]);
-    const id = value.Ref ?? value["Fn::GetAtt"][0];
-    const { Type, Properties } = this.template.Resources[id] ?? {};
-    if (Type === "AWS::SQS::Queue") return `${this.aws.url}/${id}${Properties.FifoQueue ? ".fifo" : ""}`;
-    if (Type === "AWS::ApiGatewayV2::Api") return `${this.aws.url}/api`;
-    return (
-      { "AWS::Partition": "aws", "AWS::Region": "us-east-1", "AWS::AccountId": "111111111111" }[id] ??
-      (Type === "AWS::S3::Bucket" ? id.toLowerCase() : id)
-    );
+  /** Every suite ends by holding each call that a function has made to that function's role. */
+  async stop() {
+    this.aws.stop();
+    expect(await refusedAmong(this.aws.calls.values(), this.template)).toEqual([]);
   }
 
+  /** `name` is a function's name or ARN. */
   invoke(name, event) {
-    return this.#handlers.get(this.resolve(name))(structuredClone(event), {});
+    return this.#handlers.get(name.split(":").at(-1))(event);
   }
 
   /** One tick of the schedule. */
   sweep() {
-    return this.invoke(this.template.all("AWS::Events::Rule")[0].Targets[0].Arn, { source: "aws.events", detail: {} });
+    const { Targets } = this.template.all("AWS::Events::Rule").find(({ ScheduleExpression }) => ScheduleExpression);
+    return this.invoke(Targets[0].Arn, { source: "aws.events", detail: {} });
   }
 
-  /** A request as API Gateway hands it on, in payload format 2.0. */
-  async request(method, url, body, { userArn = "arn:aws:sts::111111111111:assumed-role/Dev/one", headers = {} } = {}) {
-    const [rawPath, rawQueryString = ""] = url.split("?");
-    const reply = await this.invoke(this.template.all("AWS::ApiGatewayV2::Integration")[0].IntegrationUri, {
-      version: "2.0",
-      routeKey: "$default",
-      rawPath,
-      rawQueryString,
-      headers: { host: "api.example.com", ...headers },
-      requestContext: {
-        domainName: "api.example.com",
-        http: { method, path: rawPath },
-        authorizer: userArn ? { iam: { userArn } } : undefined,
-      },
-      body: body && Buffer.from(JSON.stringify(body)).toString("base64"),
-      isBase64Encoded: !!body,
-    });
-    const bytes = Buffer.from(reply.body, reply.isBase64Encoded ? "base64" : "utf8");
-    const isJson = /json/.test(reply.headers["content-type"]);
-    return { status: reply.statusCode, headers: reply.headers, bytes, body: isJson ? JSON.parse(bytes) : undefined };
+  request(...request) {
+    return this.gateway.request(...request);
   }
 
-  /** The CLI's own client. */
+  /** The CLI's own client, as the admin. */
   client() {
-    return new Client(async (path, { method, body, headers }) => {
+    return new Client(async (path, { method = "GET", body, headers }) => {
       const answer = await this.request(method, path, body && JSON.parse(body), { headers });
       return new Response(answer.bytes, answer);
     });
+  }
+
+  /** The built CLI, with this user's credentials, after `berth use`. */
+  async user(name) {
+    const berth = new Berth({ AWS_ENDPOINT_URL: this.aws.url, AWS_ACCESS_KEY_ID: name });
+    await berth.cli("use", "Berth");
+    return berth;
   }
 
   /** Runs the schedule over and over, until `look` gives something. */
@@ -130,15 +90,51 @@ export class Stack {
     });
   }
 
+  /** Tells the custom resource of a `Create`, an `Update` or a `Delete`, and gives its answer. */
+  async notify(RequestType) {
+    const [{ ServiceToken, ...ResourceProperties }] = this.template.all("Custom::BerthCleanup");
+    let answer;
+    const server = createServer(async (request, response) => {
+      answer = await json(request);
+      response.end();
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    await this.invoke(ServiceToken, {
+      RequestType,
+      ResourceProperties,
+      ResponseURL: `http://127.0.0.1:${server.address().port}`,
+    });
+    server.close();
+    return answer;
+  }
+
   async dumpTable() {
     return JSON.stringify((await this.table.client.send(new ScanCommand({ TableName: this.table.name }))).Items);
   }
 
   get definition() {
     const [{ DefinitionString, DefinitionSubstitutions }] = this.template.all("AWS::StepFunctions::StateMachine");
-    return JSON.parse(
-      DefinitionString.replace(/\$\{(\w+)\}/g, (_, name) => this.resolve(DefinitionSubstitutions[name])),
-    );
+    return JSON.parse(DefinitionString.replace(/\$\{(\w+)\}/g, (_, name) => DefinitionSubstitutions[name]));
+  }
+
+  /** Again, it is a deploy. Each function signs with its own name as its access key. */
+  loadFunctions(changed = {}) {
+    for (const { id, Environment, Metadata } of this.template.all("AWS::Lambda::Function")) {
+      const variables = {
+        ...Environment?.Variables,
+        ...changed,
+        AWS_ENDPOINT_URL: this.aws.url,
+        AWS_ACCESS_KEY_ID: id,
+      };
+      this.#handlers.set(
+        id,
+        bundled(
+          join(this.template.folder, Metadata["aws:asset:path"]),
+          variables,
+          (line) => void this.lines.push(line),
+        ),
+      );
+    }
   }
 
   async #createTable() {
@@ -150,62 +146,54 @@ export class Stack {
     );
   }
 
-  #loadFunctions() {
-    Object.assign(process.env, { AWS_ENDPOINT_URL: this.aws.url, POWERTOOLS_LOG_LEVEL: "SILENT" });
-    for (const { id, Handler, Environment, Metadata } of this.template.all("AWS::Lambda::Function")) {
-      const variables = Object.entries(Environment?.Variables ?? {});
-      for (const [name, value] of variables) process.env[name] = this.resolve(value);
-      const [file, exported] = Handler.split(".");
-      this.#handlers.set(
-        id,
-        createRequire(import.meta.url)(join(this.template.folder, Metadata["aws:asset:path"], `${file}.cjs`))[exported],
-      );
-      for (const [name] of variables) delete process.env[name];
-    }
-  }
-
   #connect() {
+    const { aws, template } = this;
+    const onError = (error) => this.errors.push(error);
     const queues = new Map();
-    for (const { EventSourceArn, FunctionName, BatchSize } of this.template.all("AWS::Lambda::EventSourceMapping")) {
-      const url = this.resolve(EventSourceArn);
+    for (const { EventSourceArn, FunctionName, BatchSize } of template.all("AWS::Lambda::EventSourceMapping")) {
       const handle = (event) => this.invoke(FunctionName, event);
       queues.set(
-        url,
+        EventSourceArn.split(":").at(-1),
         new LocalQueue({
           batchSize: BatchSize,
-          concurrency: url.endsWith(".fifo") ? 1 : 4,
+          concurrency: EventSourceArn.endsWith(".fifo") ? 1 : 4,
           handle,
-          onError: (error) => this.errors.push(error),
+          onError,
         }),
       );
     }
     // Delays pass ten times as fast.
-    this.aws.addQueues(async (url, body, delaySeconds = 0) => {
+    aws.addQueues(async (url, body, delaySeconds = 0) => {
       if (delaySeconds > 0) await clock.sleep(delaySeconds * 100);
-      if (this.aws.server.listening) await queues.get(url).send(JSON.parse(body));
+      if (aws.server.listening) await queues.get(url.split("/").at(-1)).send(JSON.parse(body));
     });
-    this.aws.ec2.onEvent = (event) => {
+    aws.ec2.onEvent = (event) => {
       const matches = ({ EventPattern }) =>
         EventPattern?.source.includes(event.source) && EventPattern["detail-type"].includes(event["detail-type"]);
-      for (const { Targets } of this.template.all("AWS::Events::Rule").filter(matches)) {
-        this.invoke(Targets[0].Arn, event).catch((error) => this.errors.push(error));
-      }
+      for (const { Targets } of template.all("AWS::Events::Rule").filter(matches))
+        this.invoke(Targets[0].Arn, event).catch(onError);
     };
-    // Only hosts come this way, and they do not sign.
-    this.aws.onApiRequest = async ({ method, url, headers }, response) => {
-      if (this.dropsDoorbells) return ++this.droppedDoorbells && response.destroy();
-      const { status } = await this.request(method, url.slice("/api".length), undefined, { userArn: null, headers });
-      response.writeHead(status).end();
+
+    this.gateway = new FakeGateway(template, (name, event) => this.invoke(name, event));
+    aws.onApiRequest = async (request, response) => {
+      if (this.dropsDoorbells && request.url.includes("/doorbell/"))
+        return ++this.droppedDoorbells && response.destroy();
+      const { status, headers, bytes } = await this.gateway.handle(request);
+      response.writeHead(status, headers).end(bytes);
     };
-    this.aws.operations.Invoke = (name, event) => this.invoke(name, event);
+    aws.outputs = Object.values(template.resolve(template.Outputs));
+    aws.operations.Invoke = (name, event) => this.invoke(name, event);
 
     const steps = this.definition.States.Pull.Parameters.FunctionName;
+    const invoke = (event) => this.history.push(event) && this.invoke(steps, event);
     const interpreter = new Interpreter(this.definition, {
       clock,
-      invoke: (event) => this.history.push(event) && this.invoke(steps, event),
+      invoke,
       onEnd: (ending) => this.endings.push(ending),
     });
-    const [{ StateMachineName }] = this.template.all("AWS::StepFunctions::StateMachine");
-    this.aws.addStateMachine(`arn:aws:states:us-east-1:111111111111:stateMachine:${StateMachineName}`, interpreter);
+    aws.addStateMachine(
+      arn("states", `stateMachine:${template.all("AWS::StepFunctions::StateMachine")[0].StateMachineName}`),
+      interpreter,
+    );
   }
 }

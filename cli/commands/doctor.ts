@@ -1,0 +1,28 @@
+import type { Check } from "../../core/api.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Client } from "../client.ts";
+import { exitCodes } from "../failure.ts";
+import { columns } from "../render/table.ts";
+import { colorsFor, plain, printJson, write } from "../render/text.ts";
+import { readTarget } from "../target.ts";
+
+export async function doctor(client: Client, env: NodeJS.ProcessEnv, { json }: { json?: boolean }): Promise<number> {
+  const target = readTarget(env);
+  const name = target ? "Credentials" : "Local mode";
+  const checks = await client.doctor().then(
+    ({ caller, checks: rest }): Check[] => [
+      { name, status: "ok", message: target ? `${target.stack} knows you as ${caller}.` : "It answers." },
+      ...rest,
+    ],
+    (error): Check[] => [{ name, status: "failed", message: messageOf(error) }],
+  );
+
+  const colors = colorsFor(process.stdout);
+  const tints = { ok: colors.green, warning: colors.yellow, failed: colors.red };
+  const rows = checks.flatMap(({ name, status, message, hint }) => [
+    [tints[status](status), name, plain(message)],
+    ...(hint ? [["", "", colors.dim(hint)]] : []),
+  ]);
+  await (json ? printJson(checks) : write(process.stdout, `${columns(rows).join("\n")}\n`));
+  return checks.some(({ status }) => status === "failed") ? exitCodes.berth : 0;
+}

@@ -1,0 +1,31 @@
+import { type Host, isIdle, isLeaving, outOfService } from "../host.ts";
+import { cloudPatience } from "../limits.ts";
+import { SECOND } from "../units.ts";
+import { type Cloud, isOfFleet } from "./offers.ts";
+
+/** Of hosts that no job is about to take, those that have been idle too long, or that their fleet has no place for. */
+export function overdue(hosts: Host[], wanted: Set<string>, { fleets }: Cloud, now: number): Host[] {
+  const ending: Host[] = [];
+  for (const host of hosts) {
+    const { instance } = host;
+    if (!instance || isLeaving(host)) continue;
+    const fleet = fleets.find(({ name }) => name === host.fleet);
+    const staying = hosts.filter(
+      (other) => other.fleet === host.fleet && !isLeaving(other) && !ending.includes(other),
+    ).length;
+    const idleMs = isIdle(host) && !wanted.has(host.name) ? now - (instance.idleSince ?? Number.POSITIVE_INFINITY) : -1;
+    const fleetSeconds = fleet?.instance.idleSeconds ?? cloudPatience.idleMs / SECOND;
+    const limitMs =
+      SECOND *
+      Math.min(
+        instance.idleSeconds ?? Number.POSITIVE_INFINITY,
+        fleetSeconds === "off" ? Number.POSITIVE_INFINITY : fleetSeconds,
+      );
+    const isSpare =
+      !fleet ||
+      (idleMs >= 0 && staying > (fleet.nodes.max ?? staying)) ||
+      (idleMs >= limitMs && (staying > fleet.nodes.min || !isOfFleet(fleet, instance)));
+    if (isSpare || (idleMs >= cloudPatience.ailingMs && outOfService(host))) ending.push(host);
+  }
+  return ending;
+}

@@ -1,0 +1,43 @@
+// What `cdk destroy` runs first: it removes what Berth made while it ran, which CloudFormation knows nothing of.
+import type { Host } from "../../core/host.ts";
+import { stopRequested } from "../../core/lifecycle.ts";
+import { SECOND } from "../../core/units.ts";
+import { survey } from "../cloud/survey.ts";
+import { sweepInstances } from "../cloud/sweep.ts";
+import { checkHost } from "../hosts/check.ts";
+import { inParallel } from "../in-parallel.ts";
+import type { CloudyServices } from "../services.ts";
+
+const LOOK_MS = 5 * SECOND;
+
+/** Throws if anything is left at `deadline`, so that the stack stays, and destroying it again goes on from there. */
+export async function cleanUp(services: CloudyServices, emptiesBucket: boolean, deadline: number): Promise<void> {
+  const { cloud, jobs, hosts, secrets, retention, clock } = services;
+  await cloud.store.change((ledger) => ({ ...ledger, isClosed: true }));
+  const lanes = await Promise.all(
+    (["queued", "placed"] as const).map((lane) => jobs.inLane(lane, Number.POSITIVE_INFINITY)),
+  );
+  await inParallel(lanes.flat(), ({ id }) => jobs.update(id, (job) => stopRequested(job, clock.now())));
+
+  const evict = (host: Host): Host => (host.intent === "evict" ? host : { ...host, intent: "evict" });
+  for (;;) {
+    await inParallel((await survey(services)).hosts, async ({ name }) => {
+      await hosts.update(name, evict);
+      await checkHost(services, name);
+    });
+    await sweepInstances(services);
+    const left = [
+      ...(await survey(services)).hosts.map(({ name, instance }) =>
+        `${name} ${instance?.trouble?.message ?? ""}`.trim(),
+      ),
+      ...(await cloud.ec2.list()).map(({ id }) => id),
+    ];
+    if (left.length === 0) break;
+    if (clock.now() > deadline)
+      throw new Error(`These have not ended yet: ${left.slice(0, 10).join(", ")}. Destroy the stack again.`);
+    await clock.sleep(LOOK_MS);
+  }
+
+  for (const { name } of await secrets.list("")) await secrets.delete(name);
+  if (emptiesBucket) await retention?.deleteUnder("");
+}

@@ -1,0 +1,78 @@
+// The record of a host that is about to be launched, with the exact request for it.
+import { randomBytes, randomUUID } from "node:crypto";
+import { type Instance, type LaunchRequest, tagKeys } from "../../core/cloud/instance.ts";
+import type { Ledger } from "../../core/cloud/ledger.ts";
+import type { Launch } from "../../core/cloud/scaling.ts";
+import { INSTANCE_USER, userData } from "../../core/cloud/user-data.ts";
+import { type Host, newHost } from "../../core/host.ts";
+import { cloudLimits } from "../../core/limits.ts";
+import { requestOf } from "../../core/sizing.ts";
+import { GiB } from "../../core/units.ts";
+import type { CloudyServices } from "../services.ts";
+
+export type InstanceHost = Host & { instance: Instance };
+export const isInstance = (host: Host | undefined): host is InstanceHost => !!host?.instance;
+
+export function claimed(
+  { cloud: { settings }, clock }: CloudyServices,
+  name: string,
+  { fleet, offer, jobs, maxPrice }: Launch,
+  image: { id: string; device: string; gibibytes: number },
+  key: NonNullable<Ledger["key"]>,
+): { host: InstanceHost; request: LaunchRequest } {
+  const asked = jobs.map((job) => requestOf(job).diskBytes.min ?? 0);
+  const wanted = Math.max(
+    asked.reduce((sum, bytes) => sum + bytes, 0),
+    fleet.resources.diskBytes.min ?? 0,
+  );
+  const isUnstated = !fleet.resources.diskBytes.min && (asked.includes(0) || jobs.length === 0);
+  // The image's own size is room for the system, and the filesystem takes a little of the rest.
+  const gibibytes = Math.max(
+    image.gibibytes + Math.ceil((wanted * 1.02) / GiB),
+    isUnstated ? cloudLimits.defaultDiskBytes / GiB : 0,
+  );
+  const tags = jobs[0]?.spec.instance.tags ?? {};
+  const request: LaunchRequest = {
+    clientToken: randomUUID(),
+    type: offer.type,
+    subnetId: offer.subnetId,
+    securityGroupId: settings.securityGroupId,
+    spot: offer.market === "spot" ? { maxPrice } : undefined,
+    imageId: image.id,
+    disk: { device: image.device, gibibytes, kmsKeyId: settings.kmsKeyId },
+    userData: userData(key.public),
+    tags: {
+      Name: `berth-${name}`,
+      ...tags,
+      ...fleet.instance.tags,
+      [tagKeys.deployment]: settings.deployment,
+      [tagKeys.fleet]: fleet.name,
+      [tagKeys.host]: name,
+    },
+  };
+  const idleSeconds = jobs.flatMap(({ spec: { instance } }) =>
+    typeof instance.idleSeconds === "number" ? instance.idleSeconds : [],
+  );
+  const instance: Instance = {
+    ...offer,
+    clientToken: request.clientToken,
+    request,
+    claimedAt: clock.now(),
+    calledAt: clock.now(),
+    mayExist: false,
+    jobIds: jobs.map(({ id }) => id),
+    tags,
+    diskBytes: Math.max(wanted, ((gibibytes - image.gibibytes) * GiB) / 1.02),
+    idleSeconds: idleSeconds.length > 0 ? Math.min(...idleSeconds) : undefined,
+  };
+  // The address follows.
+  const hops = [{ hostname: "pending", port: 22, user: INSTANCE_USER, keys: [key.name], hostKeys: [] }];
+  const ssh = {
+    hops,
+    installId: randomBytes(8).toString("hex"),
+    doorbellToken: randomBytes(32).toString("base64url"),
+    env: fleet.env,
+    node: fleet.node,
+  };
+  return { host: { ...newHost(name, fleet.name), ssh, instance }, request };
+}

@@ -1,0 +1,52 @@
+import type { Check } from "../../core/api.ts";
+import { describeOffer } from "../../core/cloud/instance.ts";
+import { ANYTHING, fitting } from "../../core/cloud/offers.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { CloudyServices } from "../services.ts";
+import { claimed } from "./claim.ts";
+import { survey } from "./survey.ts";
+
+const name = "Launching";
+
+/** Asks EC2 whether it would take the very request that each fleet's first launch would make. */
+export async function dryRun(services: CloudyServices): Promise<Check> {
+  const { ec2 } = services.cloud;
+  const { cloud } = await survey(services);
+  if (cloud?.fleets.length === 0) return { name, status: "ok", message: "There is no cloud fleet." };
+  if (!cloud?.catalogue)
+    return {
+      name,
+      status: "warning",
+      message: "It cannot be tried until the catalogue has been read, a minute or two after the deploy.",
+    };
+
+  const tried = await Promise.all(
+    cloud.fleets.map(async (fleet): Promise<string[]> => {
+      const [offer] = fitting(ANYTHING, fleet, cloud);
+      if (!offer) return [`No instance type suits the fleet ${fleet.name}.`];
+      try {
+        const plan = { fleet, offer, jobs: [], maxPrice: undefined };
+        await ec2.tryLaunch(
+          claimed(services, `${fleet.name}-dryrun`, plan, await ec2.image(offer.image), { name: "", public: "" })
+            .request,
+        );
+        return [];
+      } catch (error) {
+        return [`${fleet.name} may not launch ${describeOffer(offer)}: ${messageOf(error)}`];
+      }
+    }),
+  );
+  const [refusal] = tried.flat();
+  if (!refusal)
+    return {
+      name,
+      status: "ok",
+      message: `EC2 accepts a dry run for ${cloud.fleets.map((fleet) => fleet.name).join(", ")}.`,
+    };
+  return {
+    name,
+    status: "failed",
+    message: refusal,
+    hint: "Look at service control policies and the permissions boundary. `aws sts decode-authorization-message` reads an encoded cause.",
+  };
+}

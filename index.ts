@@ -1,0 +1,3 @@
+export * from "./cli/index.ts";
+export { Berth } from "./infra/berth.ts";
+export type { BerthProps, FleetFile, MachineImages } from "./infra/props.ts";

@@ -1,0 +1,30 @@
+import type { Gateway } from "./gateway.ts";
+import type { Network } from "./network.ts";
+import type { Settings } from "./props.ts";
+import type { Queues } from "./queues.ts";
+import type { Storage } from "./storage.ts";
+
+/** What the functions work with. */
+export interface Parts {
+  props: Settings;
+  deployment: string;
+  stateMachineArn: string;
+  parameterPrefix: string;
+  storage: Storage;
+  network: Network;
+  queues: Queues;
+  gateway: Gateway;
+}
+
+/** In seconds. API Gateway gives up after 30. */
+export const timeouts = {
+  api: 25,
+  credentials: 25,
+  dispatch: 60,
+  steps: 240,
+  health: 600,
+  link: 200,
+  events: 30,
+  cleanup: 900,
+};
+export type FunctionName = keyof typeof timeouts;

@@ -1,0 +1,207 @@
+import { execFileSync } from "node:child_process";
+import validate from "asl-validator";
+import { App, Stack, Validations } from "aws-cdk-lib";
+import { Template as Assertions } from "aws-cdk-lib/assertions";
+import { Vpc } from "aws-cdk-lib/aws-ec2";
+import { Repository } from "aws-cdk-lib/aws-ecr";
+import { AccountRootPrincipal, ManagedPolicy, Role } from "aws-cdk-lib/aws-iam";
+import { Key } from "aws-cdk-lib/aws-kms";
+import { Topic } from "aws-cdk-lib/aws-sns";
+import { AwsSolutionsChecks } from "cdk-nag";
+import { beforeAll, expect, it } from "vitest";
+import { Berth } from "../../dist/index.js";
+import { tableDefinition } from "../../local/database.ts";
+import { localDefinition } from "../../local/plane.ts";
+import { isAllowed, policiesOf } from "../support/iam.ts";
+import { describeWithMoto, PYTHON } from "../support/moto.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { arn, Template } from "../support/template.ts";
+
+/** What cdk-nag finds, and why each stands. */
+const ACKNOWLEDGED = {
+  "AwsSolutions-IAM5":
+    "Wildcards are key prefixes, tagged instances, or actions that take no resource. The simulator checks the calls.",
+  "AwsSolutions-APIG4": "The doorbell and the credentials route take a host's or an attempt's own token.",
+  "AwsSolutions-L1": "Node 24 is pinned, since it is what the bundles are tested for.",
+  "AwsSolutions-S1": "Every object is reached by a URL that the API signed, and the API's calls are logged.",
+  "AwsSolutions-VPC7": "Flow logs cost by the gigabyte of jobs' traffic. Whoever wants them passes a VPC of their own.",
+  "AwsSolutions-SF1": "Executions carry ids only, and their history is kept by Step Functions itself.",
+  "AwsSolutions-SF2": "Traces would cost more than the rest of a job's control plane.",
+};
+
+let plain, full, app;
+
+function synth(build) {
+  const made = new App({ outdir: scratchFolder("cdk") });
+  const names = build(made).map(({ stackName }) => stackName);
+  return { app: made, templates: made.synth() && names.map((name) => new Template(made.outdir, name)) };
+}
+
+beforeAll(() => {
+  ({
+    app,
+    templates: [plain, full],
+  } = synth((root) => {
+    const [first, second] = [new Stack(root, "Berth"), new Stack(root, "Second")];
+    new Berth(first, "Berth");
+    new Berth(second, "Berth", {
+      vpc: new Vpc(second, "Own"),
+      fleets: [{ name: "gpu", nodes: "0..2", machine_images: { x86_gpu: "/ours/gpu" } }],
+      clientCidrs: ["203.0.113.0/24"],
+      ecrRepositories: [Repository.fromRepositoryName(second, "Images", "ml/*")],
+      jobRoles: { data: new Role(second, "Data", { assumedBy: new AccountRootPrincipal() }) },
+      permissionsBoundary: ManagedPolicy.fromManagedPolicyName(second, "Boundary", "limits"),
+      kmsKey: new Key(second, "Key"),
+      alarmTopic: new Topic(second, "Alarms"),
+    });
+    return [first, second];
+  }));
+});
+
+const rightsOf = (template, name) =>
+  policiesOf(
+    template,
+    template.all("AWS::Lambda::Function").find(({ id }) => id.startsWith(`BerthFunctions${name}`)).id,
+  );
+
+it("pins the logical ids of what holds data, and keeps it when the stack goes", () => {
+  const holders = ["AWS::DynamoDB::Table", "AWS::S3::Bucket"].flatMap((type) => plain.all(type));
+  expect(holders.map(({ id, DeletionPolicy }) => [id, DeletionPolicy])).toEqual([
+    ["BerthStorageTable074BFBAD", "Retain"],
+    ["BerthStorageBucket9EF64EC2", "Retain"],
+  ]);
+  // It is also the tag that the instances are known by.
+  expect(plain.all("AWS::StepFunctions::StateMachine")).toMatchObject([
+    { id: "BerthStateMachineA6512A27", StateMachineName: "Berth-823514AD" },
+  ]);
+  expect(plain.all("Custom::BerthCleanup")).toMatchObject([{ id: "BerthCleanup716EBB1F", EmptiesBucket: "false" }]);
+});
+
+it("has the state machine and the table of local mode", () => {
+  const [{ DefinitionString }] = plain.all("AWS::StepFunctions::StateMachine");
+  const naming = (name) => JSON.parse(DefinitionString.replaceAll("${Steps}", name));
+  expect([naming("steps"), validate(naming(arn("lambda", "function:steps"))).errors]).toEqual([localDefinition, []]);
+  const { KeySchema, GlobalSecondaryIndexes } = tableDefinition();
+  expect(plain.all("AWS::DynamoDB::Table")).toMatchObject([
+    { KeySchema, GlobalSecondaryIndexes, PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true } },
+  ]);
+});
+
+it("has by default no NAT gateway, no open port, no reserved concurrency, and two routes without IAM", () => {
+  const rules = [
+    ...plain.all("AWS::EC2::SecurityGroupIngress"),
+    ...plain.all("AWS::EC2::SecurityGroup").flatMap((group) => group.SecurityGroupIngress ?? []),
+  ];
+  expect(rules).toMatchObject([{ FromPort: 22, ToPort: 22, SourceSecurityGroupId: expect.stringContaining("Link") }]);
+  expect([
+    ...plain.all("AWS::EC2::NatGateway"),
+    ...plain.all("AWS::Lambda::Function").filter((one) => "ReservedConcurrentExecutions" in one),
+  ]).toEqual([]);
+  const open = plain.all("AWS::ApiGatewayV2::Route").filter(({ AuthorizationType }) => AuthorizationType !== "AWS_IAM");
+  expect(open.map(({ RouteKey }) => RouteKey)).toEqual(["POST /v1/doorbell/{host}", "GET /v1/credentials/{attempt}"]);
+});
+
+it("keeps each message hidden for longer than its consumer can run, and has somewhere for dead ones", () => {
+  const functions = plain.all("AWS::Lambda::Function");
+  for (const { EventSourceArn, FunctionName } of plain.all("AWS::Lambda::EventSourceMapping")) {
+    const queue = plain.all("AWS::SQS::Queue").find(({ id }) => EventSourceArn.includes(id));
+    expect(queue.VisibilityTimeout).toBeGreaterThan(functions.find(({ id }) => id === FunctionName).Timeout);
+    expect(queue.RedrivePolicy.maxReceiveCount).toBeGreaterThanOrEqual(5);
+  }
+});
+
+it("cleans up before anything else is deleted, and has no circle among its resources", () => {
+  const [{ id, DependsOn }] = plain.all("Custom::BerthCleanup");
+  expect(Object.keys(plain.Resources).filter((other) => other !== id && !DependsOn.includes(other))).toEqual([]);
+  for (const { Resources } of [plain, full])
+    expect(() => Assertions.fromJSON({ Resources }, { skipCyclicalDependenciesCheck: false })).not.toThrow();
+});
+
+it("shares no name with a second stack, and may end only its own instances", async () => {
+  const [ours, theirs] = [plain, full].map(
+    (template) => template.all("AWS::StepFunctions::StateMachine")[0].StateMachineName,
+  );
+  const mayEnd = (name, tag) =>
+    isAllowed(rightsOf(plain, name), {
+      action: "ec2:TerminateInstances",
+      resource: arn("ec2", "instance/i-1"),
+      context: tag && { "aws:ResourceTag/berth-deployment": tag },
+    });
+  expect(
+    await Promise.all([mayEnd("Health", ours), mayEnd("Health", theirs), mayEnd("Health"), mayEnd("Api", ours)]),
+  ).toEqual([true, false, false, false]);
+  const queueNames = [plain, full].flatMap((template) =>
+    template.all("AWS::SQS::Queue").flatMap(({ QueueName }) => QueueName ?? []),
+  );
+  expect(new Set(queueNames).size).toBe(queueNames.length);
+  expect(JSON.stringify(plain.Resources)).not.toMatch(/"(Table|Bucket|Role|LogGroup|Alarm|ManagedPolicy|Group)Name":"/);
+});
+
+it("gives each function a role of its own, and link nothing but its log", () => {
+  const roles = plain.all("AWS::Lambda::Function").map(({ Role }) => Role);
+  const actions = rightsOf(plain, "Link").flatMap(({ Statement }) => Statement.flatMap(({ Action }) => Action));
+  expect([new Set(roles).size, actions]).toEqual([roles.length, ["logs:CreateLogStream", "logs:PutLogEvents"]]);
+});
+
+it("heeds each of its props", async () => {
+  const own = full.all("AWS::IAM::Role").filter(({ id }) => id.startsWith("Berth"));
+  expect(own.filter(({ PermissionsBoundary }) => !PermissionsBoundary.endsWith("policy/limits"))).toEqual([]);
+  expect(full.all("AWS::CloudWatch::Alarm").map(({ AlarmActions }) => AlarmActions.length)).toEqual([1, 1, 1, 1, 1]);
+  const { Environment, VpcConfig } = {
+    ...full.all("AWS::Lambda::Function").find((one) => one.VpcConfig),
+    ...full.all("AWS::Lambda::Function").find((one) => one.Environment),
+  };
+  expect(JSON.parse(Environment.Variables.BERTH_CLOUD)).toMatchObject({
+    subnetIds: VpcConfig.SubnetIds,
+    kmsKeyId: expect.stringMatching(/^Key/),
+  });
+  expect(VpcConfig.SubnetIds).toEqual(Array(2).fill(expect.stringMatching(/^OwnPrivate/)));
+  expect(full.all("AWS::EC2::SecurityGroup").flatMap((group) => group.SecurityGroupIngress ?? [])).toMatchObject([
+    { CidrIp: "203.0.113.0/24" },
+  ]);
+  expect(full.all("AWS::DynamoDB::Table")[0].SSESpecification.KMSMasterKeyId).toMatch(/^Key/);
+  expect(JSON.stringify(full.all("AWS::IAM::Role").find(({ id }) => id.startsWith("Data")))).toContain(
+    "CredentialsRole",
+  );
+  const statements = rightsOf(full, "Steps").flatMap(({ Statement }) => Statement);
+  expect(statements.find(({ Action }) => Action.includes("ecr:BatchGetImage")).Resource).toBe(
+    arn("ecr", "repository/ml/*"),
+  );
+});
+
+it.each([
+  [{ fleets: [{ name: "a", nodes: "1..0" }] }, /The fleet a: nodes/],
+  [{ machineImages: { x86: "ubuntu" } }, /machineImages: x86: must be an AMI/],
+  [{ maxInstances: 1.5 }, /whole number/],
+  [{ fleets: Array.from({ length: 200 }, (_, n) => ({ name: `f${n}`, nodes: "0..1" })) }, /Apply fleets with the CLI/],
+])("refuses bad props %# at synth", (props, message) => {
+  expect(() => new Berth(new Stack(app, `Bad${app.node.children.length}`), "Berth", props)).toThrow(message);
+});
+
+it("passes cdk-nag, with no acknowledgement to spare", () => {
+  const root = new App({ outdir: scratchFolder("cdk") });
+  const stack = new Stack(root, "Berth");
+  new Berth(stack, "Berth");
+  const found = () =>
+    [
+      ...new Set(
+        new AwsSolutionsChecks(root).validateScope(root).violations.map(({ ruleName }) => ruleName.replace(/\[.*/, "")),
+      ),
+    ].sort();
+  expect(found()).toEqual(Object.keys(ACKNOWLEDGED).sort());
+  for (const [id, reason] of Object.entries(ACKNOWLEDGED)) Validations.of(stack).acknowledge({ id, reason });
+  expect(found()).toEqual([]);
+});
+
+describeWithMoto("its templates", () => {
+  it("pass cfn-lint", () => {
+    const lint =
+      "import sys, cfnlint.api\nfor f in sys.argv[1:]:\n  for m in cfnlint.api.lint(open(f).read(), regions=['us-east-1', 'eu-west-1']): print(m.rule.id, m.message)";
+    const findings = execFileSync(PYTHON, ["-c", lint, plain.file, full.file], {
+      encoding: "utf8",
+      env: { ...process.env, AWS_PROFILE: undefined },
+    });
+    // W3005 is a DependsOn that a reference implies already, which the CDK writes for every function.
+    expect(findings.split("\n").filter((line) => line && !line.startsWith("W3005"))).toEqual([]);
+  });
+});
