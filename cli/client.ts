@@ -1,30 +1,25 @@
 // The HTTP API, typed. Every call can safely be made twice, so each is made again if the connection fails.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  type CheckList,
-  type JobPage,
-  type OfferList,
-  type OutputList,
-  rawLog,
-  type SecretList,
-  type UploadTicket,
-} from "../core/api.ts";
+import type { CheckList, JobPage, OfferList, OutputList, SecretList, UploadTicket } from "../core/api.ts";
 import type { Archive } from "../core/archive.ts";
 import { messageOf } from "../core/errors.ts";
 import type { FleetView } from "../core/fleet.ts";
 import type { Access } from "../core/guests.ts";
 import type { JobView } from "../core/job.ts";
-import { coalesce, decodeFrames, type Frame } from "../core/log-frames.ts";
+import { coalesce, decodeFrames, type Frame, rawLog } from "../core/log-frames.ts";
 import type { FleetRequest } from "../core/ssh.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { exitCodes, Failure } from "./failure.ts";
+
+/** As much of a `Response` as is used, so that local mode need not load `fetch`. */
+export type Answer = Pick<Response, "ok" | "status" | "text" | "arrayBuffer"> & { headers: Pick<Headers, "get"> };
 
 /** Sends one request to a control plane, with whatever credentials it takes. */
 export type Transport = (
   path: string,
   request: { method?: string; headers: Record<string, string>; body?: string; signal?: AbortSignal },
-) => Promise<Response>;
+) => Promise<Answer>;
 
 const REQUEST_MS = 30 * SECOND;
 /** How long a command keeps trying: one that has been answered before rides out a restart, or a full disk. */
@@ -154,11 +149,7 @@ export class Client {
     return this.#send(path, request, async (response) => JSON.parse(await response.text()));
   }
 
-  async #send<T>(
-    path: string,
-    request: Parameters<Transport>[1],
-    read: (response: Response) => Promise<T>,
-  ): Promise<T> {
+  async #send<T>(path: string, request: Parameters<Transport>[1], read: (response: Answer) => Promise<T>): Promise<T> {
     const deadline = Date.now() + this.#patienceMs;
     for (let tries = 1; ; tries++) {
       let isFinal = false;

@@ -3,7 +3,7 @@ export type { Check, JobPage, OfferList, OutputList } from "../core/api.ts";
 export type { FleetView, HostView } from "../core/fleet.ts";
 export type { AttemptView, JobView } from "../core/job.ts";
 export type { Reason, Verdict } from "../core/verdict.ts";
-export { Client, type Transport } from "./client.ts";
+export { type Answer, Client, type Transport } from "./client.ts";
 export { follow } from "./follow.ts";
 export { type StackAccess, stackTransport } from "./stack-transport.ts";
 export { targetClient } from "./target.ts";

@@ -1,12 +1,13 @@
 // Finds local mode's control plane, and starts it when there is none.
 import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, mkdirSync, openSync, readFileSync, renameSync, statSync } from "node:fs";
+import { request as httpRequest, type IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { codeOf, messageOf } from "../core/errors.ts";
 import { MiB, SECOND } from "../core/units.ts";
 import { ALREADY_RUNNING, type Endpoint, type Home, homeIn, readEndpoint } from "../local/home.ts";
-import type { Transport } from "./client.ts";
+import type { Answer, Transport } from "./client.ts";
 import { Failure } from "./failure.ts";
 
 const START_MS = 30 * SECOND;
@@ -19,8 +20,24 @@ export function localTransport(env: NodeJS.ProcessEnv): Transport {
   return async (path, request) => (await ask(home, path, request)) ?? send(await startPlane(home, env), path, request);
 }
 
-function send({ url, token }: Endpoint, ...[path, request]: Parameters<Transport>): Promise<Response> {
-  return fetch(url + path, { ...request, headers: { ...request.headers, authorization: `Bearer ${token}` } });
+/** Not with `fetch`, whose loading takes longer than all the rest of a command. */
+async function send(
+  { url, token }: Endpoint,
+  ...[path, { method, headers, body, signal }]: Parameters<Transport>
+): Promise<Answer> {
+  const sent = httpRequest(url + path, { method, signal, headers: { ...headers, authorization: `Bearer ${token}` } });
+  const response = await new Promise<IncomingMessage>((resolve, reject) =>
+    sent.on("response", resolve).on("error", reject).end(body),
+  );
+  const bytes = Buffer.concat(await response.toArray());
+  const status = response.statusCode ?? 0;
+  return {
+    status,
+    ok: status < 300,
+    headers: { get: (name) => response.headers[name]?.toString() ?? null },
+    text: async () => bytes.toString(),
+    arrayBuffer: async () => bytes.buffer.slice(bytes.byteOffset, bytes.byteOffset + bytes.length),
+  };
 }
 
 /** Nothing if no control plane is running. */
@@ -32,7 +49,7 @@ export async function ask(home: Home, path: string, request: Parameters<Transpor
     const response = await send(endpoint, path, { signal: AbortSignal.timeout(START_MS), ...request });
     return response.status === 401 ? undefined : response;
   } catch (error) {
-    if (error instanceof Error && codeOf(error.cause) === "ECONNREFUSED") return undefined;
+    if (codeOf(error) === "ECONNREFUSED") return undefined;
     throw error;
   }
 }

@@ -2,7 +2,6 @@
 import * as z from "zod";
 import { archive } from "./archive.ts";
 import { jobView, room } from "./job.ts";
-import { droppedIn, type Frame } from "./log-frames.ts";
 import { verdict } from "./verdict.ts";
 
 export const jobPage = z.object({ jobs: z.array(jobView), next: z.string().nullable() });
@@ -15,15 +14,6 @@ export const logChunk = z.discriminatedUnion("stream", [
   z.object({ stream: z.literal("gap"), droppedBytes: z.number() }),
 ]);
 export type LogChunk = z.infer<typeof logChunk>;
-
-export function chunkOf(frame: Frame): LogChunk {
-  if (frame.stream !== "gap") return { stream: frame.stream, data: frame.bytes.toString("base64") };
-  const { stdout, stderr } = droppedIn(frame);
-  return { stream: "gap", droppedBytes: stdout + stderr };
-}
-
-/** Asked for in `Accept`, a page of a log is its frames as they are stored, and the rest of it is in these headers. */
-export const rawLog = { type: "application/octet-stream", next: "x-log-next", complete: "x-log-complete" };
 
 export const logPage = z.object({
   chunks: z.array(logChunk),

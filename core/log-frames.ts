@@ -1,6 +1,8 @@
 // An attempt's log is one sequence of frames in the format that Docker multiplexes with: a byte for the stream,
 // three zero bytes, the length as a big-endian u32, and the bytes.
 
+import type { LogChunk } from "./api.ts";
+
 export type Stream = "stdout" | "stderr";
 
 /** Bytes of each stream. */
@@ -63,3 +65,12 @@ const padded = (offset: number) => String(offset).padStart(16, "0");
 export const pieceName = (from: number, to: number): string => `${padded(to)}-${padded(from)}`;
 export const namesAfter = (cursor: number): string => padded(cursor + 1);
 export const startOfPiece = (name: string): number => Number(name.slice(name.lastIndexOf("-") + 1));
+
+export function chunkOf(frame: Frame): LogChunk {
+  if (frame.stream !== "gap") return { stream: frame.stream, data: frame.bytes.toString("base64") };
+  const { stdout, stderr } = droppedIn(frame);
+  return { stream: "gap", droppedBytes: stdout + stderr };
+}
+
+/** Asked for in `Accept`, a page of a log is its frames as they are stored, and the rest of it is in these headers. */
+export const rawLog = { type: "application/octet-stream", next: "x-log-next", complete: "x-log-complete" };

@@ -65,8 +65,7 @@ export class Berth extends Construct {
 
     this.stateMachine = new StateMachine(this, "StateMachine", {
       stateMachineName: deployment,
-      definitionBody: DefinitionBody.fromString(JSON.stringify(stateMachine("${Steps}"))),
-      definitionSubstitutions: { Steps: functions.steps.functionArn },
+      definitionBody: DefinitionBody.fromString(JSON.stringify(stateMachine(functions.steps.functionArn))),
     });
     functions.steps.grantInvoke(this.stateMachine);
     functions.dispatch.addEventSource(new SqsEventSource(queues.dispatch, { batchSize: 10 }));

@@ -36,7 +36,7 @@ export function grantRights(functions: Functions, parts: Parts): void {
 
   // A signed URL has the rights of the function that signed it. Without ListBucket, a missing key is a 403.
   allow([api, dispatch, health, cleanup], ["s3:ListBucket"], [storage.bucket.bucketArn]);
-  allow([api, dispatch, health, cleanup], ["s3:GetObject"], objects("catalogue"));
+  allow([api, dispatch, health], ["s3:GetObject"], objects("catalogue"));
   allow([api], ["s3:GetObject"], objects("files", "logs", "outputs"));
   allow([api], ["s3:PutObject"], objects("files"));
   allow([health], ["s3:GetObject"], objects("files", "outputs"));

@@ -61,7 +61,7 @@ export async function openDatabase(path: string | undefined, clock: Clock): Prom
     if ((await client.send(new DescribeTableCommand({ TableName }))).Table?.TableStatus === "ACTIVE") break;
     await clock.sleep(2);
   }
-  return { client, name: TableName, clock };
+  return { client, name: TableName, clock, isOnlyWriter: path !== undefined };
 }
 
 /** dynalite updates an item's indexes before the item, so a crash in between can drop an unfinished job from them. */

@@ -17,13 +17,13 @@ const common = {
   target: "node20",
   outdir: "dist",
   write: false,
+  minifyWhitespace: true,
+  minifySyntax: true,
   logLevel: "warning",
 };
 const commonjs = {
   format: "cjs",
   outExtension: { ".js": ".cjs" },
-  minifyWhitespace: true,
-  minifySyntax: true,
   supported: { "dynamic-import": false },
 };
 const results = await Promise.all([

@@ -1,7 +1,6 @@
 // The commands that look at jobs which exist, or stop one.
-import { chunkOf } from "../../core/api.ts";
 import type { JobView } from "../../core/job.ts";
-import type { Frame } from "../../core/log-frames.ts";
+import { chunkOf, type Frame } from "../../core/log-frames.ts";
 import { counted, formatDuration } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { exitCodeOf, usageError } from "../failure.ts";

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { counted, SECOND } from "../../core/units.ts";
 import { ALREADY_RUNNING, type Home, homeIn, readEndpoint } from "../../local/home.ts";
+import type { Answer } from "../client.ts";
 import { exitCodes, Failure } from "../failure.ts";
 import { ask, bundled, startPlane } from "../local-mode.ts";
 import { printJson, write } from "../render/text.ts";
@@ -82,5 +83,5 @@ async function stopPlane(home: Home): Promise<number | undefined> {
   return unfinishedJobs;
 }
 
-const unfinishedIn = async (response: Response | undefined): Promise<number | undefined> =>
+const unfinishedIn = async (response: Answer | undefined): Promise<number | undefined> =>
   response && Number(JSON.parse(await response.text()).unfinishedJobs);

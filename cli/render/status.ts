@@ -1,5 +1,5 @@
 import { smallerSize } from "../../core/advice.ts";
-import { describeOffer } from "../../core/cloud/instance.ts";
+import { describeOffer } from "../../core/cloud/offer-name.ts";
 import type { AttemptView, JobView } from "../../core/job.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { columns } from "./table.ts";

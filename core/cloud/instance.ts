@@ -72,6 +72,3 @@ export function expectedHealth({ arch, cpus, memoryBytes, gpus }: Offer, diskByt
   const disk = { path: "/", totalBytes: diskBytes, freeBytes: diskBytes, totalInodes: 0, freeInodes: 0 };
   return { bootId: "", arch, cpus, memoryBytes, gpus, disk, evictableBytes: 0, images: [], runtimes: ["docker"] };
 }
-
-export const describeOffer = ({ type, market, zone }: Pick<Offer, "type" | "market" | "zone">): string =>
-  `${market} ${type} in ${zone}`;

@@ -10,8 +10,8 @@ import { counted, formatDuration, SECOND } from "../units.ts";
 import { type Verdict, verdictOf } from "../verdict.ts";
 import { describeFault, faultOf, faultVerdict, kindOf, type LaunchFault } from "./faults.ts";
 import type { CloudFleet } from "./fleet.ts";
-import { describeOffer } from "./instance.ts";
 import type { Block, Ledger } from "./ledger.ts";
+import { describeOffer } from "./offer-name.ts";
 import { type Cloud, cheaperFirst, maxPriceOf, needIn, roomOn, typesFor, type Wish } from "./offers.ts";
 
 const isShortage = ({ kind }: LaunchFault) => kind === "shortage" || kind === "quota";

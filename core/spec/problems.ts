@@ -1,5 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 
 export type Path = (string | number)[];
 
@@ -17,7 +18,7 @@ export function parseDocument<T>(schema: z.ZodType<T>, document: unknown): Parse
 }
 
 export function describeProblem({ path, message }: Problem): string {
-  return path.length === 0 ? message : `${z.core.toDotPath(path)}: ${message}`;
+  return path.length === 0 ? message : `${toDotPath(path)}: ${message}`;
 }
 
 /**

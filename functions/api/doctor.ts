@@ -13,7 +13,7 @@ export async function diagnose(services: Services): Promise<Check[]> {
   const ailing = views.filter(({ reason, state }) => reason && state !== "booting");
   const checks: Check[] = [...hosts.filter(({ fleet }) => fleet === LOCAL_FLEET).flatMap(ofThisMachine), ...ofAccount];
 
-  if (cloud) {
+  if (cloud?.fleets.length) {
     const { catalogue, ledger } = cloud;
     const trouble = ledger.catalogue?.error ?? catalogue?.priceError;
     const message = catalogue

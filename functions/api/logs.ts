@@ -1,8 +1,8 @@
 import type * as z from "zod";
-import { chunkOf, type LogPage, rawLog } from "../../core/api.ts";
+import type { LogPage } from "../../core/api.ts";
 import type { Job } from "../../core/job.ts";
 import { followed } from "../../core/lifecycle.ts";
-import { coalesce, decodeFrames } from "../../core/log-frames.ts";
+import { chunkOf, coalesce, decodeFrames, rawLog } from "../../core/log-frames.ts";
 import type { queries } from "../../core/routes.ts";
 import { counted } from "../../core/units.ts";
 import type { Services } from "../services.ts";

@@ -1,5 +1,5 @@
 import type { Check } from "../../core/api.ts";
-import { describeOffer } from "../../core/cloud/instance.ts";
+import { describeOffer } from "../../core/cloud/offer-name.ts";
 import { ANYTHING, fitting } from "../../core/cloud/offers.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { CloudyServices } from "../services.ts";

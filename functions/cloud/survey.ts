@@ -7,14 +7,13 @@ import type { Services } from "../services.ts";
 export async function survey({ hosts, cloud, log }: Services): Promise<{ hosts: Host[]; cloud?: Cloud }> {
   if (!cloud) return { hosts: await hosts.all() };
   const [ledger, listed] = await Promise.all([cloud.store.ledger(), hosts.names()]);
-  const [fleets, found, catalogue] = await Promise.all([
+  // The index may not show an instance that the last pass launched.
+  const [fleets, found] = await Promise.all([
     cloud.store.fleets(ledger),
-    // The index may not show an instance that the last pass launched.
     hosts.getAll([...listed, ...Object.keys(ledger.slots)]),
-    cloud.catalogue
-      .read()
-      .catch((error): undefined => log.error("catalogue not read", { error: messageOf(error) }) ?? undefined),
   ]);
+  const unread = (error: unknown): undefined => void log.error("catalogue not read", { error: messageOf(error) });
+  const catalogue = fleets.length > 0 ? await cloud.catalogue.read().catch(unread) : undefined;
   const withRules = (host: Host) =>
     host.instance ? { ...host, rules: fleets.find(({ name }) => name === host.fleet)?.rules } : host;
   const { maxInstances, images } = cloud.settings;

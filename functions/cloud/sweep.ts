@@ -40,7 +40,8 @@ export async function refreshCatalogue({ cloud, queues, clock, log }: CloudyServ
   const dueAt = clock.now() + retry;
   let isOurs = false;
   await cloud.store.change((ledger) => {
-    isOurs = ledger.catalogue?.version !== version || ledger.catalogue.dueAt <= clock.now();
+    const isWanted = !ledger.isClosed && cloud.settings.fleets.length + ledger.fleetNames.length > 0;
+    isOurs = isWanted && (ledger.catalogue?.version !== version || ledger.catalogue.dueAt <= clock.now());
     return isOurs ? { ...ledger, catalogue: { ...ledger.catalogue, version, dueAt } } : ledger;
   });
   if (!isOurs) return;

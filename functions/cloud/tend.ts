@@ -4,8 +4,8 @@
 //
 // Its record goes only when EC2 says that it is terminated, or has had ample time to show an instance and has not.
 import { faultOf, isSpotReclaim, kindOf, type LaunchFault } from "../../core/cloud/faults.ts";
-import { describeOffer } from "../../core/cloud/instance.ts";
 import { withFault, withMemory } from "../../core/cloud/ledger.ts";
+import { describeOffer } from "../../core/cloud/offer-name.ts";
 import { withLaunchFault } from "../../core/cloud/waits.ts";
 import { messageOf } from "../../core/errors.ts";
 import { capacityOf, type Host, holds, isBooting, isIdle, isLeaving, withInstance } from "../../core/host.ts";

@@ -5,6 +5,7 @@ import type * as z from "zod";
 import type { Clock } from "../../core/clock.ts";
 import { type IndexName, table } from "../../core/table.ts";
 import { inParallel } from "../in-parallel.ts";
+import { RecordCache } from "./cache.ts";
 
 export interface Query {
   index: IndexName;
@@ -40,18 +41,24 @@ export class Table<T extends { revision: number }> {
   readonly #name: string;
   readonly #clock: Clock;
   readonly #kind: Kind<T>;
+  readonly #cache: RecordCache<T> | undefined;
 
-  constructor({ client, name, clock }: TableAccess, kind: Kind<T>) {
+  constructor({ client, name, clock, isOnlyWriter }: TableAccess, kind: Kind<T>) {
+    this.#cache = isOnlyWriter ? new RecordCache() : undefined;
     this.#client = DynamoDBDocumentClient.from(client);
     this.#name = name;
     this.#clock = clock;
     this.#kind = kind;
   }
 
-  async get(id: string): Promise<T | undefined> {
-    const read = new GetCommand({ TableName: this.#name, Key: this.#key(id), ConsistentRead: true });
-    const { Item } = await this.#client.send(read);
-    return Item && this.#kind.schema.parse(JSON.parse(Item.record));
+  get(id: string): Promise<T | undefined> {
+    const load = async () => {
+      const { Item } = await this.#client.send(
+        new GetCommand({ TableName: this.#name, Key: this.#key(id), ConsistentRead: true }),
+      );
+      return Item && this.#kind.schema.parse(JSON.parse(Item.record));
+    };
+    return this.#cache?.read(id, load) ?? load();
   }
 
   /** Those that exist. */
@@ -62,7 +69,9 @@ export class Table<T extends { revision: number }> {
   /** False if one exists already, which may be the SDK's own first try. */
   create(id: string, record: T): Promise<boolean> {
     const condition = { ConditionExpression: `attribute_not_exists(${table.partitionKey})` };
-    return succeeds(this.#client.send(new PutCommand({ ...this.#item(id, record), ...condition })));
+    return this.#write(id, record, () =>
+      this.#client.send(new PutCommand({ ...this.#item(id, record), ...condition })),
+    );
   }
 
   /**
@@ -77,7 +86,7 @@ export class Table<T extends { revision: number }> {
       if (changed === before) return before;
       const after = { ...changed, revision: before.revision + 1 };
       const write = new PutCommand({ ...this.#item(id, after), ...atRevision(before) });
-      if (await succeeds(this.#client.send(write))) return after;
+      if (await this.#write(id, after, () => this.#client.send(write))) return after;
       await this.#clock.sleep(Math.random() * Math.min(2 ** tries, 200));
     }
     throw new Error(`${this.#kind.name} ${id} changed under each of ${WRITE_TRIES} writes.`);
@@ -86,7 +95,7 @@ export class Table<T extends { revision: number }> {
   /** False if the record has changed since it was read. */
   delete(id: string, record: T): Promise<boolean> {
     const remove = new DeleteCommand({ TableName: this.#name, Key: this.#key(id), ...atRevision(record) });
-    return succeeds(this.#client.send(remove));
+    return this.#write(id, undefined, () => this.#client.send(remove));
   }
 
   /** Indexes lag: an entry may be stale, and a new one may be missing. */
@@ -117,6 +126,11 @@ export class Table<T extends { revision: number }> {
     return entries;
   }
 
+  #write(id: string, record: T | undefined, send: () => Promise<unknown>): Promise<boolean> {
+    const write = () => succeeds(send());
+    return this.#cache?.write(id, record, write) ?? write();
+  }
+
   #key(id: string) {
     return { [table.partitionKey]: `${this.#kind.name}#${id}` };
   }
@@ -132,6 +146,8 @@ export interface TableAccess {
   client: DynamoDBClient;
   name: string;
   clock: Clock;
+  /** No other process writes to it, so what this one has written need not be read back. */
+  isOnlyWriter?: boolean;
 }
 
 const atRevision = ({ revision }: { revision: number }) => ({

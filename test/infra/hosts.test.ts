@@ -148,7 +148,7 @@ describeInBed("the stack, with an SSH fleet", () => {
     ];
     const resources = { cpu: 0.1, memory: "256MB" };
     const [id, neighbour] = [
-      await submit({ role: "data", volumes, resources, commands: "/node /here/job.cjs" }),
+      await submit({ role: "data", volumes, resources, commands: "/node --no-warnings /here/job.cjs" }),
       await submit({ role: "data", resources, commands: ["echo $AWS_CONTAINER_AUTHORIZATION_TOKEN", "sleep 600"] }),
     ];
     const tokenOf = (job) =>
@@ -189,7 +189,9 @@ describeInBed("the stack, with an SSH fleet", () => {
     await until(() => running.output().stdout);
     const first = host.shimPid;
     appendFileSync(join(host.shimFolder, "shim.cjs"), "\n// As an older release would differ.");
-    const shimPid = await stack.sweepUntil(() => existsSync(join(host.shimFolder, "shim.json")) && host.shimPid !== first && host.shimPid);
+    const shimPid = await stack.sweepUntil(
+      () => existsSync(join(host.shimFolder, "shim.json")) && host.shimPid !== first && host.shimPid,
+    );
 
     stack.loadFunctions({ BERTH_SHIM_BUILD: "newer" });
     await stack.sweepUntil(() => stack.lines.filter((line) => line.includes("host enrolled")).length === 2);

@@ -79,8 +79,8 @@ it("pins the logical ids of what holds data, and keeps it when the stack goes", 
 
 it("has the state machine and the table of local mode", () => {
   const [{ DefinitionString }] = plain.all("AWS::StepFunctions::StateMachine");
-  const naming = (name) => JSON.parse(DefinitionString.replaceAll("${Steps}", name));
-  expect([naming("steps"), validate(naming(arn("lambda", "function:steps"))).errors]).toEqual([localDefinition, []]);
+  expect(validate(JSON.parse(DefinitionString)).errors).toEqual([]);
+  expect(JSON.parse(DefinitionString.replace(/arn:aws:lambda:[^"]+/g, "steps"))).toEqual(localDefinition);
   const { KeySchema, GlobalSecondaryIndexes } = tableDefinition();
   expect(plain.all("AWS::DynamoDB::Table")).toMatchObject([
     { KeySchema, GlobalSecondaryIndexes, PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true } },

@@ -113,8 +113,7 @@ export class Stack {
   }
 
   get definition() {
-    const [{ DefinitionString, DefinitionSubstitutions }] = this.template.all("AWS::StepFunctions::StateMachine");
-    return JSON.parse(DefinitionString.replace(/\$\{(\w+)\}/g, (_, name) => DefinitionSubstitutions[name]));
+    return JSON.parse(this.template.all("AWS::StepFunctions::StateMachine")[0].DefinitionString);
   }
 
   /** Again, it is a deploy. Each function signs with its own name as its access key. */
