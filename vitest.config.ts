@@ -8,7 +8,7 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000, interval: 50 }, requireAssertions: true },
-    maxWorkers: 3,
+    maxWorkers: 4,
     // The verbose reporter is the one that prints why a test was skipped.
     reporters: ["verbose", "./test/support/no-skips.ts"],
   },

@@ -44,8 +44,11 @@ export function stackTransport({ url, region, profile, asAdmin, credentials: giv
     if (response.status !== 403 || response.headers.get("content-type")?.includes("problem")) return response;
 
     // API Gateway's own refusal says only "Forbidden".
-    const policy = isAdmins || method === "PUT" || method === "DELETE" ? "AdminPolicyArn" : "UserPolicyArn";
-    const causes = `Your credentials may have expired, your clock may be wrong, or you may lack the policy in the stack's ${policy} output.`;
+    const isForAdmins = isAdmins || method === "PUT" || method === "DELETE";
+    const policy = isForAdmins
+      ? "Only an admin may do this, with the stack's admin policy"
+      : "You need the stack's user policy";
+    const causes = `${policy}. If you have it, your credentials may have expired, or your clock may be wrong.`;
     throw usageError(`AWS refused the request: ${(await response.text()).slice(0, 300)}. ${causes}`);
   };
 }

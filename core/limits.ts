@@ -86,6 +86,8 @@ export const batchSizes = {
   hostsPerCheck: 25,
   /** In one sweep, which comes to 288,000 a day. */
   expiredJobs: 200,
+  /** How many a sweep looks through to find those. */
+  oldJobs: 5000,
   hostPage: 500,
   listPage: 100,
   /** Lambda answers with at most 6 MB. */

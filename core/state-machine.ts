@@ -44,6 +44,9 @@ export function stateMachine(stepsFunctionArn: string) {
     Payload: { step, "attemptId.$": "$.attemptId", "generation.$": "$.generation", ...extra },
   });
   const retryFaults = { ErrorEquals: ["States.ALL"], IntervalSeconds: 1, BackoffRate: 2, MaxAttempts: 6 };
+  // The account is out of Lambda executions, for `steps` or for the `link` that it calls.
+  const throttles = ["Lambda.TooManyRequestsException", "TooManyRequestsException"];
+  const retryThrottles = { ErrorEquals: throttles, IntervalSeconds: 10, BackoffRate: 1, MaxAttempts: 90 };
 
   const statesOf = (step: Step, following: string) => ({
     [step]: {
@@ -53,7 +56,7 @@ export function stateMachine(stepsFunctionArn: string) {
       TimeoutSeconds: parkSeconds[step],
       ResultPath: "$.outcome",
       // A timeout is no fault, so it spends no retry: the step only looks at the record again.
-      Retry: [{ ErrorEquals: ["States.Timeout"], MaxAttempts: 0 }, retryFaults],
+      Retry: [{ ErrorEquals: ["States.Timeout"], MaxAttempts: 0 }, retryThrottles, retryFaults],
       Catch: [
         { ErrorEquals: ["States.Timeout"], ResultPath: "$.fault", Next: step },
         { ErrorEquals: ["States.ALL"], ResultPath: "$.fault", Next: "GiveUp" },
@@ -81,7 +84,7 @@ export function stateMachine(stepsFunctionArn: string) {
         Resource: "arn:aws:states:::lambda:invoke",
         Parameters: invoke("GiveUp", { "error.$": "$.fault.Error" }),
         TimeoutSeconds: 120,
-        Retry: [retryFaults],
+        Retry: [retryThrottles, retryFaults],
         ResultSelector: { "outcome.$": "$.Payload" },
         Next: "Verdict",
       },

@@ -22,8 +22,8 @@ import { Queues } from "./queues.ts";
 import { grantRights } from "./rights.ts";
 import { Storage } from "./storage.ts";
 
-/** Checks of hosts at once. Each may also hold a `link`, and a new account has as few as ten executions in all. */
-const CHECKS_AT_ONCE = 50;
+/** Each may also hold 16 executions of `link`, out of the 1,000 that the whole account has. */
+const CHECKS_AT_ONCE = 20;
 
 export class Berth extends Construct {
   readonly api: HttpApi;
@@ -56,7 +56,7 @@ export class Berth extends Construct {
       storage: new Storage(this, "Storage", props),
       network: new Network(this, "Network", props),
       queues: new Queues(this, "Queues"),
-      gateway: new Gateway(this, "Gateway", props),
+      gateway: new Gateway(this, "Gateway", deployment, props),
     };
     const { queues, gateway } = parts;
     const functions = new Functions(this, "Functions", parts);
@@ -80,7 +80,7 @@ export class Berth extends Construct {
       eventPattern: { source: ["aws.ec2"], detailType },
       targets: [new LambdaFunction(functions.events)],
     });
-    new Alarms(this, "Alarms", parts);
+    new Alarms(this, "Alarms", parts).node.addDependency(sweep);
 
     // It is made last, and so is deleted first, while all that it needs is still there.
     const rest = [...this.node.children];

@@ -10,6 +10,8 @@ import { gatewayRoutes } from "../core/routes.ts";
 import type { Settings } from "./props.ts";
 
 const LOGGED = ["requestTime", "httpMethod", "path", "status", "identity.userArn", "identity.sourceIp"];
+/** A stranger's request to a route without IAM runs a function before it is refused. */
+const OPEN_ROUTE_RATE = { ThrottlingRateLimit: 500, ThrottlingBurstLimit: 200 };
 
 /** The HTTP API, and the two policies that say who may call what. */
 export class Gateway extends Construct {
@@ -18,9 +20,15 @@ export class Gateway extends Construct {
   readonly userPolicy = this.#policy("UserPolicy", "Run jobs on Berth", ["GET/v1/*", "POST/v1/*"]);
   readonly adminPolicy = this.#policy("AdminPolicy", "Manage Berth's fleets, secrets and jobs", ["*"]);
 
-  constructor(scope: Construct, id: string, { logRetention }: Settings) {
+  constructor(scope: Construct, id: string, deployment: string, { logRetention }: Settings) {
     super(scope, id);
-    const logs = new LogGroup(this, "AccessLogs", { retention: logRetention, removalPolicy: RemovalPolicy.DESTROY });
+    // Under any other prefix it takes a line of the account's one resource policy for logs, which may be full.
+    const logGroupName = `/aws/vendedlogs/berth/${deployment}`;
+    const logs = new LogGroup(this, "AccessLogs", {
+      logGroupName,
+      retention: logRetention,
+      removalPolicy: RemovalPolicy.DESTROY,
+    });
     const stage = this.api.defaultStage?.node.defaultChild;
     const format = JSON.stringify(Object.fromEntries(LOGGED.map((name) => [name, `$context.${name}`])));
     if (stage instanceof CfnStage) stage.accessLogSettings = { destinationArn: logs.logGroupArn, format };
@@ -29,7 +37,7 @@ export class Gateway extends Construct {
   route({ api, credentials }: Record<"api" | "credentials", IFunction>): void {
     const add = (key: string, integration: HttpLambdaIntegration, authorizer?: HttpNoneAuthorizer) => {
       const [method, path = ""] = key.split(" ");
-      this.api.addRoutes({
+      return this.api.addRoutes({
         path,
         methods: Object.values(HttpMethod).filter((one) => one === method),
         integration,
@@ -38,8 +46,18 @@ export class Gateway extends Construct {
     };
     const main = new HttpLambdaIntegration("Api", api);
     for (const key of [...gatewayRoutes.user, ...gatewayRoutes.admin]) add(key, main);
-    add(gatewayRoutes.doorbell, main, new HttpNoneAuthorizer());
-    add(gatewayRoutes.credentials, new HttpLambdaIntegration("Credentials", credentials), new HttpNoneAuthorizer());
+    const open = [
+      ...add(gatewayRoutes.doorbell, main, new HttpNoneAuthorizer()),
+      ...add(
+        gatewayRoutes.credentials,
+        new HttpLambdaIntegration("Credentials", credentials),
+        new HttpNoneAuthorizer(),
+      ),
+    ];
+    const stage = this.api.defaultStage?.node.defaultChild;
+    if (!(stage instanceof CfnStage)) return;
+    stage.routeSettings = { [gatewayRoutes.doorbell]: OPEN_ROUTE_RATE, [gatewayRoutes.credentials]: OPEN_ROUTE_RATE };
+    stage.node.addDependency(...open);
   }
 
   #policy(id: string, description: string, calls: string[]): ManagedPolicy {

@@ -152,6 +152,8 @@ export function withDefaults(props: BerthProps) {
   if (!Number.isInteger(maxInstances) || maxInstances < 0 || maxInstances > inputLimits.fleetHosts) {
     throw new Error(`maxInstances must be a whole number up to ${inputLimits.fleetHosts}.`);
   }
+  const tooLarge = fleets.find((fleet) => cloudFleetFile.parse(fleet).nodes.min > maxInstances);
+  if (tooLarge) throw new Error(`The fleet ${tooLarge.name} keeps more nodes than maxInstances allows.`);
   if (retention.toDays() < 7) throw new Error("retention must be at least seven days.");
   return settings;
 }

@@ -25,9 +25,11 @@ export async function apply(
   if (!found) return run(client, source, options);
   const { document, yaml } = found;
   if ("nodes" in document) {
-    const { name } = parsedCloud(document, yaml);
+    const { name, nodes } = parsedCloud(document, yaml);
     const fleet = await client.applyFleet(name, { ...document, nodes: document.nodes });
     await (options.json ? printJson(fleet) : printFleets([fleet]));
+    if (fleet.hosts.length < nodes.min)
+      process.stderr.write("berth: Its instances start in the background. berth fleet ls shows them, or why not.\n");
     return 0;
   }
   const fleet = parsed(fleetFile, document, yaml);

@@ -61,7 +61,10 @@ export async function watchFleet(
   const said = new Map<string, string>();
   for (let { hosts } = from; ; await backoff.pause()) {
     for (const { name, address, state, reason, jobs } of hosts) {
-      const waitsFor = state === "removing" && jobs.length > 0 ? `it still has ${counted(jobs.length, "job")}` : null;
+      const waitsFor =
+        state === "removing" && jobs.length > 0
+          ? `it still has ${counted(jobs.length, "job")}, which --force would end. This goes on after Ctrl-C`
+          : null;
       const why = state === "enrolling" ? null : (reason ?? waitsFor);
       const news = `berth: ${name} (${address}): ${state}${why ? `: ${plain(why)}` : ""}\n`;
       if (said.get(name) !== news) await write(process.stderr, news);

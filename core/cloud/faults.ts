@@ -55,7 +55,7 @@ const wordings: Record<LaunchFault["kind"], [reason: Reason, what: string, hint:
   quota: [
     "quota_exceeded",
     "An account limit refuses",
-    "Ask for more in the Service Quotas console, under Amazon EC2. A new account has no vCPUs for GPU instances.",
+    "Ask for more in the Service Quotas console, under Amazon EC2.",
   ],
   throttled: [
     "provision_failed",

@@ -154,7 +154,7 @@ export class Scaler {
       );
       if (!holders.some((host) => this.#isGoing(host) && isIdle(host)))
         this.displaced.push(...this.#spare(holders).filter(isIdle).slice(0, 1));
-      return whileBlocked(job, blocks, holders.length > 0);
+      return whileBlocked(job, blocks, holders.length > 0, this.#now);
     }
     if (otherwise.kind !== "refuse" || otherwise.verdict.reason === "no_capacity") return otherwise;
     return { kind: "refuse", verdict: asOutgrown(job, noOffer(job, wishOf(job), fleets, cloud, otherwise.verdict)) };

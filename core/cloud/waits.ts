@@ -63,11 +63,17 @@ export function awaitBoot(job: Job, { name, instance }: Host): Waiting {
 }
 
 /** Every offer has failed lately. `holdsQuota` says that some of the quota is Berth's to give back. */
-export function whileBlocked(job: Job, blocks: Block[], holdsQuota: boolean): Decision {
+export function whileBlocked(job: Job, blocks: Block[], holdsQuota: boolean, now: number): Decision {
   const passes = ({ kind }: Block) => kind !== "setup" && (kind !== "quota" || holdsQuota);
   const [block] = blocks.toSorted((a, b) => Number(passes(b)) - Number(passes(a)) || b.until - a.until);
   if (!block) throw new Error(`${job.id} has no block to wait for.`);
-  if (!passes(block)) return { kind: "refuse", verdict: faultVerdict(block, "No instance can be launched.") };
+  if (!passes(block)) {
+    const pause = formatDuration(block.until - now);
+    return {
+      kind: "refuse",
+      verdict: faultVerdict(block, `A launch was just refused, and none is tried for ${pause}.`),
+    };
+  }
   const reason = block.kind === "quota" ? "quota" : block.kind === "throttled" ? "throttled" : "no_capacity";
   return {
     kind: "wait",

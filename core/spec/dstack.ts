@@ -21,7 +21,7 @@ const onlyAs = (value: number | boolean, why: string) =>
 
 /** These are taken with the one value that asks for nothing. */
 export const inertKeys = {
-  nodes: onlyAs(1, `above 1 is not supported: ${ONE_HOST}.`),
+  nodes: onlyAs(1, `above 1 is not supported: ${ONE_HOST}. A fleet's file needs "type: fleet".`),
   docker: onlyAs(false, "is not supported. Use an image such as docker:dind, with privileged: true."),
   dstack: onlyAs(false, "is not supported."),
 };

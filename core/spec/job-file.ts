@@ -46,7 +46,9 @@ const entrypoint = z.union(
 const readPython = (version: string) => /^3\.(9|1\d)$/.exec(version === "3.1" ? "3.10" : version)?.[0];
 
 const keys = {
-  type: z.literal("task", "must be task, in lower case. Services and dev environments are not supported.").optional(),
+  type: z
+    .literal("task", "must be task or fleet, in lower case. Services and dev environments are not supported.")
+    .optional(),
   name: z
     .string()
     .min(1)

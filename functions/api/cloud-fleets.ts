@@ -1,6 +1,7 @@
 import { describeFault } from "../../core/cloud/faults.ts";
 import type { CloudFleet } from "../../core/cloud/fleet.ts";
-import { ANYTHING, fitting } from "../../core/cloud/offers.ts";
+import type { Block } from "../../core/cloud/ledger.ts";
+import { ANYTHING, accepts, fitting } from "../../core/cloud/offers.ts";
 import { type FleetView, fleetsOf } from "../../core/fleet.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { survey } from "../cloud/survey.ts";
@@ -11,7 +12,8 @@ export async function cloudFleets({ cloud, clock }: Services): Promise<(CloudFle
   if (!cloud) return [];
   const ledger = await cloud.store.ledger();
   return (await cloud.store.fleets(ledger)).map((fleet) => {
-    const block = ledger.blocks.findLast((one) => one.fleet === fleet.name && one.until > clock.now());
+    const concerns = (block: Block) => (block.fleet ? block.fleet === fleet.name : fleet.nodes.min > 0);
+    const block = ledger.blocks.findLast((one) => concerns(one) && one.until > clock.now());
     return { ...fleet, problem: block && describeFault(block) };
   });
 }
@@ -24,16 +26,19 @@ export async function applyCloudFleet(services: Services, fleet: CloudFleet): Pr
   if (own.some(({ instance }) => !instance))
     throw new Refusal(409, `${fleet.name} is a fleet of your own hosts. Give this one another name.`);
   if (fleet.nodes.min > cloud.maxInstances)
-    throw new Refusal(400, `nodes: its least is above the stack's maxInstances of ${cloud.maxInstances}.`);
+    throw new Refusal(400, `nodes: keeps ${fleet.nodes.min}, and the stack's maxInstances is ${cloud.maxInstances}.`);
   if (cloud.fleets.filter(({ name }) => name !== fleet.name).length >= inputLimits.cloudFleets) {
     throw new Refusal(409, `There are ${inputLimits.cloudFleets} cloud fleets already, which is the limit.`);
   }
   if (cloud.catalogue && fitting(ANYTHING, fleet, cloud).length === 0) {
     throw new Refusal(
       400,
-      "In the stack's zones, no instance type matches its resources, instance_types and spot_policy.",
+      "In the stack's zones, no instance type matches its resources, instance_types and spot_policy. A bare size is exact: for at least 24 GB, write 24GB..",
     );
   }
+  const affordable = fitting(ANYTHING, fleet, cloud, (offer) => accepts(ANYTHING, fleet, offer));
+  if (cloud.catalogue && fleet.nodes.min > 0 && affordable.length === 0)
+    throw new Refusal(400, "max_price: no instance type that the fleet allows is known to cost so little.");
   await services.cloud.store.apply(fleet);
   // What failed under its old settings may work now.
   await services.cloud.store.change((ledger) => ({

@@ -68,7 +68,10 @@ export function addFleetRoutes(api: Api, services: Services): void {
   api.post("/v1/fleets/:name/drain", async (context) => {
     const intent = parseQuery(queries.drain, context.req.query()).undo ? "serve" : "drain";
     if (await isCloud(context.req.param("name")))
-      throw new Refusal(409, "A cloud fleet would only launch more. Drain one of its hosts, or remove it.");
+      throw new Refusal(
+        409,
+        "A cloud fleet would only launch more. Drain one of its hosts, or apply it with fewer nodes.",
+      );
     const changed = await change(context.req.param("name"), (host) => (isLeaving(host) ? host : { ...host, intent }));
     return context.json(fleetsOf(changed)[0] ?? null);
   });

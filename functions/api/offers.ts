@@ -73,7 +73,7 @@ export async function offersFor(services: Services, spec: JobSpec): Promise<Offe
       decision?.kind === "place"
         ? `It would start now, on ${decision.placement.host}.`
         : decision?.kind === "wait"
-          ? decision.waiting.message
+          ? decision.waiting.message.replace(/^Launching/, "It would launch")
           : (decision?.verdict.message ?? ""),
     verdict: decision?.kind === "refuse" ? decision.verdict : null,
     note: unpriced || null,

@@ -8,6 +8,14 @@ import { survey } from "./survey.ts";
 
 const name = "Launching";
 
+const hints: [RegExp, string][] = [
+  [/ParameterNotFound|AMI|ssm:/, "Look at machine_images. A parameter must be Amazon's, or one that the stack names."],
+  [
+    /authoriz|denied/i,
+    "Look at service control policies and the permissions boundary. `aws sts decode-authorization-message` reads an encoded cause.",
+  ],
+];
+
 /** Asks EC2 whether it would take the very request that each fleet's first launch would make. */
 export async function dryRun(services: CloudyServices): Promise<Check> {
   const { ec2 } = services.cloud;
@@ -32,7 +40,7 @@ export async function dryRun(services: CloudyServices): Promise<Check> {
         );
         return [];
       } catch (error) {
-        return [`${fleet.name} may not launch ${describeOffer(offer)}: ${messageOf(error)}`];
+        return [`${fleet.name} may not launch ${describeOffer(offer)} from ${offer.image}: ${messageOf(error)}`];
       }
     }),
   );
@@ -47,6 +55,6 @@ export async function dryRun(services: CloudyServices): Promise<Check> {
     name,
     status: "failed",
     message: refusal,
-    hint: "Look at service control policies and the permissions boundary. `aws sts decode-authorization-message` reads an encoded cause.",
+    hint: hints.find(([cause]) => cause.test(refusal))?.[1],
   };
 }

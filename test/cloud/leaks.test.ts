@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
 import { MINUTE, SECOND } from "../../core/units.ts";
+import { cleanUp } from "../../functions/cleanup/cleanup.ts";
 import { dispatch } from "../../functions/dispatch/dispatch.ts";
 import { CloudPlane, DEPLOYMENT } from "../support/cloud-plane.ts";
 import { Ec2Error } from "../support/fake-ec2.ts";
@@ -75,18 +76,32 @@ it("stops a job at once while its instance is being launched, and leaves no inst
 
 it("stays terminating, with the cause, until EC2 confirms it", async () => {
   const plane = await CloudPlane.start();
-  let failures = 20;
   plane.ec2.before = (action) => {
-    if (action === "TerminateInstances" && failures-- > 0) throw new Ec2Error("InternalError");
+    if (action === "TerminateInstances" && !plane.measured.includes("StuckInstances"))
+      throw new Ec2Error("InternalError");
   };
   await plane.final(await plane.submit({ idle_duration: 0 }));
-  await plane.until(() => failures <= 1);
+  const endedAt = plane.time;
+  await plane.until(() => plane.time > endedAt + 10 * MINUTE);
   expect((await plane.request("GET", "/v1/fleets")).body.fleets[0].hosts).toMatchObject([
     { state: "terminating", reason: expect.stringContaining("InternalError") },
   ]);
-  expect(plane.measured).toContain("StuckInstances");
 
   await plane.empty();
+  expect(plane.measured).toContain("StuckInstances");
+});
+
+it("leaves no instance when the stack is destroyed, though calls fail meanwhile", async () => {
+  const plane = await CloudPlane.start();
+  await plane.final(await plane.submit());
+  let failures = 12;
+  plane.ec2.before = () => {
+    if (failures-- > 0) throw new Ec2Error("InternalError");
+  };
+  const secrets = { ...plane.services.secrets, list: async () => [] };
+  const clock = { now: () => plane.time, sleep: async (ms) => void (plane.time += ms) };
+  await cleanUp({ ...plane.services, secrets, clock }, false, plane.time + 12 * MINUTE);
+  expect([failures < 0, await plane.services.cloud.ec2.list()]).toEqual([true, []]);
 });
 
 it.each(["takes the job", "is ended"])(

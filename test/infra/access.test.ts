@@ -56,6 +56,7 @@ it("takes a name for the caller's own job, and knows a caller whose tools make u
     ownerOf(sessionOf(name)).split(":").at(-1),
   );
   expect(owners).toEqual(["assumed-role/Dev", "assumed-role/Dev", "assumed-role/Dev/me1@example.com"]);
+  expect(ownerOf(sessionOf("100234"))).not.toBe(ownerOf(sessionOf("100777")));
 });
 
 it.each([
@@ -143,10 +144,15 @@ it("deletes a job's record, logs and outputs together, when it has been over for
     runtime: "docker",
     reserved: { cpus: 1, memoryBytes: 1, diskBytes: 0, gpus: [] },
   };
+  const { verdict } = await stack.client().job("é & co?");
+  // More long jobs than a sweep deletes are ahead of it.
+  for (let count = 0; count < 201; count++) {
+    const id = ulid(Date.now() - 200 * DAY);
+    await jobs.create(id, { ...queuedJob(), id, state: "failed", verdict, finishedAt: new Date().toISOString() });
+  }
   const ids = [];
   for (const daysOver of [91, 89]) {
     const id = ulid(Date.now() - 100 * DAY);
-    const { verdict } = await stack.client().job("é & co?");
     await jobs.create(id, {
       ...placed({ ...queuedJob(), id }, placement, 0),
       verdict,

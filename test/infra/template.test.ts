@@ -172,6 +172,7 @@ it("heeds each of its props", async () => {
 it.each([
   [{ fleets: [{ name: "a", nodes: "1..0" }] }, /The fleet a: nodes/],
   [{ machineImages: { x86: "ubuntu" } }, /machineImages: x86: must be an AMI/],
+  [{ maxInstances: 2, fleets: [{ name: "a", nodes: 3 }] }, /more nodes than maxInstances/],
   [{ maxInstances: 1.5 }, /whole number/],
   [{ fleets: Array.from({ length: 200 }, (_, n) => ({ name: `f${n}`, nodes: "0..1" })) }, /Apply fleets with the CLI/],
 ])("refuses bad props %# at synth", (props, message) => {

@@ -61,6 +61,15 @@ it("retries a step that throws a bounded number of times, and then gives up", as
   expect([calls.at(-1).at < 2 * MINUTE, last]).toEqual([true, "Failed"]);
 });
 
+it("waits out ten minutes in which Lambda has no executions to spare", async () => {
+  const { last } = await execute((step, count) => {
+    if (step === "Pull" && count <= 60)
+      throw Object.assign(new Error("Rate Exceeded."), { name: "TooManyRequestsException" });
+    return step === "Run" ? ending("completed") : PROCEED;
+  });
+  expect(last).toBe("Completed");
+});
+
 it("fails an execution whose Choice reads a missing field, as AWS does", async () => {
   expect((await execute(() => ({ unexpected: true }))).endings[0].error).toBe("States.Runtime");
 });
