@@ -46,8 +46,8 @@ export function stackTransport({ url, region, profile, asAdmin, credentials: giv
     // API Gateway's own refusal says only "Forbidden".
     const isForAdmins = isAdmins || method === "PUT" || method === "DELETE";
     const policy = isForAdmins
-      ? "Only an admin may do this, with the stack's admin policy"
-      : "You need the stack's user policy";
+      ? "Only an admin may do this, with the policy in the stack's AdminPolicyArn"
+      : "You need the policy in the stack's UserPolicyArn";
     const causes = `${policy}. If you have it, your credentials may have expired, or your clock may be wrong.`;
     throw usageError(`AWS refused the request: ${(await response.text()).slice(0, 300)}. ${causes}`);
   };

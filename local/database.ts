@@ -6,10 +6,9 @@ import {
   CreateTableCommand,
   DescribeTableCommand,
   DynamoDBClient,
-  PutItemCommand,
-  paginateScan,
   ResourceInUseException,
 } from "@aws-sdk/client-dynamodb";
+import { DynamoDBDocumentClient, PutCommand, paginateScan } from "@aws-sdk/lib-dynamodb";
 import dynalite from "dynalite";
 import type { Clock } from "../core/clock.ts";
 import { table } from "../core/table.ts";
@@ -61,14 +60,14 @@ export async function openDatabase(path: string | undefined, clock: Clock): Prom
     if ((await client.send(new DescribeTableCommand({ TableName }))).Table?.TableStatus === "ACTIVE") break;
     await clock.sleep(2);
   }
-  return { client, name: TableName, clock, isOnlyWriter: path !== undefined };
+  return { client: DynamoDBDocumentClient.from(client), name: TableName, clock, isOnlyWriter: path !== undefined };
 }
 
 /** dynalite updates an item's indexes before the item, so a crash in between can drop an unfinished job from them. */
 export async function repairIndexes({ client }: TableAccess): Promise<void> {
   const unfinished = { TableName, FilterExpression: `attribute_exists(${table.indexes.byLane.partitionKey})` };
   for await (const { Items = [] } of paginateScan({ client }, unfinished)) {
-    for (const Item of Items) await client.send(new PutItemCommand({ TableName, Item }));
+    for (const Item of Items) await client.send(new PutCommand({ TableName, Item }));
   }
 }
 

@@ -4,7 +4,7 @@ import { type Gpu, type Health, LEFTOVER } from "../core/protocol.ts";
 import { counted, formatSize, MiB } from "../core/units.ts";
 import type { DockerRuntime } from "./docker/runtime.ts";
 import { diskSpace, tooFull } from "./host/disk.ts";
-import { availableMemory, findGpus, type Machine } from "./host/machine.ts";
+import type { Machine } from "./host/machine.ts";
 import type { StateFolder } from "./host/state-folder.ts";
 import { timing } from "./timing.ts";
 
@@ -12,6 +12,8 @@ export interface MonitorOptions {
   folder: StateFolder;
   clock: Clock;
   machine: Machine;
+  availableMemory(): number;
+  findGpus(): Promise<Gpu[]>;
   docker: DockerRuntime;
   cgroups?: Health["cgroups"];
   /** The process runtime has no isolation, so only the user's own machine offers it. */
@@ -45,7 +47,7 @@ export class Monitor {
   }
 
   health(): Health {
-    const { machine, docker, folder, isLocal } = this.#options;
+    const { machine, docker, folder, isLocal, availableMemory } = this.#options;
     const { facts, problem: engineProblem } = docker.status;
     const disk = (facts?.diskPath && diskSpace(facts.diskPath)) || folder.space();
     const { all: gpus, answering } = this.#gpus;
@@ -77,7 +79,7 @@ export class Monitor {
 
   /** Runs for as long as the shim does, and calls `onChange` when the host's fitness for work changes. */
   tend(onChange: () => void): void {
-    const { clock, docker, folder } = this.#options;
+    const { clock, docker, folder, findGpus } = this.#options;
     let standing = "";
     void this.#every(timing.tendMs, async () => {
       await this.lookAround();

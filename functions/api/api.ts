@@ -1,5 +1,6 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
+import { monotonicFactory } from "ulid";
 import { accessRequest } from "../../core/guests.ts";
 import { type Job, openAttempt } from "../../core/job.ts";
 import { stopRequested } from "../../core/lifecycle.ts";
@@ -28,6 +29,7 @@ export type Api = Hono<{ Variables: { caller: Caller } }>;
 export function createApi(services: Services, identify: (context: Context) => Caller): Api {
   const { jobs, hosts, queues, clock, log } = services;
   const api: Api = new Hono();
+  const newId = monotonicFactory();
   const view = (context: ApiContext, job: Job) => viewFor(context.var.caller, job, clock.now());
 
   // The one route that takes a host's own token in place of a caller's identity.
@@ -52,7 +54,12 @@ export function createApi(services: Services, identify: (context: Context) => Ca
     requireRole(services, spec.value);
     await requireUploaded(services, context.var.caller.name, spec.value);
     const idempotencyKey = context.req.header("idempotency-key");
-    const { job, isNew } = await submit(services, { owner: context.var.caller.name, spec: spec.value, idempotencyKey });
+    const { job, isNew } = await submit(services, {
+      freshId: newId(clock.now()),
+      owner: context.var.caller.name,
+      spec: spec.value,
+      idempotencyKey,
+    });
     return context.json(view(context, job), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
   });
 

@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import { monotonicFactory } from "ulid";
 import { messageOf } from "../../core/errors.ts";
 import type { Job } from "../../core/job.ts";
 import { newJob } from "../../core/lifecycle.ts";
@@ -10,9 +9,10 @@ import type { Services } from "../services.ts";
 import { invalidBody, Refusal } from "./problem.ts";
 
 const KEY_LIFETIME_MS = 7 * DAY;
-const newId = monotonicFactory();
 
 export interface Submission {
+  /** The id that it gets, unless its key has been used before. */
+  freshId: string;
   owner: string;
   spec: JobSpec;
   idempotencyKey?: string;
@@ -33,7 +33,7 @@ export function requireRole({ roles }: Services, { role }: JobSpec): void {
 
 export async function submit(services: Services, submission: Submission): Promise<{ job: Job; isNew: boolean }> {
   const { jobs, queues, clock, log } = services;
-  const freshId = newId(clock.now());
+  const { freshId } = submission;
   // The key is claimed first. If the job's own write is then lost, the client's repeat makes it under the same id.
   const id = await claimedId(services, submission, freshId);
   const fresh = newJob(id, submission.owner, submission.spec, clock.now());

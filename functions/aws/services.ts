@@ -9,6 +9,7 @@ import { SFNClient } from "@aws-sdk/client-sfn";
 import { SQSClient } from "@aws-sdk/client-sqs";
 import { SSMClient } from "@aws-sdk/client-ssm";
 import { STSClient } from "@aws-sdk/client-sts";
+import { DynamoDBDocumentClient } from "@aws-sdk/lib-dynamodb";
 import { systemClock as clock } from "../../core/clock.ts";
 import { cloudSettings } from "../../core/cloud/fleet.ts";
 import { stackEnvironment } from "../../core/stack-environment.ts";
@@ -42,7 +43,7 @@ export function awsServices(environment: NodeJS.ProcessEnv): CloudyServices {
   const env = stackEnvironment.parse(environment);
   const region = environment.AWS_REGION ?? "";
   const retentionMs = Number(env.BERTH_RETENTION_DAYS) * DAY;
-  const table = { client: new DynamoDBClient(bounded()), name: env.BERTH_TABLE, clock };
+  const table = { client: DynamoDBDocumentClient.from(new DynamoDBClient(bounded())), name: env.BERTH_TABLE, clock };
   const [ssm, ec2] = [new SSMClient(bounded()), new EC2Client(bounded(EC2_SECONDS))];
   const settings = cloudSettings.parse(JSON.parse(env.BERTH_CLOUD));
   const secrets = ssmSecrets(ssm, env.BERTH_PARAMETER_PREFIX, clock, settings.kmsKeyId);

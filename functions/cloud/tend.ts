@@ -129,7 +129,8 @@ export async function hasVanished(services: CloudyServices, host: InstanceHost):
     log.warn("instance not read", { host: host.name, error: messageOf(error) });
     return false;
   }
-  if (seen ? isAlive(seen) : clock.now() - host.instance.calledAt < cloudPatience.lagMs) return false;
+  // An instance that has ended stays listed for a while, with the cause. So a young one that is missing is only late.
+  if (seen ? isAlive(seen) : clock.now() - host.instance.calledAt < cloudPatience.bootMs) return false;
 
   const { code = "", message = `it is ${seen?.state ?? "no longer listed"}` } = seen?.reason ?? {};
   const isReclaimed = isSpotReclaim(code) || host.instance.noticeAt !== undefined;

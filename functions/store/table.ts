@@ -1,6 +1,12 @@
 // Single-item reads and conditional writes: all that DynamoDB and its local stand-in have in common.
-import { ConditionalCheckFailedException, type DynamoDBClient } from "@aws-sdk/client-dynamodb";
-import { DeleteCommand, DynamoDBDocumentClient, GetCommand, PutCommand, QueryCommand } from "@aws-sdk/lib-dynamodb";
+import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
+import {
+  DeleteCommand,
+  type DynamoDBDocumentClient,
+  GetCommand,
+  PutCommand,
+  QueryCommand,
+} from "@aws-sdk/lib-dynamodb";
 import type * as z from "zod";
 import type { Clock } from "../../core/clock.ts";
 import { type IndexName, table } from "../../core/table.ts";
@@ -37,7 +43,7 @@ export interface Kind<T> {
 const WRITE_TRIES = 25;
 
 export class Table<T extends { revision: number }> {
-  readonly #client: DynamoDBDocumentClient;
+  readonly #client: TableAccess["client"];
   readonly #name: string;
   readonly #clock: Clock;
   readonly #kind: Kind<T>;
@@ -45,7 +51,7 @@ export class Table<T extends { revision: number }> {
 
   constructor({ client, name, clock, isOnlyWriter }: TableAccess, kind: Kind<T>) {
     this.#cache = isOnlyWriter ? new RecordCache() : undefined;
-    this.#client = DynamoDBDocumentClient.from(client);
+    this.#client = client;
     this.#name = name;
     this.#clock = clock;
     this.#kind = kind;
@@ -143,7 +149,7 @@ export class Table<T extends { revision: number }> {
 }
 
 export interface TableAccess {
-  client: DynamoDBClient;
+  client: DynamoDBDocumentClient;
   name: string;
   clock: Clock;
   /** No other process writes to it, so what this one has written need not be read back. */

@@ -10,7 +10,6 @@ import { recordLimits } from "../../core/limits.ts";
 import { type Plan, plan, pullStatus, type Report, timelineEvent } from "../../core/protocol.ts";
 import { isoTime } from "../../core/units.ts";
 import { noUsage, usage } from "../../core/usage.ts";
-import { readIfThere } from "../host/files.ts";
 import type { StateFolder } from "../host/state-folder.ts";
 
 const attemptState = z.object({
@@ -46,7 +45,7 @@ const stateFile = (folder: StateFolder, attemptId: string) => join(folder.attemp
 /** Nothing if the file is missing or torn. */
 export function loadState(folder: StateFolder, attemptId: string): AttemptState | undefined {
   try {
-    return attemptState.parse(JSON.parse(readIfThere(stateFile(folder, attemptId)) ?? ""));
+    return attemptState.parse(JSON.parse(folder.load(stateFile(folder, attemptId)) ?? ""));
   } catch {
     return undefined;
   }

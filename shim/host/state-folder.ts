@@ -12,6 +12,7 @@ import type { DiskSpace } from "../../core/evidence.ts";
 import { KiB } from "../../core/units.ts";
 import { timing } from "../timing.ts";
 import { diskSpace, tooFull } from "./disk.ts";
+import { readIfThere } from "./files.ts";
 
 /** In pieces, because the job that filled the disk may take each one as it comes free. */
 const BALLAST = { pieces: 16, bytes: 128 * KiB };
@@ -35,6 +36,10 @@ export class StateFolder {
 
   space(): DiskSpace {
     return diskSpace(this.path) ?? { path: this.path, totalBytes: 0, freeBytes: 0, totalInodes: 0, freeInodes: 0 };
+  }
+
+  load(file: string): string | undefined {
+    return readIfThere(file);
   }
 
   /** Replaces a file whole. With `durable` it also survives a loss of power. */

@@ -6,7 +6,7 @@ import { messageOf } from "../../core/errors.ts";
 import { GREETING, type Method, requestLine, schemas } from "../../core/protocol.ts";
 import { messagesIn, sendMessage } from "../../transfer/messages.ts";
 import { Cgroups } from "../host/cgroup.ts";
-import { describeMachine } from "../host/machine.ts";
+import { availableMemory, describeMachine, findGpus } from "../host/machine.ts";
 import { isNoSpace, StateFolder } from "../host/state-folder.ts";
 import { ProcessRuntime } from "../process/runtime.ts";
 import { Shim } from "../shim.ts";
@@ -44,6 +44,8 @@ export async function serve(script: string, isLocal: boolean, env: NodeJS.Proces
     generation,
     isLocal,
     machine,
+    availableMemory,
+    findGpus,
     docker: dockerRuntime(folder, cgroups, env),
     onNews: (about) => doorbell?.ring(about),
     process: processes,

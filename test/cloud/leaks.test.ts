@@ -99,7 +99,7 @@ it("leaves no instance when the stack is destroyed, though calls fail meanwhile"
     if (failures-- > 0) throw new Ec2Error("InternalError");
   };
   const secrets = { ...plane.services.secrets, list: async () => [] };
-  const clock = { now: () => plane.time, sleep: async (ms) => void (plane.time += ms) };
+  const clock = { now: () => plane.time, sleep: async (ms) => Object.assign(plane, { time: plane.time + ms }) };
   await cleanUp({ ...plane.services, secrets, clock }, false, plane.time + 12 * MINUTE);
   expect([failures < 0, await plane.services.cloud.ec2.list()]).toEqual([true, []]);
 });

@@ -134,7 +134,9 @@ it("shares no name with a second stack, and may end only its own instances", asy
     template.all("AWS::SQS::Queue").flatMap(({ QueueName }) => QueueName ?? []),
   );
   expect(new Set(queueNames).size).toBe(queueNames.length);
-  expect(JSON.stringify(plain.Resources)).not.toMatch(/"(Table|Bucket|Role|LogGroup|Alarm|ManagedPolicy|Group)Name":"/);
+  const logGroups = [plain, second].flatMap((one) => JSON.stringify(one.Resources).match(/"LogGroupName":"[^"]+"/g));
+  expect(new Set(logGroups).size).toBe(2);
+  expect(JSON.stringify(plain.Resources)).not.toMatch(/"(Table|Bucket|Role|Alarm|ManagedPolicy|Group)Name":"/);
 });
 
 it("gives each function a role of its own, and link nothing but its log", () => {

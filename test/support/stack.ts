@@ -5,6 +5,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { CreateTableCommand, DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
+import { DynamoDBDocumentClient } from "@aws-sdk/lib-dynamodb";
 import { expect } from "vitest";
 import { Client } from "../../cli/client.ts";
 import { systemClock as clock } from "../../core/clock.ts";
@@ -139,7 +140,11 @@ export class Stack {
   async #createTable() {
     const [{ id, KeySchema, AttributeDefinitions, GlobalSecondaryIndexes, BillingMode }] =
       this.template.all("AWS::DynamoDB::Table");
-    this.table = { client: new DynamoDBClient({ endpoint: this.aws.url }), name: id, clock };
+    this.table = {
+      client: DynamoDBDocumentClient.from(new DynamoDBClient({ endpoint: this.aws.url })),
+      name: id,
+      clock,
+    };
     await this.table.client.send(
       new CreateTableCommand({ TableName: id, KeySchema, AttributeDefinitions, GlobalSecondaryIndexes, BillingMode }),
     );

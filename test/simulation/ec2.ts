@@ -1,0 +1,121 @@
+// EC2, behind the handlers' own interface, with a machine for each instance.
+import { GiB, MINUTE, SECOND } from "../../core/units.ts";
+import { Machine } from "./machine.ts";
+
+const ZONES = ["a", "b"];
+const type = (name, cpus, gibibytes, price) => ({
+  name,
+  arch: "x86",
+  cpus,
+  memoryBytes: gibibytes * GiB,
+  isOdd: false,
+  markets: ["spot", "on-demand"],
+  zones: ZONES,
+  price,
+  spotPrices: { a: price * 0.3, b: price * 0.4 },
+});
+
+export const CATALOGUE = {
+  format: 1,
+  readAt: 0,
+  subnets: ZONES.map((zone) => ({ id: zone, zone })),
+  types: [
+    type("m.large", 2, 8, 0.1),
+    type("m.xlarge", 4, 16, 0.2),
+    type("r.xlarge", 4, 32, 0.25),
+    type("m.2xlarge", 8, 32, 0.4),
+  ],
+};
+
+export const awsError = (name) => Object.assign(new Error(name), { name });
+
+export class SimulatedEc2 {
+  instances = [];
+
+  constructor(world) {
+    this.world = world;
+  }
+
+  get alive() {
+    return this.instances.filter(({ endedAt }) => endedAt === undefined);
+  }
+
+  image() {
+    return { id: "ami-1", device: "/dev/xvda", gibibytes: 30 };
+  }
+
+  launch(request) {
+    const { world } = this;
+    const { chance, time } = world;
+    // A refusal can come before the token is looked at.
+    if (world.strikes("shortage")) throw awsError("InsufficientInstanceCapacity");
+    const earlier =
+      world.without !== "token" && this.instances.find((one) => one.request.clientToken === request.clientToken);
+    if (earlier) return this.#sighting(earlier);
+
+    const { cpus, memoryBytes } = CATALOGUE.types.find(({ name }) => name === request.type);
+    const id = `i-${this.instances.length}`;
+    const machine = new Machine(world, request.tags["berth-host"], { cpus, memoryBytes: memoryBytes * 0.96 });
+    machine.cutUntil = time.now() + (world.strikes("failed boot") ? 60 * MINUTE : chance.between(15, 70) * SECOND);
+    // Now and then it is hidden for longer than Berth allows for, which only the sweep makes good.
+    const listedAt = time.now() + (world.strikes("lagging read") ? chance.between(5, 330) * SECOND : 0);
+    const instance = { id, request, machine, listedAt };
+    this.instances.push(instance);
+    world.machines.set(id, machine);
+    world.audit.sawLaunch(instance);
+    return this.#sighting(instance);
+  }
+
+  find(clientToken) {
+    return this.#listed().find((seen) => seen.clientToken === clientToken);
+  }
+
+  list() {
+    return this.world.without === "sweep" ? [] : this.#listed().filter(({ state }) => state !== "terminated");
+  }
+
+  terminate(id) {
+    if (!this.#listed().some((seen) => seen.id === id)) return undefined;
+    const instance = this.instances.find((one) => one.id === id);
+    this.world.audit.sawTerminate(instance);
+    this.end(instance, "Client.UserInitiatedShutdown");
+    return this.#sighting(instance).state;
+  }
+
+  lastWords() {}
+
+  end(instance, code) {
+    if (instance.endedAt !== undefined) return;
+    Object.assign(instance, { endedAt: this.world.time.now(), reason: { code, message: code } });
+    instance.machine.powerOff();
+    this.world.tell({ "instance-id": instance.id });
+  }
+
+  async reclaim(instance) {
+    instance.machine.faults.add("spot reclaim");
+    this.world.tell({ "instance-id": instance.id, "instance-action": "terminate" });
+    await this.world.time.sleep(2 * MINUTE);
+    this.end(instance, "Server.SpotInstanceTermination");
+  }
+
+  #listed() {
+    return this.instances.filter(({ listedAt }) => listedAt <= this.world.time.now()).map((one) => this.#sighting(one));
+  }
+
+  #sighting({ id, request: { clientToken, tags }, endedAt, reason }) {
+    const state =
+      endedAt === undefined
+        ? "running"
+        : this.world.time.now() - endedAt < 30 * SECOND
+          ? "shutting-down"
+          : "terminated";
+    return {
+      id,
+      state,
+      clientToken,
+      host: tags["berth-host"],
+      privateAddress: endedAt === undefined ? id : undefined,
+      reason,
+    };
+  }
+}

@@ -1,0 +1,74 @@
+// An engine, as a runtime sees it. A job's variables say how long it runs and how it ends. As Docker does, it runs a
+// container again that is started again.
+import { SECOND } from "../../core/units.ts";
+import { Faulted, NeverStarted } from "../../shim/sandbox.ts";
+
+const pullFault = (cause) => new Faulted({ kind: "pull", cause, tries: 1, detail: cause });
+
+export class SimulatedEngine {
+  containers = new Map();
+
+  constructor(world, machine) {
+    Object.assign(this, { world, machine });
+  }
+
+  get running() {
+    return [...this.containers.values()].filter(({ exit }) => exit && exit.at > this.world.time.now());
+  }
+
+  killAll() {
+    for (const container of this.running) this.#end(container, 137);
+  }
+
+  removeStrays(isLive) {
+    for (const attemptId of this.containers.keys()) if (!isLive(attemptId)) this.containers.delete(attemptId);
+  }
+
+  sandbox(attemptId, plan, clock, effect) {
+    const { world, containers } = this;
+    const { SECONDS, ENDING } = plan.env;
+    const own = () => containers.get(attemptId);
+    const watch = async (observer) => {
+      const container = own();
+      observer.started(container.startedAt);
+      await clock.sleep(container.exit.at - clock.now(), container.ended.signal);
+      if (container.exit.wasKilled) observer.oom("engine_event", 1, container.exit.at);
+      return container.exit;
+    };
+    return {
+      diskPath() {},
+      measure: async () => ({}),
+      writes: async () => ({ bytes: 0 }),
+      async pull({ signal }) {
+        await clock.sleep(world.chance.between(0, 20 * SECOND), signal);
+        signal.throwIfAborted();
+        if (ENDING === "image_not_found") throw pullFault("not_found");
+        if (ENDING === "disk_full") throw pullFault("no_space");
+      },
+      create: () => effect(() => own() ?? containers.set(attemptId, { plan })),
+      run: async (observer) => {
+        await effect(() => {
+          const exit = {
+            at: clock.now() + SECONDS * SECOND,
+            exitCode: { exit_nonzero: 3, oom_killed: 1 }[ENDING] ?? 0,
+            wasKilled: ENDING === "oom_killed",
+          };
+          Object.assign(own(), { startedAt: clock.now(), exit, ended: new AbortController() });
+          world.audit.sawStart(attemptId, this.machine);
+        });
+        return watch(observer);
+      },
+      async resume(observer) {
+        if (!own()?.exit) throw new NeverStarted();
+        return watch(observer);
+      },
+      signal: (kind) => effect(() => this.running.includes(own()) && this.#end(own(), kind === "kill" ? 137 : 143)),
+      remove: () => effect(() => containers.delete(attemptId)),
+    };
+  }
+
+  #end(container, exitCode) {
+    container.exit = { at: this.world.time.now(), exitCode };
+    container.ended.abort();
+  }
+}

@@ -1,0 +1,129 @@
+// A host: the real shim, on a disk and an engine that are in memory and outlive it.
+import { noEvidence } from "../../core/evidence.ts";
+import { SECOND, TiB } from "../../core/units.ts";
+import { Shim } from "../../shim/shim.ts";
+import { timing } from "../../shim/timing.ts";
+import { SimulatedEngine } from "./engine.ts";
+import { never } from "./time.ts";
+
+export const DISK = { path: "/", totalBytes: TiB, freeBytes: TiB / 2, totalInodes: 0, freeInodes: 0 };
+
+/** The shim's looks at a kernel would be most of a run, and there is no kernel here. */
+export function withFewerLooks() {
+  const before = { ...timing };
+  Object.assign(timing, { sampleMs: 30 * SECOND, tendMs: 30 * SECOND, gpusMs: 3600 * SECOND });
+  return () => Object.assign(timing, before);
+}
+
+export class Machine {
+  /** What has been done to it, by kind. */
+  faults = new Set();
+  isOff = false;
+  cutUntil = 0;
+  #files = new Map();
+  #tombstones = new Set();
+  #generation = 0;
+  #boots = 0;
+  #shim;
+
+  constructor(world, name, { cpus, memoryBytes }) {
+    Object.assign(this, { world, name, cpus, memoryBytes, engine: new SimulatedEngine(world, this) });
+  }
+
+  get isReachable() {
+    return !this.isOff && this.world.time.now() >= this.cutUntil;
+  }
+
+  /** As `shim connect` does, it starts the shim if there is none. */
+  async call(method, params) {
+    this.#shim ??= this.#start();
+    const { shim, died } = await this.#shim;
+    return Promise.race([shim.handle(method, structuredClone(params)), died]);
+  }
+
+  killShim() {
+    this.#generation++;
+    this.onDeath?.();
+    this.#shim = undefined;
+  }
+
+  /** What was not synced to the disk is lost. */
+  reboot() {
+    this.killShim();
+    this.#boots++;
+    this.engine.killAll();
+    for (const [path, { synced }] of this.#files) {
+      if (synced) this.#files.set(path, { text: synced, synced });
+      else this.#files.delete(path);
+    }
+  }
+
+  powerOff() {
+    this.isOff = true;
+    this.killShim();
+    this.engine.killAll();
+  }
+
+  async #start() {
+    const { world, cpus, memoryBytes } = this;
+    const generation = ++this.#generation;
+    const isDead = () => generation !== this.#generation;
+    const clock = world.time.of(isDead);
+    /** Any write or call of the shim's may be its last. */
+    const effect = async (work) => {
+      const mayDie = () => (isDead() || (world.strikes("shim crash") && !this.#crash())) && never();
+      await clock.sleep(world.chance.between(1, 20));
+      await mayDie();
+      const result = work();
+      await mayDie();
+      return result;
+    };
+    const died = new Promise((resolve) => Object.assign(this, { onDeath: () => resolve(undefined) }));
+    const docker = {
+      status: { facts: { arch: "x86", cpus, memoryBytes } },
+      images: { evictableBytes: () => 0, names: () => [] },
+      probe: async () => {},
+      tend: async (isLive) => this.engine.removeStrays(isLive),
+      sandbox: (attemptId, plan) => this.engine.sandbox(attemptId, plan, clock, effect),
+    };
+    const shim = new Shim({
+      folder: this.#folder(effect),
+      clock,
+      generation,
+      docker,
+      machine: { bootId: `${this.name} ${this.#boots}`, arch: "x86", cpus, memoryBytes, gpus: [] },
+      availableMemory: () => memoryBytes,
+      findGpus: async () => [],
+      isLocal: false,
+      onNews: () => world.ring(this),
+    });
+    await Promise.race([shim.start(), died]);
+    return { shim, died };
+  }
+
+  #crash() {
+    this.faults.add("shim crash");
+    this.killShim();
+  }
+
+  #folder(effect) {
+    const files = this.#files;
+    const save = (path, state, durable) => {
+      const isUnmarked = this.world.without === "marker" && state.step === "starting";
+      const text = JSON.stringify(isUnmarked ? { ...state, step: "created", evidence: noEvidence() } : state);
+      return effect(() => files.set(path, { text, synced: durable ? text : files.get(path)?.synced }));
+    };
+    return {
+      attemptFolder: (attemptId) => `/no-such-disk/${attemptId}`,
+      attemptIds: () => [...files.keys()].map((path) => path.split("/")[2]),
+      load: (path) => files.get(path)?.text,
+      save,
+      space: () => DISK,
+      isBuried: (attemptId) => this.#tombstones.has(attemptId),
+      bury: (attemptId) =>
+        effect(() => this.#tombstones.add(attemptId) && files.delete(`/no-such-disk/${attemptId}/state.json`)),
+      trim() {},
+      dropOldTombstones() {},
+    };
+  }
+}

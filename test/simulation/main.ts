@@ -1,0 +1,27 @@
+// npm run simulate -- --seeds N [--from FIRST] [--trace] [--without marker|version|token|sweep]
+import { parseArgs } from "node:util";
+import { VIOLATIONS } from "./audit.ts";
+import { simulate } from "./simulate.ts";
+
+const SAFEGUARDS = ["marker", "version", "token", "sweep"];
+const options = {
+  seeds: { type: "string", default: "100" },
+  from: { type: "string", default: "1" },
+  without: { type: "string" },
+  trace: { type: "boolean" },
+};
+const { seeds, from, without, trace } = parseArgs({ options }).values;
+if (![seeds, from].every((count) => /^[1-9]\d{0,8}$/.test(count)) || (without && !SAFEGUARDS.includes(without))) {
+  console.error(`--seeds and --from are whole numbers from 1 on, and --without is one of: ${SAFEGUARDS.join(", ")}.`);
+  process.exit(2);
+}
+
+const totals = await simulate({
+  seeds: Number(seeds),
+  from: Number(from),
+  without,
+  trace: trace && console.log,
+  onViolation: ({ seed, kind, what }) => console.log(`seed ${seed}: ${kind}: ${what}`),
+});
+console.log(JSON.stringify(totals));
+process.exitCode = VIOLATIONS.some((kind) => totals[kind] > 0) ? 1 : 0;

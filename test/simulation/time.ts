@@ -1,0 +1,48 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+
+export const START = Date.parse("2030-01-01");
+export const never = () => new Promise(() => {});
+
+/** Nothing in a run waits for anything but this clock, so the order of all events follows from their times. */
+export class VirtualTime {
+  #now = START;
+  /** Latest first. */
+  #sleepers = [];
+
+  now() {
+    return this.#now;
+  }
+
+  sleep(ms, signal) {
+    return new Promise((resolve) => {
+      if (signal?.aborted) return resolve();
+      const sleeper = { at: this.#now + Math.max(0, ms), isAwake: false };
+      sleeper.wake = () => {
+        sleeper.isAwake = true;
+        signal?.removeEventListener("abort", sleeper.wake);
+        resolve();
+      };
+      signal?.addEventListener("abort", sleeper.wake);
+      if (Number.isFinite(ms))
+        this.#sleepers.splice(this.#sleepers.findLastIndex(({ at }) => at > sleeper.at) + 1, 0, sleeper);
+    });
+  }
+
+  /** The clock of a process, whose sleeps never end once it is dead. */
+  of(isDead) {
+    return {
+      now: () => this.#now,
+      sleep: (ms, signal) => this.sleep(ms, signal).then(() => (isDead() ? never() : undefined)),
+    };
+  }
+
+  async runUntil(isOver) {
+    for (await nextTurn(); !isOver() && this.#sleepers.length > 0; ) {
+      const sleeper = this.#sleepers.pop();
+      if (sleeper.isAwake) continue;
+      this.#now = sleeper.at;
+      sleeper.wake();
+      await nextTurn();
+    }
+  }
+}
