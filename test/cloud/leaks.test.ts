@@ -77,8 +77,7 @@ it("stops a job at once while its instance is being launched, and leaves no inst
 it("stays terminating, with the cause, until EC2 confirms it", async () => {
   const plane = await CloudPlane.start();
   plane.ec2.before = (action) => {
-    if (action === "TerminateInstances" && !plane.measured.includes("StuckInstances"))
-      throw new Ec2Error("InternalError");
+    if (action === "TerminateInstances" && !plane.measured.has("StuckInstances")) throw new Ec2Error("InternalError");
   };
   await plane.final(await plane.submit({ idle_duration: 0 }));
   const endedAt = plane.time;

@@ -134,7 +134,7 @@ it("shares no name with a second stack, and may end only its own instances", asy
     template.all("AWS::SQS::Queue").flatMap(({ QueueName }) => QueueName ?? []),
   );
   expect(new Set(queueNames).size).toBe(queueNames.length);
-  const logGroups = [plain, second].flatMap((one) => JSON.stringify(one.Resources).match(/"LogGroupName":"[^"]+"/g));
+  const logGroups = [plain, full].flatMap((one) => JSON.stringify(one.Resources).match(/"LogGroupName":"[^"]+"/g));
   expect(new Set(logGroups).size).toBe(2);
   expect(JSON.stringify(plain.Resources)).not.toMatch(/"(Table|Bucket|Role|Alarm|ManagedPolicy|Group)Name":"/);
 });
