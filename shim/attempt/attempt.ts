@@ -131,6 +131,7 @@ export class Attempt {
 
   /** Ends an attempt that cannot go on. */
   fail(fault: Fault): void {
+    this.#journal.reveal();
     this.#work(() => Promise.reject(new Faulted(fault)));
   }
 
@@ -138,6 +139,7 @@ export class Attempt {
   recover(): void {
     const { step, bootId, evidence, pull } = this.#state;
     const workload = this.#workload;
+    this.#journal.reveal();
     if (evidence.interruption) this.#interrupted.abort();
     if (step === "ended") void this.#removeUntilDead();
     else if (step === "collecting") this.#work(async () => ({}));

@@ -72,7 +72,12 @@ export class Journal {
     this.state = state;
     this.#attemptId = attemptId;
     this.#context = context;
-    this.#published = { ...this.#snapshot(), seq: context.announce() };
+    this.#published = { ...this.#snapshot(), seq: 0 };
+  }
+
+  /** Until this or `publish`, it is in no report: one that a crash then erased would seem to have been deleted. */
+  reveal(): void {
+    if (this.#published.seq === 0) this.#published = { ...this.#published, seq: this.#context.announce() };
   }
 
   get published(): Omit<Report, "log"> {
@@ -88,7 +93,7 @@ export class Journal {
 
   /** Throws if the state cannot be written. */
   save(durable = false): Promise<void> {
-    return this.#inTurn(() => this.#write(durable));
+    return this.#inTurn(() => this.#write(durable).then(() => this.reveal()));
   }
 
   publish(durable = false): Promise<void> {
