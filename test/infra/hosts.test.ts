@@ -146,18 +146,20 @@ describeInBed("the stack, with an SSH fleet", () => {
       `${process.execPath}:/node`,
       ...["/lib", "/lib64", "/usr"].filter(existsSync).map((path) => `${path}:${path}`),
     ];
-    const resources = { cpu: 0.1, memory: "256MB" };
+    // The SDK gives each fetch of credentials one second, which a job with little CPU can miss.
+    const resources = { cpu: 0.5, memory: "256MB" };
     const [id, neighbour] = [
       await submit({ role: "data", volumes, resources, commands: "/node --no-warnings /here/job.cjs" }),
       await submit({ role: "data", resources, commands: ["echo $AWS_CONTAINER_AUTHORIZATION_TOKEN", "sleep 600"] }),
     ];
     const tokenOf = (job) =>
-      until(async () =>
-        (await stack.client().logs(job, 1, 0)).frames
-          .find(({ stream }) => stream === "stdout")
-          ?.bytes.toString()
-          .trim(),
-      );
+      until(async () => {
+        const { verdict } = await stack.client().job(job);
+        const { frames } = await stack.client().logs(job, 1, 0);
+        const printed = frames.find(({ stream }) => stream === "stdout");
+        if (verdict && !printed) throw new Error(`${verdict.message} ${frames.map(({ bytes }) => bytes).join("")}`);
+        return printed?.bytes.toString().trim();
+      });
     const [token, neighbours] = [await tokenOf(id), await tokenOf(neighbour)];
 
     const signers = [...stack.aws.calls.values()]
