@@ -146,7 +146,6 @@ describeInBed("the stack, with an SSH fleet", () => {
       `${process.execPath}:/node`,
       ...["/lib", "/lib64", "/usr"].filter(existsSync).map((path) => `${path}:${path}`),
     ];
-    // The SDK gives each fetch of credentials one second, which a job with little CPU can miss.
     const resources = { cpu: 0.5, memory: "256MB" };
     const [id, neighbour] = [
       await submit({ role: "data", volumes, resources, commands: "/node --no-warnings /here/job.cjs" }),
@@ -154,6 +153,7 @@ describeInBed("the stack, with an SSH fleet", () => {
     ];
     const tokenOf = (job) =>
       until(async () => {
+        await stack.sweep();
         const { verdict } = await stack.client().job(job);
         const { frames } = await stack.client().logs(job, 1, 0);
         const printed = frames.find(({ stream }) => stream === "stdout");
