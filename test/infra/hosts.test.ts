@@ -118,7 +118,7 @@ describeInBed("the stack, with an SSH fleet", () => {
     stack.aws.s3.isBlocked = true;
     const { id } = await stack.final(await submit({ commands: "echo hi" }));
     stack.aws.s3.isBlocked = false;
-    expect((await stack.client().logs(id, 1, 0)).frames).toEqual([{ stream: "stdout", bytes: Buffer.from("hi\n") }]);
+    expect(await stack.stdout(id)).toBe("hi\n");
   });
 
   it("gives the real AWS SDK in a job its role's credentials, again as they run out, and to no other job", async () => {
@@ -146,20 +146,12 @@ describeInBed("the stack, with an SSH fleet", () => {
       `${process.execPath}:/node`,
       ...["/lib", "/lib64", "/usr"].filter(existsSync).map((path) => `${path}:${path}`),
     ];
-    const resources = { cpu: 0.5, memory: "256MB" };
+    const resources = { cpu: 0.1, memory: "256MB" };
     const [id, neighbour] = [
       await submit({ role: "data", volumes, resources, commands: "/node --no-warnings /here/job.cjs" }),
       await submit({ role: "data", resources, commands: ["echo $AWS_CONTAINER_AUTHORIZATION_TOKEN", "sleep 600"] }),
     ];
-    const tokenOf = (job) =>
-      until(async () => {
-        await stack.sweep();
-        const { verdict } = await stack.client().job(job);
-        const { frames } = await stack.client().logs(job, 1, 0);
-        const printed = frames.find(({ stream }) => stream === "stdout");
-        if (verdict && !printed) throw new Error(`${verdict.message} ${frames.map(({ bytes }) => bytes).join("")}`);
-        return printed?.bytes.toString().trim();
-      });
+    const tokenOf = (job) => until(async () => (await stack.stdout(job)).trim());
     const [token, neighbours] = [await tokenOf(id), await tokenOf(neighbour)];
 
     const signers = [...stack.aws.calls.values()]

@@ -12,8 +12,6 @@ import { Stack } from "../support/stack.ts";
 describeInBed("a new stack", () => {
   let stack, ec2, registry, image, haltAll;
   const submit = async (job) => (await stack.client().submit({ image, idle_duration: 0, ...job })).id;
-  const logOf = async (id, attempt) =>
-    Buffer.concat((await stack.client().logs(id, attempt, 0)).frames.map(({ bytes }) => bytes)).toString();
   const backToZero = () =>
     stack.sweepUntil(async () => ec2.alive.length + (await stack.client().fleets())[0].hosts.length === 0);
 
@@ -34,7 +32,7 @@ describeInBed("a new stack", () => {
     const ids = [];
     for (let count = 0; count < 4; count++) ids.push(await submit({ commands, resources: { memory: "8GB" } }));
     for (const id of ids)
-      expect([(await stack.final(id)).state, await logOf(id, 1)]).toEqual(["succeeded", `${8 * GiB}\n`]);
+      expect([(await stack.final(id)).state, await stack.stdout(id, 1)]).toEqual(["succeeded", `${8 * GiB}\n`]);
     await backToZero();
     expect(ec2.instances.map(({ type }) => type.gibibytes)).toSatisfy(
       (sizes) => sizes.every((size) => size > 8) && sizes.reduce((a, b) => a + b) > 32,
@@ -60,7 +58,7 @@ describeInBed("a new stack", () => {
     const work = 'trap "echo 41 > /step; exit" TERM; echo working; sleep 600 & wait';
     const commands = ['[ ! -f /step ] || { echo "from $(cat /step)"; exit; }', `sh -c '${work}'`];
     const id = await submit({ commands, outputs: "/step", spot_policy: "spot", idle_duration: "5m" });
-    await stack.sweepUntil(async () => (await logOf(id, 1)) === "working\n");
+    await stack.sweepUntil(async () => (await stack.stdout(id, 1)) === "working\n");
     const [first] = ec2.alive;
     const silence = 'touch -d "-$0" /run/berth-busy /home/berth/.berth-shim/*/heard; /usr/local/sbin/berth-dead-man';
     const shutsDownAfter = async ({ machine }, time) =>
@@ -70,7 +68,7 @@ describeInBed("a new stack", () => {
     ec2.warn(first);
     const { attempts } = await stack.final(id);
     expect(attempts.map(({ verdict }) => verdict.reason)).toEqual(["spot_interrupted", "completed"]);
-    expect([await logOf(id, 2), attempts[1].instance.id === first.id]).toEqual(["from 41\n", false]);
+    expect([await stack.stdout(id, 2), attempts[1].instance.id === first.id]).toEqual(["from 41\n", false]);
 
     const [second] = await until(() => ec2.alive.length === 1 && ec2.alive);
     expect((await second.machine).said("systemctl.log")).toContain("enable --now --no-block berth-dead-man.timer");
@@ -81,7 +79,7 @@ describeInBed("a new stack", () => {
   it("ends its instances and its jobs, and deletes its parameters and objects, when it is destroyed and only then", async () => {
     const id = await submit({ commands: ["echo up", "sleep 600"], spot_policy: "spot" });
     await stack.client().setSecret("token", "x");
-    await stack.sweepUntil(async () => (await logOf(id, 1)) === "up\n");
+    await stack.sweepUntil(async () => (await stack.stdout(id, 1)) === "up\n");
     const queued = await submit({
       commands: "true",
       resources: { cpu: 2 },

@@ -68,6 +68,13 @@ export class Stack {
     });
   }
 
+  /** All that is stored of an attempt's stdout. A page holds one stored piece, which may be of stderr alone. */
+  async stdout(id, attempt = 1, cursor = 0) {
+    const { frames, next } = await this.client().logs(id, attempt, cursor);
+    const text = frames.flatMap(({ stream, bytes }) => (stream === "stdout" ? bytes.toString() : [])).join("");
+    return next > cursor ? text + (await this.stdout(id, attempt, next)) : text;
+  }
+
   /** The built CLI, with this user's credentials, after `berth use`. */
   async user(name) {
     const berth = new Berth({ AWS_ENDPOINT_URL: this.aws.url, AWS_ACCESS_KEY_ID: name });
