@@ -68,8 +68,10 @@ export const newHost = (name: string, fleet: string): Host => ({
   reservations: {},
 });
 
+const DEFAULT_RULES = rules.parse({});
+
 export const rulesOf = (record: Host): Rules =>
-  record.fleet === LOCAL_FLEET ? ANYTHING_GOES : (record.rules ?? rules.parse({}));
+  record.fleet === LOCAL_FLEET ? ANYTHING_GOES : (record.rules ?? DEFAULT_RULES);
 
 /** Memory that stays with the kernel, the engine, sshd and the shim. */
 const systemMemory = (total: number) => Math.min(Math.max(256 * MiB, total * 0.05), 4 * GiB);

@@ -56,6 +56,8 @@ export const patience = {
   generations: 20,
   /** How long a live execution can take to reach its next step: Lambda's retries and one backoff. */
   betweenStepsMs: 3 * MINUTE,
+  /** How long an order waits for its result. A pull from the cache, a create and a start each take less. */
+  orderMs: 1 * SECOND,
   /** The pause before a step tries a silent host again. */
   redialSeconds: 5,
   /** How long a job's verdict waits for its log to be stored. */
@@ -83,6 +85,8 @@ export const patience = {
 /** How much one call does, which keeps every function far from its timeout. */
 export const batchSizes = {
   dispatchJobs: 200,
+  /** So few that every pass may rewrite what each waits for. */
+  shortQueue: 10,
   hostsPerCheck: 25,
   /** In one sweep, which comes to 288,000 a day. */
   expiredJobs: 200,
@@ -118,9 +122,11 @@ export const cloudLimits = {
 
 /** Bounds on waiting for EC2. */
 export const cloudPatience = {
-  /** RunInstances allows a burst of five calls, and then two a second. */
-  launchBurst: 5,
+  /** RunInstances allows a burst of five calls, and then two a second. Calls arrive unevenly, so two are left spare. */
+  launchBurst: 3,
   launchSpacingMs: 500,
+  /** TerminateInstances allows a burst of 100, and then five a second. */
+  endings: { count: 60, inMs: 15 * SECOND },
   /** How long one dispatch pass goes on launching. */
   launchingMs: 20 * SECOND,
   /** A launch with no clear answer is sent again after this long, by when the first call has timed out. */

@@ -1,5 +1,5 @@
 // What the control plane and a shim say to each other: JSON messages, over any pair of streams.
-// Every order asks for a state, so it can be sent twice. News comes back through `sync` alone.
+// Every order asks for a state, so it can be sent twice. News comes back as reports, and an ending through `sync` alone.
 import * as z from "zod";
 import { archive, transfer, uploadForm } from "./archive.ts";
 import { data, errand, errandAnswer } from "./errands.ts";
@@ -125,6 +125,10 @@ export type PullAuth = z.infer<typeof pullAuth>;
 
 const nothing = z.object({});
 
+/** With `waitMs` the shim gives the step that long, and answers with a report in place of ringing its doorbell. */
+const order = z.object({ attemptId, waitMs: z.number().optional() });
+const orderResult = z.object({ report: report.optional() });
+
 export const methods = {
   /** Answers with what changed after `cursor`, waiting up to `waitMs` for a change. Cursor 0 asks for everything. */
   sync: {
@@ -132,10 +136,11 @@ export const methods = {
     result: z.object({ cursor: z.number(), health, reports: z.array(report), hasErrands: z.boolean().default(false) }),
   },
   /** Makes try number `pullTry`, if the one before it failed. The credentials are never written to disk. */
-  pull: { params: z.object({ attemptId, plan, pullTry: z.number(), auth: pullAuth.optional() }), result: nothing },
+  pull: { params: order.extend({ plan, pullTry: z.number(), auth: pullAuth.optional() }), result: orderResult },
   /** `secretEnv` is the variables that hold secrets. They are never written to disk either. */
-  create: { params: z.object({ attemptId, secretEnv: z.record(z.string(), z.string()).optional() }), result: nothing },
-  start: { params: z.object({ attemptId }), result: nothing },
+  create: { params: order.extend({ secretEnv: z.record(z.string(), z.string()).optional() }), result: orderResult },
+  /** `followMs` does what `follow` does. */
+  start: { params: order.extend({ followMs: z.number().optional() }), result: orderResult },
   /** Also ends an attempt that the shim has never seen, so that a late order cannot start it. */
   stop: { params: z.object({ attemptId, force: z.boolean() }), result: nothing },
   /** EC2 is about to take the host back. */

@@ -73,8 +73,14 @@ export function stateMachine(stepsFunctionArn: string) {
 
   return {
     Comment: "One attempt of a Berth job",
-    StartAt: "AwaitHost",
+    StartAt: "Placed",
     States: {
+      // An attempt's first execution is started only once its room is held. A later one has to make sure.
+      Placed: {
+        Type: "Choice",
+        Choices: [{ Variable: "$.generation", NumericEquals: 1, Next: "Pull" }],
+        Default: "AwaitHost",
+      },
       ...statesOf("AwaitHost", "Pull"),
       ...statesOf("Pull", "Create"),
       ...statesOf("Create", "Run"),

@@ -3,18 +3,18 @@ import type { Host } from "./host.ts";
 import type { Job } from "./job.ts";
 
 /**
- * The indexes hold keys only. They lag, so every reader goes back to the item anyway, and a write that changes no
- * key then costs the index nothing.
+ * The indexes lag, so they hold no records, and a write that changes nothing in them costs them nothing. For hosts and
+ * queued jobs they carry the revision, so that a dispatch pass reads only those that have changed.
  */
 export const table = {
   partitionKey: "pk",
   timeToLive: "expiresAt",
   indexes: {
     /** Every job in the order of submission, and every host. */
-    byKind: { partitionKey: "kind", sortKey: "sortId" },
-    byName: { partitionKey: "jobName", sortKey: "sortId" },
+    byKind: { partitionKey: "kind", sortKey: "sortId", carries: "hostRevision" },
+    byName: { partitionKey: "jobName", sortKey: "sortId", carries: undefined },
     /** Unfinished jobs only, so that finished ones cost the sweep nothing. */
-    byLane: { partitionKey: "lane", sortKey: "rank" },
+    byLane: { partitionKey: "lane", sortKey: "rank", carries: "queuedRevision" },
   },
 } as const;
 export type IndexName = keyof typeof table.indexes;
@@ -26,7 +26,13 @@ export const rankOf = (job: Job): string => `${String(100 - job.spec.priority).p
 
 export function jobKeys(job: Job) {
   const lane: Lane = job.state === "queued" ? "queued" : "placed";
-  return { kind: "job", sortId: job.id, jobName: job.name, ...(job.verdict ? {} : { lane, rank: rankOf(job) }) };
+  return {
+    kind: "job",
+    sortId: job.id,
+    jobName: job.name,
+    ...(!job.verdict && { lane, rank: rankOf(job) }),
+    ...(job.state === "queued" && { queuedRevision: job.revision }),
+  };
 }
 
-export const hostKeys = (host: Host) => ({ kind: "host", sortId: host.name });
+export const hostKeys = (host: Host) => ({ kind: "host", sortId: host.name, hostRevision: host.revision });

@@ -80,7 +80,11 @@ export interface SecretStore {
   delete(path: string): Promise<void>;
 }
 
-export const dispatchMessage = z.object({ jobIds: z.array(z.string()) });
+/** It names what has changed, which the indexes may not show yet. */
+export const dispatchMessage = z.object({
+  jobIds: z.array(z.string()).optional(),
+  hosts: z.array(z.string()).optional(),
+});
 export const checkMessage = z.object({ hosts: z.array(z.string()) });
 
 /** Messages are hints. Any may be lost or repeated, and the sweep sends each again. */
@@ -100,6 +104,8 @@ export interface Executions {
 export interface Link {
   /** Identifies the shim that `install` installs. */
   shimBuild: string;
+  /** Every host is being asked for its news all the time, so none need be waited for. */
+  isPolled?: boolean;
   call<M extends Method>(host: Host, method: M, params: Params<M>): Promise<Result<M>>;
   /** Logs in, sends nothing, and returns the key that each hop showed. */
   meet(host: Host): Promise<string[]>;

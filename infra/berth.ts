@@ -17,13 +17,11 @@ import { Alarms } from "./alarms.ts";
 import { Functions } from "./functions.ts";
 import { Gateway } from "./gateway.ts";
 import { Network } from "./network.ts";
+import { consumers } from "./parts.ts";
 import { type BerthProps, withDefaults } from "./props.ts";
 import { Queues } from "./queues.ts";
 import { grantRights } from "./rights.ts";
 import { Storage } from "./storage.ts";
-
-/** Each may also hold 16 executions of `link`, out of the 1,000 that the whole account has. */
-const CHECKS_AT_ONCE = 20;
 
 export class Berth extends Construct {
   readonly api: HttpApi;
@@ -68,8 +66,8 @@ export class Berth extends Construct {
       definitionBody: DefinitionBody.fromString(JSON.stringify(stateMachine(functions.steps.functionArn))),
     });
     functions.steps.grantInvoke(this.stateMachine);
-    functions.dispatch.addEventSource(new SqsEventSource(queues.dispatch, { batchSize: 10 }));
-    functions.health.addEventSource(new SqsEventSource(queues.check, { batchSize: 1, maxConcurrency: CHECKS_AT_ONCE }));
+    functions.dispatch.addEventSource(new SqsEventSource(queues.dispatch, consumers.dispatch));
+    functions.health.addEventSource(new SqsEventSource(queues.check, consumers.health));
     const sweep = new Rule(this, "Sweep", {
       schedule: Schedule.rate(Duration.minutes(1)),
       targets: [new LambdaFunction(functions.health)],

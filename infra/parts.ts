@@ -28,3 +28,6 @@ export const timeouts = {
   cleanup: 900,
 };
 export type FunctionName = keyof typeof timeouts;
+
+/** How Lambda reads each queue. A check may also hold 16 executions of `link`, out of the account's 1,000. */
+export const consumers = { dispatch: { batchSize: 10 }, health: { batchSize: 1, maxConcurrency: 20 } };

@@ -21,12 +21,13 @@ export class Storage extends Construct {
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
       removalPolicy,
     });
-    for (const [indexName, { partitionKey, sortKey }] of Object.entries(table.indexes)) {
+    for (const [indexName, { partitionKey, sortKey, carries }] of Object.entries(table.indexes)) {
       this.table.addGlobalSecondaryIndex({
         indexName,
         partitionKey: key(partitionKey),
         sortKey: key(sortKey),
-        projectionType: ProjectionType.KEYS_ONLY,
+        projectionType: carries ? ProjectionType.INCLUDE : ProjectionType.KEYS_ONLY,
+        nonKeyAttributes: carries && [carries],
       });
     }
     this.bucket = new Bucket(this, "Bucket", {

@@ -80,10 +80,12 @@ export function tableDefinition() {
     BillingMode: "PAY_PER_REQUEST" as const,
     AttributeDefinitions: [...keys].map((AttributeName) => ({ AttributeName, AttributeType: "S" as const })),
     KeySchema: [hash(table.partitionKey)],
-    GlobalSecondaryIndexes: indexes.map(([IndexName, { partitionKey, sortKey }]) => ({
+    GlobalSecondaryIndexes: indexes.map(([IndexName, { partitionKey, sortKey, carries }]) => ({
       IndexName,
       KeySchema: [hash(partitionKey), { AttributeName: sortKey, KeyType: "RANGE" as const }],
-      Projection: { ProjectionType: "KEYS_ONLY" as const },
+      Projection: carries
+        ? { ProjectionType: "INCLUDE" as const, NonKeyAttributes: [carries] }
+        : { ProjectionType: "KEYS_ONLY" as const },
     })),
   };
 }

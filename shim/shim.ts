@@ -1,7 +1,7 @@
 // The agent on each host. It owns what happens there, so that a job outlives the network and the control plane.
 import { messageOf } from "../core/errors.ts";
 import { pieceName } from "../core/log-frames.ts";
-import type { Method, Params, Plan, Result } from "../core/protocol.ts";
+import { hasReached, type Method, type Params, type Plan, type Report, type Result } from "../core/protocol.ts";
 import { post } from "../transfer/http.ts";
 import { Attempt, type AttemptContext } from "./attempt/attempt.ts";
 import { type AttemptState, loadState, type News, newState } from "./attempt/journal.ts";
@@ -21,15 +21,17 @@ export interface ShimOptions extends MonitorOptions {
 
 const SEQUENCE_PER_GENERATION = 2 ** 32;
 
-type Answering = "sync" | "readLog" | "sendLog" | "errands";
+type Answering = "sync" | "pull" | "create" | "start" | "readLog" | "sendLog" | "errands";
 type Handlers = { [M in Method]: (params: Params<M>) => Promise<M extends Answering ? Result<M> : unknown> };
 
 export class Shim {
   readonly #options: ShimOptions;
-  readonly #context: AttemptContext;
+  readonly #context: Omit<AttemptContext, "announce">;
   readonly #monitor: Monitor;
   readonly #attempts = new Map<string, Attempt>();
   readonly #diskWatches = new Map<string, DiskWatch>();
+  /** Orders whose answers will carry their attempts' news. */
+  readonly #waiting = new Set<{ attemptId: string }>();
   #seq: number;
   #news = new AbortController();
 
@@ -47,7 +49,6 @@ export class Shim {
       bootId: machine.bootId,
       errands: new Errands(clock, () => this.#announce()),
       runtimes: { docker, process },
-      announce: (about) => this.#announce(about),
       diskWatch: (path) => {
         const watch = this.#diskWatches.get(path) ?? new DiskWatch(path, clock);
         this.#diskWatches.set(path, watch);
@@ -76,11 +77,26 @@ export class Shim {
 
   readonly #handlers: Handlers = {
     sync: (since) => this.#sync(since),
-    pull: async ({ attemptId, plan, pullTry, auth }) => {
-      await (this.#attempts.get(attemptId) ?? this.#admit(attemptId, plan))?.pull(pullTry, auth);
+    pull: ({ plan, pullTry, auth, ...order }) =>
+      this.#carryOut(
+        order,
+        () => (this.#attempts.get(order.attemptId) ?? this.#admit(order.attemptId, plan))?.pull(pullTry, auth),
+        ({ stage, pull }) => hasReached(stage, "pulled") || pull.failures >= pullTry,
+      ),
+    create: ({ secretEnv, ...order }) =>
+      this.#carryOut(
+        order,
+        () => this.#known(order.attemptId, "create")?.create(secretEnv),
+        ({ stage }) => hasReached(stage, "created"),
+      ),
+    start: ({ followMs, ...order }) => {
+      if (followMs) this.#attempts.get(order.attemptId)?.log.follow(followMs);
+      return this.#carryOut(
+        order,
+        () => this.#known(order.attemptId, "run")?.start(),
+        ({ stage }) => hasReached(stage, "running"),
+      );
     },
-    create: async ({ attemptId, secretEnv }) => this.#known(attemptId, "create")?.create(secretEnv),
-    start: async ({ attemptId }) => this.#known(attemptId, "run")?.start(),
     stop: async ({ attemptId, force }) => {
       await (this.#attempts.get(attemptId) ?? this.#admit(attemptId))?.interrupt("user", force);
     },
@@ -113,6 +129,28 @@ export class Shim {
     },
   };
 
+  async #carryOut(
+    order: { attemptId: string; waitMs?: number },
+    begin: () => Promise<void> | undefined,
+    isDone: (report: Report) => boolean,
+  ): Promise<Result<"start">> {
+    const { clock, onNews } = this.#options;
+    const until = clock.now() + (order.waitMs ?? 0);
+    if (order.waitMs) this.#waiting.add(order);
+    try {
+      await begin();
+      const attempt = order.waitMs ? this.#attempts.get(order.attemptId) : undefined;
+      while (attempt && !isDone(attempt.report()) && clock.now() < until)
+        await clock.sleep(until - clock.now(), this.#news.signal);
+      const report = attempt?.report();
+      if (report?.stage !== "ended") return { report };
+      onNews("state");
+      return {};
+    } finally {
+      this.#waiting.delete(order);
+    }
+  }
+
   async #sync({ cursor, waitMs }: Params<"sync">): Promise<Result<"sync">> {
     const { clock } = this.#options;
     if (cursor === 0) await this.#monitor.lookAround();
@@ -136,7 +174,9 @@ export class Shim {
   }
 
   #add(attemptId: string, state: AttemptState): Attempt {
-    const attempt = new Attempt(attemptId, state, this.#context);
+    const isCarried = () => [...this.#waiting].some((order) => order.attemptId === attemptId);
+    const announce = (about: News = "state") => this.#announce(about === "state" && isCarried() ? "quiet" : about);
+    const attempt = new Attempt(attemptId, state, { ...this.#context, announce });
     this.#attempts.set(attemptId, attempt);
     return attempt;
   }

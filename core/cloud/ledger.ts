@@ -58,11 +58,12 @@ export const fleetOfSlot = (name: string): string => name.slice(0, name.lastInde
 export function slotsLeft({ slots }: Ledger, { name, nodes }: CloudFleet, maxInstances: number) {
   const taken = Object.keys(slots);
   const inFleet = (nodes.max ?? Number.POSITIVE_INFINITY) - taken.filter((slot) => fleetOfSlot(slot) === name).length;
-  return { inFleet, inAll: Math.min(inFleet, maxInstances - taken.length) };
+  return { inFleet, inStack: maxInstances - taken.length };
 }
 
 export function withSlot(before: Ledger, name: string, fleet: CloudFleet, maxInstances: number, now: number): Ledger {
-  if (before.isClosed || name in before.slots || slotsLeft(before, fleet, maxInstances).inAll <= 0) return before;
+  const { inFleet, inStack } = slotsLeft(before, fleet, maxInstances);
+  if (before.isClosed || name in before.slots || Math.min(inFleet, inStack) <= 0) return before;
   const { launchSpacingMs, launchBurst } = cloudPatience;
   const pacedAt = Math.max(before.pacedAt, now - launchBurst * launchSpacingMs) + launchSpacingMs;
   return { ...before, pacedAt, slots: { ...before.slots, [name]: { at: now } } };

@@ -9,7 +9,7 @@ import { requestOf } from "../sizing.ts";
 import { counted } from "../units.ts";
 import type { CloudFleet } from "./fleet.ts";
 import type { Offer } from "./instance.ts";
-import { blockOn, isUnder, type Ledger, slotName, slotsLeft } from "./ledger.ts";
+import { blockOn, isUnder, slotsLeft } from "./ledger.ts";
 import { describeOffer } from "./offer-name.ts";
 import { ANYTHING, accepts, type Cloud, cheaperFirst, fitting, maxPriceOf, shortlist, type Wish } from "./offers.ts";
 import { type Candidate, pack } from "./packing.ts";
@@ -39,13 +39,13 @@ export class Scaler {
   readonly #offers = new Map<string, { all: Offer[]; best: Offer[] }>();
   /** Hosts that a job further up the queue is waiting for. */
   readonly #awaited = new Set<string>();
-  #ledger: Ledger;
+  /** Before this pass's launches. */
+  readonly #left = new Map<CloudFleet, ReturnType<typeof slotsLeft>>();
 
   constructor(cloud: Cloud, hosts: Host[], now: number) {
     this.#cloud = cloud;
     this.#hosts = hosts;
     this.#now = now;
-    this.#ledger = cloud.ledger;
   }
 
   /** The offers worth trying for the job, of every fleet, with what stands in the way of each. */
@@ -128,8 +128,7 @@ export class Scaler {
   #plan(fleet: CloudFleet, offer: Offer, jobs: Job[]): Launch {
     const maxPrice = maxPriceOf(fleet.instance, ...jobs.map(({ spec }) => spec.instance));
     const launch = { fleet, offer, jobs, maxPrice: Number.isFinite(maxPrice) ? maxPrice : undefined };
-    const slot = slotName(fleet.name, `planned${this.launches.push(launch)}`);
-    this.#ledger = { ...this.#ledger, slots: { ...this.#ledger.slots, [slot]: { at: this.#now } } };
+    this.launches.push(launch);
     return launch;
   }
 
@@ -196,10 +195,13 @@ export class Scaler {
   }
 
   #slotsLeft(fleet: CloudFleet) {
-    return slotsLeft(this.#ledger, fleet, this.#cloud.maxInstances);
+    const left = this.#left.get(fleet) ?? slotsLeft(this.#cloud.ledger, fleet, this.#cloud.maxInstances);
+    this.#left.set(fleet, left);
+    const inFleet = left.inFleet - this.launches.filter((launch) => launch.fleet === fleet).length;
+    return { inFleet, inAll: Math.min(inFleet, left.inStack - this.launches.length) };
   }
 
   #blockOn({ name }: CloudFleet, offer: Offer, isWarm = false) {
-    return blockOn(this.#ledger, name, offer, isWarm, this.#now);
+    return blockOn(this.#cloud.ledger, name, offer, isWarm, this.#now);
   }
 }

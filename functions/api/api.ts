@@ -87,7 +87,7 @@ export function createApi(services: Services, identify: (context: Context) => Ca
     const job = (await jobs.update(found.id, (latest) => stopRequested(latest, clock.now()), found)) ?? found;
     const attempt = openAttempt(job);
     // A queued job may have been keeping room from those behind it.
-    await (attempt ? queues.check({ hosts: [attempt.host] }) : queues.dispatch({ jobIds: [] }));
+    await (attempt ? queues.check({ hosts: [attempt.host] }) : queues.dispatch({ jobIds: [job.id] }));
     return context.json(view(context, job), job.verdict ? 200 : 202);
   });
 

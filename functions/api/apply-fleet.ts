@@ -29,7 +29,9 @@ export async function applyFleet(services: Services, fleet: string, request: Fle
   const taken = new Set(all.map(({ name }) => name));
   const listed = await inParallel(matched, async ({ known, hops }) => {
     const updated = known && (await hosts.update(known.name, (host) => configured(host, hops, request)));
-    return updated ?? add(services, taken, configured(newHost("", fleet), hops, request));
+    // A name is used again after a removal. Its revisions must not be, or a copy of the old record would pass for the new.
+    const fresh = { ...newHost("", fleet), revision: services.clock.now() };
+    return updated ?? add(services, taken, configured(fresh, hops, request));
   });
   const leaving = await inParallel(unlisted, ({ name }) =>
     hosts.update(name, (host) => (isLeaving(host) ? host : { ...host, intent: "remove" })),

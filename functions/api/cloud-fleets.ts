@@ -45,6 +45,6 @@ export async function applyCloudFleet(services: Services, fleet: CloudFleet): Pr
     ...ledger,
     blocks: ledger.blocks.filter((block) => block.fleet !== fleet.name),
   }));
-  await services.queues.dispatch({ jobIds: [] });
+  await services.queues.dispatch({});
   return fleetsOf(own, [fleet])[0];
 }

@@ -27,7 +27,7 @@ export function addFleetRoutes(api: Api, services: Services): void {
     const changed = (await inParallel(named, (host) => hosts.update(host.name, how, host))).filter(
       (host) => host !== undefined,
     );
-    await Promise.all([check(changed), queues.dispatch({ jobIds: [] })]);
+    await Promise.all([check(changed), queues.dispatch({ hosts: changed.map((host) => host.name) })]);
     return changed;
   }
 

@@ -134,9 +134,22 @@ async function noteFault(
 export async function forget({ hosts, cloud }: CloudyServices, host: Host): Promise<void> {
   const { instance } = host;
   if (!(await hosts.delete(host.name, host))) return;
-  await cloud.store.change((ledger) => ({
-    ...withoutSlots(ledger, [host.name]),
+  await cloud.store.change((ledger) => {
     // It has given some quota back.
-    blocks: ledger.blocks.filter((block) => !(instance?.id && isUnder(block, instance))),
-  }));
+    const blocks = ledger.blocks.filter((block) => !(instance?.id && isUnder(block, instance)));
+    const unblocked = blocks.length < ledger.blocks.length ? { ...ledger, blocks } : ledger;
+    return ledger.slots[host.name]?.id ? unblocked : withoutSlots(unblocked, [host.name]);
+  });
+}
+
+/**
+ * Frees the slots of instances that have been forgotten. One key takes only so many writes, so a dispatch pass does it
+ * for all of them at once. `hosts` were read after `before`, and a slot gets its id after its record is made.
+ */
+export async function freeSlots({ cloud }: CloudyServices, before: Ledger, hosts: Host[]): Promise<Ledger> {
+  const names = new Set(hosts.map(({ name }) => name));
+  const gone = Object.entries(before.slots).flatMap(([name, { id }]) => (id && !names.has(name) ? name : []));
+  if (gone.length === 0) return before;
+  await cloud.store.change((ledger) => withoutSlots(ledger, gone));
+  return withoutSlots(before, gone);
 }

@@ -3,15 +3,23 @@ import { messageOf } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
 import type { Services } from "../services.ts";
 
-/** Every host, and on AWS all that placement needs to know about EC2. */
-export async function survey({ hosts, cloud, log }: Services): Promise<{ hosts: Host[]; cloud?: Cloud }> {
-  if (!cloud) return { hosts: await hosts.all() };
-  const [ledger, listed] = await Promise.all([cloud.store.ledger(), hosts.names()]);
+/**
+ * Every host, and on AWS all that placement needs to know about EC2. With `changed`, it reads only those hosts and the
+ * ones that the index shows to have changed since this process last asked.
+ */
+export async function survey(
+  { hosts, cloud, log }: Services,
+  changed?: string[],
+): Promise<{ hosts: Host[]; cloud?: Cloud }> {
+  const [ledger, entries] = await Promise.all([cloud?.store.ledger(), hosts.entries()]);
   // The index may not show an instance that the last pass launched.
-  const [fleets, found] = await Promise.all([
-    cloud.store.fleets(ledger),
-    hosts.getAll([...listed, ...Object.keys(ledger.slots)]),
-  ]);
+  const indexed = new Set(entries.map(({ id }) => id));
+  const unlisted = Object.keys(ledger?.slots ?? {}).filter((name) => !indexed.has(name));
+  const reading = changed
+    ? hosts.getListed([...entries, ...[...unlisted, ...changed].map((id) => ({ id }))])
+    : hosts.getAll([...indexed, ...unlisted]);
+  if (!cloud || !ledger) return { hosts: await reading };
+  const [fleets, found] = await Promise.all([cloud.store.fleets(ledger), reading]);
   const unread = (error: unknown): undefined => void log.error("catalogue not read", { error: messageOf(error) });
   const catalogue = fleets.length > 0 ? await cloud.catalogue.read().catch(unread) : undefined;
   const withRules = (host: Host) =>

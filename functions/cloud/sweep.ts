@@ -51,5 +51,5 @@ export async function refreshCatalogue({ cloud, queues, clock, log }: CloudyServ
     ...ledger,
     catalogue: { version, error, dueAt: error ? dueAt : clock.now() + spot },
   }));
-  await queues.dispatch({ jobIds: [] });
+  await queues.dispatch({});
 }

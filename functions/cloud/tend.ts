@@ -61,7 +61,8 @@ export async function beforeDialling(services: CloudyServices, host: InstanceHos
   else if (!known.instance.id) await replay(services, known);
 
   if (fault) await giveUp(services, known, fault);
-  if (fault || !known.instance.id) await services.queues.dispatch({ jobIds: [] });
+  if (fault || !known.instance.id)
+    await services.queues.dispatch({ jobIds: known.instance.jobIds, hosts: [host.name] });
   return fault || !known.enrolment ? undefined : known;
 }
 
@@ -116,7 +117,7 @@ export async function afterDialling(services: CloudyServices, before: Host): Pro
     isBooting(latest) ? withInstance(latest, { readyAt: clock.now(), idleSince: clock.now() }) : latest,
   );
   log.info("instance ready", { host: name, instanceId: instance.id, bootMs: clock.now() - instance.claimedAt });
-  await queues.dispatch({ jobIds: instance.jobIds });
+  await queues.dispatch({ jobIds: instance.jobIds, hosts: [name] });
 }
 
 /** A host has not answered, so EC2 is asked why. True if its instance is gone, and that has been dealt with. */
@@ -180,8 +181,11 @@ async function terminate(services: CloudyServices, found: InstanceHost): Promise
   const { clientToken, calledAt, endingAt = 0 } = host.instance;
   if (clock.now() - endingAt > cloudPatience.endingMs) services.measure("StuckInstances", 1);
   try {
-    const id = host.instance.id ?? (await cloud.ec2.find(clientToken))?.id;
-    const state = id && (await cloud.ec2.terminate(id));
+    // Reading has four times the rate limit of terminating, so an end that has been asked for is only read.
+    const seen = found.instance.endingAt || !host.instance.id ? await cloud.ec2.find(clientToken) : undefined;
+    const id = host.instance.id ?? seen?.id;
+    const isEnding = seen?.state === "shutting-down" || seen?.state === "terminated";
+    const state = isEnding ? seen.state : id && (await cloud.ec2.terminate(id));
     if (state ? state !== "terminated" : clock.now() - calledAt < cloudPatience.lagMs) return;
     log.info("instance terminated", { host: host.name, instanceId: id });
   } catch (error) {
@@ -193,5 +197,5 @@ async function terminate(services: CloudyServices, found: InstanceHost): Promise
     return;
   }
   await forget(services, host);
-  await queues.dispatch({ jobIds: [] });
+  await queues.dispatch({ hosts: [host.name] });
 }

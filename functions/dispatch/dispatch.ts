@@ -3,14 +3,14 @@
 import pLimit from "p-limit";
 import { shortOf } from "../../core/cloud/waits.ts";
 import { type Host, isBooting, isLeaving, outOfService } from "../../core/host.ts";
-import { type Job, openAttempt } from "../../core/job.ts";
+import { type Job, openAttempt, type Waiting } from "../../core/job.ts";
 import { keptWaiting, placed, refused } from "../../core/lifecycle.ts";
 import { batchSizes, cloudPatience } from "../../core/limits.ts";
-import { type Decision, type Placement, planPass } from "../../core/placement.ts";
+import { type Decision, type Pass, type Placement, planPass } from "../../core/placement.ts";
 import { SECOND } from "../../core/units.ts";
 import { reserveOrWithdraw } from "../attempts.ts";
 import { instanceKey } from "../cloud/instance-key.ts";
-import { launch } from "../cloud/launch.ts";
+import { freeSlots, launch } from "../cloud/launch.ts";
 import { survey } from "../cloud/survey.ts";
 import { inParallel } from "../in-parallel.ts";
 import { dispatchMessage, hasCloud, type Services } from "../services.ts";
@@ -19,37 +19,56 @@ export interface QueueEvent {
   Records: { body: string }[];
 }
 
-export async function dispatch(services: Services, event: QueueEvent): Promise<void> {
-  const hinted = event.Records.flatMap(({ body }) => dispatchMessage.parse(JSON.parse(body)).jobIds);
-  const deadline = services.clock.now() + cloudPatience.launchingMs;
-  // An offer that fails has been ruled out by the next round, which so tries the one after it.
-  while ((await round(services, hinted, deadline)) === "again" && services.clock.now() < deadline);
+interface Hints {
+  jobIds: string[];
+  /** Absent if every record is to be read afresh. */
+  hosts?: string[];
 }
 
-async function round(services: Services, hinted: string[], deadline: number): Promise<"again" | "done"> {
-  const { jobs, clock } = services;
-  // The index may not show a new job yet, so the hinted ones are read by key as well.
-  const ahead = await jobs.inLane("queued", batchSizes.dispatchJobs);
-  const queued = await jobs.getAll([...ahead.map(({ id }) => id), ...hinted]);
-  if (queued.length === 0 && !services.cloud) return "done";
+export async function dispatch(services: Services, event: QueueEvent): Promise<void> {
+  const messages = event.Records.map(({ body }) => dispatchMessage.parse(JSON.parse(body)));
+  const jobIds = messages.flatMap((message) => message.jobIds ?? []);
+  const deadline = services.clock.now() + cloudPatience.launchingMs;
+  let result = await round(services, { jobIds, hosts: messages.flatMap(({ hosts }) => hosts ?? []) }, deadline);
+  if (result === "stale") result = await round(services, { jobIds }, deadline);
+  // An offer that fails has been ruled out by the next round, which so tries the one after it.
+  while (result === "again" && services.clock.now() < deadline) result = await round(services, { jobIds }, deadline);
+}
 
-  const { hosts, cloud } = await survey(services);
+async function queuedJobs({ jobs }: Services, { jobIds, hosts }: Hints): Promise<Job[]> {
+  const listed = [...(await jobs.inLane("queued", batchSizes.dispatchJobs)), ...jobIds.map((id) => ({ id }))];
+  return hosts ? jobs.getListed(listed) : jobs.getAll(listed.map(({ id }) => id));
+}
+
+async function round(services: Services, hints: Hints, deadline: number): Promise<"stale" | "again" | "done"> {
+  const { clock } = services;
+  const [queued, { hosts, cloud }] = await Promise.all([queuedJobs(services, hints), survey(services, hints.hosts)]);
+  if (cloud && hasCloud(services)) cloud.ledger = await freeSlots(services, cloud.ledger, hosts);
   const settled = hosts.filter((host) => host.intent === "serve" && !isBooting(host));
   if (settled.length > 0) services.measure("UnhealthyHosts", settled.filter(outOfService).length);
   const { decisions, launches, endings } = planPass(queued, hosts, cloud, clock.now());
+  // A refusal is final, and conditional on no host, so it never rests on a record that was only remembered.
+  if (hints.hosts && decisions.some(({ decision }) => decision.kind === "refuse")) return "stale";
+
+  const placements = decisions.flatMap(({ job, decision }) => (decision.kind === "place" ? { job, ...decision } : []));
+  const taking = new Set(placements.map(({ placement }) => placement.host));
+  let isWithdrawn = false;
   await Promise.all([
-    inParallel(hosts, async (host) => {
-      // One host's placements go in turn, since each is conditional on the revision that the last one left.
-      let latest: Host | undefined = host;
-      for (const { job, decision } of decisions) {
-        if (decision.kind !== "place" || decision.placement.host !== host.name) continue;
-        latest = await start(services, job, decision.placement, latest);
-      }
-    }),
-    inParallel(decisions, ({ job, decision }) => tell(services, job, decision)),
+    inParallel(
+      hosts.filter(({ name }) => taking.has(name)),
+      async (host) => {
+        // One host's placements go in turn, since each is conditional on the revision that the last one left.
+        let latest: Host | undefined = host;
+        for (const { job, placement } of placements.filter(({ placement }) => placement.host === host.name)) {
+          latest = await start(services, job, placement, latest);
+          isWithdrawn ||= !latest;
+        }
+      },
+    ),
+    inParallel(worthTelling(decisions, hints), ({ job, decision }) => tell(services, job, decision)),
     inParallel(endings, (host) => end(services, host)),
   ]);
-  if (!cloud || !hasCloud(services) || launches.length === 0) return "done";
+  if (!cloud || !hasCloud(services) || launches.length === 0) return isWithdrawn ? "stale" : "done";
 
   const key = await instanceKey(services, cloud.ledger);
   const inTurn = pLimit(cloudPatience.launchBurst);
@@ -84,6 +103,19 @@ async function start(services: Services, job: Job, placement: Placement, host?: 
   if (attempt.number === 1) services.measure("QueueWait", (clock.now() - Date.parse(job.submittedAt)) / SECOND);
   await executions.start({ attemptId: attempt.id, generation: 1 });
   return reserved;
+}
+
+/**
+ * The numbers in "waiting for room" move with every pass. In a long queue they are brought up to date only when the job
+ * is hinted, as the sweep does each minute.
+ */
+function worthTelling(decisions: Pass["decisions"], { jobIds }: Hints): Pass["decisions"] {
+  if (decisions.length <= batchSizes.shortQueue) return decisions;
+  const isForRoom = (waiting: Waiting | null) => waiting?.reason === "busy" || waiting?.reason === "behind";
+  return decisions.filter(
+    ({ job, decision }) =>
+      decision.kind !== "wait" || !isForRoom(decision.waiting) || !isForRoom(job.waiting) || jobIds.includes(job.id),
+  );
 }
 
 async function tell({ jobs, clock, log, measure }: Services, job: Job, decision: Decision): Promise<void> {

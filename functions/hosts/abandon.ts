@@ -22,5 +22,5 @@ export async function abandon(services: Services, name: string, attemptIds: stri
   };
   await inParallel(attemptIds, (attemptId) => changeAttempt(services, attemptId, (job) => lose(job, attemptId)));
   await hosts.update(name, (host) => withoutReservations(host, attemptIds, clock.now()));
-  await queues.dispatch({ jobIds: [] });
+  await queues.dispatch({ hosts: [name] });
 }

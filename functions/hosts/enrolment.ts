@@ -73,7 +73,7 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
       error: `${isHosts ? "" : "Berth failed: "}${messageOf(error)}`,
     });
   }
-  if (!isBooting(found)) await services.queues.dispatch({ jobIds: [] });
+  if (!isBooting(found)) await services.queues.dispatch({ hosts: [found.name] });
   return hosts.get(found.name);
 }
 
@@ -112,7 +112,7 @@ export async function retire(services: Services, name: string): Promise<void> {
   if (!latest || !isLeaving(latest) || !(await hosts.delete(name, latest))) return;
   log.info("host removed", { host: name });
   await dropUnusedKeys(services, [latest]);
-  await queues.dispatch({ jobIds: [] });
+  await queues.dispatch({ hosts: [name] });
 }
 
 /** Deletes the keys that `before` used and that no host uses now. */

@@ -43,7 +43,7 @@ export class ShimConnection {
     const id = this.#nextId++;
     const reply = new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject }));
     sendMessage(this.#channel.stdin, { id, method, params });
-    const limit = REPLY_MS + ("waitMs" in params ? params.waitMs : 0);
+    const limit = REPLY_MS + (("waitMs" in params && params.waitMs) || 0);
     if (!(await settlesWithin(this.#clock, limit, reply))) this.close(`no reply came in ${formatDuration(limit)}`);
     return schemas[method].result.parse(await reply);
   }

@@ -38,7 +38,7 @@ export async function syncHost(services: Services, host: Host, since: Params<"sy
       ? { ...withoutReservations(before, released, services.clock.now()), health, silence: undefined }
       : before;
   });
-  if (changed) await queues.dispatch({ jobIds: [] });
+  if (changed) await queues.dispatch({ hosts: [host.name] });
   await inParallel(released, (attemptId) => link.call(host, "forget", { attemptId }));
   if (failures.length > 0) throw failures[0];
   return news;

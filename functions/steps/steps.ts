@@ -1,14 +1,14 @@
 // The state machine's tasks. A step parks its token on the record, and then asks the shim for a state. Whoever
 // records the shim's answer wakes the token. Any step can run twice, late, or in two executions at once.
 
-import { isShunned } from "../../core/host.ts";
+import { type Host, isShunned } from "../../core/host.ts";
 import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job.ts";
 import { REPORT_BUG } from "../../core/judge/faults.ts";
-import { closed } from "../../core/lifecycle.ts";
+import { closed, reported } from "../../core/lifecycle.ts";
 import { patience } from "../../core/limits.ts";
 import { outcomeOf, parked, phaseOf } from "../../core/outcome.ts";
 import { planOf } from "../../core/plan.ts";
-import { hasReached } from "../../core/protocol.ts";
+import { hasReached, type Result } from "../../core/protocol.ts";
 import { type ExecutionInput, type Outcome, type Step, stepEvent } from "../../core/state-machine.ts";
 import { verdictOf } from "../../core/verdict.ts";
 import { changeAttempt, reserveOrWithdraw } from "../attempts.ts";
@@ -47,21 +47,31 @@ async function awaitHost(services: Services, input: ExecutionInput): Promise<Out
 }
 
 async function advance(services: Services, input: ExecutionInput, step: Step, token: string) {
+  const { jobs, hosts, clock } = services;
+  const read = await jobs.get(jobIdOf(input.attemptId));
+  const hostName = own(read, input)?.host;
+  if (!read || !hostName) return SUPERSEDED;
   // The write is conditional on the revision that had no answer, so an answer cannot slip in unseen.
-  const job = await services.jobs.update(jobIdOf(input.attemptId), (latest) => {
+  const park = (latest: Job) => {
     const attempt = own(latest, input);
     if (!attempt || outcomeOf(attempt, step, attempt.pull.failures)) return latest;
-    return parked(latest, attempt, step, token, services.clock.now());
-  });
+    return parked(latest, attempt, step, token, clock.now());
+  };
+  const [job, host] = await Promise.all([jobs.update(read.id, park, read), hosts.get(hostName)]);
   const attempt = own(job, input);
   if (!job || !attempt) return SUPERSEDED;
-  return outcomeOf(attempt, step, attempt.pull.failures) ?? (await order(services, job, attempt, step));
+  return outcomeOf(attempt, step, attempt.pull.failures) ?? (await order(services, job, attempt, step, host));
 }
 
-async function order(services: Services, job: Job, attempt: Attempt, step: Step): Promise<Outcome | undefined> {
-  const { hosts, link, clock, log } = services;
+async function order(
+  services: Services,
+  job: Job,
+  attempt: Attempt,
+  step: Step,
+  host?: Host,
+): Promise<Outcome | undefined> {
+  const { link, clock, log } = services;
   const attemptId = attempt.id;
-  const host = await hosts.get(attempt.host);
   if (!host) {
     const verdict = verdictOf("host_lost", phaseOf(attempt), `${attempt.host} was removed under the job.`);
     await changeAttempt(services, attemptId, (latest) => closed(latest, attemptId, verdict, clock.now()));
@@ -73,13 +83,10 @@ async function order(services: Services, job: Job, attempt: Attempt, step: Step)
   try {
     if (job.stopRequestedAt) await link.call(host, "stop", { attemptId, force: false });
     else if (host.instance?.noticeAt !== undefined) await link.call(host, "vacate", { attemptId });
-    else if (step === "Pull") {
-      const plan = planOf(job, attempt);
-      const auth = await pullAuthOf(services, job.spec, plan.image);
-      await link.call(host, "pull", { attemptId, plan, pullTry: attempt.pull.failures + 1, auth });
-    } else if (step === "Create") {
-      await link.call(host, "create", { attemptId, secretEnv: await secretEnvOf(services, job.spec, host, attemptId) });
-    } else if (attempt.stage !== "running") await link.call(host, "start", { attemptId });
+    else {
+      const { report } = await askFor(services, job, attempt, step, host);
+      if (report) await changeAttempt(services, attemptId, (latest) => reported(latest, report), job);
+    }
     return undefined;
   } catch (error) {
     if (error instanceof NoSuchSecret) return withoutSecret(services, attempt, step, error);
@@ -87,6 +94,27 @@ async function order(services: Services, job: Job, attempt: Attempt, step: Step)
     log.warn("host did not take an order", { jobId: job.id, attemptId, step, error: error.message });
     return again;
   }
+}
+
+async function askFor(
+  services: Services,
+  job: Job,
+  attempt: Attempt,
+  step: Step,
+  host: Host,
+): Promise<Result<"start">> {
+  const { link, clock } = services;
+  const order = { attemptId: attempt.id, waitMs: link.isPolled ? undefined : patience.orderMs };
+  if (step === "Pull") {
+    const plan = planOf(job, attempt);
+    const auth = await pullAuthOf(services, job.spec, plan.image);
+    return link.call(host, "pull", { ...order, plan, pullTry: attempt.pull.failures + 1, auth });
+  }
+  if (step === "Create")
+    return link.call(host, "create", { ...order, secretEnv: await secretEnvOf(services, job.spec, host, attempt.id) });
+  // A reader who came before the shim knew of the attempt has not been heard of there.
+  const followMs = (attempt.followedUntil ?? 0) > clock.now() ? patience.followMs : undefined;
+  return attempt.stage === "running" ? {} : link.call(host, "start", { ...order, followMs });
 }
 
 async function withoutSecret(services: Services, attempt: Attempt, step: Step, { message, secret }: NoSuchSecret) {

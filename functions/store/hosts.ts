@@ -1,14 +1,18 @@
 import { type Host, host } from "../../core/host.ts";
 import { hostKeys } from "../../core/table.ts";
-import { Table, type TableAccess } from "./table.ts";
+import { type Entry, Table, type TableAccess } from "./table.ts";
 
 export class HostStore extends Table<Host> {
   constructor(access: TableAccess) {
     super(access, { name: "host", schema: host, attributes: hostKeys });
   }
 
-  async names(limit = Number.POSITIVE_INFINITY, after?: string): Promise<string[]> {
-    return (await this.query({ index: "byKind", partition: "host", limit, after })).map(({ id }) => id);
+  entries(limit = Number.POSITIVE_INFINITY, after?: string): Promise<Entry[]> {
+    return this.query({ index: "byKind", partition: "host", limit, after });
+  }
+
+  async names(limit?: number, after?: string): Promise<string[]> {
+    return (await this.entries(limit, after)).map(({ id }) => id);
   }
 
   async all(): Promise<Host[]> {

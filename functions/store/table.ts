@@ -12,6 +12,7 @@ import type { Clock } from "../../core/clock.ts";
 import { type IndexName, table } from "../../core/table.ts";
 import { inParallel } from "../in-parallel.ts";
 import { RecordCache } from "./cache.ts";
+import { type Listed, Listing } from "./listing.ts";
 
 export interface Query {
   index: IndexName;
@@ -26,8 +27,7 @@ export interface Query {
   prefix?: string;
 }
 
-export interface Entry {
-  id: string;
+export interface Entry extends Listed {
   sortKey: string;
 }
 
@@ -42,12 +42,16 @@ export interface Kind<T> {
 /** Writers of one record take turns by luck, and each round has a winner, so this many losses mean real trouble. */
 const WRITE_TRIES = 25;
 
+/** About the megabyte at which DynamoDB ends a page anyway. */
+const PAGE_ENTRIES = 10_000;
+
 export class Table<T extends { revision: number }> {
   readonly #client: TableAccess["client"];
   readonly #name: string;
   readonly #clock: Clock;
   readonly #kind: Kind<T>;
   readonly #cache: RecordCache<T> | undefined;
+  readonly #listing = new Listing<T>();
 
   constructor({ client, name, clock, isOnlyWriter }: TableAccess, kind: Kind<T>) {
     this.#cache = isOnlyWriter ? new RecordCache() : undefined;
@@ -70,6 +74,12 @@ export class Table<T extends { revision: number }> {
   /** Those that exist. */
   async getAll(ids: string[]): Promise<T[]> {
     return (await inParallel([...new Set(ids)], (id) => this.get(id))).filter((found) => found !== undefined);
+  }
+
+  /** As `getAll`, but see `Listing`. */
+  getListed(listed: Listed[]): Promise<T[]> {
+    if (this.#cache) return this.getAll(listed.map(({ id }) => id));
+    return this.#listing.refresh(listed, (ids) => inParallel(ids, (id) => this.get(id)));
   }
 
   /** False if one exists already, which may be the SDK's own first try. */
@@ -106,7 +116,7 @@ export class Table<T extends { revision: number }> {
 
   /** Indexes lag: an entry may be stale, and a new one may be missing. */
   async query({ index, partition, limit, descending = false, after, below, prefix }: Query): Promise<Entry[]> {
-    const { partitionKey, sortKey } = table.indexes[index];
+    const { partitionKey, sortKey, carries } = table.indexes[index];
     const bound = prefix ?? below ?? after;
     const range = prefix ? "begins_with(#sort, :bound)" : `#sort ${descending || below ? "<" : ">"} :bound`;
     const entries: Entry[] = [];
@@ -120,21 +130,28 @@ export class Table<T extends { revision: number }> {
           ExpressionAttributeNames: { "#partition": partitionKey, ...(bound && { "#sort": sortKey }) },
           ExpressionAttributeValues: { ":partition": partition, ...(bound && { ":bound": bound }) },
           ScanIndexForward: !descending,
-          Limit: Math.min(limit - entries.length, 1000),
+          Limit: Math.min(limit - entries.length, PAGE_ENTRIES),
           ExclusiveStartKey: start,
         }),
       );
       for (const item of page.Items ?? []) {
-        entries.push({ id: item[table.partitionKey].slice(this.#kind.name.length + 1), sortKey: item[sortKey] });
+        const id = item[table.partitionKey].slice(this.#kind.name.length + 1);
+        entries.push({ id, sortKey: item[sortKey], revision: carries && item[carries] });
       }
       start = page.LastEvaluatedKey;
     } while (start && entries.length < limit);
     return entries;
   }
 
-  #write(id: string, record: T | undefined, send: () => Promise<unknown>): Promise<boolean> {
+  async #write(id: string, record: T | undefined, send: () => Promise<unknown>): Promise<boolean> {
     const write = () => succeeds(send());
-    return this.#cache?.write(id, record, write) ?? write();
+    let isWritten = false;
+    try {
+      isWritten = await (this.#cache?.write(id, record, write) ?? write());
+      return isWritten;
+    } finally {
+      this.#listing.note(id, isWritten ? record : undefined);
+    }
   }
 
   #key(id: string) {

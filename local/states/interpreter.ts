@@ -63,7 +63,11 @@ export class Interpreter {
           [name, data] = await this.#task(state, data);
           break;
         case "Choice":
-          name = state.Choices.find((rule) => select(rule.Variable, data) === rule.StringEquals)?.Next ?? state.Default;
+          name =
+            state.Choices.find(
+              (rule) =>
+                select(rule.Variable, data) === ("StringEquals" in rule ? rule.StringEquals : rule.NumericEquals),
+            )?.Next ?? state.Default;
           break;
         case "Wait":
           await this.#options.clock.sleep(Number(select(state.SecondsPath, data)) * SECOND);

@@ -32,6 +32,8 @@ const task = z.strictObject({
 });
 export type Task = z.infer<typeof task>;
 
+const rule = z.strictObject({ Variable: path, Next: z.string() });
+
 export const definition = z.strictObject({
   Comment: z.string().optional(),
   StartAt: z.string(),
@@ -41,7 +43,9 @@ export const definition = z.strictObject({
       task,
       z.strictObject({
         Type: z.literal("Choice"),
-        Choices: z.array(z.strictObject({ Variable: path, StringEquals: z.string(), Next: z.string() })),
+        Choices: z.array(
+          z.union([rule.extend({ StringEquals: z.string() }), rule.extend({ NumericEquals: z.number() })]),
+        ),
         Default: z.string(),
       }),
       z.strictObject({ Type: z.literal("Wait"), SecondsPath: path, Next: z.string() }),

@@ -69,7 +69,7 @@ export class Attempt {
     this.#state = state;
     this.#journal = new Journal(id, state, context);
     const announceLog = this.#throttled(timing.logFlushMs, () => {
-      this.#logSeq = context.announce(this.log.isDue ? "output" : "unread output");
+      this.#logSeq = context.announce(this.log.isDue ? "output" : "quiet");
     });
     this.log = new AttemptLog(join(folder, "log"), context.folder, context.clock, announceLog);
     const { plan } = state;

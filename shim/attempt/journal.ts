@@ -51,7 +51,8 @@ export function loadState(folder: StateFolder, attemptId: string): AttemptState 
   }
 }
 
-export type News = "state" | "output" | "unread output";
+/** `quiet` news can wait for the next check. */
+export type News = "state" | "output" | "quiet";
 
 export interface JournalContext {
   folder: StateFolder;
@@ -96,11 +97,11 @@ export class Journal {
     return this.#inTurn(() => this.#write(durable).then(() => this.reveal()));
   }
 
-  publish(durable = false): Promise<void> {
+  publish(durable = false, about: News = "state"): Promise<void> {
     return this.#inTurn(async () => {
       const snapshot = this.#snapshot();
       await this.#write(durable).catch((error) => console.error(`Could not save ${this.#attemptId}:`, error));
-      this.#published = { ...snapshot, seq: this.#context.announce() };
+      this.#published = { ...snapshot, seq: this.#context.announce(about) };
     });
   }
 

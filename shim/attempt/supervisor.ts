@@ -61,14 +61,19 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
   evidence.signs = signsIn(log.lastWords);
 }
 
-async function sample({ journal, sandbox, disk, clock }: Supervised, meter: Meter, over: AbortSignal): Promise<void> {
+async function sample(
+  { journal, sandbox, log, disk, clock }: Supervised,
+  meter: Meter,
+  over: AbortSignal,
+): Promise<void> {
   const began = clock.now();
   const { first, most } = timing.usageReportMs;
   for (let reportAt = began + first; !over.aborted; await clock.sleep(timing.sampleMs, over)) {
     meter.record(await sandbox.measure(), disk.currentBytes);
     if (clock.now() < reportAt) continue;
     reportAt = clock.now() + Math.min(clock.now() - began, most);
-    void journal.publish();
+    // Usage is worth a check of its own only while somebody is watching.
+    void journal.publish(false, log.isDue ? "output" : "quiet");
   }
 }
 

@@ -5,19 +5,19 @@ import type { News } from "../attempt/journal.ts";
 import { timing } from "../timing.ts";
 
 export class Doorbell {
-  readonly #address: NonNullable<ShimSettings["doorbell"]>;
+  readonly #press: () => Promise<void>;
   readonly #clock: Clock;
   #pending: { at: number; cancel: AbortController } | undefined;
   #rangAt = Number.NEGATIVE_INFINITY;
 
-  constructor(address: NonNullable<ShimSettings["doorbell"]>, clock: Clock) {
-    this.#address = address;
+  constructor(press: () => Promise<void>, clock: Clock) {
+    this.#press = press;
     this.#clock = clock;
   }
 
   /** Each ring costs a check of the host, so they are spaced out: further apart for output alone. */
   ring(about: News): void {
-    if (about === "unread output") return;
+    if (about === "quiet") return;
     const at = Math.max(this.#clock.now(), this.#rangAt + timing.doorbellMs[about]);
     if (this.#pending && this.#pending.at <= at) return;
     this.#pending?.cancel.abort();
@@ -30,15 +30,14 @@ export class Doorbell {
     if (cancelled.aborted) return;
     this.#pending = undefined;
     this.#rangAt = this.#clock.now();
-    const { url, token } = this.#address;
-    const request = {
-      method: "POST",
-      headers: { authorization: `Bearer ${token}` },
-      signal: AbortSignal.timeout(timing.doorbellMs.answer),
-    };
-    await fetch(url, request).then(
-      (answer) => answer.body?.cancel(),
-      () => {},
-    );
+    await this.#press().catch(() => {});
   }
 }
+
+export const overHttp =
+  ({ url, token }: NonNullable<ShimSettings["doorbell"]>) =>
+  async () => {
+    const signal = AbortSignal.timeout(timing.doorbellMs.answer);
+    const answer = await fetch(url, { method: "POST", headers: { authorization: `Bearer ${token}` }, signal });
+    await answer.body?.cancel();
+  };

@@ -10,7 +10,7 @@ import { availableMemory, describeMachine, findGpus } from "../host/machine.ts";
 import { isNoSpace, StateFolder } from "../host/state-folder.ts";
 import { ProcessRuntime } from "../process/runtime.ts";
 import { Shim } from "../shim.ts";
-import { Doorbell } from "./doorbell.ts";
+import { Doorbell, overHttp } from "./doorbell.ts";
 import { applySettings, dockerRuntime } from "./setup.ts";
 import { claimSocket, PID_FILE } from "./socket.ts";
 import { stampOf } from "./stamp.ts";
@@ -18,7 +18,7 @@ import { stampOf } from "./stamp.ts";
 export async function serve(script: string, isLocal: boolean, env: NodeJS.ProcessEnv): Promise<void> {
   const stamp = stampOf(script, env);
   const settings = applySettings(env);
-  const doorbell = settings?.doorbell && new Doorbell(settings.doorbell, clock);
+  const doorbell = settings?.doorbell && new Doorbell(overHttp(settings.doorbell), clock);
   const folder = new StateFolder(process.cwd());
   // Its own log is on the disk that jobs fill.
   process.stderr.on("error", () => {});

@@ -15,14 +15,7 @@ describeInBed("on a real engine, kernel and disk", () => {
 
     expect({ code, stdout }).toEqual({ code: 7, stdout: "out\n" });
     expect(stderr).toMatch(/Pulling .*busybox[\s\S]*created[\s\S]*started[\s\S]*^err$[\s\S]*exit_nonzero/m);
-    expect(await bed.berth.statesOf(job.attempts[0])).toEqual([
-      "AwaitHost",
-      "Pull",
-      "Create",
-      "Run",
-      "Verdict",
-      "Failed",
-    ]);
+    expect(await bed.berth.statesOf(job.attempts[0])).toEqual(["Placed", "Pull", "Create", "Run", "Verdict", "Failed"]);
     expect(await bed.engine.containers()).toEqual([]);
     expect(bed.engine.cgroupsLeft()).toEqual([]);
   });
@@ -41,7 +34,7 @@ describeInBed("on a real engine, kernel and disk", () => {
     expect(verdict.hint).toContain("resources.disk: 1GB..");
     expect(code).toBe(125);
     expect(job.attempts.map(({ verdict }) => verdict)).toEqual([verdict]);
-    expect(await bed.berth.statesOf(job.attempts[0])).toEqual(["AwaitHost", "Pull", "Verdict", "DiskFull"]);
+    expect(await bed.berth.statesOf(job.attempts[0])).toEqual(["Placed", "Pull", "Verdict", "DiskFull"]);
     expect(await bed.engine.containerEvents(since)).toEqual([]);
     expect((await bed.run({ commands: ["true"] })).verdict.reason).toBe("completed");
   });
@@ -58,7 +51,7 @@ describeInBed("on a real engine, kernel and disk", () => {
     expect(code).toBe(137);
     expect(job.attempts).toHaveLength(1);
     expect(await berth.statesOf(job.attempts[0])).toEqual([
-      "AwaitHost",
+      "Placed",
       "Pull",
       "Create",
       "Run",

@@ -44,7 +44,7 @@ describeInBed("a pull", () => {
     const { verdict, job } = await bed.run({ ...tiny, image });
     expect(verdict).toMatchObject({ reason: "pull_failed", phase: "pull", evidence: { cause: "registry", tries: 3 } });
     expect(await bed.berth.statesOf(job.attempts[0])).toEqual([
-      "AwaitHost",
+      "Placed",
       "Pull",
       "PullBackoff",
       "Pull",

@@ -33,7 +33,7 @@ it("starts the command once for one submission sent twice with one key", async (
   const send = () => plane.post(plane.counting(), { "idempotency-key": "k" });
   const answers = [...(await Promise.all([send(), send()])), await send()];
   const ids = await Promise.all(answers.map(async (answer) => (await answer.json()).id));
-  for (const { jobIds } of plane.hints.splice(0)) await plane.deliver(...jobIds);
+  for (const { jobIds = [] } of plane.hints.splice(0)) await plane.deliver(...jobIds);
   for (const input of plane.executions) await plane.execute(input);
 
   expect(answers.map(({ status }) => status).sort()).toEqual([200, 200, 201]);

@@ -2,6 +2,8 @@
 import { GiB, MINUTE, SECOND } from "../../core/units.ts";
 import { Machine } from "./machine.ts";
 
+const SHUTDOWN_MS = 30 * SECOND;
+
 const ZONES = ["a", "b"];
 const type = (name, cpus, gibibytes, price) => ({
   name,
@@ -54,7 +56,7 @@ export class SimulatedEc2 {
     if (earlier) return this.#sighting(earlier);
 
     const { cpus, memoryBytes } = CATALOGUE.types.find(({ name }) => name === request.type);
-    const id = `i-${this.instances.length}`;
+    const id = `i-${String(this.instances.length).padStart(17, "0")}`;
     const machine = new Machine(world, request.tags["berth-host"], { cpus, memoryBytes: memoryBytes * 0.96 });
     machine.cutUntil = time.now() + (world.strikes("failed boot") ? 60 * MINUTE : chance.between(15, 70) * SECOND);
     // Now and then it is hidden for longer than Berth allows for, which only the sweep makes good.
@@ -88,7 +90,8 @@ export class SimulatedEc2 {
     if (instance.endedAt !== undefined) return;
     Object.assign(instance, { endedAt: this.world.time.now(), reason: { code, message: code } });
     instance.machine.powerOff();
-    this.world.tell({ "instance-id": instance.id });
+    for (const afterMs of [0, SHUTDOWN_MS])
+      void this.world.time.sleep(afterMs).then(() => this.world.tell({ "instance-id": instance.id }));
   }
 
   async reclaim(instance) {
@@ -106,7 +109,7 @@ export class SimulatedEc2 {
     const state =
       endedAt === undefined
         ? "running"
-        : this.world.time.now() - endedAt < 30 * SECOND
+        : this.world.time.now() - endedAt < SHUTDOWN_MS
           ? "shutting-down"
           : "terminated";
     return {

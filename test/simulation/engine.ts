@@ -1,4 +1,4 @@
-// An engine, as a runtime sees it. A job's variables say how long it runs and how it ends. As Docker does, it runs a
+// An engine, as a runtime sees it. A job's variables say how long it runs, how often it prints and how it ends. As Docker does, it runs a
 // container again that is started again.
 import { SECOND } from "../../core/units.ts";
 import { Faulted, NeverStarted } from "../../shim/sandbox.ts";
@@ -26,11 +26,17 @@ export class SimulatedEngine {
 
   sandbox(attemptId, plan, clock, effect) {
     const { world, containers } = this;
-    const { SECONDS, ENDING } = plan.env;
+    const { SECONDS, ENDING, LINE_SECONDS } = plan.env;
     const own = () => containers.get(attemptId);
     const watch = async (observer) => {
       const container = own();
       observer.started(container.startedAt);
+      for (
+        ;
+        LINE_SECONDS && container.exit.at - clock.now() > LINE_SECONDS * SECOND;
+        await clock.sleep(LINE_SECONDS * SECOND)
+      )
+        await observer.log.append({ stream: "stdout", bytes: Buffer.alloc(100, ".") });
       await clock.sleep(container.exit.at - clock.now(), container.ended.signal);
       if (container.exit.wasKilled) observer.oom("engine_event", 1, container.exit.at);
       return container.exit;
@@ -40,12 +46,12 @@ export class SimulatedEngine {
       measure: async () => ({}),
       writes: async () => ({ bytes: 0 }),
       async pull({ signal }) {
-        await clock.sleep(world.chance.between(0, 20 * SECOND), signal);
+        await clock.sleep(world.chance.between(...world.latencies.pull), signal);
         signal.throwIfAborted();
         if (ENDING === "image_not_found") throw pullFault("not_found");
         if (ENDING === "disk_full") throw pullFault("no_space");
       },
-      create: () => effect(() => own() ?? containers.set(attemptId, { plan })),
+      create: () => effect(() => own() ?? containers.set(attemptId, { plan }), "engine"),
       run: async (observer) => {
         await effect(() => {
           const exit = {
@@ -55,7 +61,7 @@ export class SimulatedEngine {
           };
           Object.assign(own(), { startedAt: clock.now(), exit, ended: new AbortController() });
           world.audit.sawStart(attemptId, this.machine);
-        });
+        }, "engine");
         return watch(observer);
       },
       async resume(observer) {

@@ -1,95 +1,68 @@
-// One invocation of a function. Each of its calls takes time, and may be throttled, lose its reply, or be its last.
-import { schemas } from "../../core/protocol.ts";
-import { executionName } from "../../core/state-machine.ts";
+// Lambda. A sandbox serves one invocation at a time, and keeps its memory for the next unless it dies.
 import { SECOND } from "../../core/units.ts";
-import { Unreachable } from "../../functions/services.ts";
-import { CloudStore } from "../../functions/store/cloud.ts";
-import { HostStore } from "../../functions/store/hosts.ts";
-import { JobStore } from "../../functions/store/jobs.ts";
 import { timeouts } from "../../infra/parts.ts";
-import { awsError, CATALOGUE } from "./ec2.ts";
+import { awsError } from "./ec2.ts";
+import { servicesFor } from "./services.ts";
 import { never } from "./time.ts";
 
-export function invoke(world, name, handler) {
-  return new Promise((resolve, reject) => {
-    const over = new AbortController();
-    const die = (cause) => {
-      over.abort();
-      reject(awsError(cause));
-      return never();
-    };
-    void world.time
-      .sleep(timeouts[name] * SECOND, over.signal)
-      .then(() => over.signal.aborted || die("Sandbox.Timedout"));
-    handler(servicesFor(world, () => over.signal.aborted, die))
-      .then(resolve, reject)
-      .finally(() => over.abort());
-  });
-}
+/** What Lambda itself logs for each invocation. */
+const PLATFORM_LOG_BYTES = 300;
 
-function servicesFor(world, isDead, die) {
-  const { chance, table, ec2, settings } = world;
-  const clock = world.time.of(isDead);
+export class SimulatedLambda {
+  /** By function, the most recently used last. */
+  #warm = new Map();
+  #running = 0;
 
-  /** With `isRetried`, as by the SDK, a call whose reply is lost is made a second time. */
-  async function call(work, { isRetried = true, throttle = "ThrottlingException", ms = 10 } = {}) {
-    if (world.strikes("crash")) await die("Runtime.ExitError");
-    await clock.sleep(chance.between(ms / 2, ms * 2));
-    if (world.strikes("throttling")) throw awsError(throttle);
-    const result = await work();
-    if (isDead() || world.strikes("crash")) await die("Runtime.ExitError");
-    await clock.sleep(chance.between(1, ms));
-    if (!world.strikes("lost reply")) return result;
-    await clock.sleep(8 * SECOND);
-    if (isRetried) return call(work, { isRetried: false, throttle, ms });
-    throw awsError("TimeoutError");
+  constructor(world) {
+    this.world = world;
   }
 
-  const dial = (host, work) =>
-    call(
-      async () => {
-        const machine = world.machines.get(host.ssh.hops[0].hostname);
-        const result = machine?.isReachable ? await work(machine) : await clock.sleep(10 * SECOND);
-        if (result === undefined) throw new Unreachable("did not answer");
-        return result;
-      },
-      { ms: 200 },
-    );
-  const ofEc2 = (method) => (input) =>
-    call(() => ec2[method](input), { isRetried: method !== "launch", throttle: "RequestLimitExceeded", ms: 500 });
-  const access = { client: { send: ({ input }) => call(() => table.serve(input)) }, name: "table", clock };
-  const note = (message, fields) => world.note(message, fields);
+  invoke(name, handler) {
+    const { time, chance } = this.world;
+    const warm = this.#warm.get(name) ?? [];
+    this.#warm.set(name, warm);
+    const index = this.world.strikes("another sandbox") ? chance.between(0, warm.length) : -1;
+    const sandbox = warm.splice(index, 1)[0] ?? this.#coldStart();
+    const over = new AbortController();
+    const execution = new Promise((resolve, reject) => {
+      sandbox.onDeath = reject;
+      void time
+        .sleep(timeouts[name] * SECOND, over.signal)
+        .then(() => over.signal.aborted || sandbox.die("Sandbox.Timedout"));
+      this.world
+        .pass("invocation")
+        .then(() => handler(sandbox.services))
+        .then(resolve, reject);
+    });
+    return this.metered(name, execution).finally(() => {
+      over.abort();
+      if (!sandbox.isDead) warm.push(sandbox);
+    });
+  }
 
-  return {
-    clock,
-    log: { info: note, warn: note, error: note },
-    measure() {},
-    jobs: new JobStore(access),
-    hosts: new HostStore(access),
-    secrets: { put: () => call(() => {}), delete: () => call(() => {}) },
-    registryLogin: async () => undefined,
-    queues: {
-      dispatch: (message) => call(() => world.dispatchQueue.send(message)),
-      check: (message, seconds) => call(() => world.checkQueue.send(message, seconds)),
-    },
-    executions: {
-      start: (input) => call(() => world.interpreter.start(executionName(input), input)),
-      answer: (token, outcome) => call(() => void world.interpreter.succeed(token, outcome)),
-    },
-    link: {
-      shimBuild: "simulated",
-      meet: (host) => dial(host, () => ["ssh-ed25519 AAAA"]),
-      install: (host) => dial(host, () => true),
-      call: async (host, method, params) =>
-        schemas[method].result.parse(await dial(host, (machine) => machine.call(method, params))),
-    },
-    cloud: {
-      settings,
-      store: new CloudStore(access, settings.fleets),
-      ec2: Object.fromEntries(
-        ["image", "launch", "find", "list", "terminate", "lastWords"].map((method) => [method, ofEc2(method)]),
-      ),
-      catalogue: { version: "1", read: async () => CATALOGUE, refresh: async () => {} },
-    },
-  };
+  metered(name, execution) {
+    const { meter, time } = this.world;
+    const began = time.now();
+    meter.call("invocations");
+    meter.use("log bytes", PLATFORM_LOG_BYTES);
+    meter.reach("Lambda executions", ++this.#running);
+    return execution.finally(() => {
+      const seconds = (time.now() - began) / SECOND;
+      this.#running--;
+      meter.use("function seconds", seconds);
+      meter.reach(`seconds of ${name}`, seconds, timeouts[name]);
+    });
+  }
+
+  #coldStart() {
+    const sandbox = {
+      isDead: false,
+      die(cause) {
+        sandbox.isDead = true;
+        sandbox.onDeath(awsError(cause));
+        return never();
+      },
+    };
+    return Object.assign(sandbox, { services: servicesFor(this.world, sandbox) });
+  }
 }

@@ -1,10 +1,16 @@
 // A host: the real shim, on a disk and an engine that are in memory and outlive it.
+import { tmpdir } from "node:os";
+import { basename, dirname, join } from "node:path";
 import { noEvidence } from "../../core/evidence.ts";
 import { SECOND, TiB } from "../../core/units.ts";
 import { Shim } from "../../shim/shim.ts";
 import { timing } from "../../shim/timing.ts";
+import { Doorbell } from "../../shim/wire/doorbell.ts";
 import { SimulatedEngine } from "./engine.ts";
 import { never } from "./time.ts";
+
+/** Only a job's log is on the real disk. The folder is made when one prints. */
+export const LOGS = join(tmpdir(), `berth-simulation-${process.pid}`);
 
 export const DISK = { path: "/", totalBytes: TiB, freeBytes: TiB / 2, totalInodes: 0, freeInodes: 0 };
 
@@ -38,7 +44,17 @@ export class Machine {
   async call(method, params) {
     this.#shim ??= this.#start();
     const { shim, died } = await this.#shim;
-    return Promise.race([shim.handle(method, structuredClone(params)), died]);
+    return Promise.race([
+      method === "sendLog" ? this.#sendLog(shim, params) : shim.handle(method, structuredClone(params)),
+      died,
+    ]);
+  }
+
+  /** In place of the shim's own, which needs a network. */
+  async #sendLog(shim, { attemptId, to }) {
+    this.world.meter.call("S3 writes");
+    await this.world.pass("upload");
+    return shim.handle("readLog", { attemptId, from: to, to });
   }
 
   killShim() {
@@ -70,9 +86,9 @@ export class Machine {
     const isDead = () => generation !== this.#generation;
     const clock = world.time.of(isDead);
     /** Any write or call of the shim's may be its last. */
-    const effect = async (work) => {
+    const effect = async (work, of = "disk") => {
       const mayDie = () => (isDead() || (world.strikes("shim crash") && !this.#crash())) && never();
-      await clock.sleep(world.chance.between(1, 20));
+      await world.pass(of, clock);
       await mayDie();
       const result = work();
       await mayDie();
@@ -86,6 +102,7 @@ export class Machine {
       tend: async (isLive) => this.engine.removeStrays(isLive),
       sandbox: (attemptId, plan) => this.engine.sandbox(attemptId, plan, clock, effect),
     };
+    const doorbell = new Doorbell(() => world.ring(this), clock);
     const shim = new Shim({
       folder: this.#folder(effect),
       clock,
@@ -95,7 +112,7 @@ export class Machine {
       availableMemory: () => memoryBytes,
       findGpus: async () => [],
       isLocal: false,
-      onNews: () => world.ring(this),
+      onNews: (about) => doorbell.ring(about),
     });
     await Promise.race([shim.start(), died]);
     return { shim, died };
@@ -114,14 +131,14 @@ export class Machine {
       return effect(() => files.set(path, { text, synced: durable ? text : files.get(path)?.synced }));
     };
     return {
-      attemptFolder: (attemptId) => `/no-such-disk/${attemptId}`,
-      attemptIds: () => [...files.keys()].map((path) => path.split("/")[2]),
+      attemptFolder: (attemptId) => join(LOGS, attemptId),
+      attemptIds: () => [...files.keys()].map((path) => basename(dirname(path))),
       load: (path) => files.get(path)?.text,
       save,
       space: () => DISK,
       isBuried: (attemptId) => this.#tombstones.has(attemptId),
       bury: (attemptId) =>
-        effect(() => this.#tombstones.add(attemptId) && files.delete(`/no-such-disk/${attemptId}/state.json`)),
+        effect(() => this.#tombstones.add(attemptId) && files.delete(join(LOGS, attemptId, "state.json"))),
       trim() {},
       dropOldTombstones() {},
     };

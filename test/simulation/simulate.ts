@@ -1,4 +1,5 @@
 import { VIOLATIONS } from "./audit.ts";
+import { storm } from "./storm.ts";
 import { World } from "./world.ts";
 
 export async function simulate({ seeds, from = 1, onViolation = () => {}, ...options }) {
@@ -13,7 +14,9 @@ export async function simulate({ seeds, from = 1, onViolation = () => {}, ...opt
   const { error } = console;
   console.error = () => {};
   for (let seed = from; seed < from + seeds; seed++) {
-    const { audit, struck, ec2 } = await new World(seed, options).run();
+    const world = new World(seed, options);
+    await storm(world);
+    const { audit, struck, ec2 } = world;
     totals.jobs += audit.accepted.size;
     totals.faults += [...struck.values()].reduce((sum, count) => sum + count, audit.stopped.size);
     totals.instancesLaunched += ec2.instances.length;

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import TinyQueue from "tinyqueue";
 
 export const START = Date.parse("2030-01-01");
 export const never = () => new Promise(() => {});
@@ -6,8 +7,8 @@ export const never = () => new Promise(() => {});
 /** Nothing in a run waits for anything but this clock, so the order of all events follows from their times. */
 export class VirtualTime {
   #now = START;
-  /** Latest first. */
-  #sleepers = [];
+  #sleepers = new TinyQueue([], (a, b) => a.at - b.at || a.order - b.order);
+  #count = 0;
 
   now() {
     return this.#now;
@@ -16,15 +17,14 @@ export class VirtualTime {
   sleep(ms, signal) {
     return new Promise((resolve) => {
       if (signal?.aborted) return resolve();
-      const sleeper = { at: this.#now + Math.max(0, ms), isAwake: false };
+      const sleeper = { at: this.#now + Math.max(0, ms), order: this.#count++, isAwake: false };
       sleeper.wake = () => {
         sleeper.isAwake = true;
         signal?.removeEventListener("abort", sleeper.wake);
         resolve();
       };
       signal?.addEventListener("abort", sleeper.wake);
-      if (Number.isFinite(ms))
-        this.#sleepers.splice(this.#sleepers.findLastIndex(({ at }) => at > sleeper.at) + 1, 0, sleeper);
+      if (Number.isFinite(ms)) this.#sleepers.push(sleeper);
     });
   }
 

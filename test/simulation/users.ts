@@ -1,8 +1,6 @@
 // What people do in a run. Like the CLI, each sends a request again until it has an answer.
 import { newHost } from "../../core/host.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
-import { createApi } from "../../functions/api/api.ts";
-import { invoke } from "./lambda.ts";
 
 const ENDINGS = ["completed", "completed", "completed", "exit_nonzero", "oom_killed", "disk_full", "image_not_found"];
 
@@ -40,26 +38,22 @@ async function runUser(world, number, afterMs) {
     priority: chance.pick([0, 0, 50]),
   };
   await time.sleep(afterMs);
-  const { id } = await request(world, "/v1/jobs", job, { "idempotency-key": String(number) });
-  audit.accepted.add(id);
+  const { id } = await submit(world, job, number);
   if (!chance.happens(0.2)) return;
   await time.sleep(chance.between(0, chance.pick([2 * SECOND, 3 * MINUTE])));
   audit.stopped.add(id);
   await request(world, `/v1/jobs/${id}/stop`);
 }
 
-async function request(world, path, body, headers = {}) {
-  const text = JSON.stringify(body) ?? "";
-  const send = async (services) => {
-    const api = createApi(services, () => ({ name: "user", isAdmin: false }));
-    return api.request(path, {
-      method: "POST",
-      body: text,
-      headers: { ...headers, "content-length": String(text.length) },
-    });
-  };
+export async function submit(world, job, number) {
+  const record = await request(world, "/v1/jobs", job, { "idempotency-key": String(number) });
+  world.audit.accepted.add(record.id);
+  return record;
+}
+
+async function request(world, path, body, headers) {
   for (; ; await world.time.sleep(SECOND)) {
-    const response = await invoke(world, "api", send).catch(world.onFailure);
+    const response = await world.request("POST", path, body, headers);
     if (response?.ok) return response.json();
     if (response?.status < 500) throw new Error(await response.text());
   }

@@ -1,115 +1,103 @@
-// One run: from its seed, a workload and a mix of faults; then calm, in which everything must end.
+// A stack and its hosts, on a virtual clock. The handlers, the store, the state machine and the shim are the real ones.
+import { rmSync } from "node:fs";
 import { cloudSettings } from "../../core/cloud/fleet.ts";
-import { GiB, HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { createApi } from "../../functions/api/api.ts";
 import { dispatch } from "../../functions/dispatch/dispatch.ts";
 import { onEc2Event } from "../../functions/events/events.ts";
 import { health } from "../../functions/health/health.ts";
 import { runStep } from "../../functions/steps/steps.ts";
+import { consumers } from "../../infra/parts.ts";
 import { localDefinition } from "../../local/plane.ts";
 import { Interpreter } from "../../local/states/interpreter.ts";
 import { Audit } from "./audit.ts";
 import { Chance } from "./chance.ts";
 import { SimulatedEc2 } from "./ec2.ts";
-import { invoke } from "./lambda.ts";
-import { Machine, withFewerLooks } from "./machine.ts";
+import { SimulatedLambda } from "./lambda.ts";
+import { LOGS, withFewerLooks } from "./machine.ts";
+import { Meter } from "./meter.ts";
 import { SimulatedQueue } from "./queue.ts";
 import { SimulatedTable } from "./table.ts";
 import { never, START, VirtualTime } from "./time.ts";
-import { addOwnHost, runUsers } from "./users.ts";
 
-/** How likely each fault is at each chance that it has, in a run that has it at all. */
-const RATES = {
-  crash: 0.004,
-  "lost reply": 0.01,
-  throttling: 0.005,
-  "lagging index": 0.2,
-  "duplicate message": 0.1,
-  "late message": 0.1,
-  "overlapping pass": 0.5,
-  "lost event": 0.5,
-  "lost doorbell": 0.5,
-  "vanished execution": 0.05,
-  "shim crash": 0.02,
-  shortage: 0.3,
-  "lagging read": 0.4,
-  "failed boot": 0.1,
-  // For each machine, every half minute.
-  partition: 0.04,
-  reboot: 0.03,
-  termination: 0.02,
-  "spot reclaim": 0.06,
+/** The least and the most that each takes, in milliseconds. They are assumed, not measured. */
+export const LATENCIES = {
+  call: [4, 12],
+  reply: [1, 6],
+  ec2: [250, 1000],
+  invocation: [10, 30],
+  login: [100, 400],
+  upload: [50, 150],
+  index: [20, 20],
+  disk: [1, 20],
+  engine: [50, 250],
+  pull: [0, 20 * SECOND],
 };
 
-const STORM_MS = 10 * MINUTE;
-
-/** An execution that vanishes while it is parked on a running job is not missed for six hours. */
-const DEADLINE_MS = 8 * HOUR;
+/** Of a task that parks, and of any other state. */
+const HISTORY_EVENTS = { task: 7, other: 2 };
 
 export class World {
   time = new VirtualTime();
+  meter = new Meter(this.time);
+  lambda = new SimulatedLambda(this);
   table = new SimulatedTable(this);
   ec2 = new SimulatedEc2(this);
   audit = new Audit(this);
   /** By address. */
   machines = new Map();
-  dispatchQueue = new SimulatedQueue(this, "dispatch", dispatch, { isFifo: true });
-  checkQueue = new SimulatedQueue(this, "health", health, { isFifo: false });
-  /** How often each fault has struck. */
+  dispatchQueue = new SimulatedQueue(this, "dispatch", dispatch, consumers.dispatch);
+  checkQueue = new SimulatedQueue(this, "health", health, consumers.health);
+  metricHours = new Set();
+  /** How likely each fault is at each chance that it has, and how often it has struck. */
+  rates = {};
   struck = new Map();
-  #ringing = new Set();
   #vanished = new Set();
 
-  /** `without` takes one safeguard away, to show that the run would notice. */
-  constructor(seed, { without, trace } = {}) {
-    const chance = new Chance(seed);
-    Object.assign(this, { chance, without, trace });
-    // A run with only some kinds of fault gets further than one with all.
-    this.rates = Object.fromEntries(
-      Object.entries(RATES).map(([fault, rate]) => [fault, rate * chance.pick([0, 0, 1, 1, 3])]),
-    );
-    const fleet = { name: "cloud", nodes: `0..${chance.between(1, 4)}`, idle_duration: chance.pick([0, "1m", "3m"]) };
-    this.settings = cloudSettings.parse({
-      deployment: "ours",
-      subnetIds: [],
-      securityGroupId: "sg",
-      maxInstances: 10,
-      images: {},
-      fleets: [fleet],
-    });
+  /** `without` takes one safeguard away, to show that a run would notice. */
+  constructor(seed, { without, trace, latencies } = {}) {
+    Object.assign(this, { chance: new Chance(seed), without, trace, latencies: { ...LATENCIES, ...latencies } });
     this.interpreter = new Interpreter(localDefinition, {
       clock: this.time,
       invoke: (event) => this.#step(event),
-      onEnd() {},
+      onEnd: (ending) => this.#meterExecution(ending),
     });
   }
 
-  async run() {
-    const undo = [this.chance.takeOver(), withFewerLooks()];
-    let isSettled = false;
-    if (this.chance.happens(0.4)) addOwnHost(this, new Machine(this, "own-0", { cpus: 2, memoryBytes: 16 * GiB }));
-    void this.#every(MINUTE, () => invoke(this, "health", (services) => health(services, {})).catch(this.onFailure));
-    void this.#every(30 * SECOND, () => this.#batter());
-    void runUsers(this).then(async () => {
-      const isQuiet = () =>
-        this.table.records("job").every(({ verdict }) => verdict) &&
-        this.ec2.alive.length + this.audit.leftovers().length === 0;
-      const hasContainers = () =>
-        [...this.machines.values()].some(({ isOff, engine }) => !isOff && engine.containers.size > 0);
-      while (this.#isStormy || !isQuiet() || hasContainers()) await this.time.sleep(MINUTE);
-      isSettled = true;
+  /** Deploys a stack with one fleet, and runs until `story` is over. Returns what that does, or nothing if it is late. */
+  async run(fleet, story, deadlineMs = 8 * HOUR) {
+    const undo = [this.chance.takeOver(), withFewerLooks(), () => rmSync(LOGS, { recursive: true, force: true })];
+    const stack = { deployment: "ours", subnetIds: [], securityGroupId: "sg", maxInstances: 1000, images: {} };
+    this.settings = cloudSettings.parse({ ...stack, fleets: [{ name: "cloud", ...fleet }] });
+    void this.every(MINUTE, () => this.sweep());
+    let told;
+    const telling = story(this).finally(() => {
+      told = telling;
     });
     await this.time
-      .runUntil(() => isSettled || this.time.now() > START + DEADLINE_MS)
+      .runUntil(() => told || this.time.now() > START + deadlineMs)
       .finally(() => undo.map((one) => one()));
     this.audit.conclude();
-    return this;
+    return told;
+  }
+
+  pass(what, clock = this.time) {
+    return clock.sleep(this.chance.between(...this.latencies[what]));
+  }
+
+  async every(ms, work) {
+    for (await this.time.sleep(this.chance.between(0, ms)); ; await this.time.sleep(ms)) void work();
+  }
+
+  async until(holds, everyMs = SECOND) {
+    while (!holds()) await this.time.sleep(everyMs);
   }
 
   strikes(fault) {
-    const isStruck = this.#isStormy && this.chance.happens(this.rates[fault]);
-    if (isStruck) this.struck.set(fault, (this.struck.get(fault) ?? 0) + 1);
-    if (isStruck) this.note(`fault: ${fault}`);
-    return isStruck;
+    if (!this.chance.happens(this.rates[fault])) return false;
+    this.struck.set(fault, (this.struck.get(fault) ?? 0) + 1);
+    this.note(`fault: ${fault}`);
+    return true;
   }
 
   note(message, fields = "") {
@@ -118,57 +106,62 @@ export class World {
 
   /** An error that no fault explains is a bug, even if the next sweep makes it good. */
   onFailure = (error) => {
-    const isInjected =
-      /^(Runtime\.ExitError|Sandbox\.Timedout|TimeoutError|ThrottlingException|RequestLimitExceeded|Unreachable)$/.test(
-        error.name,
-      );
-    if (!isInjected) this.audit.violations.push({ kind: "stuck", what: error.stack });
+    const injected =
+      /^(Runtime\.ExitError|Sandbox\.Timedout|TimeoutError|ThrottlingException|RequestLimitExceeded|Unreachable)$/;
+    if (!injected.test(error.name)) this.audit.violations.push({ kind: "stuck", what: error.stack });
     this.note("function failed", error.name);
   };
 
+  sweep() {
+    return this.lambda.invoke("health", (services) => health(services, {})).catch(this.onFailure);
+  }
+
   /** An EC2 event. */
-  tell(detail) {
+  async tell(detail) {
     if (this.strikes("lost event")) return;
-    void this.time
-      .sleep(SECOND)
-      .then(() => invoke(this, "events", (services) => onEc2Event(services, { detail })).catch(this.onFailure));
+    await this.time.sleep(SECOND);
+    await this.lambda.invoke("events", (services) => onEc2Event(services, { detail })).catch(this.onFailure);
   }
 
-  async ring(machine) {
-    if (this.#ringing.has(machine)) return;
-    this.#ringing.add(machine);
-    await this.time.sleep(500);
-    this.#ringing.delete(machine);
-    if (machine.isReachable && !this.strikes("lost doorbell")) this.checkQueue.send({ hosts: [machine.name] });
+  /** Nothing, if the function fails. */
+  request(method, path, body, headers = {}) {
+    const text = JSON.stringify(body);
+    const serve = (services) => {
+      services.api ??= createApi(services, () => ({ name: "user", isAdmin: false }));
+      return services.api.request(path, {
+        method,
+        body: text,
+        headers: { ...headers, "content-length": String(text?.length ?? 0) },
+      });
+    };
+    this.meter.use("API requests");
+    return this.lambda.invoke("api", serve).catch(this.onFailure);
   }
 
-  get #isStormy() {
-    return this.time.now() < START + STORM_MS;
+  async ring({ name, isReachable, doorbellToken }) {
+    if (!isReachable || this.strikes("lost doorbell")) return;
+    this.meter.use("doorbells");
+    await this.request("POST", `/v1/doorbell/${name}`, undefined, { authorization: `Bearer ${doorbellToken}` });
   }
 
   #step(event) {
     const execution = `${event.attemptId} ${event.generation}`;
     if (this.strikes("vanished execution")) this.#vanished.add(execution);
     if (this.#vanished.has(execution)) return never();
-    return invoke(this, "steps", (services) => runStep(services, event)).catch(
-      (error) => this.onFailure(error) ?? Promise.reject(error),
+    // The task, and the choice that follows it.
+    this.meter.use("transitions", 2);
+    return this.lambda
+      .invoke("steps", (services) => runStep(services, event))
+      .catch((error) => this.onFailure(error) ?? Promise.reject(error));
+  }
+
+  #meterExecution({ states }) {
+    const tasks = states.filter((name) => localDefinition.States[name].Type === "Task").length;
+    // AWS bills one more than there are states, and each task has been counted as two.
+    this.meter.use("transitions", states.length + 1 - 2 * tasks);
+    this.meter.reach(
+      "history events",
+      tasks * HISTORY_EVENTS.task + (states.length - tasks + 1) * HISTORY_EVENTS.other,
     );
-  }
-
-  #batter() {
-    for (const [address, machine] of this.machines) {
-      const instance = this.ec2.alive.find(({ id }) => id === address);
-      const cut = (seconds) =>
-        Object.assign(machine, { cutUntil: Math.max(machine.cutUntil, this.time.now() + seconds * SECOND) });
-      const strikes = (fault) => !machine.isOff && this.strikes(fault) && machine.faults.add(fault);
-      if (strikes("partition")) cut(this.chance.between(5, 420));
-      if (strikes("reboot")) cut(this.chance.between(20, 60)).reboot();
-      if (instance && strikes("termination")) this.ec2.end(instance, "Client.UserInitiatedShutdown");
-      if (instance?.request.spot && strikes("spot reclaim")) void this.ec2.reclaim(instance);
-    }
-  }
-
-  async #every(ms, work) {
-    for (await this.time.sleep(this.chance.between(0, ms)); ; await this.time.sleep(ms)) void work();
   }
 }

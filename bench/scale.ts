@@ -1,0 +1,40 @@
+// Scale and cost, counted in the simulator and priced at AWS's list prices. Run with: npm run bench:scale
+import { callsBeforeStart, cleanJob, idleStack, loggingJob, readsWith } from "../test/simulation/costs.ts";
+import { dollarsFor, STANDING_DOLLARS } from "../test/simulation/prices.ts";
+import { burst } from "../test/simulation/scale.ts";
+
+const [MONTH_HOURS, LOGGING_HOURS, IDLE_HOURS] = [730, 30 * 24, 24];
+const rounded = (_, value) => (typeof value === "number" ? Number(value.toPrecision(4)) : value);
+const show = (measure, figures) => console.log(JSON.stringify({ measure, ...figures }, rounded));
+
+show("from submit to start", { sequentialCalls: await callsBeforeStart() });
+
+const clean = await cleanJob();
+show("a clean job", { transitions: clean.transitions, dollars: dollarsFor(clean) });
+
+const idleHourly = dollarsFor(await idleStack(IDLE_HOURS)) / IDLE_HOURS;
+const monthly = { sweeps: idleHourly * MONTH_HOURS, ...STANDING_DOLLARS };
+show("an idle stack's month", { dollars: Object.values(monthly).reduce((sum, part) => sum + part), of: monthly });
+
+const { used, historyEvents } = await loggingJob(LOGGING_HOURS);
+show("a job that logs for 30 days", { dollarsAnHour: dollarsFor(used) / LOGGING_HOURS - idleHourly, historyEvents });
+
+for (const stored of [0, 100_000]) show(`reads with ${stored} finished jobs`, await readsWith(stored));
+
+for (const [jobs, hosts] of [
+  [1000, 100],
+  [1000, 1000],
+  [10_000, 1000],
+]) {
+  const { seconds, perJob, peaks, violations } = await burst({ jobs, hosts });
+  show(`${jobs} jobs on ${hosts} hosts`, {
+    seconds,
+    violations,
+    perJob: {
+      calls: perJob?.calls,
+      readUnits: perJob?.["DynamoDB read units"],
+      writeUnits: perJob?.["DynamoDB write units"],
+    },
+    shareOfLimit: Object.fromEntries(peaks.map(({ measure, peak, limit }) => [measure, peak / limit])),
+  });
+}

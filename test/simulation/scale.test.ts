@@ -1,0 +1,31 @@
+// The counts behind docs/performance.md, at a size that runs in seconds. They are counts, so they do not vary.
+import { expect, it } from "vitest";
+import { callsBeforeStart, cleanJob, idleStack, loggingJob, readsWith } from "./costs.ts";
+import { dollarsFor, STANDING_DOLLARS } from "./prices.ts";
+import { burst } from "./scale.ts";
+
+it("makes no more calls for a job on a fleet five times as large, and passes no limit", async () => {
+  const [small, large] = [await burst({ jobs: 60, hosts: 24 }), await burst({ jobs: 300, hosts: 120 })];
+  expect([large.violations, large.peaks.filter(({ peak, limit }) => peak > limit)]).toEqual([[], []]);
+  for (const measure of ["calls", "DynamoDB read units", "DynamoDB write units"])
+    expect(large.perJob[measure] / small.perJob[measure], measure).toBeLessThan(1.2);
+});
+
+it("lists and sweeps with the same reads, however many jobs have finished", async () => {
+  const none = await readsWith(0);
+  expect([await readsWith(2000), none.ps.calls > 0]).toEqual([none, true]);
+});
+
+it("starts a job with no doorbell, and runs a clean one within its budget", async () => {
+  const used = await cleanJob();
+  expect([await callsBeforeStart(), used.doorbells, used.transitions]).toEqual([26, 1, 10]);
+  expect(dollarsFor(used)).toBeLessThan(0.001);
+});
+
+it("costs under $2 a month idle, and under $0.002 more for each hour that a job logs", async () => {
+  const idleHourly = dollarsFor(await idleStack(2)) / 2;
+  expect(Object.values(STANDING_DOLLARS).reduce((sum, part) => sum + part, idleHourly * 730)).toBeLessThan(2);
+  const { used } = await loggingJob(6);
+  expect(used["S3 writes"]).toBeGreaterThan(300);
+  expect(dollarsFor(used) / 6 - idleHourly).toBeLessThan(0.002);
+});
