@@ -29,9 +29,17 @@ const TRIES = 3;
 export class Client {
   readonly #transport: Transport;
   #patienceMs = PATIENCE_MS.first;
+  #laterPatienceMs = PATIENCE_MS.later;
 
   constructor(transport: Transport) {
     this.#transport = transport;
+  }
+
+  /** One that fails soon, for a caller who will ask again anyway. */
+  impatient(): Client {
+    const client = new Client(this.#transport);
+    client.#laterPatienceMs = 0;
+    return client;
   }
 
   /** `job` is a job file's content. */
@@ -47,12 +55,16 @@ export class Client {
     return this.call("GET", jobPath(reference));
   }
 
+  jobPage(query: { all: boolean; limit?: number; cursor?: string }): Promise<JobPage> {
+    const given = Object.entries(query).flatMap(([name, value]): [string, string][] =>
+      value ? [[name, String(value)]] : [],
+    );
+    return this.call("GET", `/v1/jobs?${new URLSearchParams(given)}`);
+  }
+
   async *jobs(all: boolean): AsyncGenerator<JobView> {
     for (let cursor: string | null = ""; cursor !== null; ) {
-      const page: JobPage = await this.call(
-        "GET",
-        `/v1/jobs?${new URLSearchParams({ all: String(all), ...(cursor && { cursor }) })}`,
-      );
+      const page = await this.jobPage({ all, cursor });
       yield* page.jobs;
       cursor = page.next;
     }
@@ -155,13 +167,17 @@ export class Client {
       let isFinal = false;
       try {
         const response = await this.#transport(path, { ...request, signal: AbortSignal.timeout(REQUEST_MS) });
-        this.#patienceMs = PATIENCE_MS.later;
+        this.#patienceMs = this.#laterPatienceMs;
         if (response.ok) return await read(response);
         const answer = JSON.parse(await response.text());
         const isUsers = response.status < 500 && response.status !== 429;
         // A 502 is a host that failed the control plane.
         isFinal = response.status === 502 && tries >= TRIES;
-        throw new Failure(answer.detail ?? answer.message, isUsers ? exitCodes.usage : exitCodes.berth);
+        throw new Failure(
+          answer.detail ?? answer.message,
+          isUsers ? exitCodes.usage : exitCodes.berth,
+          response.status,
+        );
       } catch (error) {
         const failure = error instanceof Failure ? error : new Failure(`Berth did not answer: ${messageOf(error)}`);
         if (

@@ -6,10 +6,13 @@ export const exitCodes = { usage: 2, timedOut: 124, berth: 125, stopped: 130, ou
 export class Failure extends Error {
   override name = "Failure";
   readonly exitCode: number;
+  /** The HTTP status, if it is the API that said no. */
+  readonly status: number | undefined;
 
-  constructor(message: string, exitCode: number = exitCodes.berth) {
+  constructor(message: string, exitCode: number = exitCodes.berth, status?: number) {
     super(message);
     this.exitCode = exitCode;
+    this.status = status;
   }
 }
 

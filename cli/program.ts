@@ -168,6 +168,13 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     async (_, self) => finish(await (await import("./commands/doctor.ts")).doctor(client, env, self.optsWithGlobals())),
   );
 
+  command(berth, "ui", "open a page of the jobs and fleets, served on this machine", "ui", "ui --no-open --port 8700")
+    .option("--no-open", "only print its address")
+    .option("--port <port>", "listen on this port, and not on a free one", portNumber)
+    .action(async (_, self) =>
+      finish(await (await import("./commands/ui.ts")).ui(client, env, self.optsWithGlobals())),
+    );
+
   const localMode = berth.command("local").description("start or stop local mode");
   command(localMode, "start", "run local mode in the foreground", "local start")
     .addOption(new Option("--on-demand").hideHelp())
@@ -180,5 +187,11 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
 
 function attemptNumber(text: string): number {
   if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError("Attempts are numbered from 1.");
+  return Number(text);
+}
+
+function portNumber(text: string): number {
+  if (!/^[1-9]\d{0,4}$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError("A port is from 1 to 65535.");
   return Number(text);
 }

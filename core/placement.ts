@@ -6,15 +6,14 @@ import type { Cloud } from "./cloud/offers.ts";
 import { overdue, paced } from "./cloud/scale-in.ts";
 import { type Launch, Scaler } from "./cloud/scaling.ts";
 import { awaitBoot } from "./cloud/waits.ts";
-import { type Host, holds, isBooting, LOCAL_FLEET, minus, outOfService, rulesOf } from "./host.ts";
+import { type Host, holds, isBooting, minus, rulesOf } from "./host.ts";
 import { canonicalImage } from "./image.ts";
 import type { Job, Rental, Room, Waiting } from "./job.ts";
 import type { RuntimeName } from "./protocol.ts";
 import { awaitService, notAllowed, refusal } from "./refusal.ts";
 import { allowsVolume } from "./rules.ts";
 import { describeRoom, requestOf } from "./sizing.ts";
-import { type Fit, type Prospects, type Slot, Slots, unpromised } from "./slots.ts";
-import { whyContainer } from "./spec/job-spec.ts";
+import { type Fit, type Prospects, runtimeOn, Slots, unpromised } from "./slots.ts";
 import { rankOf } from "./table.ts";
 import type { Verdict } from "./verdict.ts";
 
@@ -73,14 +72,12 @@ export function planPass(jobs: Job[], hosts: Host[], cloud: Cloud | undefined, n
   };
 }
 
-export const runtimeOn = ({ spec }: Job, host: Host): RuntimeName =>
-  host.fleet === LOCAL_FLEET && !whyContainer(spec) ? "process" : "docker";
-
-function decide(job: Job, prospects: Prospects, canLaunch: () => boolean, now: number): Decision {
-  const request = requestOf(job);
-  const hosts = prospects.willing;
-  const fits = prospects.fits.filter(({ slot, need }) => couldHold(slot, need, runtimeOn(job, slot.host)));
-  const inService = fits.filter(({ slot }) => isBooting(slot.host) || !outOfService(slot.host));
+function decide(
+  job: Job,
+  { willing: hosts, fits, inService }: Prospects,
+  canLaunch: () => boolean,
+  now: number,
+): Decision {
   if (inService.length === 0) {
     // A host that has never reported may turn out to be large enough. One that has failed to is a last hope only.
     const isAnyKnown = hosts.some((host) => host.health || isBooting(host));
@@ -99,7 +96,6 @@ function decide(job: Job, prospects: Prospects, canLaunch: () => boolean, now: n
   if (ready.length === 0) return { kind: "wait", waiting: waitingOn(job, best), busyHost: slot.host.name };
 
   slot.free = minus(slot.free, need);
-  slot.idle = false;
   const { name, fleet, instance } = slot.host;
   if (isBooting(slot.host)) return { kind: "wait", waiting: awaitBoot(job, slot.host), host: name };
   const runtime = runtimeOn(job, slot.host);
@@ -109,7 +105,7 @@ function decide(job: Job, prospects: Prospects, canLaunch: () => boolean, now: n
     fleet,
     runtime,
     reserved: need,
-    diskLimitBytes: request.diskBytes.max,
+    diskLimitBytes: requestOf(job).diskBytes.max,
     instance: instance && rentalOf(instance, need, slot.capacity),
     defaultImage: job.spec.image ? undefined : rules.default_image,
     skippedVolumes: job.spec.volumes.flatMap((volume, index) => (allowsVolume(rules, volume) ? [] : index)),
@@ -124,14 +120,6 @@ function rentalOf({ id, type, market, zone, price }: Instance, need: Room, whole
     need.gpus.length / (whole.gpus.length || 1),
   );
   return { id, type, market, zone, price, share: Number(share.toFixed(4)) };
-}
-
-/** Whether the host could take the job once it is in service and its other jobs have gone. */
-function couldHold({ host, health, capacity, idle }: Slot, need: Room, runtime: RuntimeName): boolean {
-  // How much disk a busy or ailing host will have is only known when it is well and empty.
-  const diskBytes = idle && !outOfService(host) ? capacity.diskBytes : health.disk.totalBytes;
-  const offered = health.runtimes.includes(runtime) || health.problem?.kind === "engine";
-  return offered && holds({ ...capacity, diskBytes }, need);
 }
 
 /** Lower is better: take a host that is up, then spare the GPU hosts, then prefer one that has the image, then the emptiest. */
@@ -149,13 +137,14 @@ function costFor({ id, spec }: Job): (fit: Fit) => number {
 
 /** How far the host is from having the room, as a share of the need. */
 function shortfall({ slot, need }: Fit): number {
-  const missing = minus(need, slot.open);
-  const share = (part: number, whole: number) => (whole === 0 ? 0 : part / whole);
+  const { open } = slot;
+  const lack = (wanted: number, had: number) => (wanted > had ? (wanted - had) / wanted : 0);
+  const gpusHad = need.gpus.length && need.gpus.filter((id) => open.gpus.includes(id)).length;
   return (
-    share(missing.cpus, need.cpus) +
-    share(missing.memoryBytes, need.memoryBytes) +
-    share(missing.diskBytes, need.diskBytes) +
-    share(missing.gpus.length, need.gpus.length)
+    lack(need.cpus, open.cpus) +
+    lack(need.memoryBytes, open.memoryBytes) +
+    lack(need.diskBytes, open.diskBytes) +
+    lack(need.gpus.length, gpusHad)
   );
 }
 
@@ -168,6 +157,7 @@ function waitingOn(job: Job, { slot, need }: Fit): Waiting {
 }
 
 function least<T>(items: T[], measure: (item: T) => number): T {
-  const measured = items.map((item) => ({ item, value: measure(item) }));
-  return measured.reduce((best, next) => (next.value < best.value ? next : best)).item;
+  const values = items.map(measure);
+  const lowest = values.indexOf(Math.min(...values));
+  return items.reduce((best, item, index) => (index === lowest ? item : best));
 }

@@ -6,6 +6,7 @@ import {
   capacityOf,
   freeRoom,
   type Host,
+  holds,
   isBooting,
   isIdle,
   isLeaving,
@@ -16,9 +17,10 @@ import {
   rulesOf,
 } from "./host.ts";
 import type { Job, Room } from "./job.ts";
-import type { Health } from "./protocol.ts";
+import type { Health, RuntimeName } from "./protocol.ts";
 import { forbidden } from "./rules.ts";
 import { needOn, requestOf } from "./sizing.ts";
+import { whyContainer } from "./spec/job-spec.ts";
 
 export interface Slot {
   host: Host;
@@ -28,7 +30,6 @@ export interface Slot {
   free: Room;
   /** Not reserved, and not kept for a job that waits further up the queue. */
   open: Room;
-  idle: boolean;
   /** By job id: the needs of the jobs that it was launched for, until their turn comes. */
   promised: Map<string, Room>;
 }
@@ -43,7 +44,9 @@ export interface Prospects {
   /** The hosts of a fleet and a kind that it may use, and those of them whose rules allow all that it asks for. */
   named: Host[];
   willing: Host[];
+  /** The hosts that could hold it, and those of them that are in service or booting. */
   fits: Fit[];
+  inService: Fit[];
 }
 
 export const unpromised = ({ open, promised }: Slot): Room =>
@@ -68,25 +71,26 @@ export class Slots {
     if (job.waiting?.reason === "launching") for (const { promised } of this.#slots) promised.delete(job.id);
     const request = requestOf(job);
     const { fleets, instance, privileged, volumes } = job.spec;
-    const key = JSON.stringify([request, fleets, instance, privileged, volumes]);
+    const key = JSON.stringify([request, fleets, instance, privileged, volumes, whyContainer(job.spec)]);
     const prospects = this.#byRequest.get(key) ?? this.#prospectsOf(job);
     this.#byRequest.set(key, prospects);
     if (!request.gpu) return prospects;
     // Which GPUs it needs depends on which are still free.
-    return { ...prospects, fits: prospects.fits.flatMap(({ slot }) => fitOn(slot, job) ?? []) };
+    return { ...prospects, inService: prospects.inService.flatMap(({ slot }) => fitOn(slot, job) ?? []) };
   }
 
   #prospectsOf(job: Job): Prospects {
     const named = hostsFor(job, this.#hosts, this.#cloud);
     const willing = new Set(named.filter((host) => !forbidden(job.spec, rulesOf(host))));
     const fits = this.#slots.flatMap((slot) => (willing.has(slot.host) && fitOn(slot, job)) || []);
-    return { named, willing: [...willing], fits };
+    const inService = fits.filter(({ slot: { host } }) => isBooting(host) || !outOfService(host));
+    return { named, willing: [...willing], fits, inService };
   }
 }
 
 function fitOn(slot: Slot, job: Job): Fit | undefined {
   const need = needOn(requestOf(job), slot.health, unpromised(slot).gpus);
-  return need && { slot, need };
+  return need && couldHold(slot, need, runtimeOn(job, slot.host)) ? { slot, need } : undefined;
 }
 
 function slotOf(host: Host, launching: Job[]): Slot | undefined {
@@ -100,7 +104,7 @@ function slotOf(host: Host, launching: Job[]): Slot | undefined {
     const need = needOn(requestOf(job), health, [...promised.values()].reduce(minus, free).gpus);
     if (need) promised.set(job.id, need);
   }
-  return { host, health, capacity: capacityOf(health), free, open: free, idle: isIdle(host), promised };
+  return { host, health, capacity: capacityOf(health), free, open: free, promised };
 }
 
 /** The hosts that are of a fleet and a kind that the job may use. */
@@ -125,4 +129,15 @@ function oneForEachMachine(hosts: Host[]): Host[] {
     machines.set(machine, first ? { ...first, reservations: { ...first.reservations, ...host.reservations } } : host);
   }
   return [...machines.values()].filter((host) => !isLeaving(host));
+}
+
+export const runtimeOn = ({ spec }: Job, host: Host): RuntimeName =>
+  host.fleet === LOCAL_FLEET && !whyContainer(spec) ? "process" : "docker";
+
+/** Whether the host could take the job once it is in service and its other jobs have gone. */
+function couldHold({ host, health, capacity }: Slot, need: Room, runtime: RuntimeName): boolean {
+  // How much disk a busy or ailing host will have is only known when it is well and empty.
+  const diskBytes = isIdle(host) && !outOfService(host) ? capacity.diskBytes : health.disk.totalBytes;
+  const offered = health.runtimes.includes(runtime) || health.problem?.kind === "engine";
+  return offered && holds({ ...capacity, diskBytes }, need);
 }

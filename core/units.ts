@@ -56,4 +56,7 @@ export function counted(count: number, one: string, many = `${one}s`): string {
   return `${digits} ${count === 1 ? one : many}`;
 }
 
+export const dollars = (amount: number | null): string =>
+  amount === null ? "no price" : `$${amount.toFixed(amount > 0 && amount < 1 ? 4 : 2)}`;
+
 export const isoTime = (ms: number): string => new Date(ms).toISOString();

@@ -35,8 +35,9 @@ const results = await Promise.all([
     external: ["classic-level", "dynalite", ...Object.keys(peerDependencies), ...common.external],
     // Bundled CommonJS packages still call `require` for Node's own modules.
     banner: {
-      js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url); const __filename = import.meta.filename, __dirname = import.meta.dirname;',
+      js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);',
     },
+    define: { __filename: "import.meta.filename", __dirname: "import.meta.dirname" },
   }),
   build({ ...common, ...commonjs, entryPoints: { shim: "shim/main.ts" } }),
   build({
@@ -45,6 +46,15 @@ const results = await Promise.all([
     entryPoints: Object.fromEntries(
       functions.map((name) => [`functions/${name}/index`, `functions/${name}/lambda.ts`]),
     ),
+  }),
+  build({
+    ...common,
+    entryPoints: ["web/index.html", "web/main.tsx", "web/main.css"],
+    outdir: "dist/web",
+    platform: "browser",
+    target: "es2023",
+    format: "esm",
+    loader: { ".html": "copy" },
   }),
 ]);
 

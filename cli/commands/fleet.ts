@@ -1,10 +1,10 @@
 import type { FleetView, HostView } from "../../core/fleet.ts";
-import { counted, formatSize } from "../../core/units.ts";
+import { counted, dollars, formatSize } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { Backoff } from "../follow.ts";
 import { columns } from "../render/table.ts";
-import { colorsFor, dollars, plain, printJson, write } from "../render/text.ts";
+import { colorsFor, plain, printJson, write } from "../render/text.ts";
 
 interface Options {
   json?: boolean;

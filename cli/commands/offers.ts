@@ -1,10 +1,10 @@
 import type { OfferList } from "../../core/api.ts";
-import { formatSize } from "../../core/units.ts";
+import { dollars, formatSize } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { exitCodes } from "../failure.ts";
 import { type JobSource, loadJob } from "../job-source.ts";
 import { columns } from "../render/table.ts";
-import { colorsFor, dollars, plain, printJson, write } from "../render/text.ts";
+import { colorsFor, plain, printJson, write } from "../render/text.ts";
 
 export async function offers(client: Client, source: JobSource, { json }: { json?: boolean }): Promise<number> {
   const found = await client.offers((await loadJob(source)).document);

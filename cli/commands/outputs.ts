@@ -4,10 +4,10 @@ import type { JobView } from "../../core/job.ts";
 import { outputName } from "../../core/spec/paths.ts";
 import { counted, formatSize } from "../../core/units.ts";
 import { isWithin, unpack } from "../../transfer/folder.ts";
-import { download } from "../../transfer/http.ts";
-import { confined, type Entry, readTar, verified } from "../../transfer/tar.ts";
+import type { Entry } from "../../transfer/tar.ts";
 import type { Client } from "../client.ts";
 import { Failure, usageError } from "../failure.ts";
+import { entriesOf } from "../files/download.ts";
 import { retried } from "../files/retried.ts";
 import { Reporter } from "../render/reporter.ts";
 import { plain, printJson, write } from "../render/text.ts";
@@ -57,11 +57,8 @@ export async function fetchOutputs(
         done += count;
         reporter.transfer(`Downloading ${output.path}`, done, output.bytes);
       };
-      async function* parts() {
-        for (let part = 0; part < output.parts; part++) yield* download(await client.outputUrl(job.id, output, part));
-      }
       return unpack(
-        remarked(confined(readTar(verified(parts(), output, onBytes))), output.path, reporter),
+        remarked(entriesOf(client, job.id, output, onBytes), output.path, reporter),
         folder,
         outputName(output.path),
       );

@@ -1,9 +1,9 @@
 import { smallerSize } from "../../core/advice.ts";
 import { describeOffer } from "../../core/cloud/offer-name.ts";
 import type { AttemptView, JobView } from "../../core/job.ts";
-import { counted, formatDuration, formatSize } from "../../core/units.ts";
+import { counted, dollars, formatDuration, formatSize } from "../../core/units.ts";
 import { columns } from "./table.ts";
-import { type Colors, dollars, plain, tinted, verdictLines } from "./text.ts";
+import { type Colors, plain, tinted, verdictLines } from "./text.ts";
 
 export function statusLines(job: JobView, colors: Colors): string[] {
   const headline = job.verdict

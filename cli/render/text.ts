@@ -11,9 +11,6 @@ export const colorsFor = (stream: WriteStream): Colors => createColors(stream.is
 /** Messages quote registries and engines, whose text must not drive the terminal. */
 export const plain = (text: string): string => text.replace(/\p{Cc}+/gu, " ");
 
-export const dollars = (amount: number | null): string =>
-  amount === null ? "no price" : `$${amount.toFixed(amount < 1 ? 4 : 2)}`;
-
 export async function write(stream: NodeJS.WritableStream, data: string | Buffer): Promise<void> {
   if (!stream.write(data)) await once(stream, "drain");
 }

@@ -1,0 +1,49 @@
+// What the page may ask for. It can read, and stop a job; nothing else of the API is passed on.
+import { posix } from "node:path";
+import { Readable } from "node:stream";
+import { Hono } from "hono";
+import type { LogPage } from "../../core/api.ts";
+import { chunkOf } from "../../core/log-frames.ts";
+import { queries } from "../../core/routes.ts";
+import { outputName } from "../../core/spec/paths.ts";
+import { parseQuery, Refusal } from "../../functions/api/problem.ts";
+import { type Entry, writeTar } from "../../transfer/tar.ts";
+import type { Client } from "../client.ts";
+import { entriesOf } from "../files/download.ts";
+import { JobIndex } from "./job-index.ts";
+
+export function pageRoutes(client: Client, target: string): Hono {
+  const index = new JobIndex(client);
+  return new Hono()
+    .get("/target", (context) => context.json({ name: target }))
+    .get("/fleets", async (context) => context.json(await client.fleets()))
+    .get("/jobs", async (context) => context.json(await index.list(context.req.query())))
+    .get("/jobs/:job", async (context) => context.json(index.note(await client.job(context.req.param("job")))))
+    .post("/jobs/:job/stop", async (context) => context.json(await client.stop(context.req.param("job"))))
+    .get("/jobs/:job/logs", async (context) => {
+      const { attempt = 1, cursor } = parseQuery(queries.logs, context.req.query());
+      const { frames, ...rest } = await client.logs(context.req.param("job"), attempt, cursor);
+      return context.json<LogPage>({ chunks: frames.map(chunkOf), ...rest });
+    })
+    .get("/jobs/:job/output", async ({ req, body }) => {
+      const { attempt } = parseQuery(queries.outputs, req.query());
+      const output = (await client.outputs(req.param("job"), attempt)).find(({ path }) => path === req.query("path"));
+      if (!output) throw new Refusal(404, "The job has no such output.");
+      const name = posix.basename(outputName(output.path)).replace(/^\.$/, "output");
+      const tar = writeTar(under(name, entriesOf(client, req.param("job"), output)));
+      return body(Readable.toWeb(Readable.from(tar, { objectMode: false })), 200, {
+        "content-type": "application/x-tar",
+        "content-disposition": `attachment; filename="${name.replace(/[^\w.-]/g, "_")}.tar"`,
+      });
+    });
+}
+
+/** A stored archive's root is ".", which is no name to unpack a file under. */
+async function* under(root: string, entries: AsyncIterable<Entry>): AsyncGenerator<Entry> {
+  for await (const { name, linkname = "", ...entry } of entries)
+    yield {
+      ...entry,
+      name: posix.join(root, name),
+      linkname: entry.type === "link" ? posix.join(root, linkname) : linkname,
+    };
+}

@@ -1,0 +1,69 @@
+// Serves the page on loopback. Everything is under a path that is the token: a cookie would also be sent to every other
+// port of this machine, and a job's own web server may be on one.
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { secureHeaders } from "hono/secure-headers";
+import { messageOf } from "../../core/errors.ts";
+import { bears } from "../../functions/api/bearer.ts";
+import { Refusal } from "../../functions/api/problem.ts";
+import { Failure, usageError } from "../failure.ts";
+import { bundled } from "../local-mode.ts";
+
+const FILES = {
+  "": ["index.html", "text/html"],
+  "main.js": ["main.js", "text/javascript"],
+  "main.css": ["main.css", "text/css"],
+} as const;
+
+const SELF = ["'self'"];
+const NONE = ["'none'"];
+const contentSecurityPolicy = {
+  defaultSrc: NONE,
+  scriptSrc: SELF,
+  styleSrc: SELF,
+  connectSrc: SELF,
+  imgSrc: ["data:"],
+  baseUri: NONE,
+  formAction: NONE,
+  frameAncestors: NONE,
+};
+
+/** Resolves with the page's URL. */
+export async function servePage(routes: Hono, port: number): Promise<string> {
+  const token = randomBytes(24).toString("base64url");
+  const app = new Hono();
+  app.use(secureHeaders({ contentSecurityPolicy, strictTransportSecurity: false, referrerPolicy: "same-origin" }));
+  app.use(({ req, header }, next) => {
+    header("cache-control", "no-store");
+    // Any port will do, since the page may be reached through ssh -L. Another name is a site that has rebound its DNS.
+    const [host = "", origin] = [req.header("host"), req.header("origin")];
+    if (!/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(host))
+      throw new Refusal(403, "The page answers only as 127.0.0.1 or localhost.");
+    if (origin ? origin !== `http://${host}` : !["GET", "HEAD"].includes(req.method))
+      throw new Refusal(403, "Only the page itself may ask for this.");
+    if (!bears(req.path.split("/")[1], token))
+      throw new Refusal(401, "Open the whole address that berth ui printed. It changes each time.");
+    return next();
+  });
+  app.get("/:token", (context) => context.redirect(`/${token}/`));
+  for (const [path, [file, type]] of Object.entries(FILES)) {
+    const content = readFileSync(bundled(`web/${file}`), "utf8");
+    app.get(`/:token/${path}`, (context) => context.body(content, 200, { "content-type": `${type}; charset=utf-8` }));
+  }
+  app.route("/:token/api", routes);
+  app.notFound(() => new Refusal(404, "There is nothing here.").toResponse());
+  app.onError((error) => {
+    if (error instanceof Refusal) return error.toResponse();
+    return new Refusal((error instanceof Failure && error.status) || 502, error.message).toResponse();
+  });
+
+  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
+    throw usageError(`The page cannot have port ${port}: ${messageOf(error)}. Leave --port out for a free one.`);
+  });
+  return `http://127.0.0.1:${Object(server.address()).port}/${token}/`;
+}

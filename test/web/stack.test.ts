@@ -1,0 +1,53 @@
+// The page in Chromium, on the synthesized stack, as a user who is no admin.
+import { afterAll, beforeAll, expect, it } from "vitest";
+import { launchBrowser, newPage, noChromium, serveUi } from "../support/browser.ts";
+import { storeHistory } from "../support/history.ts";
+import { describeInBed } from "../support/in-bed.ts";
+import { Stack } from "../support/stack.ts";
+
+describeInBed(
+  "the page, on a stack",
+  () => {
+    let stack, browser, ui, page;
+    const texts = (selector) => expect.poll(() => page.locator(selector).allInnerTexts());
+
+    beforeAll(async () => {
+      [stack, browser] = await Promise.all([Stack.deploy(), launchBrowser()]);
+      await Promise.all([storeHistory(stack.table, 240), stack.sweep()]);
+      [ui, page] = [await serveUi(await stack.user("alice")), await newPage(browser)];
+    });
+    afterAll(async () => {
+      await Promise.all([browser.close(), ui.stop()]);
+      await stack.stop();
+    });
+
+    it("filters every job, and not only the API's first page, by state, reason, owner and name", async () => {
+      await page.goto(ui.url);
+      await texts(".pager span").toEqual(["240 jobs, page 1 of 5."]);
+      await page.getByRole("button", { name: "Older" }).click();
+      await texts("tbody tr:first-child .name").toEqual(["old-189"]);
+      await page.getByLabel("State").selectOption("failed");
+      await texts(".pager span").toEqual(["96 jobs, page 1 of 2."]);
+      await page.getByLabel("Reason").selectOption("oom_killed");
+      await page.getByLabel("Owner").selectOption("bob");
+      await texts(".pager span").toEqual(["16 jobs."]);
+      await page.getByLabel("Name or id").pressSequentially("OLD-6");
+      await page.reload();
+      await texts("tbody .name").toEqual(["old-66", "old-6"]);
+    });
+
+    it("shows an instance's hourly cost, and says why another user's job cannot be stopped", async () => {
+      const { id } = (await stack.request("POST", "/v1/jobs", { image: "any", commands: "true" }, { user: "bob" }))
+        .body;
+      await page.goto(`${ui.url}#/fleets`);
+      await texts("h2").toEqual([expect.stringMatching(/EC2, 1 instance of 0\.\.\d*, \$0\.\d{4} an hour/)]);
+
+      await page.goto(`${ui.url}#/jobs/${id}`);
+      page.once("dialog", (dialog) => dialog.accept());
+      await page.getByRole("button", { name: "Stop" }).click();
+      await texts("[role=alert]").toEqual([expect.stringMatching(/belongs to .*bob\. Only they or an admin/)]);
+      expect(page.faults).toEqual([]);
+    });
+  },
+  noChromium,
+);

@@ -1,0 +1,69 @@
+// What there is to plot of an attempt.
+import type { AttemptView } from "../../core/job.ts";
+import { counted, formatDuration, formatSize, SECOND } from "../../core/units.ts";
+
+export interface Curve {
+  title: string;
+  /** Each holds from its time until the next. */
+  seconds: number[];
+  values: number[];
+  limit: number | undefined;
+  /** When the kernel killed a process, or the disk filled. */
+  marks: number[];
+  isBytes: boolean;
+  caption: string;
+  event: string | undefined;
+}
+
+export function curvesOf({
+  usage,
+  reserved,
+  diskLimitBytes,
+  startedAt,
+  finishedAt,
+  timeline,
+  verdict,
+}: AttemptView): Curve[] {
+  if (!startedAt || usage.memoryBytes.length === 0) return [];
+  const { stepSeconds, peak } = usage;
+  const since = (at: string) => Math.max(0, Date.parse(at) - Date.parse(startedAt)) / SECOND;
+  const steps = usage.memoryBytes.map((_, index) => index * stepSeconds);
+  const end = Math.max(finishedAt ? since(finishedAt) : steps.length * stepSeconds, (steps.at(-1) ?? 0) + 0.001);
+  const when = (kind: string) =>
+    timeline.flatMap((event) => (event.kind === kind ? Math.min(since(event.at), end) : []));
+  // A job that is ended for its own limit on writes leaves the disk itself with room.
+  const full =
+    when("disk_full").length > 0 || verdict?.reason !== "disk_full" ? when("disk_full") : [when("stopping")[0] ?? end];
+
+  const curve = (
+    title: string,
+    points: number[],
+    limit: number | undefined,
+    caption: string,
+    marks: number[] = [],
+    event = "",
+  ): Curve => ({
+    title,
+    seconds: [...steps, end],
+    values: [...points, points.at(-1) ?? 0],
+    limit,
+    marks: [...new Set(marks)],
+    isBytes: title !== "CPU",
+    caption,
+    event: marks[0] === undefined ? undefined : `${event} after ${formatDuration(marks[0] * SECOND)}`,
+  });
+  const against = (bytes: number, limit?: number) =>
+    `Peak ${formatSize(bytes)}${limit ? ` of a ${formatSize(limit)} limit` : " written, with no limit"}`;
+  return [
+    curve(
+      "Memory",
+      usage.memoryBytes,
+      reserved.memoryBytes,
+      against(peak.memoryBytes, reserved.memoryBytes),
+      when("oom"),
+      "Killed for memory",
+    ),
+    curve("CPU", usage.cpus, reserved.cpus, `Peak ${peak.cpus} of ${counted(reserved.cpus, "CPU")} reserved`),
+    curve("Disk", usage.diskBytes, diskLimitBytes, against(peak.diskBytes, diskLimitBytes), full, "Disk full"),
+  ];
+}

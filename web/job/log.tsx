@@ -1,0 +1,123 @@
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { LogPage } from "../../core/api.ts";
+import { counted } from "../../core/units.ts";
+import { call, POLL_MS, repeat } from "../api.ts";
+import { Empty, Problem } from "../parts.tsx";
+import { type Line, LogText, patternFor, type Run, runsOf } from "./log-text.ts";
+
+/** While a long log is being caught up with, drawing each page of it would take longer than reading it. */
+const REDRAW_MS = 500;
+/** How near its end the log counts as being followed. */
+const END_PIXELS = 30;
+
+function useLog(jobId: string, attempt: number) {
+  const [log, setLog] = useState<{ lines: Line[]; state: "reading" | "live" | "complete" }>({
+    lines: [],
+    state: "reading",
+  });
+  const [problem, setProblem] = useState<string>();
+  useEffect(() => {
+    const text = new LogText();
+    let [cursor, drawnAt] = [0, 0];
+    return repeat(async (signal) => {
+      const { chunks, next, complete } = await call<LogPage>(`jobs/${jobId}/logs?attempt=${attempt}&cursor=${cursor}`, {
+        signal,
+      });
+      for (const chunk of chunks) text.add(chunk);
+      cursor = next;
+      if (chunks.length > 0 && Date.now() - drawnAt < REDRAW_MS) return 0;
+      drawnAt = Date.now();
+      const { lines } = text;
+      setLog(({ state }) => ({ lines: [...lines], state: complete ? "complete" : chunks.length > 0 ? state : "live" }));
+      return complete ? undefined : chunks.length > 0 ? 0 : POLL_MS;
+    }, setProblem);
+  }, [jobId, attempt]);
+  return { ...log, problem };
+}
+
+export function Log({ jobId, attempt }: { jobId: string; attempt: number }) {
+  const { lines, state, problem } = useLog(jobId, attempt);
+  const [wanted, setWanted] = useState("");
+  const pattern = useMemo(() => patternFor(wanted), [wanted]);
+  const shown = useMemo(
+    () => (pattern ? lines.filter(({ text }) => text.search(pattern) >= 0) : lines),
+    [lines, pattern],
+  );
+  const box = useRef<HTMLDivElement>(null);
+  const isAtEnd = useRef(true);
+  useLayoutEffect(() => {
+    if (isAtEnd.current && shown.length > 0) box.current?.scrollTo(0, box.current.scrollHeight);
+  }, [shown]);
+  const onScroll = ({ currentTarget: { scrollHeight, scrollTop, clientHeight } }: { currentTarget: HTMLElement }) => {
+    isAtEnd.current = scrollHeight - scrollTop - clientHeight < END_PIXELS;
+  };
+  const rows = useMemo(
+    () => shown.map((line) => <Row key={line.number} line={line} pattern={pattern} />),
+    [shown, pattern],
+  );
+
+  const dropped = (lines[0]?.number ?? 1) - 1;
+  const nothing = { reading: "Loading…", live: "Nothing has been printed yet.", complete: "Nothing was printed." }[
+    state
+  ];
+  return (
+    <section>
+      <div class="heading">
+        <h2>
+          Log <small class="quiet">{{ reading: "reading…", live: "live", complete: "" }[state]}</small>
+        </h2>
+        <search class="controls">
+          <output class="quiet">{pattern && counted(shown.length, "line matches", "lines match")}</output>
+          <input
+            type="search"
+            aria-label="Search the log"
+            placeholder="Search"
+            maxLength={200}
+            onInput={({ currentTarget }) => setWanted(currentTarget.value)}
+          />
+        </search>
+      </div>
+      <Problem text={problem} />
+      {dropped > 0 && (
+        <p class="quiet">
+          The first {counted(dropped, "line")} are not shown or searched. For all:{" "}
+          <code>
+            berth logs {jobId} --attempt {attempt}
+          </code>
+        </p>
+      )}
+      {lines.length === 0 ? (
+        <Empty>{nothing}</Empty>
+      ) : (
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can only scroll what it can reach.
+        <div class="log" ref={box} role="log" aria-label="Log" aria-live="off" tabIndex={0} onScroll={onScroll}>
+          {rows}
+        </div>
+      )}
+    </section>
+  );
+}
+
+const Row = ({ line, pattern }: { line: Line; pattern: RegExp | undefined }) =>
+  useMemo(
+    () => (
+      <div class={line.stream} data-number={line.number}>
+        {runsOf(line, pattern).map((run) =>
+          run.isMatch ? <mark>{run.text}</mark> : <span style={styleOf(run)}>{run.text}</span>,
+        )}
+      </div>
+    ),
+    [line, pattern],
+  );
+
+function styleOf({ style: { fg, bg, decorations } }: Run) {
+  return {
+    // A terminal's colours are made for one background, so only their hue is kept.
+    color: fg && (bg ? `rgb(${fg})` : `oklch(from rgb(${fg}) var(--ink) min(c, 0.15) h)`),
+    background: bg && `rgb(${bg})`,
+    fontWeight: decorations.includes("bold") ? "bold" : undefined,
+    fontStyle: decorations.includes("italic") ? "italic" : undefined,
+    textDecoration: decorations.includes("underline") ? "underline" : undefined,
+    opacity: decorations.includes("dim") ? 0.7 : undefined,
+  };
+}

@@ -1,0 +1,53 @@
+import { render } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { useLive } from "./api.ts";
+import { FleetsPage } from "./fleets-page.tsx";
+import { JobPage } from "./job/job-page.tsx";
+import { JobsPage } from "./jobs-page.tsx";
+import { linkTo, useRoute } from "./route.ts";
+
+const once = () => undefined;
+
+function App() {
+  const { parts, query } = useRoute();
+  const [section, jobId] = parts;
+  const target = useLive<{ name: string }>("target", once).value;
+  const main = useRef<HTMLElement>(null);
+  const place = parts.join("/");
+  const first = useRef(place);
+  // As after a load, the keyboard goes on from the top of what is new.
+  useEffect(() => {
+    if (first.current !== place) main.current?.focus({ preventScroll: true });
+    first.current = place;
+    scrollTo(0, 0);
+  }, [place]);
+
+  const isFleets = section === "fleets";
+  return (
+    <>
+      <header class="top">
+        <strong>Berth</strong>
+        <nav aria-label="Sections">
+          <a href={linkTo("jobs")} aria-current={isFleets ? undefined : "page"}>
+            Jobs
+          </a>
+          <a href={linkTo("fleets")} aria-current={isFleets ? "page" : undefined}>
+            Fleets
+          </a>
+        </nav>
+        <span class="quiet">{target?.name}</span>
+      </header>
+      <main ref={main} tabIndex={-1}>
+        {isFleets ? (
+          <FleetsPage />
+        ) : jobId ? (
+          <JobPage key={jobId} id={jobId} query={query} />
+        ) : (
+          <JobsPage filter={query} />
+        )}
+      </main>
+    </>
+  );
+}
+
+render(<App />, document.body);
