@@ -13,6 +13,8 @@ const fleets = () => import("./commands/fleet.ts");
 
 const secrets = () => import("./commands/secret.ts");
 
+const examplesHelp = (...examples: string[]) =>
+  `\nExamples:\n${examples.map((example) => `  berth ${example}`).join("\n")}`;
 const repeated = (entry: string, all: string[] = []) => [...all, entry];
 const ENV_FLAG = { flag: "-e, --env <NAME[=VALUE]>", help: "set a variable" };
 const FLEET = ["<name>", "a fleet, or one of its hosts"] as const;
@@ -27,12 +29,13 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     .option("--json", "print one JSON value on stdout, and nothing else there")
     .option("--admin", "on a stack, act as an admin on jobs that are not yours")
     .configureHelp({ showGlobalOptions: true })
+    .addHelpText("after", examplesHelp("run -- echo hi", "run train.yml", "ps -a", "status train", "ui"))
     .exitOverride();
   const command = (parent: Command, name: string, description: string, ...examples: string[]) =>
     parent
       .command(name)
       .description(description)
-      .addHelpText("after", `\nExamples:\n${examples.map((example) => `  berth ${example}`).join("\n")}`);
+      .addHelpText("after", examplesHelp(...examples));
   const withJobFlags = (target: Command) => {
     for (const { flag, help } of jobFlags) target.option(flag, help);
     for (const { flag, help } of [ENV_FLAG, ...listFlags]) target.option(flag, `${help}; can be repeated`, repeated);
@@ -124,7 +127,7 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     async () => finish(await (await submitting()).schema()),
   );
 
-  const secret = berth.command("secret").description("set, list or remove secrets");
+  const secret = command(berth, "secret", "set, list or remove secrets", "secret set hf < token.txt", "secret ls");
   command(secret, "set", "store the value on stdin; it is never shown again", "secret set hf < token.txt")
     .argument("<name>", "letters, digits, _ and -")
     .showHelpAfterError("The value comes from stdin, since arguments show in the process list.")
@@ -136,7 +139,7 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     .argument("<name>")
     .action(async (name, _, self) => finish(await (await secrets()).rm(client, name, self.optsWithGlobals())));
 
-  const fleet = berth.command("fleet").description("list, drain or remove fleets and hosts");
+  const fleet = command(berth, "fleet", "list, drain or remove fleets and hosts", "fleet ls", "fleet drain lab-1");
   command(fleet, "ls", "list the hosts: their state, and what is reserved of what they have", "fleet ls").action(
     async (_, self) => finish(await (await fleets()).ls(client, self.optsWithGlobals())),
   );
@@ -175,7 +178,7 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
       finish(await (await import("./commands/ui.ts")).ui(client, env, self.optsWithGlobals())),
     );
 
-  const localMode = berth.command("local").description("start or stop local mode");
+  const localMode = command(berth, "local", "start or stop local mode", "local stop");
   command(localMode, "start", "run local mode in the foreground", "local start")
     .addOption(new Option("--on-demand").hideHelp())
     .action(async (_, self) => finish(await (await local()).start(env, self.optsWithGlobals())));
