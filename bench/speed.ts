@@ -84,7 +84,7 @@ console.log(
   }),
 );
 
-await compare("burst of 50", 3, 4000, each(50));
+await compare("burst of 50", 7, 4000, each(50));
 
 await Promise.all([berth.stop(), nomad.stop()]);
 registry.stop();

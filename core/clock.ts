@@ -31,7 +31,8 @@ export const systemClock: Clock = {
 /** Whether `work` settled within `ms`. The work itself goes on. */
 export async function settlesWithin(clock: Clock, ms: number, work: Promise<unknown>): Promise<boolean> {
   const settled = new AbortController();
-  const abort = () => settled.abort();
+  // With no reason given, it would build an exception, stack and all.
+  const abort = () => settled.abort("settled");
   work.then(abort, abort);
   await clock.sleep(ms, settled.signal);
   return settled.signal.aborted;

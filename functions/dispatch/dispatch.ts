@@ -42,7 +42,10 @@ async function queuedJobs({ jobs }: Services, { jobIds, hosts }: Hints): Promise
 
 async function round(services: Services, hints: Hints, deadline: number): Promise<"stale" | "again" | "done"> {
   const { clock } = services;
-  const [queued, { hosts, cloud }] = await Promise.all([queuedJobs(services, hints), survey(services, hints.hosts)]);
+  const queue = queuedJobs(services, hints);
+  // With no instances to end or keep warm, an empty queue leaves nothing to do.
+  if (!services.cloud && (await queue).length === 0) return "done";
+  const [queued, { hosts, cloud }] = await Promise.all([queue, survey(services, hints.hosts)]);
   if (cloud && hasCloud(services)) cloud.ledger = await freeSlots(services, cloud.ledger, hosts);
   const settled = hosts.filter((host) => host.intent === "serve" && !isBooting(host));
   if (settled.length > 0) services.measure("UnhealthyHosts", settled.filter(outOfService).length);

@@ -37,7 +37,8 @@ export class Footprint {
     const own = this.#cgroups.at(join(this.#parentPath, containerId));
     while (own && !starting.aborted && this.#shm === undefined) {
       await this.#clock.sleep(SHM_HUNT_MS, starting);
-      for (const pid of own.pids()) this.#holdShm(pid);
+      // A read that fails costs far more than a look, and most of a start goes by before there is a cgroup.
+      if (own.exists()) for (const pid of own.pids()) this.#holdShm(pid);
     }
     if (this.#shm === undefined || readdirSync(`/proc/self/fd/${this.#shm}`).length > 0) return;
     this.#shmUnusedAt = fstatSync(this.#shm).mtimeMs;
@@ -85,7 +86,8 @@ export class Footprint {
     if (this.#shm !== undefined) return;
     try {
       // Until the process has moved into the container's root, this path leads to the host's.
-      if (statSync(`/proc/${pid}/root/.dockerenv`).dev === statSync("/").dev) return;
+      const mark = statSync(`/proc/${pid}/root/.dockerenv`, { throwIfNoEntry: false });
+      if (!mark || mark.dev === statSync("/").dev) return;
       const descriptor = openSync(`/proc/${pid}/root/dev/shm`, "r");
       if (fstatSync(descriptor).dev !== statSync("/dev/shm").dev) this.#shm = descriptor;
       else closeSync(descriptor);

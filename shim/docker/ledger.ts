@@ -1,5 +1,6 @@
 // The images that Berth brought to this host. They are the only ones that it may ever remove.
 import { join } from "node:path";
+import pLimit from "p-limit";
 import * as z from "zod";
 import { readIfThere } from "../host/files.ts";
 import type { StateFolder } from "../host/state-folder.ts";
@@ -21,6 +22,7 @@ const ledgerFile = z.object({ format: z.literal(1), images: z.array(entry) });
 export class Ledger {
   readonly #folder: StateFolder;
   readonly #file: string;
+  readonly #inTurn = pLimit(1);
   #entries: LedgerEntry[] = [];
 
   constructor(folder: StateFolder) {
@@ -56,8 +58,8 @@ export class Ledger {
 
   async #save(images: LedgerEntry[]): Promise<void> {
     this.#entries = images;
-    await this.#folder
-      .save(this.#file, { format: 1, images })
-      .catch((error) => console.error("Could not save the ledger:", error));
+    await this.#inTurn(() => this.#folder.save(this.#file, { format: 1, images })).catch((error) =>
+      console.error("Could not save the ledger:", error),
+    );
   }
 }

@@ -4,9 +4,8 @@
 //   tombstones/ID  an attempt that has been forgotten, and must never start
 //   ballast/       space and inodes that are given up, a piece at a time, when the disk is full
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { open } from "node:fs/promises";
+import { open, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { codeOf } from "../../core/errors.ts";
 import type { DiskSpace } from "../../core/evidence.ts";
 import { KiB } from "../../core/units.ts";
@@ -42,14 +41,17 @@ export class StateFolder {
     return readIfThere(file);
   }
 
-  /** Replaces a file whole. With `durable` it also survives a loss of power. */
+  /** Replaces a file whole, for one caller at a time. With `durable` it also survives a loss of power. */
   async save(file: string, content: unknown, durable = false): Promise<void> {
-    const text = JSON.stringify(content);
+    const [text, draft] = [JSON.stringify(content), `${file}.draft`];
     for (;;) {
       try {
         mkdirSync(dirname(file), { recursive: true });
-        await writeFileAtomic(file, text, { mode: 0o600, fsync: durable });
-        if (durable) await syncFolder(dirname(file));
+        // Not write-file-atomic: it takes a short write, as on a full disk, for a whole one.
+        await writeFile(draft, text, { mode: 0o600 });
+        if (durable) await syncToDisk(draft);
+        await rename(draft, file);
+        if (durable) await syncToDisk(dirname(file));
         return;
       } catch (error) {
         if (!isNoSpace(error) || !this.dropBallast()) throw error;
@@ -101,7 +103,7 @@ export class StateFolder {
   }
 }
 
-async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path, "r");
-  await folder.sync().finally(() => folder.close());
+async function syncToDisk(path: string): Promise<void> {
+  const handle = await open(path, "r");
+  await handle.sync().finally(() => handle.close());
 }
