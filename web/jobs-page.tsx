@@ -69,6 +69,9 @@ function Filters({ list, filter, change }: { list: LiveJobList; filter: JobFilte
           </select>
         </label>
       ))}
+      {list.older === "loading" && (
+        <output class="quiet">Reading older jobs: {list.total.toLocaleString("en")} so far…</output>
+      )}
     </search>
   );
 }
