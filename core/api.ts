@@ -7,7 +7,7 @@ import { verdict } from "./verdict.ts";
 export const jobPage = z.object({ jobs: z.array(jobView), next: z.string().nullable() });
 export type JobPage = z.infer<typeof jobPage>;
 
-export const logChunk = z.discriminatedUnion("stream", [
+const logChunk = z.discriminatedUnion("stream", [
   /** `data` is base64. */
   z.object({ stream: z.enum(["stdout", "stderr"]), data: z.string() }),
   /** Output is missing here: `droppedBytes` of it, or an unknown amount if that is zero. */

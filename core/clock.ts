@@ -37,3 +37,16 @@ export async function settlesWithin(clock: Clock, ms: number, work: Promise<unkn
   await clock.sleep(ms, settled.signal);
   return settled.signal.aborted;
 }
+
+/** Runs `action` at most once every `ms`, and always after the last call. */
+export function throttled(clock: Clock, ms: number, action: () => void): () => void {
+  let pending = false;
+  return () => {
+    if (pending) return;
+    pending = true;
+    void clock.sleep(ms).then(() => {
+      pending = false;
+      action();
+    });
+  };
+}

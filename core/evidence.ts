@@ -3,15 +3,7 @@ import * as z from "zod";
 import { output } from "./archive.ts";
 import { NO_PYTHON } from "./script.ts";
 
-export const pullCauses = [
-  "not_found",
-  "denied",
-  "platform",
-  "no_space",
-  "rate_limited",
-  "stalled",
-  "registry",
-] as const;
+const pullCauses = ["not_found", "denied", "platform", "no_space", "rate_limited", "stalled", "registry"] as const;
 export type PullCause = (typeof pullCauses)[number];
 
 /** Something that kept the command from starting, or from being seen to its end. */

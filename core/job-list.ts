@@ -6,7 +6,7 @@ export const ROWS_A_PAGE = 50;
 export const facets = ["state", "reason", "owner"] as const;
 export type Facet = (typeof facets)[number];
 
-export interface JobRow extends Pick<JobView, "id" | "name" | "owner" | "state" | "submittedAt" | "finishedAt"> {
+export interface JobRow extends Pick<JobView, "id" | "name" | "owner" | "state" | "submittedAt"> {
   reason: string | undefined;
   /** The verdict's message, or what the job waits for. */
   message: string | undefined;
@@ -25,29 +25,10 @@ export interface JobList {
   choices: Record<Facet, [value: string, count: number][]>;
 }
 
-export function rowOf({
-  id,
-  name,
-  owner,
-  state,
-  submittedAt,
-  finishedAt,
-  verdict,
-  waiting,
-  attempts,
-}: JobView): JobRow {
-  const host = waiting ? undefined : attempts.at(-1)?.host;
-  return {
-    id,
-    name,
-    owner,
-    state,
-    submittedAt,
-    finishedAt,
-    host,
-    reason: verdict?.reason,
-    message: (verdict ?? waiting)?.message,
-  };
+export function rowOf(job: JobView): JobRow {
+  const { id, name, owner, state, submittedAt, verdict, waiting } = job;
+  const host = waiting ? undefined : job.attempts.at(-1)?.host;
+  return { id, name, owner, state, submittedAt, host, reason: verdict?.reason, message: (verdict ?? waiting)?.message };
 }
 
 export function listOf(all: JobRow[], filter: JobFilter): JobList {

@@ -115,7 +115,7 @@ export type Health = z.infer<typeof health>;
 
 export const LEFTOVER = "it is still ending a job that has been closed";
 
-export const pullAuth = registryAuth.extend({
+const pullAuth = registryAuth.extend({
   /** A token to exchange, in place of the password. */
   identitytoken: z.string().optional(),
   /** Every job of this control plane's has it, so what it pulls need not be kept from any. */

@@ -15,7 +15,7 @@ export type Step = (typeof steps)[number];
 export const parkSeconds: Record<Step, number> = { AwaitHost: 300, Pull: 300, Create: 300, Run: 6 * 3600 };
 
 /** An execution's input. Its history is widely readable, so it holds ids only. */
-export const executionInput = z.object({ attemptId: z.string(), generation: z.number() });
+const executionInput = z.object({ attemptId: z.string(), generation: z.number() });
 export type ExecutionInput = z.infer<typeof executionInput>;
 
 export const executionName = ({ attemptId, generation }: ExecutionInput): string => `${attemptId}-g${generation}`;

@@ -2,13 +2,13 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { ClassicLevel } from "classic-level";
-import writeFileAtomic from "write-file-atomic";
 import { systemClock as clock } from "../core/clock.ts";
 import { codeOf } from "../core/errors.ts";
 import { LOCAL_FLEET, newHost } from "../core/host.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { checkHost } from "../functions/hosts/check.ts";
 import type { Services } from "../functions/services.ts";
+import { replaceFile } from "../transfer/replace-file.ts";
 import { trimBallast } from "./ballast.ts";
 import { BlobFiles } from "./blob-files.ts";
 import { openDatabase, repairIndexes } from "./database.ts";
@@ -72,7 +72,7 @@ export async function runControlPlane({
   };
   const url = await serveApi(services, { blobs, token, onRequest, stop: () => stop.abort() });
   const endpoint: Endpoint = { url, token, pid: process.pid, onDemand, dockerHost: env.DOCKER_HOST };
-  await writeFileAtomic(home.endpoint, JSON.stringify({ format: 1, ...endpoint }), { mode: 0o600, fsync: false });
+  await replaceFile(home.endpoint, JSON.stringify({ format: 1, ...endpoint }));
   onReady(endpoint);
 
   const idleMs = Number(env.BERTH_IDLE_SECONDS) * SECOND || IDLE_MS;

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { codeOf } from "../core/errors.ts";
 import type { SecretStore } from "../functions/services.ts";
+import { replaceFile } from "../transfer/replace-file.ts";
 
 /** Parameter Store for local mode: files that only their user can read. */
 export function secretFiles(folder: string): SecretStore {
@@ -24,7 +24,7 @@ export function secretFiles(folder: string): SecretStore {
       }),
     async put(path, value) {
       await mkdir(folder, { recursive: true, mode: 0o700 });
-      await writeFileAtomic(fileOf(path), value, { mode: 0o600 });
+      await replaceFile(fileOf(path), value, true);
     },
     delete: (path) => rm(fileOf(path), { force: true }),
   };

@@ -33,6 +33,7 @@ export async function exec(
   const size = () => ({ rows: stdout.rows, columns: stdout.columns });
   const terminal = stdin.isTTY && stdout.isTTY && !json ? { ...size(), name: env.TERM ?? "xterm" } : undefined;
   const tunnel = await Tunnel.open(client, job.id, env).catch((error) => {
+    if (error instanceof Failure && error.status === 403) throw error;
     throw new Failure(
       `Cannot enter ${job.name}: ${messageOf(error).replace(/\.$/, "")}. Its log needs no such route: berth logs -f ${job.id}`,
     );

@@ -1,10 +1,10 @@
 import "../quiet-sdk.ts";
 import { mkdirSync, rmSync } from "node:fs";
-import writeFileAtomic from "write-file-atomic";
 import { messageOf } from "../../core/errors.ts";
 import { API_OUTPUT_DESCRIPTION } from "../../core/stack-environment.ts";
 import { bounded } from "../../functions/aws/timeouts.ts";
 import { homeIn } from "../../local/home.ts";
+import { replaceFile } from "../../transfer/replace-file.ts";
 import { usageError } from "../failure.ts";
 import { printJson, write } from "../render/text.ts";
 import { readTarget, type Target } from "../target.ts";
@@ -21,7 +21,7 @@ export async function use(name: string | undefined, env: NodeJS.ProcessEnv, opti
   else if (name !== undefined) {
     const found = await findStack(name, options);
     mkdirSync(home.folder, { recursive: true, mode: 0o700 });
-    await writeFileAtomic(home.target, JSON.stringify(found));
+    await replaceFile(home.target, JSON.stringify(found), true);
   }
   const { stack = "local", region, url, profile } = readTarget(env) ?? {};
   const text = url

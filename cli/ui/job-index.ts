@@ -10,7 +10,7 @@ import type { Client } from "../client.ts";
 import { Failure } from "../failure.ts";
 
 /** How far back the list goes. */
-export const OLDEST_ROWS = 20_000;
+const OLDEST_ROWS = 20_000;
 /** Enough to reach past any job that the API's index showed late. */
 const NEWEST_ROWS = 20;
 const FRESH_MS = SECOND / 2;

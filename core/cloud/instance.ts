@@ -25,7 +25,7 @@ export const offer = z.object({
 export type Offer = z.infer<typeof offer>;
 
 /** All that RunInstances is told. A repeat must say the very same, or EC2 refuses it. */
-export const launchRequest = z.object({
+const launchRequest = z.object({
   clientToken: z.string(),
   type: z.string(),
   subnetId: z.string(),

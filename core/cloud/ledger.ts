@@ -53,7 +53,7 @@ export const emptyLedger = (): Ledger => ({
 
 /** A name is never used again, so nothing that is late can mistake one host for another. */
 export const slotName = (fleet: string, unique: string): string => `${fleet}-${unique}`;
-export const fleetOfSlot = (name: string): string => name.slice(0, name.lastIndexOf("-"));
+const fleetOfSlot = (name: string): string => name.slice(0, name.lastIndexOf("-"));
 
 export function slotsLeft({ slots }: Ledger, { name, nodes }: CloudFleet, maxInstances: number) {
   const taken = Object.keys(slots);

@@ -25,7 +25,7 @@ export interface Launch {
 
 export const wishOf = (job: Job): Wish => ({ resources: requestOf(job), instance: job.spec.instance });
 
-export const fleetsFor = ({ spec }: Job, { fleets }: Cloud): CloudFleet[] =>
+const fleetsFor = ({ spec }: Job, { fleets }: Cloud): CloudFleet[] =>
   fleets.filter(({ name }) => spec.fleets.length === 0 || spec.fleets.includes(name));
 
 /** One pass's view of what can be launched. It counts each launch that it plans as a slot that is taken. */

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { durationOrOff, oneOrMany, text } from "./values.ts";
 
-export const spotPolicies = ["on-demand", "spot", "auto"] as const;
+const spotPolicies = ["on-demand", "spot", "auto"] as const;
 
 export const instanceChoice = z.object({
   spotPolicy: z.enum(spotPolicies).optional(),

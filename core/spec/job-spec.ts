@@ -6,7 +6,6 @@ import { growth, retryPolicy } from "./recovery.ts";
 import { resources } from "./resources.ts";
 
 export const registryAuth = z.object({ username: z.string(), password: z.string() });
-export type RegistryAuth = z.infer<typeof registryAuth>;
 
 /** A job file with its defaults filled in and its units resolved. */
 export const jobSpec = z.object({

@@ -66,6 +66,7 @@ export function createApi(services: Services, identify: (context: Context) => Ca
   api.post("/v1/offers", async (context) => {
     const spec = parseJob(await jsonBody(context));
     if (!spec.ok) throw invalidBody(spec.problems);
+    requireRole(services, spec.value);
     return context.json(await offersFor(services, spec.value));
   });
 

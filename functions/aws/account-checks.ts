@@ -38,8 +38,9 @@ export function accountChecks(environment: NodeJS.ProcessEnv): () => Promise<Che
       (await quotas.send(new GetServiceQuotaCommand({ ServiceCode: "ec2", QuotaCode }))).Quota?.Value ?? 0;
     const [onDemand = 0, spot = 0] = await Promise.all(codes.map(read));
     const message = `${counted(onDemand, "vCPU")} on demand, and ${counted(spot, "vCPU")} on spot.`;
-    if (onDemand >= enough) return { name, status: "ok", message };
-    const hint = `To have more: aws service-quotas request-service-quota-increase --service-code ec2 --quota-code ${codes[0]} --desired-value 64`;
+    const short = codes.find((_, index) => (index === 0 ? onDemand : spot) < enough);
+    if (!short) return { name, status: "ok", message };
+    const hint = `To have more: aws service-quotas request-service-quota-increase --service-code ec2 --quota-code ${short} --desired-value 64`;
     return { name, status: "warning", message, hint };
   };
 

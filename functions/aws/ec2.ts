@@ -24,7 +24,7 @@ export interface Ec2Clients {
   ssm: SSMClient;
 }
 
-export function runInstancesInput({
+function runInstancesInput({
   clientToken,
   type,
   subnetId,

@@ -2,6 +2,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { type Instance, type LaunchRequest, tagKeys } from "../../core/cloud/instance.ts";
 import type { Ledger } from "../../core/cloud/ledger.ts";
+import { describeOffer } from "../../core/cloud/offer-name.ts";
 import type { Launch } from "../../core/cloud/scaling.ts";
 import { INSTANCE_USER, userData } from "../../core/cloud/user-data.ts";
 import { type Host, newHost } from "../../core/host.ts";
@@ -12,6 +13,9 @@ import type { CloudyServices } from "../services.ts";
 
 export type InstanceHost = Host & { instance: Instance };
 export const isInstance = (host: Host | undefined): host is InstanceHost => !!host?.instance;
+
+export const subjectOf = ({ instance }: InstanceHost) =>
+  describeOffer(instance) + (instance.id ? ` (${instance.id})` : "");
 
 export function claimed(
   { cloud: { settings }, clock }: CloudyServices,

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { withInstance } from "../../core/host.ts";
 import { isInstance } from "../cloud/claim.ts";
-import { avoidPool } from "../cloud/tend.ts";
+import { avoidPool } from "../cloud/ending.ts";
 import type { CloudyServices } from "../services.ts";
 
 const ec2Event = z.object({

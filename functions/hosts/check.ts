@@ -2,7 +2,8 @@
 import { type Host, isIdle, isLeaving, isLost, isShunned, withFailedDial } from "../../core/host.ts";
 import { findAttempt, jobIdOf } from "../../core/job.ts";
 import { isInstance } from "../cloud/claim.ts";
-import { afterDialling, beforeDialling, evacuate, hasVanished } from "../cloud/tend.ts";
+import { evacuate, hasVanished } from "../cloud/ending.ts";
+import { afterDialling, beforeDialling } from "../cloud/tend.ts";
 import { inParallel } from "../in-parallel.ts";
 import { hasCloud, type Services, Unreachable } from "../services.ts";
 import { abandon, type Loss } from "./abandon.ts";

@@ -5,16 +5,14 @@
 // An order is written down before it is acknowledged, and moves the attempt only from the step just before it. So
 // orders can repeat, and a new shim can carry on from the file. Any step can go straight to `ended`.
 import { join } from "node:path";
-import { settlesWithin } from "../../core/clock.ts";
+import { settlesWithin, throttled } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Evidence, Fault, Interruption } from "../../core/evidence.ts";
 import { recordLimits } from "../../core/limits.ts";
-import type { Plan, PullAuth, PullProgress, Report } from "../../core/protocol.ts";
-import { pullBackoff } from "../../core/pull-errors.ts";
+import type { Plan, PullAuth, Report } from "../../core/protocol.ts";
 import { hiding } from "../../core/secrets.ts";
 import { collectOutputs, placeInputs, type Shipment } from "../cargo/cargo.ts";
 import type { Errands } from "../cargo/errands.ts";
-import { tooFull } from "../host/disk.ts";
 import type { DiskWatch } from "../host/disk-watch.ts";
 import { isNoSpace } from "../host/state-folder.ts";
 import { Faulted, NeverStarted, type Runtime, type Sandbox, type SecretEnv } from "../sandbox.ts";
@@ -22,6 +20,7 @@ import { timing } from "../timing.ts";
 import { DiskWitness } from "./disk-witness.ts";
 import { type AttemptState, Journal, type JournalContext } from "./journal.ts";
 import { AttemptLog } from "./log.ts";
+import { tryPull } from "./pull-step.ts";
 import { supervise } from "./supervisor.ts";
 
 export interface AttemptContext extends JournalContext {
@@ -68,7 +67,7 @@ export class Attempt {
     this.#context = context;
     this.#state = state;
     this.#journal = new Journal(id, state, context);
-    const announceLog = this.#throttled(timing.logFlushMs, () => {
+    const announceLog = throttled(context.clock, timing.logFlushMs, () => {
       this.#logSeq = context.announce(this.log.isDue ? "output" : "quiet");
     });
     this.log = new AttemptLog(join(folder, "log"), context.folder, context.clock, announceLog);
@@ -199,37 +198,10 @@ export class Attempt {
       });
   }
 
-  async #pull({ plan, sandbox }: Workload, auth: PullAuth | undefined): Promise<Advance> {
-    const { pull, evidence } = this.#state;
-    // The ballast is for ending attempts, not for beginning them.
-    const ownDisk = this.#context.folder.space();
-    const shortage = tooFull(ownDisk);
-    if (shortage) {
-      evidence.disk.before = ownDisk;
-      throw new Faulted({ kind: "no_space", detail: shortage });
-    }
-    const publish = this.#throttled(timing.progressMs, () => void this.#journal.publish());
-    const onProgress = (progress: PullProgress) => {
-      pull.progress = progress;
-      evidence.disk.imageBytes = progress.totalBytes;
-      publish();
-    };
-    const note = (message: string) => {
-      this.#journal.note("pull", message);
-      publish();
-    };
-    try {
-      await sandbox.pull({ auth, signal: this.#interrupted.signal, onProgress, note });
-      if (plan.image) this.#journal.note("pulled", `${plan.image} is on the host.`);
-      return { step: "pulled" };
-    } catch (error) {
-      if (!(error instanceof Faulted) || error.fault.kind !== "pull") throw error;
-      const tries = pull.failures + 1;
-      const retryInSeconds = pullBackoff(error.fault.cause, tries);
-      if (retryInSeconds === undefined) throw new Faulted({ ...error.fault, tries });
-      this.#journal.note("pull_retry", `Try ${tries} failed, and the next is in ${retryInSeconds} s: ${error.message}`);
-      return { pull: { failures: tries, retryInSeconds } };
-    }
+  async #pull(workload: Workload, auth: PullAuth | undefined): Promise<Advance> {
+    const { signal } = this.#interrupted;
+    const pull = await tryPull({ ...this.#context, ...workload, journal: this.#journal, auth, signal });
+    return pull ? { pull } : { step: "pulled" };
   }
 
   async #create(workload: Workload): Promise<Advance> {
@@ -244,7 +216,7 @@ export class Attempt {
 
   #shipment({ plan, sandbox: { workspace } }: Workload, signal: AbortSignal): Shipment {
     const { errands, clock } = this.#context;
-    const onProgress = this.#throttled(timing.transferProgressMs, () => void this.#journal.publish());
+    const onProgress = throttled(clock, timing.transferProgressMs, () => void this.#journal.publish());
     return { attemptId: this.#id, plan, workspace, journal: this.#journal, errands, clock, signal, onProgress };
   }
 
@@ -305,18 +277,5 @@ export class Attempt {
       if (this.#state.dead || tries === 0) await this.#journal.publish();
       if (!this.#state.dead) await clock.sleep(timing.tendMs);
     }
-  }
-
-  /** Runs `action` at most once every `ms`, and always after the last call. */
-  #throttled(ms: number, action: () => void): () => void {
-    let pending = false;
-    return () => {
-      if (pending) return;
-      pending = true;
-      void this.#context.clock.sleep(ms).then(() => {
-        pending = false;
-        action();
-      });
-    };
   }
 }

@@ -5,7 +5,7 @@ import type { Architecture } from "../../core/spec/resources.ts";
 import { diskSpace } from "../host/disk.ts";
 import type { Engine } from "./engine.ts";
 
-export const engineInfo = z.object({
+const engineInfo = z.object({
   NCPU: z.number(),
   MemTotal: z.number(),
   Architecture: z.string(),

@@ -4,11 +4,11 @@
 //   tombstones/ID  an attempt that has been forgotten, and must never start
 //   ballast/       space and inodes that are given up, a piece at a time, when the disk is full
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { open, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../../core/errors.ts";
 import type { DiskSpace } from "../../core/evidence.ts";
 import { KiB } from "../../core/units.ts";
+import { replaceFile } from "../../transfer/replace-file.ts";
 import { timing } from "../timing.ts";
 import { diskSpace, tooFull } from "./disk.ts";
 import { readIfThere } from "./files.ts";
@@ -41,18 +41,13 @@ export class StateFolder {
     return readIfThere(file);
   }
 
-  /** Replaces a file whole, for one caller at a time. With `durable` it also survives a loss of power. */
+  /** As `replaceFile`, spending ballast if it must. */
   async save(file: string, content: unknown, durable = false): Promise<void> {
-    const [text, draft] = [JSON.stringify(content), `${file}.draft`];
+    const text = JSON.stringify(content);
     for (;;) {
       try {
         mkdirSync(dirname(file), { recursive: true });
-        // Not write-file-atomic: it takes a short write, as on a full disk, for a whole one.
-        await writeFile(draft, text, { mode: 0o600 });
-        if (durable) await syncToDisk(draft);
-        await rename(draft, file);
-        if (durable) await syncToDisk(dirname(file));
-        return;
+        return await replaceFile(file, text, durable);
       } catch (error) {
         if (!isNoSpace(error) || !this.dropBallast()) throw error;
       }
@@ -101,9 +96,4 @@ export class StateFolder {
     const folder = join(this.path, name);
     return existsSync(folder) ? readdirSync(folder) : [];
   }
-}
-
-async function syncToDisk(path: string): Promise<void> {
-  const handle = await open(path, "r");
-  await handle.sync().finally(() => handle.close());
 }

@@ -72,7 +72,7 @@ function kibibytes(file: string, name: string): number | undefined {
 }
 
 /** For systems with no /proc. */
-export function inProcessGroup(leader: number): JobProcess[] {
+function inProcessGroup(leader: number): JobProcess[] {
   return execFileSync("ps", ["-A", "-o", "pid=,pgid=,rss=,stat=,time="], { encoding: "utf8" })
     .split("\n")
     .flatMap((line) => {

@@ -97,6 +97,7 @@ it("lets an admin manage fleets and secrets, and a stranger do nothing", async (
     stderr: expect.stringContaining("UserPolicyArn"),
   });
   expect((await submit("alice", { role: "nope" })).detail).toContain("has no jobRoles");
+  expect((await stack.request("POST", "/v1/offers", { commands: "true", role: "nope" })).status).toBe(400);
 });
 
 it("has doctor check credentials, a dry run, the quotas and spot's role", async () => {

@@ -181,6 +181,8 @@ describeInBed("the stack, with an SSH fleet", () => {
     const commands = ["echo before", "until [ -f /go ]; do sleep 0.1; done", "echo after"];
     const running = alice.spawn(["run", alice.file({ name: "long", image: bed.image, commands })]);
     await until(() => running.output().stdout);
+    const refused = await (await stack.user("bob")).cli("exec", "long", "--", "true");
+    expect([refused.code, refused.stderr]).toEqual([2, expect.stringContaining("belongs to")]);
     const first = host.shimPid;
     appendFileSync(join(host.shimFolder, "shim.cjs"), "\n// As an older release would differ.");
     const shimPid = await stack.sweepUntil(

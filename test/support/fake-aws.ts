@@ -29,7 +29,9 @@ export class FakeAws {
   static async start() {
     const aws = new FakeAws();
     aws.#addParameterStore();
-    aws.operations.GetServiceQuota = ({ QuotaCode }) => ({ Quota: { Value: QuotaCode === "L-1216C47A" ? 32 : 0 } });
+    aws.operations.GetServiceQuota = ({ QuotaCode }) => ({
+      Quota: { Value: ["L-1216C47A", "L-34B43A08", "L-DB2E81BA"].includes(QuotaCode) ? 32 : 0 },
+    });
     aws.operations.GetProducts = (query) => aws.ec2.products(query);
     aws.dynamo = dynalite({ createTableMs: 0 });
     aws.server = createServer((request, response) => aws.#serve(request, response));
