@@ -1,5 +1,12 @@
 // Scale and cost, counted in the simulator and priced at AWS's list prices. Run with: npm run bench:scale
-import { callsBeforeStart, cleanJob, idleStack, loggingJob, readsWith } from "../test/simulation/costs.ts";
+import {
+  callsBeforeStart,
+  cleanJob,
+  idleStack,
+  jobWithLaunch,
+  loggingJob,
+  readsWith,
+} from "../test/simulation/costs.ts";
 import { dollarsFor, STANDING_DOLLARS } from "../test/simulation/prices.ts";
 import { burst } from "../test/simulation/scale.ts";
 
@@ -11,6 +18,10 @@ show("from submit to start", { sequentialCalls: await callsBeforeStart() });
 
 const clean = await cleanJob();
 show("a clean job", { transitions: clean.transitions, dollars: dollarsFor(clean) });
+
+const launched = await jobWithLaunch();
+const { "metric hours": metricHours, ...withoutMetrics } = launched.used;
+show("a job with a launch of its own", { seconds: launched.seconds, dollars: dollarsFor(withoutMetrics), metricHours });
 
 const idleHourly = dollarsFor(await idleStack(IDLE_HOURS)) / IDLE_HOURS;
 const monthly = { sweeps: idleHourly * MONTH_HOURS, ...STANDING_DOLLARS };

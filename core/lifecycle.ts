@@ -83,6 +83,9 @@ export function withdrawn(job: Job, attemptId: string, now: number): Job {
   return requeued({ ...job, attempts: job.attempts.slice(0, -1) }, FOR_DISPATCH, now, now);
 }
 
+/** From here on the shim may have been told to pull, so the placement can no longer be withdrawn. */
+export const committed = (job: Job): Job => (job.state === "provisioning" ? { ...job, state: "pulling" } : job);
+
 export function stopRequested(job: Job, now: number): Job {
   if (job.verdict || job.stopRequestedAt) return job;
   const asked = { ...job, stopRequestedAt: isoTime(now) };

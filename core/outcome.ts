@@ -16,15 +16,17 @@ export function outcomeOf(attempt: Attempt, step: Step, pullFailures: number): O
   return undefined;
 }
 
-export function parked(job: Job, attempt: Attempt, step: Step, token: string, now: number): Job {
-  const execution = {
-    generation: attempt.execution.generation,
-    dueAt: now + parkSeconds[step] * SECOND + patience.betweenStepsMs,
-    parked: { step, token, pullFailures: attempt.pull.failures },
-  };
-  const next = withAttempt(job, { ...attempt, execution });
-  // From here on the shim may have been told to pull, so the placement can no longer be withdrawn.
-  return job.state === "provisioning" ? { ...next, state: "pulling" } : next;
+export function parked(
+  job: Job,
+  attempt: Attempt,
+  waiter: NonNullable<Attempt["execution"]["parked"]>,
+  now: number,
+): Job {
+  const dueAt = now + parkSeconds[waiter.step] * SECOND + patience.betweenStepsMs;
+  return withAttempt(job, {
+    ...attempt,
+    execution: { generation: attempt.execution.generation, dueAt, parked: waiter },
+  });
 }
 
 export interface Answer {

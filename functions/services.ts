@@ -104,8 +104,6 @@ export interface Executions {
 export interface Link {
   /** Identifies the shim that `install` installs. */
   shimBuild: string;
-  /** Every host is being asked for its news all the time, so none need be waited for. */
-  isPolled?: boolean;
   call<M extends Method>(host: Host, method: M, params: Params<M>): Promise<Result<M>>;
   /** Logs in, sends nothing, and returns the key that each hop showed. */
   meet(host: Host): Promise<string[]>;

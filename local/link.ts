@@ -63,7 +63,6 @@ export function localLink(options: LocalLinkOptions): LocalLink {
 
   return {
     ...tasks,
-    isPolled: true,
     async call(host, method, params) {
       if (closed) throw new Unreachable("local mode is stopping", "ours");
       return (await (connections.get(keyOf(host)) ?? connect(host))).call(method, params);

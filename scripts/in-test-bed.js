@@ -1,7 +1,7 @@
 // Runs a command inside the test bed: new network, mount and pid namespaces, so that no packet can leave and every
 // process and mount ends with the command. Without the means to make one, the command runs as it is, and is told why.
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, readdirSync, rmdirSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { offlineEnv } from "./offline-env.js";
@@ -54,6 +54,14 @@ const [program, ...args] = noBed
   ? command
   : ["unshare", ...NAMESPACES, "tini", "--", "sh", "-c", enter, "sh", ...command];
 const bedEnv = noBed ? { BERTH_NO_BED: noBed } : { BERTH_BED_CGROUP: `/${cgroup}` };
+
+// On cgroup v2 a controller reaches a cgroup only if each one above has passed it down.
+if (!noBed && existsSync("/sys/fs/cgroup/cgroup.controllers")) {
+  for (const folder of ["/sys/fs/cgroup", join("/sys/fs/cgroup", cgroup)]) {
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, "cgroup.subtree_control"), "+memory +cpu +pids");
+  }
+}
 
 process.on("SIGINT", () => {});
 process.exitCode =

@@ -157,10 +157,13 @@ export class Shim {
     else if (cursor === this.#seq) await clock.sleep(waitMs, this.#news.signal);
     const since = cursor > this.#seq ? 0 : cursor;
     const changed = [...this.#attempts.values()].filter((attempt) => attempt.changedSince(since));
+    // What an order's answer is about to bring would only be recorded twice.
+    const isOwed = ({ attemptId, stage, log }: Report) =>
+      since === 0 || !this.#isCarried(attemptId) || stage === "ended" || log.from < log.to;
     return {
       cursor: this.#seq,
       health: this.#monitor.health(),
-      reports: changed.map((attempt) => attempt.report()),
+      reports: changed.map((attempt) => attempt.report()).filter(isOwed),
       hasErrands: this.#context.errands.any,
     };
   }
@@ -173,9 +176,13 @@ export class Shim {
     return ++this.#seq;
   }
 
+  #isCarried(attemptId: string): boolean {
+    return [...this.#waiting].some((order) => order.attemptId === attemptId);
+  }
+
   #add(attemptId: string, state: AttemptState): Attempt {
-    const isCarried = () => [...this.#waiting].some((order) => order.attemptId === attemptId);
-    const announce = (about: News = "state") => this.#announce(about === "state" && isCarried() ? "quiet" : about);
+    const announce = (about: News = "state") =>
+      this.#announce(about === "state" && this.#isCarried(attemptId) ? "quiet" : about);
     const attempt = new Attempt(attemptId, state, { ...this.#context, announce });
     this.#attempts.set(attemptId, attempt);
     return attempt;

@@ -4,10 +4,12 @@ import { join } from "node:path";
 import open from "open";
 import { homeIn } from "../../local/home.ts";
 import type { Client } from "../client.ts";
-import { printJson, write } from "../render/text.ts";
+import { plain, printJson, write } from "../render/text.ts";
 import { readTarget } from "../target.ts";
 import { pageRoutes } from "../ui/routes.ts";
 import { servePage } from "../ui/server.ts";
+
+const say = (message: string) => void process.stderr.write(`berth: ${plain(message)}\n`);
 
 export async function ui(
   client: Client,
@@ -16,10 +18,10 @@ export async function ui(
 ): Promise<number> {
   const target = readTarget(env);
   const name = target ? `${target.stack}, ${target.region}` : "local mode";
-  const url = await servePage(pageRoutes(client.impatient(), name), options.port ?? 0);
+  const url = await servePage(pageRoutes(client.impatient(), name, say), options.port ?? 0);
   const stopped = Promise.race(["SIGINT", "SIGTERM", "SIGHUP"].map((signal) => once(process, signal)));
   await (options.json ? printJson({ url }) : write(process.stdout, `${url}\n`));
-  await write(process.stderr, `berth: That is the page for ${name}. Keep the address to yourself. Ctrl-C stops it.\n`);
+  say(`That is the page for ${name}. Keep the address to yourself. Ctrl-C stops it.`);
   if (options.open) await openPrivately(url, homeIn(env).folder);
   await stopped;
   return process.exit(0);
@@ -34,6 +36,6 @@ async function openPrivately(url: string, folder: string): Promise<void> {
     process.on("exit", () => rmSync(file, { force: true }));
     await open(file);
   } catch {
-    await write(process.stderr, "berth: No browser could be opened, so open the address yourself.\n");
+    say("No browser could be opened, so open the address yourself.");
   }
 }

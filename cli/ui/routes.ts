@@ -1,8 +1,11 @@
 // What the page may ask for. It can read, and stop a job; nothing else of the API is passed on.
 import { posix } from "node:path";
-import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import type { HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
 import type { LogPage } from "../../core/api.ts";
+import { codeOf, messageOf } from "../../core/errors.ts";
 import { chunkOf } from "../../core/log-frames.ts";
 import { queries } from "../../core/routes.ts";
 import { outputName } from "../../core/spec/paths.ts";
@@ -12,9 +15,11 @@ import type { Client } from "../client.ts";
 import { entriesOf } from "../files/download.ts";
 import { JobIndex } from "./job-index.ts";
 
-export function pageRoutes(client: Client, target: string): Hono {
+export type PageRoutes = Hono<{ Bindings: HttpBindings }>;
+
+export function pageRoutes(client: Client, target: string, warn: (message: string) => void): PageRoutes {
   const index = new JobIndex(client);
-  return new Hono()
+  return new Hono<{ Bindings: HttpBindings }>()
     .get("/target", (context) => context.json({ name: target }))
     .get("/fleets", async (context) => context.json(await client.fleets()))
     .get("/jobs", async (context) => context.json(await index.list(context.req.query())))
@@ -25,16 +30,22 @@ export function pageRoutes(client: Client, target: string): Hono {
       const { frames, ...rest } = await client.logs(context.req.param("job"), attempt, cursor);
       return context.json<LogPage>({ chunks: frames.map(chunkOf), ...rest });
     })
-    .get("/jobs/:job/output", async ({ req, body }) => {
+    .get("/jobs/:job/output", async (context) => {
+      const { req, env } = context;
       const { attempt } = parseQuery(queries.outputs, req.query());
       const output = (await client.outputs(req.param("job"), attempt)).find(({ path }) => path === req.query("path"));
       if (!output) throw new Refusal(404, "The job has no such output.");
       const name = posix.basename(outputName(output.path)).replace(/^\.$/, "output");
-      const tar = writeTar(under(name, entriesOf(client, req.param("job"), output)));
-      return body(Readable.toWeb(Readable.from(tar, { objectMode: false })), 200, {
-        "content-type": "application/x-tar",
-        "content-disposition": `attachment; filename="${name.replace(/[^\w.-]/g, "_")}.tar"`,
-      });
+      env.outgoing.setHeader("content-disposition", `attachment; filename="${name.replace(/[^\w.-]/g, "_")}.tar"`);
+      env.outgoing.setHeader("content-type", "application/x-tar");
+      // A failure breaks the connection, so that the browser does not keep half a tar as a whole one.
+      await pipeline(writeTar(under(name, entriesOf(client, req.param("job"), output))), env.outgoing).catch(
+        (error) => {
+          if (codeOf(error) !== "ERR_STREAM_PREMATURE_CLOSE")
+            warn(`Could not download ${output.path}: ${messageOf(error)}`);
+        },
+      );
+      return RESPONSE_ALREADY_SENT;
     });
 }
 

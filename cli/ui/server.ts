@@ -12,6 +12,7 @@ import { bears } from "../../functions/api/bearer.ts";
 import { Refusal } from "../../functions/api/problem.ts";
 import { Failure, usageError } from "../failure.ts";
 import { bundled } from "../local-mode.ts";
+import type { PageRoutes } from "./routes.ts";
 
 const FILES = {
   "": ["index.html", "text/html"],
@@ -33,7 +34,7 @@ const contentSecurityPolicy = {
 };
 
 /** Resolves with the page's URL. */
-export async function servePage(routes: Hono, port: number): Promise<string> {
+export async function servePage(routes: PageRoutes, port: number): Promise<string> {
   const token = randomBytes(24).toString("base64url");
   const app = new Hono();
   app.use(secureHeaders({ contentSecurityPolicy, strictTransportSecurity: false, referrerPolicy: "same-origin" }));

@@ -50,8 +50,9 @@ async function round(services: Services, hints: Hints, deadline: number): Promis
   const settled = hosts.filter((host) => host.intent === "serve" && !isBooting(host));
   if (settled.length > 0) services.measure("UnhealthyHosts", settled.filter(outOfService).length);
   const { decisions, launches, endings } = planPass(queued, hosts, cloud, clock.now());
-  // A refusal is final, and conditional on no host, so it never rests on a record that was only remembered.
-  if (hints.hosts && decisions.some(({ decision }) => decision.kind === "refuse")) return "stale";
+  // Neither a refusal nor a launch is conditional on any host, so neither rests on a record that was only remembered.
+  const isIrrevocable = launches.length > 0 || decisions.some(({ decision }) => decision.kind === "refuse");
+  if (hints.hosts && isIrrevocable) return "stale";
 
   const placements = decisions.flatMap(({ job, decision }) => (decision.kind === "place" ? { job, ...decision } : []));
   const taking = new Set(placements.map(({ placement }) => placement.host));
@@ -78,7 +79,7 @@ async function round(services: Services, hints: Hints, deadline: number): Promis
   const results = await inParallel(launches, (plan) =>
     inTurn(() => clock.now() >= deadline || launch(services, plan, key)),
   );
-  return results.includes(false) ? "again" : "done";
+  return results.includes(false) ? "again" : isWithdrawn ? "stale" : "done";
 }
 
 /** Conditional on the revision that was found idle. From then on no room can be reserved on it. */

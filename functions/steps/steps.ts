@@ -1,16 +1,15 @@
-// The state machine's tasks. A step parks its token on the record, and then asks the shim for a state. Whoever
-// records the shim's answer wakes the token. Any step can run twice, late, or in two executions at once.
-
+// The state machine's tasks. A step asks the shim for a state, and parks its token on the record unless the answer has
+// come. Whoever records the answer later wakes the token. Any step can run twice, late, or in two executions at once.
 import { type Host, isShunned } from "../../core/host.ts";
 import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job.ts";
 import { REPORT_BUG } from "../../core/judge/faults.ts";
-import { closed, reported } from "../../core/lifecycle.ts";
+import { closed, committed, reported } from "../../core/lifecycle.ts";
 import { patience } from "../../core/limits.ts";
 import { outcomeOf, parked, phaseOf } from "../../core/outcome.ts";
 import { planOf } from "../../core/plan.ts";
-import { hasReached, type Result } from "../../core/protocol.ts";
+import { hasReached, type Report, type Result } from "../../core/protocol.ts";
 import { type ExecutionInput, type Outcome, type Step, stepEvent } from "../../core/state-machine.ts";
-import { verdictOf } from "../../core/verdict.ts";
+import { type Verdict, verdictOf } from "../../core/verdict.ts";
 import { changeAttempt, reserveOrWithdraw } from "../attempts.ts";
 import { type Services, Unreachable } from "../services.ts";
 import { NoSuchSecret, pullAuthOf, secretEnvOf } from "./credentials.ts";
@@ -51,45 +50,51 @@ async function advance(services: Services, input: ExecutionInput, step: Step, to
   const read = await jobs.get(jobIdOf(input.attemptId));
   const hostName = own(read, input)?.host;
   if (!read || !hostName) return SUPERSEDED;
-  // The write is conditional on the revision that had no answer, so an answer cannot slip in unseen.
-  const park = (latest: Job) => {
-    const attempt = own(latest, input);
-    if (!attempt || outcomeOf(attempt, step, attempt.pull.failures)) return latest;
-    return parked(latest, attempt, step, token, clock.now());
-  };
-  const [job, host] = await Promise.all([jobs.update(read.id, park, read), hosts.get(hostName)]);
+  const commit = (latest: Job) => (own(latest, input)?.verdict === null ? committed(latest) : latest);
+  const [job, host] = await Promise.all([jobs.update(read.id, commit, read), hosts.get(hostName)]);
   const attempt = own(job, input);
   if (!job || !attempt) return SUPERSEDED;
-  return outcomeOf(attempt, step, attempt.pull.failures) ?? (await order(services, job, attempt, step, host));
+  const waiter = { step, token, pullFailures: attempt.pull.failures };
+  const known = outcomeOf(attempt, step, waiter.pullFailures);
+  if (known) return known;
+
+  const { report, verdict, outcome } = await order(services, job, attempt, step, host);
+  // One write records the news and parks the token, or finds that it need not. It is conditional on the revision that
+  // had no answer, so an answer cannot slip in unseen.
+  const settle = (latest: Job) => {
+    const next = report ? reported(latest, report) : latest;
+    const ours = own(next, input);
+    if (ours?.verdict !== null) return next;
+    return verdict ? closed(next, ours.id, verdict, clock.now()) : parked(next, ours, waiter, clock.now());
+  };
+  const after = own(await changeAttempt(services, attempt.id, settle, job), input);
+  if (verdict) await services.queues.check({ hosts: [hostName] });
+  return !after ? SUPERSEDED : after.verdict ? outcomeOf(after, step, 0) : outcome;
 }
 
+/** What came of an order: the shim's news, a verdict that needs no shim, or the outcome of a host's silence. */
 async function order(
   services: Services,
   job: Job,
   attempt: Attempt,
   step: Step,
   host?: Host,
-): Promise<Outcome | undefined> {
+): Promise<{ report?: Report; verdict?: Verdict; outcome?: Outcome }> {
   const { link, clock, log } = services;
   const attemptId = attempt.id;
-  if (!host) {
-    const verdict = verdictOf("host_lost", phaseOf(attempt), `${attempt.host} was removed under the job.`);
-    await changeAttempt(services, attemptId, (latest) => closed(latest, attemptId, verdict, clock.now()));
-    return undefined;
-  }
+  if (!host) return { verdict: verdictOf("host_lost", phaseOf(attempt), `${attempt.host} was removed under the job.`) };
   // Silence is no verdict. The health check bounds this loop, by closing the attempt once the host is lost.
-  const again: Outcome = { next: "again", waitSeconds: patience.redialSeconds };
+  const again = { outcome: { next: "again", waitSeconds: patience.redialSeconds } } as const;
   if (isShunned(host, clock.now())) return again;
   try {
-    if (job.stopRequestedAt) await link.call(host, "stop", { attemptId, force: false });
-    else if (host.instance?.noticeAt !== undefined) await link.call(host, "vacate", { attemptId });
-    else {
-      const { report } = await askFor(services, job, attempt, step, host);
-      if (report) await changeAttempt(services, attemptId, (latest) => reported(latest, report), job);
-    }
-    return undefined;
+    if (job.stopRequestedAt) return await link.call(host, "stop", { attemptId, force: false });
+    if (host.instance?.noticeAt !== undefined) return await link.call(host, "vacate", { attemptId });
+    return await askFor(services, job, attempt, step, host);
   } catch (error) {
-    if (error instanceof NoSuchSecret) return withoutSecret(services, attempt, step, error);
+    if (error instanceof NoSuchSecret) {
+      const rest = { hint: `Set it with: berth secret set ${error.secret}`, evidence: { secret: error.secret } };
+      return { verdict: verdictOf("start_failed", step === "Pull" ? "pull" : "create", error.message, rest) };
+    }
     if (!(error instanceof Unreachable)) throw error;
     log.warn("host did not take an order", { jobId: job.id, attemptId, step, error: error.message });
     return again;
@@ -104,7 +109,7 @@ async function askFor(
   host: Host,
 ): Promise<Result<"start">> {
   const { link, clock } = services;
-  const order = { attemptId: attempt.id, waitMs: link.isPolled ? undefined : patience.orderMs };
+  const order = { attemptId: attempt.id, waitMs: patience.orderMs };
   if (step === "Pull") {
     const plan = planOf(job, attempt);
     const auth = await pullAuthOf(services, job.spec, plan.image);
@@ -115,14 +120,6 @@ async function askFor(
   // A reader who came before the shim knew of the attempt has not been heard of there.
   const followMs = (attempt.followedUntil ?? 0) > clock.now() ? patience.followMs : undefined;
   return attempt.stage === "running" ? {} : link.call(host, "start", { ...order, followMs });
-}
-
-async function withoutSecret(services: Services, attempt: Attempt, step: Step, { message, secret }: NoSuchSecret) {
-  const rest = { hint: `Set it with: berth secret set ${secret}`, evidence: { secret } };
-  const verdict = verdictOf("start_failed", step === "Pull" ? "pull" : "create", message, rest);
-  await changeAttempt(services, attempt.id, (latest) => closed(latest, attempt.id, verdict, services.clock.now()));
-  await services.queues.check({ hosts: [attempt.host] });
-  return undefined;
 }
 
 /** A step has thrown until its retries ran out. */

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { chmodSync, existsSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
@@ -32,6 +32,19 @@ it.each([
   ["a cursor that is no number", "api/jobs/any/logs?cursor=x", {}, 400],
 ])("answers a request for %s", async (_, path, options, status) => {
   expect(await statusOf(path, options)).toBe(status);
+});
+
+it("breaks off a download whose archive has gone, and says why in one line", async () => {
+  const { job } = await berth.run({ commands: "echo 42 > answer", outputs: ["answer"] });
+  const own = await serveUi(berth);
+  const download = () => fetch(`${own.url}api/jobs/${job.id}/output?path=answer`).then((answer) => answer.text());
+  expect(await download()).toContain("42\n");
+  rmSync(join(berth.home, "blobs"), { recursive: true });
+  await expect(download()).rejects.toThrow();
+  expect((await own.stop()).stderr.split("\n").slice(1)).toEqual([
+    expect.stringMatching(/^berth: Could not download answer: .* 404/),
+    "",
+  ]);
 });
 
 it("says so when its port is taken", async () => {

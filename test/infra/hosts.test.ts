@@ -92,17 +92,22 @@ describeInBed("the stack, with an SSH fleet", () => {
   });
 
   it("stores a log in few large writes while nobody reads it, and line by line once somebody does", async () => {
-    const id = await submit({ commands: ["head -c 20000000 /dev/zero", "while :; do echo tick; sleep 0.2; done"] });
+    const ticks = (loop) => `${loop}; do echo tick; sleep 0.2; done`;
+    const commands = [
+      "head -c 20000000 /dev/zero",
+      ticks("for n in $(seq 15)"),
+      "head -c 9000000 /dev/zero",
+      ticks("while :"),
+    ];
+    const id = await submit({ commands });
     const writes = () => stack.aws.s3.writes.filter(({ key }) => key.startsWith(`logs/v1/${id}`));
     const stored = () => Number(writes().at(-1)?.key.split(/[/-]/).at(-2) ?? 0);
-    // The reports of its usage at 2 and 4 s each bring a check.
-    await until(async () => stored() > 20e6 && (await stack.client().job(id)).attempts[0].usage.cpus.length > 4);
-    expect(writes()).toSatisfy((all) => all.length <= 6 && all.every(({ byHost }) => byHost));
+    await until(() => stored() > 20.1e6);
+    expect(writes()).toSatisfy((all) => all.length <= 8 && all.every(({ byHost }) => byHost));
 
     const before = writes().length;
     await stack.client().logs(id, 1, stored());
     await until(() => writes().length >= before + 4);
-    // Usage alone would by now bring a check only every 8 s or more, with 40 lines in it.
     expect(
       Math.min(
         ...writes()

@@ -77,6 +77,20 @@ it("pins the logical ids of what holds data, and keeps it when the stack goes", 
   expect(plain.all("Custom::BerthCleanup")).toMatchObject([{ id: "BerthCleanup716EBB1F", EmptiesBucket: "false" }]);
 });
 
+it("pins the table's indexes, which CloudFormation cannot change under their names", () => {
+  const [{ GlobalSecondaryIndexes: indexes }] = plain.all("AWS::DynamoDB::Table");
+  const shapes = indexes.map(({ IndexName, KeySchema, Projection }) =>
+    [IndexName, ...KeySchema.map(({ AttributeName }) => AttributeName), ...(Projection.NonKeyAttributes ?? [])].join(
+      " ",
+    ),
+  );
+  expect(shapes).toEqual([
+    "byKind kind sortId hostRevision",
+    "byName jobName sortId",
+    "byLane lane rank queuedRevision",
+  ]);
+});
+
 it("has the state machine and the table of local mode", () => {
   const [{ DefinitionString }] = plain.all("AWS::StepFunctions::StateMachine");
   expect(validate(JSON.parse(DefinitionString)).errors).toEqual([]);

@@ -27,6 +27,21 @@ function onOneHost(story, { deadlineMs, ...options } = {}) {
 export const cleanJob = () =>
   onOneHost(({ meter }, finish) => meter.during(() => finish(job(60, { LINE_SECONDS: 1 }))));
 
+/** The same job on a stack with no instance, until that has been launched, has idled, and is gone. */
+export function jobWithLaunch() {
+  const world = new World(1);
+  const { time, meter, audit, ec2 } = world;
+  return world.run({ nodes: "0..1" }, async () => {
+    await time.sleep(2 * MINUTE);
+    const began = time.now();
+    const used = await meter.during(async () => {
+      await submit(world, job(60, { LINE_SECONDS: 1 }), 0);
+      await world.until(() => audit.verdicts.size > 0 && ec2.alive.length + audit.leftovers().length === 0);
+    });
+    return { used, seconds: (time.now() - began) / SECOND };
+  });
+}
+
 /** For each hour, with all that the stack does meanwhile. */
 export const loggingJob = (hours) =>
   onOneHost(

@@ -43,8 +43,9 @@ export class SimulatedEngine {
     };
     return {
       diskPath() {},
-      measure: async () => ({}),
-      writes: async () => ({ bytes: 0 }),
+      // Figures of a real job's length, since they are most of its record.
+      measure: async () => ({ memoryBytes: plan.memoryBytes / 2 + 4096, cpuSeconds: (clock.now() / SECOND) * 0.87 }),
+      writes: async () => ({ bytes: 123_456_789 }),
       async pull({ signal }) {
         await clock.sleep(world.chance.between(...world.latencies.pull), signal);
         signal.throwIfAborted();

@@ -97,7 +97,10 @@ export class Machine {
     const died = new Promise((resolve) => Object.assign(this, { onDeath: () => resolve(undefined) }));
     const docker = {
       status: { facts: { arch: "x86", cpus, memoryBytes } },
-      images: { evictableBytes: () => 0, names: () => [] },
+      images: {
+        evictableBytes: () => 0,
+        names: () => ["docker.io/library/python:3.13-slim", "docker.io/library/any:latest"],
+      },
       probe: async () => {},
       tend: async (isLive) => this.engine.removeStrays(isLive),
       sandbox: (attemptId, plan) => this.engine.sandbox(attemptId, plan, clock, effect),

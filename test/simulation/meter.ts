@@ -3,8 +3,9 @@ import { KiB, SECOND } from "../../core/units.ts";
 
 /** Token buckets: how much may come at once, and how much a second. */
 const RATE_LIMITS = {
-  "DynamoDB read units": [40_000, 40_000],
-  "DynamoDB write units": [40_000, 40_000],
+  // What a new on-demand table takes, and each of its indexes. That doubles with each peak, up to 40,000.
+  "DynamoDB read units": [12_000, 12_000],
+  "DynamoDB write units": [4000, 4000],
   "read units of one key": [3000, 3000],
   "write units of one key": [1000, 1000],
   "SendMessage, FIFO": [300, 300],

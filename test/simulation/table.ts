@@ -56,9 +56,9 @@ export class SimulatedTable {
     return {};
   }
 
-  #spend(kind, units, key) {
-    this.world.meter.use(`DynamoDB ${kind} units`, units);
-    this.world.meter.use(`${kind} units of one key`, units, key);
+  #spend(kind, units, key, index = "") {
+    this.world.meter.use(`DynamoDB ${kind} units`, units, index);
+    this.world.meter.use(`${kind} units of one key`, units, index + key);
   }
 
   #partition(index, value) {
@@ -79,7 +79,7 @@ export class SimulatedTable {
       const [from, to] = [before?.[index.partitionKey], after?.[index.partitionKey]];
       if (before) this.#partition(name, from).delete(key);
       if (after) this.#partition(name, to).set(key, after);
-      for (const value of new Set([from, to])) if (value) this.#spend("write", 1, `${name} ${value}`);
+      for (const value of new Set([from, to])) if (value) this.#spend("write", 1, value, name);
     }
   }
 
@@ -99,7 +99,7 @@ export class SimulatedTable {
       .slice(0, Limit);
     const bytes = Items.reduce((sum, entry) => sum + sizeOf(entry), 0);
     // An index is read at half the price.
-    this.#spend("read", Math.ceil((bytes || 1) / (4 * KiB)) / 2, `${name} ${partition}`);
+    this.#spend("read", Math.ceil((bytes || 1) / (4 * KiB)) / 2, partition, name);
     return { Items, LastEvaluatedKey: Items.length === Limit ? Items.at(-1) : undefined };
   }
 }

@@ -12,6 +12,7 @@ function linesOf(...chunks) {
 it.each([
   ["CRLF", ["a\r", "\nb\r\n"], ["a", "b"]],
   ["a progress bar", ["10%\r20%", "\r30%\ndone"], ["30%", "done"]],
+  ["a megabyte of carriage returns", [`${"\r".repeat(2 ** 20)}a`], ["a"]],
   ["empty lines", ["\n\na\n"], ["", "", "a"]],
   ["titles and moves of the cursor", ["\x1b]0;title\x07\x1b[2K\x1b[?25la\n"], ["a"]],
   ["an unfinished line while stderr goes on", ["a", chunk("oops\n", "stderr"), "b\n"], ["ab", "oops"]],

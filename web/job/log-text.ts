@@ -54,7 +54,7 @@ export class LogText {
     if (!piece && !isEnded) return;
     const all = (pen.open?.typed ?? "") + piece;
     // What follows a carriage return takes the place of the line. One at the end may yet be half of a CRLF.
-    let rest = all.slice(all.replace(/\r+$/, "").lastIndexOf("\r") + 1);
+    let rest = all.slice(all.replace(/(?<!\r)\r+$/, "").lastIndexOf("\r") + 1);
     do {
       const typed = rest.slice(0, LINE_LENGTH);
       rest = rest.slice(LINE_LENGTH);
