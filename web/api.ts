@@ -44,9 +44,9 @@ export interface Live<T> {
   problem?: string;
 }
 
-/** `pauseAfter` says when to read again, if at all. */
-export function useLive<T>(path: string, pauseAfter: (value: T) => number | undefined): Live<T> {
-  const [value, setValue] = useState<T>();
+/** `pauseAfter` says when to read again, if at all. `first` is shown until the first answer. */
+export function useLive<T>(path: string, pauseAfter: (value: T) => number | undefined, first?: T): Live<T> {
+  const [value, setValue] = useState<T | undefined>(first);
   const [problem, setProblem] = useState<string>();
   useEffect(
     () =>

@@ -7,9 +7,14 @@ import { linkTo, useTitle } from "./route.ts";
 const always = () => POLL_MS;
 const labels: Record<Facet, string> = { state: "State", reason: "Reason", owner: "Owner" };
 
+/** So that coming back from a job finds the list as it was, and the place in it. */
+let last: { path: string; list: LiveJobList | undefined } | undefined;
+
 export function JobsPage({ filter }: { filter: JobFilter }) {
   useTitle("Jobs");
-  const live = useLive<LiveJobList>(`jobs?${new URLSearchParams(Object.entries(filter))}`, always);
+  const path = `jobs?${new URLSearchParams(Object.entries(filter))}`;
+  const live = useLive(path, always, last?.path === path ? last.list : undefined);
+  last = { path, list: live.value };
   const change = (changed: JobFilter) => location.replace(linkTo("jobs", { ...filter, page: undefined, ...changed }));
   return (
     <>
@@ -32,7 +37,10 @@ export function JobsPage({ filter }: { filter: JobFilter }) {
                 ) : (
                   <Table rows={list.rows} />
                 )}
-                <Pager list={list} turnTo={(page) => change({ page: String(page) })} />
+                <Pager
+                  list={list}
+                  turnTo={(page) => location.assign(linkTo("jobs", { ...filter, page: String(page) }))}
+                />
               </>
             )}
           </>
@@ -91,7 +99,7 @@ const Table = ({ rows }: { rows: JobRow[] }) => (
       {rows.map(({ id, name, state, reason, message, owner, host, submittedAt }) => (
         <tr key={id}>
           <td class="name">
-            <a href={linkTo(`jobs/${id}`)}>{name}</a>
+            <a href={linkTo(`jobs/${id}`)}>{name.trim() || id}</a>
           </td>
           <td>
             <Badge state={state} />

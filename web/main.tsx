@@ -1,10 +1,10 @@
 import { render } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import { useLive } from "./api.ts";
 import { FleetsPage } from "./fleets-page.tsx";
 import { JobPage } from "./job/job-page.tsx";
 import { JobsPage } from "./jobs-page.tsx";
-import { linkTo, useRoute } from "./route.ts";
+import { linkTo, usePlace, useRoute } from "./route.ts";
 
 const once = () => undefined;
 
@@ -13,14 +13,8 @@ function App() {
   const [section, jobId] = parts;
   const target = useLive<{ name: string }>("target", once).value;
   const main = useRef<HTMLElement>(null);
-  const place = parts.join("/");
-  const first = useRef(place);
-  // As after a load, the keyboard goes on from the top of what is new.
-  useEffect(() => {
-    if (first.current !== place) main.current?.focus({ preventScroll: true });
-    first.current = place;
-    scrollTo(0, 0);
-  }, [place]);
+  const place = `${parts.join("/") || "jobs"} ${query.page ?? 1}`;
+  usePlace(place, main);
 
   const isFleets = section === "fleets";
   return (

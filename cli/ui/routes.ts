@@ -36,7 +36,10 @@ export function pageRoutes(client: Client, target: string, warn: (message: strin
       const output = (await client.outputs(req.param("job"), attempt)).find(({ path }) => path === req.query("path"));
       if (!output) throw new Refusal(404, "The job has no such output.");
       const name = posix.basename(outputName(output.path)).replace(/^\.$/, "output");
-      env.outgoing.setHeader("content-disposition", `attachment; filename="${name.replace(/[^\w.-]/g, "_")}.tar"`);
+      env.outgoing.setHeader(
+        "content-disposition",
+        `attachment; filename*=UTF-8''${encodeURIComponent(name.replace(/['()*]/g, "_"))}.tar`,
+      );
       env.outgoing.setHeader("content-type", "application/x-tar");
       // A failure breaks the connection, so that the browser does not keep half a tar as a whole one.
       await pipeline(writeTar(under(name, entriesOf(client, req.param("job"), output))), env.outgoing).catch(

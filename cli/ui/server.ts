@@ -57,7 +57,10 @@ export async function servePage(routes: PageRoutes, port: number): Promise<strin
   }
   app.route("/:token/api", routes);
   app.notFound(() => new Refusal(404, "There is nothing here.").toResponse());
-  app.onError((error) => {
+  app.onError((error, { req }) => {
+    // A person who has opened a wrong address gets the sentence alone.
+    if (error instanceof Refusal && !req.path.includes("/api/"))
+      return new Response(error.message, { status: error.status });
     if (error instanceof Refusal) return error.toResponse();
     return new Refusal((error instanceof Failure && error.status) || 502, error.message).toResponse();
   });

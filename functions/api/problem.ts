@@ -7,17 +7,17 @@ import { describeProblem, type Problem, parseDocument } from "../../core/spec/pr
 /** A request that cannot be served. It is answered with an RFC 9457 problem document. */
 export class Refusal extends Error {
   override name = "Refusal";
-  readonly #status: number;
+  readonly status: number;
   readonly #errors: ProblemDocument["errors"];
 
   constructor(status: number, detail: string, errors?: ProblemDocument["errors"]) {
     super(detail);
-    this.#status = status;
+    this.status = status;
     this.#errors = errors;
   }
 
   toResponse(): Response {
-    const status = this.#status;
+    const { status } = this;
     const title = STATUS_CODES[status] ?? "Error";
     const problem: ProblemDocument = { type: "about:blank", title, status, detail: this.message, errors: this.#errors };
     const challenge = status === 401 ? { "www-authenticate": "Bearer" } : undefined;

@@ -115,14 +115,24 @@ describeInBed(
       await texts(".verdict h2").toEqual(["stopped"]);
     });
 
+    it("draws the end of a long log, searches all that it keeps, and shows more when asked", async () => {
+      await open(`jobs/${await submit({ commands: "seq 30000" })}`);
+      await texts(".log > div:last-child").toEqual(["30000"]);
+      expect(await page.locator(".log > div").count()).toBe(300);
+      await page.getByRole("button", { name: "Show earlier lines" }).click();
+      await texts(".log > div:first-of-type").toEqual(["28701"]);
+      await page.getByLabel("Search the log").fill("2222");
+      await texts("output").toEqual(["10 lines match"]);
+    });
+
     it("downloads an output as a tar under its own name", async () => {
-      await open(`jobs/${await submit({ commands: "echo 42 > /answer.txt", outputs: ["/answer.txt"] })}`);
+      await open(`jobs/${await submit({ commands: "echo 42 > /réponse.txt", outputs: ["/réponse.txt"] })}`);
       const [download] = await Promise.all([
         page.waitForEvent("download"),
-        page.getByLabel("Download /answer.txt").click(),
+        page.getByLabel("Download /réponse.txt").click(),
       ]);
-      const content = execFileSync("tar", ["-xOf", await download.path(), "answer.txt"]).toString();
-      expect([download.suggestedFilename(), content]).toEqual(["answer.txt.tar", "42\n"]);
+      const content = execFileSync("tar", ["-xOf", await download.path(), "réponse.txt"]).toString();
+      expect([download.suggestedFilename(), content]).toEqual(["réponse.txt.tar", "42\n"]);
     });
 
     it("fits a narrow window, and follows a dark scheme", async () => {

@@ -26,6 +26,11 @@ describeInBed(
       await texts(".pager span").toEqual(["240 jobs, page 1 of 5."]);
       await page.getByRole("button", { name: "Older" }).click();
       await texts("tbody tr:first-child .name").toEqual(["old-189"]);
+      const lastRow = page.getByRole("link", { name: "old-140" });
+      await lastRow.click();
+      await texts(".verdict p").toEqual(["It is history."]);
+      await page.goBack();
+      await expect.poll(async () => (await lastRow.boundingBox()).y).toBeLessThan(900);
       await page.getByLabel("State").selectOption("failed");
       await texts(".pager span").toEqual(["96 jobs, page 1 of 2."]);
       await page.getByLabel("Reason").selectOption("oom_killed");

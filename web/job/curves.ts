@@ -52,6 +52,9 @@ export function curvesOf({
     caption,
     event: marks[0] === undefined ? undefined : `${event} after ${formatDuration(marks[0] * SECOND)}`,
   });
+  // The peak is the kernel's own figure, and the curve is of samples.
+  const unseen =
+    peak.memoryBytes > 1.5 * Math.max(...usage.memoryBytes) ? ", counting file cache and moments between samples" : "";
   const against = (bytes: number, limit?: number) =>
     `Peak ${formatSize(bytes)}${limit ? ` of a ${formatSize(limit)} limit` : " written, with no limit"}`;
   return [
@@ -59,7 +62,7 @@ export function curvesOf({
       "Memory",
       usage.memoryBytes,
       reserved.memoryBytes,
-      against(peak.memoryBytes, reserved.memoryBytes),
+      against(peak.memoryBytes, reserved.memoryBytes) + unseen,
       when("oom"),
       "Killed for memory",
     ),

@@ -15,8 +15,9 @@ import { Timeline } from "./timeline.tsx";
 
 const untilFinal = ({ verdict }: JobView) => (verdict ? undefined : POLL_MS);
 
+/** `id` is as the address has it, and so is encoded already. */
 export function JobPage({ id, query }: { id: string; query: { attempt?: string } }) {
-  const live = useLive(`jobs/${encodeURIComponent(id)}`, untilFinal);
+  const live = useLive(`jobs/${id}`, untilFinal);
   useTitle(live.value?.name ?? "Job");
   return (
     <Loaded live={live}>
@@ -54,6 +55,12 @@ function Job({ job, shown }: { job: JobView; shown: AttemptView | undefined }) {
         )}
       </div>
       <Facts job={job} />
+      {job.spec.commands.length > 0 && (
+        <details>
+          <summary>Commands</summary>
+          <pre class="commands">{job.spec.commands.join("\n")}</pre>
+        </details>
+      )}
       {job.attempts.length > 0 && (
         <section>
           <h2>Timeline</h2>
@@ -76,7 +83,7 @@ function Job({ job, shown }: { job: JobView; shown: AttemptView | undefined }) {
         </nav>
       )}
       {shown && (
-        <div key={shown.id}>
+        <div>
           <Plots attempt={shown} />
           <Log jobId={job.id} attempt={shown.number} />
           <Outputs job={job} attempt={shown} />

@@ -1,5 +1,6 @@
 // A log's bytes as the lines that a terminal would show. Only its end is kept, so memory does not grow with it.
 import Anser from "anser";
+import { toByteArray } from "base64-js";
 import type { LogChunk } from "../../core/api.ts";
 import { formatSize } from "../../core/units.ts";
 
@@ -8,11 +9,17 @@ export const LINES_KEPT = 10_000;
 const LINE_LENGTH = 2000;
 /** A program that never resets its colours only ever needs its last few. */
 const STYLES_KEPT = 8;
+/** Every search starts with one letter, which a long line has hundreds of. */
+const MARKS_A_LINE = 10;
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: it is a terminal's escape that is looked for.
+// biome-ignore-start lint/suspicious/noControlCharactersInRegex: it is a terminal's escapes that are looked for.
 const STYLE = /\x1b\[[\d;]*m/g;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: titles, links and moves of the cursor, which a page has no use for.
-const OTHER_ESCAPES = /\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\[[\d;?]*[A-Za-ln-z]|\x1b\([A-Z]/g;
+const TO_LINE_START = /\x1b\[[01]?G/g;
+/** Titles, links and moves of the cursor, which a page has no use for. */
+const OTHER_ESCAPES =
+  /\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\[(?![\d;]*m)[\d;:?]*[A-Za-z]|\x1b\([A-Z]|\x1b[78=>]|[\r\x07]/g;
+const BACKSPACES = /\x08+/g;
+// biome-ignore-end lint/suspicious/noControlCharactersInRegex: as above.
 
 export interface Line {
   number: number;
@@ -33,39 +40,48 @@ const newPen = (): Pen => ({ decoder: new TextDecoder(), styles: [], open: undef
 
 export class LogText {
   /** A line is replaced, and never changed. */
-  lines: Line[] = [];
+  #lines: Line[] = [];
   #count = 0;
   readonly #pens = { stdout: newPen(), stderr: newPen() };
+
+  get lines(): Line[] {
+    return this.#lines.slice(-LINES_KEPT);
+  }
 
   add(chunk: LogChunk): void {
     if (chunk.stream === "gap") {
       const text = `${chunk.droppedBytes > 0 ? formatSize(chunk.droppedBytes) : "Some"} of the output is missing here.`;
-      this.lines.push({ number: ++this.#count, stream: "gap", raw: text, text });
+      this.#lines.push({ number: ++this.#count, stream: "gap", raw: text, text });
     } else {
-      const bytes = Uint8Array.from(atob(chunk.data), (byte) => byte.charCodeAt(0));
-      const pieces = this.#pens[chunk.stream].decoder.decode(bytes, { stream: true }).split("\n");
+      const pieces = this.#pens[chunk.stream].decoder.decode(toByteArray(chunk.data), { stream: true }).split("\n");
       for (const [index, piece] of pieces.entries()) this.#type(chunk.stream, piece, index < pieces.length - 1);
     }
-    this.lines = this.lines.slice(-LINES_KEPT);
+    if (this.#lines.length > 2 * LINES_KEPT) this.#lines = this.lines;
   }
 
   #type(stream: "stdout" | "stderr", piece: string, isEnded: boolean): void {
     const pen = this.#pens[stream];
     if (!piece && !isEnded) return;
-    const all = (pen.open?.typed ?? "") + piece;
+    const all = ((pen.open?.typed ?? "") + piece).replace(TO_LINE_START, "\r");
     // What follows a carriage return takes the place of the line. One at the end may yet be half of a CRLF.
     let rest = all.slice(all.replace(/(?<!\r)\r+$/, "").lastIndexOf("\r") + 1);
     do {
       const typed = rest.slice(0, LINE_LENGTH);
       rest = rest.slice(LINE_LENGTH);
       const number = pen.open?.number ?? ++this.#count;
-      const raw = pen.styles.join("") + typed.replaceAll("\r", "").replace(OTHER_ESCAPES, "");
-      const place = pen.open ? number - (this.lines[0]?.number ?? 1) : this.lines.length;
-      if (place >= 0) this.lines[place] = { number, stream, raw, text: raw.replace(STYLE, "") };
+      const raw = pen.styles.join("") + rubbedOut(typed.replace(OTHER_ESCAPES, ""));
+      const place = pen.open ? number - (this.#lines[0]?.number ?? 1) : this.#lines.length;
+      if (place >= 0) this.#lines[place] = { number, stream, raw, text: raw.replace(STYLE, "") };
       pen.open = isEnded || rest ? undefined : { number, typed };
       if (!pen.open) pen.styles = stylesAfter(raw);
     } while (rest);
   }
+}
+
+/** Each backspace takes away the character before it. */
+function rubbedOut(typed: string): string {
+  const runs = typed.match(BACKSPACES) ?? [];
+  return typed.split(BACKSPACES).reduce((kept, next, index) => kept.slice(0, -(runs[index - 1]?.length ?? 0)) + next);
 }
 
 function stylesAfter(raw: string): string[] {
@@ -82,7 +98,7 @@ export interface Run {
 /** A line in runs of one style, split also where a match of `pattern` starts or ends. */
 export function runsOf({ raw, text }: Line, pattern: RegExp | undefined): Run[] {
   const edges = pattern
-    ? [...text.matchAll(pattern)].flatMap(({ index, 0: match }) => [index, index + match.length])
+    ? [...text.matchAll(pattern)].slice(0, MARKS_A_LINE).flatMap(({ index, 0: match }) => [index, index + match.length])
     : [];
   let offset = 0;
   return Anser.ansiToJson(raw, { remove_empty: true }).flatMap((style) => {

@@ -9,6 +9,8 @@ import { type Line, LogText, patternFor, type Run, runsOf } from "./log-text.ts"
 const REDRAW_MS = 500;
 /** How near its end the log counts as being followed. */
 const END_PIXELS = 30;
+/** How many lines are drawn at first, and how many more at each asking. */
+const ROWS = { first: 300, more: 1000 };
 
 function useLog(jobId: string, attempt: number) {
   const [log, setLog] = useState<{ lines: Line[]; state: "reading" | "live" | "complete" }>({
@@ -18,6 +20,7 @@ function useLog(jobId: string, attempt: number) {
   const [problem, setProblem] = useState<string>();
   useEffect(() => {
     const text = new LogText();
+    setLog({ lines: [], state: "reading" });
     let [cursor, drawnAt] = [0, 0];
     return repeat(async (signal) => {
       const { chunks, next, complete } = await call<LogPage>(`jobs/${jobId}/logs?attempt=${attempt}&cursor=${cursor}`, {
@@ -28,7 +31,7 @@ function useLog(jobId: string, attempt: number) {
       if (chunks.length > 0 && Date.now() - drawnAt < REDRAW_MS) return 0;
       drawnAt = Date.now();
       const { lines } = text;
-      setLog(({ state }) => ({ lines: [...lines], state: complete ? "complete" : chunks.length > 0 ? state : "live" }));
+      setLog(({ state }) => ({ lines, state: complete ? "complete" : chunks.length > 0 ? state : "live" }));
       return complete ? undefined : chunks.length > 0 ? 0 : POLL_MS;
     }, setProblem);
   }, [jobId, attempt]);
@@ -43,18 +46,17 @@ export function Log({ jobId, attempt }: { jobId: string; attempt: number }) {
     () => (pattern ? lines.filter(({ text }) => text.search(pattern) >= 0) : lines),
     [lines, pattern],
   );
+  const [rows, setRows] = useState(ROWS.first);
+  /** What was shown when the reader scrolled back, so that it stands still until they return to the end. */
+  const [held, setHeld] = useState<{ lines: Line[]; for: string }>();
+  const view = `${attempt} ${wanted}`;
+  const drawn = held?.for === view ? held.lines : shown;
   const box = useRef<HTMLDivElement>(null);
-  const isAtEnd = useRef(true);
   useLayoutEffect(() => {
-    if (isAtEnd.current && shown.length > 0) box.current?.scrollTo(0, box.current.scrollHeight);
-  }, [shown]);
-  const onScroll = ({ currentTarget: { scrollHeight, scrollTop, clientHeight } }: { currentTarget: HTMLElement }) => {
-    isAtEnd.current = scrollHeight - scrollTop - clientHeight < END_PIXELS;
-  };
-  const rows = useMemo(
-    () => shown.map((line) => <Row key={line.number} line={line} pattern={pattern} />),
-    [shown, pattern],
-  );
+    if (held?.for !== view && shown.length > 0) box.current?.scrollTo(0, box.current.scrollHeight);
+  }, [shown, held, view]);
+  const onScroll = ({ currentTarget: { scrollHeight, scrollTop, clientHeight } }: { currentTarget: HTMLElement }) =>
+    setHeld(scrollHeight - scrollTop - clientHeight < END_PIXELS ? undefined : { lines: drawn, for: view });
 
   const dropped = (lines[0]?.number ?? 1) - 1;
   const nothing = { reading: "Loading…", live: "Nothing has been printed yet.", complete: "Nothing was printed." }[
@@ -64,7 +66,10 @@ export function Log({ jobId, attempt }: { jobId: string; attempt: number }) {
     <section>
       <div class="heading">
         <h2>
-          Log <small class="quiet">{{ reading: "reading…", live: "live", complete: "" }[state]}</small>
+          Log{" "}
+          <small class="quiet">
+            {drawn === shown ? { reading: "reading…", live: "live", complete: "" }[state] : "more below"}
+          </small>
         </h2>
         <search class="controls">
           <output class="quiet">{pattern && counted(shown.length, "line matches", "lines match")}</output>
@@ -91,7 +96,14 @@ export function Log({ jobId, attempt }: { jobId: string; attempt: number }) {
       ) : (
         // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can only scroll what it can reach.
         <div class="log" ref={box} role="log" aria-label="Log" aria-live="off" tabIndex={0} onScroll={onScroll}>
-          {rows}
+          {drawn.length > rows && (
+            <button type="button" onClick={() => setRows(rows + ROWS.more)}>
+              Show earlier lines
+            </button>
+          )}
+          {drawn.slice(-rows).map((line) => (
+            <Row key={line.number} line={line} pattern={pattern} />
+          ))}
         </div>
       )}
     </section>
@@ -110,10 +122,15 @@ const Row = ({ line, pattern }: { line: Line; pattern: RegExp | undefined }) =>
     [line, pattern],
   );
 
+/** A terminal's colours are made for one background, so on the page's own only their hue is kept. */
+function inkOn(bg: string | null, fg: string | null): string | undefined {
+  if (!bg) return fg ? `oklch(from rgb(${fg}) var(--ink) min(c, 0.15) h)` : undefined;
+  return fg ? `rgb(${fg})` : `oklch(from rgb(${bg}) clamp(0, (0.62 - l) * 1000, 1) 0 0)`;
+}
+
 function styleOf({ style: { fg, bg, decorations } }: Run) {
   return {
-    // A terminal's colours are made for one background, so only their hue is kept.
-    color: fg && (bg ? `rgb(${fg})` : `oklch(from rgb(${fg}) var(--ink) min(c, 0.15) h)`),
+    color: inkOn(bg, fg),
     background: bg && `rgb(${bg})`,
     fontWeight: decorations.includes("bold") ? "bold" : undefined,
     fontStyle: decorations.includes("italic") ? "italic" : undefined,

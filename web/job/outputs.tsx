@@ -31,9 +31,12 @@ export function Outputs({ job, attempt: { number, outputs, verdict } }: { job: J
           );
         })}
       </ul>
-      <p class="quiet">
-        To unpack them all into a folder: <code>berth outputs {job.id}</code>
-      </p>
+      {outputs.some(({ state }) => state === "kept") && (
+        <p class="quiet">
+          To unpack them all into a folder:{" "}
+          <code>{`berth outputs ${job.id}${number < job.attempts.length ? ` --attempt ${number}` : ""}`}</code>
+        </p>
+      )}
     </section>
   );
 }
