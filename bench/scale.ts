@@ -9,6 +9,7 @@ import {
 } from "../test/simulation/costs.ts";
 import { dollarsFor, STANDING_DOLLARS } from "../test/simulation/prices.ts";
 import { burst } from "../test/simulation/scale.ts";
+import { hostWith, place, queuedJob, room } from "../test/support/records.ts";
 
 const [MONTH_HOURS, LOGGING_HOURS, IDLE_HOURS] = [730, 30 * 24, 24];
 const rounded = (_, value) => (typeof value === "number" ? Number(value.toPrecision(4)) : value);
@@ -30,6 +31,18 @@ show("an idle stack's month", { dollars: Object.values(monthly).reduce((sum, par
 const { used, historyEvents } = await loggingJob(LOGGING_HOURS);
 show("a job that logs for 30 days", { dollarsAnHour: dollarsFor(used) / LOGGING_HOURS - idleHourly, historyEvents });
 
+// The simulator gives code no time, and this is the one part whose work grows with the fleet.
+const queue = Array.from({ length: 200 }, () => queuedJob());
+const full = Array.from({ length: 1000 }, (_, number) =>
+  hostWith(`lab-${number}`, { reservations: { all: room(4, 8) } }),
+);
+const times = Array.from({ length: 15 }, () => {
+  const from = performance.now();
+  place(queue, full, 0);
+  return performance.now() - from;
+});
+show("planning 200 jobs on 1,000 full hosts", { medianRealMs: times.sort((a, b) => a - b)[7] });
+
 for (const stored of [0, 100_000]) show(`reads with ${stored} finished jobs`, await readsWith(stored));
 
 for (const [jobs, hosts] of [
@@ -37,7 +50,7 @@ for (const [jobs, hosts] of [
   [1000, 1000],
   [10_000, 1000],
 ]) {
-  const { seconds, perJob, peaks, violations } = await burst({ jobs, hosts });
+  const { seconds, perJob, peaks, busiestSecond, violations } = await burst({ jobs, hosts });
   show(`${jobs} jobs on ${hosts} hosts`, {
     seconds,
     violations,
@@ -46,6 +59,7 @@ for (const [jobs, hosts] of [
       readUnits: perJob?.["DynamoDB read units"],
       writeUnits: perJob?.["DynamoDB write units"],
     },
+    busiestSecond,
     shareOfLimit: Object.fromEntries(peaks.map(({ measure, peak, limit }) => [measure, peak / limit])),
   });
 }

@@ -5,6 +5,7 @@ import { ManagedPolicy, Role } from "aws-cdk-lib/aws-iam";
 import { Key } from "aws-cdk-lib/aws-kms";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import * as z from "zod";
+import { messageOf } from "../core/errors.ts";
 import { describeProblem, fields, parseDocument } from "../core/spec/problems.ts";
 import { Berth } from "./berth.ts";
 
@@ -15,6 +16,7 @@ const stack = new Stack(app, app.node.tryGetContext("stackName") ?? "Berth");
 const jsonProps = fields({
   fleets: z.array(z.looseObject({ name: z.string(), nodes: z.union([z.string(), z.number()]) })),
   maxInstances: z.number(),
+  warmWriteUnits: z.number(),
   machineImages: z.record(z.string(), z.string()),
   clientCidrs: z.array(z.string()),
   ecrRepositories: z
@@ -34,7 +36,12 @@ const jsonProps = fields({
   removalPolicy: z.enum(RemovalPolicy),
 }).partial();
 
-const context = app.node.tryGetContext("berth") ?? {};
-const props = parseDocument(jsonProps, typeof context === "string" ? JSON.parse(context) : context);
-if (!props.ok) throw new Error(`In the context's berth: ${props.problems.map(describeProblem).join(" ")}`);
-new Berth(stack, "Berth", props.value);
+try {
+  const context = app.node.tryGetContext("berth") ?? {};
+  const props = parseDocument(jsonProps, typeof context === "string" ? JSON.parse(context) : context);
+  if (!props.ok) throw new Error(props.problems.map(describeProblem).join(" "));
+  new Berth(stack, "Berth", props.value);
+} catch (error) {
+  console.error(`berth: the props in the context's "berth" cannot be used: ${messageOf(error)}`);
+  process.exit(2);
+}

@@ -111,6 +111,14 @@ export interface BerthProps {
   readonly logRetention?: RetentionDays;
 
   /**
+   * The write units a second that the table is made ready for, above 4,000. AWS charges once for it, and it cannot be
+   * lowered. 8,000 is enough for a first burst of 200 jobs a second.
+   *
+   * @default - a new table's 4,000, which grows by itself with each peak
+   */
+  readonly warmWriteUnits?: number;
+
+  /**
    * Where alarms are sent.
    *
    * @default - nowhere: they only show in CloudWatch
@@ -124,6 +132,8 @@ export interface BerthProps {
    */
   readonly removalPolicy?: RemovalPolicy;
 }
+
+const NEW_TABLE_WRITE_UNITS = 4000;
 
 export type Settings = ReturnType<typeof withDefaults>;
 
@@ -155,5 +165,8 @@ export function withDefaults(props: BerthProps) {
   const tooLarge = fleets.find((fleet) => cloudFleetFile.parse(fleet).nodes.min > maxInstances);
   if (tooLarge) throw new Error(`The fleet ${tooLarge.name} keeps more nodes than maxInstances allows.`);
   if (retention.toDays() < 7) throw new Error("retention must be at least seven days.");
+  const { warmWriteUnits = NEW_TABLE_WRITE_UNITS } = settings;
+  if (!Number.isInteger(warmWriteUnits) || warmWriteUnits < NEW_TABLE_WRITE_UNITS)
+    throw new Error("warmWriteUnits must be a whole number, of 4,000 or more.");
   return settings;
 }

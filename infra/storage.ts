@@ -11,12 +11,17 @@ export class Storage extends Construct {
   readonly table: Table;
   readonly bucket: Bucket;
 
-  constructor(scope: Construct, id: string, { removalPolicy, kmsKey: encryptionKey, retention }: Settings) {
+  constructor(
+    scope: Construct,
+    id: string,
+    { removalPolicy, kmsKey: encryptionKey, retention, warmWriteUnits }: Settings,
+  ) {
     super(scope, id);
     this.table = new Table(this, "Table", {
       partitionKey: key(table.partitionKey),
       timeToLiveAttribute: table.timeToLive,
       billingMode: BillingMode.PAY_PER_REQUEST,
+      warmThroughput: warmWriteUnits ? { writeUnitsPerSecond: warmWriteUnits } : undefined,
       encryptionKey,
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
       removalPolicy,

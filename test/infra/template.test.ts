@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import validate from "asl-validator";
 import { App, Stack, Validations } from "aws-cdk-lib";
 import { Template as Assertions } from "aws-cdk-lib/assertions";
@@ -51,6 +51,7 @@ beforeAll(() => {
       ecrRepositories: [Repository.fromRepositoryName(second, "Images", "ml/*")],
       jobRoles: { data: new Role(second, "Data", { assumedBy: new AccountRootPrincipal() }) },
       permissionsBoundary: ManagedPolicy.fromManagedPolicyName(second, "Boundary", "limits"),
+      warmWriteUnits: 8000,
       kmsKey: new Key(second, "Key"),
       alarmTopic: new Topic(second, "Alarms"),
     });
@@ -89,6 +90,17 @@ it("pins the table's indexes, which CloudFormation cannot change under their nam
     "byName jobName sortId",
     "byLane lane rank queuedRevision",
   ]);
+});
+
+it("warms the table only when asked", () => {
+  const warmth = [plain, full].map((template) => template.all("AWS::DynamoDB::Table")[0].WarmThroughput);
+  expect(warmth).toEqual([undefined, { WriteUnitsPerSecond: 8000 }]);
+});
+
+it("says in one line what is wrong with the props of the repository's own app", () => {
+  const env = { ...process.env, CDK_CONTEXT_JSON: JSON.stringify({ berth: { warmWriteUnits: 10 } }) };
+  const { status, stderr } = spawnSync(process.execPath, ["dist/app.js"], { env, encoding: "utf8" });
+  expect([status, stderr]).toEqual([2, expect.stringMatching(/^berth: .*warmWriteUnits must be .*\n$/)]);
 });
 
 it("has the state machine and the table of local mode", () => {

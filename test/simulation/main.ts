@@ -10,9 +10,12 @@ const options = {
   without: { type: "string" },
   trace: { type: "boolean" },
 };
-const { seeds, from, without, trace } = parseArgs({ options }).values;
-if (![seeds, from].every((count) => /^[1-9]\d{0,8}$/.test(count)) || (without && !SAFEGUARDS.includes(without))) {
-  console.error(`--seeds and --from are whole numbers from 1 on, and --without is one of: ${SAFEGUARDS.join(", ")}.`);
+const { seeds, from, without, trace, ...unknown } = parseArgs({ options, strict: false }).values;
+const areCounts = [seeds, from].every((count) => /^[1-9]\d{0,8}$/.test(count));
+if (!areCounts || (without && !SAFEGUARDS.includes(without)) || Object.keys(unknown).length > 0) {
+  console.error(
+    `Usage: --seeds N [--from FIRST] [--trace] [--without ${SAFEGUARDS.join("|")}], with numbers from 1 on.`,
+  );
   process.exit(2);
 }
 

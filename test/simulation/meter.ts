@@ -23,6 +23,7 @@ const LEVEL_LIMITS = { "item bytes": 400 * KiB, "Lambda executions": 1000, "hist
 
 export class Meter {
   totals = {};
+  busiestSecond = {};
   /** The most that each measure has taken of its limit. */
   #peaks = new Map();
   #buckets = new Map();
@@ -37,8 +38,13 @@ export class Meter {
     const [burst, perSecond] = RATE_LIMITS[measure] ?? [];
     if (!burst) return;
     const now = this.clock.now();
-    const { level = 0, at = now } = this.#buckets.get(measure + key) ?? {};
-    const bucket = { level: Math.max(0, level - ((now - at) / SECOND) * perSecond) + amount, at: now };
+    const { level = 0, at = now, inSecond = 0 } = this.#buckets.get(measure + key) ?? {};
+    const bucket = {
+      level: Math.max(0, level - ((now - at) / SECOND) * perSecond) + amount,
+      at: now,
+      inSecond: amount + (Math.floor(at / SECOND) === Math.floor(now / SECOND) ? inSecond : 0),
+    };
+    this.busiestSecond[measure] = Math.max(this.busiestSecond[measure] ?? 0, bucket.inSecond);
     this.#buckets.set(measure + key, bucket);
     this.reach(measure, bucket.level, burst);
   }

@@ -35,5 +35,5 @@ export async function burst({ jobs, hosts, trace }) {
       perJob: Object.fromEntries(Object.entries(used).map(([measure, total]) => [measure, total / jobs])),
     };
   });
-  return { ...result, peaks: meter.peaks, violations: audit.violations };
+  return { ...result, peaks: meter.peaks, busiestSecond: meter.busiestSecond, violations: audit.violations };
 }

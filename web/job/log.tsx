@@ -1,12 +1,14 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { LogPage } from "../../core/api.ts";
-import { counted } from "../../core/units.ts";
+import { counted, KiB } from "../../core/units.ts";
 import { call, POLL_MS, repeat } from "../api.ts";
 import { Empty, Problem } from "../parts.tsx";
 import { type Line, LogText, patternFor, type Run, runsOf } from "./log-text.ts";
 
 /** While a long log is being caught up with, drawing each page of it would take longer than reading it. */
 const REDRAW_MS = 500;
+/** A page of more than this is taken to have another behind it. */
+const LIVE_BYTES = 64 * KiB;
 /** How near its end the log counts as being followed. */
 const END_PIXELS = 30;
 /** How many lines are drawn at first, and how many more at each asking. */
@@ -21,18 +23,19 @@ function useLog(jobId: string, attempt: number) {
   useEffect(() => {
     const text = new LogText();
     setLog({ lines: [], state: "reading" });
-    let [cursor, drawnAt] = [0, 0];
+    let [cursor, drawnAt, isCaughtUp] = [0, 0, false];
     return repeat(async (signal) => {
-      const { chunks, next, complete } = await call<LogPage>(`jobs/${jobId}/logs?attempt=${attempt}&cursor=${cursor}`, {
-        signal,
-      });
+      const path = `jobs/${jobId}/logs?attempt=${attempt}&cursor=${cursor}`;
+      const { chunks, next, complete } = await call<LogPage>(path, { signal });
       for (const chunk of chunks) text.add(chunk);
+      isCaughtUp ||= chunks.length === 0;
+      const isBehind = !isCaughtUp || next - cursor > LIVE_BYTES;
       cursor = next;
-      if (chunks.length > 0 && Date.now() - drawnAt < REDRAW_MS) return 0;
+      if (isBehind && Date.now() - drawnAt < REDRAW_MS) return 0;
       drawnAt = Date.now();
-      const { lines } = text;
-      setLog(({ state }) => ({ lines, state: complete ? "complete" : chunks.length > 0 ? state : "live" }));
-      return complete ? undefined : chunks.length > 0 ? 0 : POLL_MS;
+      setLog({ lines: text.lines, state: complete ? "complete" : isBehind ? "reading" : "live" });
+      if (complete) return undefined;
+      return isBehind ? 0 : chunks.length > 0 ? POLL_MS / 4 : POLL_MS;
     }, setProblem);
   }, [jobId, attempt]);
   return { ...log, problem };
