@@ -1,7 +1,8 @@
 import { type Facet, facets, type JobFilter, type JobRow, type LiveJobList, ROWS_A_PAGE } from "../core/job-list.ts";
+import { shortOwner } from "../core/owner.ts";
 import { counted, formatDuration, SECOND } from "../core/units.ts";
 import { POLL_MS, useLive } from "./api.ts";
-import { Badge, Empty, Loaded, Problem, shortOwner } from "./parts.tsx";
+import { Badge, Empty, Loaded, Problem } from "./parts.tsx";
 import { linkTo, useTitle } from "./route.ts";
 
 const always = () => POLL_MS;

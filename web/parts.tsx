@@ -53,6 +53,3 @@ export function Loaded<T>({
     </>
   );
 }
-
-/** On AWS an owner is an ARN, and its end is the person. */
-export const shortOwner = (owner: string): string => owner.replace(/^arn:.*?:(assumed-role|user)\//, "");

@@ -1,6 +1,7 @@
 // The commands that look at jobs which exist, or stop one.
 import type { JobView } from "../../core/job.ts";
 import { chunkOf, type Frame } from "../../core/log-frames.ts";
+import { shortOwner } from "../../core/owner.ts";
 import { counted, formatDuration } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { exitCodeOf, usageError } from "../failure.ts";
@@ -21,9 +22,11 @@ export async function ps(client: Client, { json, all = false }: Options & { all?
   const found = new Map<string, JobView>();
   for await (const job of client.jobs(all)) found.set(job.id, job);
   const jobs = [...found.values()].toSorted((a, b) => (a.id < b.id ? 1 : -1));
-  const row = ({ id, name, state, attempts, submittedAt, verdict, waiting }: JobView) => [
+  const isShared = new Set(jobs.map(({ owner }) => owner)).size > 1;
+  const row = ({ id, name, owner, state, attempts, submittedAt, verdict, waiting }: JobView) => [
     id,
     name,
+    ...(isShared ? [shortOwner(owner)] : []),
     tinted(state, state, colors),
     waiting ? "" : (attempts.at(-1)?.host ?? ""),
     `${formatDuration(Date.now() - Date.parse(submittedAt))} ago`,
@@ -31,7 +34,8 @@ export async function ps(client: Client, { json, all = false }: Options & { all?
       ? `exit_nonzero (${verdict.exitCode})`
       : plain(verdict?.reason ?? waiting?.message ?? ""),
   ];
-  const header = ["ID", "NAME", "STATE", "HOST", "SUBMITTED", "REASON"].map((title) => colors.dim(title));
+  const titles = ["ID", "NAME", ...(isShared ? ["OWNER"] : []), "STATE", "HOST", "SUBMITTED", "REASON"];
+  const header = titles.map((title) => colors.dim(title));
   const nothing = all
     ? "No jobs yet. Try: berth run -- echo hi"
     : "No unfinished jobs. To see finished ones too: berth ps -a";

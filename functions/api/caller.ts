@@ -30,10 +30,3 @@ export function viewFor(caller: Caller, job: Job, now: number): JobView {
     spec: { ...view.spec, env: Object.fromEntries(Object.keys(view.spec.env).map((name) => [name, "(hidden)"])) },
   };
 }
-
-/**
- * The AWS CLI and SDKs make up a new session name each time, which would part a user from their own jobs. Go's is a
- * time in nanoseconds. A shorter number is somebody's name.
- */
-export const ownerOf = (arn: string): string =>
-  arn.replace(/^(.*:assumed-role\/[^/]+)\/(?:(?:botocore-session-|aws-sdk-[a-z-]+-|aws-go-sdk-)\d+|\d{19})$/, "$1");

@@ -1,10 +1,10 @@
 import { handle, type LambdaEvent } from "hono/aws-lambda";
 import * as z from "zod";
+import { ownerOf } from "../../core/owner.ts";
 import { ADMIN_PREFIX, gatewayRoutes } from "../../core/routes.ts";
 import { accountChecks } from "../aws/account-checks.ts";
 import { awsServices } from "../aws/services.ts";
 import { createApi } from "./api.ts";
-import { ownerOf } from "./caller.ts";
 import { Refusal } from "./problem.ts";
 
 const signed = z.object({ routeKey: z.string(), authorizer: z.object({ iam: z.object({ userArn: z.string() }) }) });

@@ -4,10 +4,10 @@ import { ulid } from "ulid";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { placed } from "../../core/lifecycle.ts";
 import { openApi } from "../../core/openapi.ts";
+import { ownerOf } from "../../core/owner.ts";
 import { routes } from "../../core/routes.ts";
 import { DAY } from "../../core/units.ts";
 import { createApi } from "../../functions/api/api.ts";
-import { ownerOf } from "../../functions/api/caller.ts";
 import { credentialsApi } from "../../functions/credentials/credentials.ts";
 import { JobStore } from "../../functions/store/jobs.ts";
 import { Ec2Error } from "../support/fake-ec2.ts";
@@ -47,6 +47,13 @@ it("lets only a job's owner or an admin stop it, enter it or read its variables"
     403,
   );
   expect((await admin.json("stop", id, "--admin")).state).toBe("stopped");
+});
+
+it("says whose each job is, in a list of several people's", async () => {
+  await submit("alice", { name: "hers" });
+  await submit("bob", { name: "his" });
+  const { stdout } = await bob.cli("ps", "-a");
+  expect(stdout).toMatch(/NAME +OWNER +STATE.*\n.* his +[\w-]+\/bob .*\n.* hers +[\w-]+\/alice /);
 });
 
 it("takes a name for the caller's own job, and knows a caller whose tools make up session names", async () => {
