@@ -1,7 +1,8 @@
 // `npm run test:package`: installs Berth in empty folders, from `npm pack` and from git, and uses each as a user would.
 // It needs the npm registry, so it runs outside the test bed. The git install is of the last commit.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -34,6 +35,16 @@ const run = (cwd, program, ...args) =>
   execFileSync(program, args, { cwd, env, encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] });
 const tool = (name) => resolve("node_modules/.bin", name);
 
+async function fetchPage(cwd) {
+  const ui = spawn("node_modules/.bin/berth", ["ui", "--no-open"], { cwd, env, stdio: ["ignore", "pipe", "inherit"] });
+  try {
+    const [url] = await once(ui.stdout, "data");
+    return await (await fetch(String(url))).text();
+  } finally {
+    ui.kill();
+  }
+}
+
 try {
   const tarball = join(scratch, run(".", "npm", "pack", "--silent", "--pack-destination", scratch).trim());
   for (const [index, source] of [tarball, `git+file://${resolve(".")}`].entries()) {
@@ -45,13 +56,14 @@ try {
     try {
       assert.equal(run(folder, "npx", "berth", "run", "--", "echo", "hi"), "hi\n");
       assert.equal(run(folder, process.execPath, "-e", CLIENT), "3\n");
+      assert.match(await fetchPage(folder), /<title>Berth/);
     } finally {
       run(folder, "npx", "berth", "local", "stop");
     }
     run(folder, tool("tsc"), "--strict", "--skipLibCheck", "--module", "nodenext", "app.mts");
     run(folder, process.execPath, "app.mjs");
     assert.match(readFileSync(join(folder, "out/Jobs.template.json"), "utf8"), /AWS::StepFunctions::StateMachine/);
-    console.log(`Installed from ${source}, it runs a job and synthesizes a stack.`);
+    console.log(`Installed from ${source}, it runs a job, serves the page and synthesizes a stack.`);
   }
 } finally {
   rmSync(scratch, { recursive: true, force: true });
