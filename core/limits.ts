@@ -56,6 +56,8 @@ export const patience = {
   generations: 20,
   /** How long a live execution can take to reach its next step: Lambda's retries and one backoff. */
   betweenStepsMs: 3 * MINUTE,
+  /** How much of that may pass before a step starts it afresh. */
+  renewalMs: 30 * SECOND,
   /** How long an order waits for its result. A pull from the cache, a create and a start each take less. */
   orderMs: 1 * SECOND,
   /** The pause before a step tries a silent host again. */

@@ -29,6 +29,13 @@ export function parked(
   });
 }
 
+/** Notes that the attempt's execution is alive. Steps that follow each other closely cost no write. */
+export function stillDriven(job: Job, attempt: Attempt, now: number): Job {
+  const dueAt = now + patience.betweenStepsMs;
+  if (dueAt - attempt.execution.dueAt < patience.renewalMs) return job;
+  return withAttempt(job, { ...attempt, execution: { ...attempt.execution, dueAt } });
+}
+
 export interface Answer {
   token: string;
   outcome: Outcome;

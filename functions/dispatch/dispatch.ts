@@ -79,7 +79,7 @@ async function round(services: Services, hints: Hints, deadline: number): Promis
   const results = await inParallel(launches, (plan) =>
     inTurn(() => clock.now() >= deadline || launch(services, plan, key)),
   );
-  return results.includes(false) ? "again" : isWithdrawn ? "stale" : "done";
+  return results.includes(false) ? "again" : "done";
 }
 
 /** Conditional on the revision that was found idle. From then on no room can be reserved on it. */

@@ -5,7 +5,7 @@ import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job.ts"
 import { REPORT_BUG } from "../../core/judge/faults.ts";
 import { closed, committed, reported } from "../../core/lifecycle.ts";
 import { patience } from "../../core/limits.ts";
-import { outcomeOf, parked, phaseOf } from "../../core/outcome.ts";
+import { outcomeOf, parked, phaseOf, stillDriven } from "../../core/outcome.ts";
 import { planOf } from "../../core/plan.ts";
 import { hasReached, type Report, type Result } from "../../core/protocol.ts";
 import { type ExecutionInput, type Outcome, type Step, stepEvent } from "../../core/state-machine.ts";
@@ -50,7 +50,11 @@ async function advance(services: Services, input: ExecutionInput, step: Step, to
   const read = await jobs.get(jobIdOf(input.attemptId));
   const hostName = own(read, input)?.host;
   if (!read || !hostName) return SUPERSEDED;
-  const commit = (latest: Job) => (own(latest, input)?.verdict === null ? committed(latest) : latest);
+  // Before the order, which may throw: an execution that is retrying must not be taken for lost.
+  const commit = (latest: Job) => {
+    const ours = own(latest, input);
+    return ours?.verdict === null ? committed(stillDriven(latest, ours, clock.now())) : latest;
+  };
   const [job, host] = await Promise.all([jobs.update(read.id, commit, read), hosts.get(hostName)]);
   const attempt = own(job, input);
   if (!job || !attempt) return SUPERSEDED;
@@ -65,11 +69,14 @@ async function advance(services: Services, input: ExecutionInput, step: Step, to
     const next = report ? reported(latest, report) : latest;
     const ours = own(next, input);
     if (ours?.verdict !== null) return next;
-    return verdict ? closed(next, ours.id, verdict, clock.now()) : parked(next, ours, waiter, clock.now());
+    if (verdict) return closed(next, ours.id, verdict, clock.now());
+    // A step that has its answer may be a late one, and the token on the record the next step's.
+    if (outcomeOf(ours, step, waiter.pullFailures)) return stillDriven(next, ours, clock.now());
+    return parked(next, ours, waiter, clock.now());
   };
   const after = own(await changeAttempt(services, attempt.id, settle, job), input);
   if (verdict) await services.queues.check({ hosts: [hostName] });
-  return !after ? SUPERSEDED : after.verdict ? outcomeOf(after, step, 0) : outcome;
+  return after ? (outcomeOf(after, step, waiter.pullFailures) ?? outcome) : SUPERSEDED;
 }
 
 /** What came of an order: the shim's news, a verdict that needs no shim, or the outcome of a host's silence. */

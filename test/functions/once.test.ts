@@ -1,5 +1,5 @@
 // Whatever repeats, crashes or comes late, a command starts once and its job ends.
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { beforeEach, expect, it } from "vitest";
 import { MINUTE } from "../../core/units.ts";
 import { health } from "../../functions/health/health.ts";
@@ -67,6 +67,35 @@ it("starts the command once when every step runs twice at the same time, and aga
   }
   expect([await plane.execute(input), await plane.step("Run", input)]).toEqual([COMPLETED, COMPLETED]);
   expect(plane.starts).toBe(1);
+});
+
+it("leaves the next step's token in place when a step is slow to record its answer", async () => {
+  const { input } = await placedJob({ commands: `until [ -f ${plane.folder}/go ]; do sleep 0.1; done` });
+  const { call } = plane.services.link;
+  plane.services.link.call = async (...order) => {
+    plane.services.link.call = call;
+    const result = await call(...order);
+    await plane.execute(input, ["Pull", "Create"]);
+    await runStep(plane.services, { step: "Run", token: "run", ...input });
+    return result;
+  };
+  await runStep(plane.services, { step: "Pull", token: "slow", ...input });
+  writeFileSync(`${plane.folder}/go`, "");
+
+  expect(plane.answers.get("slow")).toEqual({ next: "proceed" });
+  expect(await until(async () => plane.answers.get("run") ?? (await plane.check()))).toEqual(COMPLETED);
+});
+
+it.each(["Pull", "Create", "Run"])("does not take an execution for lost while it retries %s", async (step) => {
+  const { input } = await placedJob();
+  const steps = ["Pull", "Create", "Run"];
+  await plane.execute(input, steps.slice(0, steps.indexOf(step)));
+  for (; plane.skewMs < 15 * MINUTE; plane.skewMs += MINUTE) {
+    crashAt(plane.services.link, "call", "before");
+    await expect(runStep(plane.services, { step, token: "throttled", ...input })).rejects.toThrow("crash");
+    await health(plane.services, {});
+  }
+  expect([plane.executions, await plane.execute(input)]).toEqual([[input], COMPLETED]);
 });
 
 it("ignores orders that reach the shim after it has forgotten the attempt", async () => {
