@@ -3,7 +3,7 @@ import { shortOwner } from "../core/owner.ts";
 import { counted, formatDuration, SECOND } from "../core/units.ts";
 import { POLL_MS, useLive } from "./api.ts";
 import { Badge, Empty, Loaded, Problem } from "./parts.tsx";
-import { linkTo, useTitle } from "./route.ts";
+import { linkTo, replaceRoute, useTitle } from "./route.ts";
 
 const always = () => POLL_MS;
 const labels: Record<Facet, string> = { state: "State", reason: "Reason", owner: "Owner" };
@@ -16,7 +16,7 @@ export function JobsPage({ filter }: { filter: JobFilter }) {
   const path = `jobs?${new URLSearchParams(Object.entries(filter))}`;
   const live = useLive(path, always, last?.path === path ? last.list : undefined);
   last = { path, list: live.value };
-  const change = (changed: JobFilter) => location.replace(linkTo("jobs", { ...filter, page: undefined, ...changed }));
+  const change = (changed: JobFilter) => replaceRoute(linkTo("jobs", { ...filter, page: undefined, ...changed }));
   return (
     <>
       <h1>Jobs</h1>

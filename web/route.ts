@@ -9,7 +9,7 @@ export interface Route {
 
 export function useRoute(): Route {
   const [hash, setHash] = useState(location.hash);
-  useEffect(() => {
+  useLayoutEffect(() => {
     history.scrollRestoration = "manual";
     addEventListener("hashchange", () => setHash(location.hash));
     // Kept with the entry that a link is about to leave.
@@ -17,6 +17,12 @@ export function useRoute(): Route {
   }, []);
   const [path = "", search] = hash.replace(/^#\/?/, "").split("?");
   return { parts: path.split("/"), query: Object.fromEntries(new URLSearchParams(search)) };
+}
+
+/** The browser's own event comes later, and a key pressed before it would add to the route as it was. */
+export function replaceRoute(link: string): void {
+  location.replace(link);
+  dispatchEvent(new Event("hashchange"));
 }
 
 /** As after a load, the keyboard goes on from the top of what is new, and going back finds the place that was left. */

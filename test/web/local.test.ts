@@ -119,8 +119,15 @@ describeInBed(
       await open(`jobs/${await submit({ commands: "seq 30000" })}`);
       await texts(".log > div:last-child").toEqual(["30000"]);
       expect(await page.locator(".log > div").count()).toBe(300);
+      await texts(".heading h2 small").toEqual([""]);
+      await page.locator(".log").press("Home");
+      await expect.poll(() => page.locator(".log").evaluate(({ scrollTop }) => scrollTop)).toBe(0);
       await page.getByRole("button", { name: "Show earlier lines" }).click();
       await texts(".log > div:first-of-type").toEqual(["28701"]);
+      const [box, line] = await Promise.all(
+        [".log", "[data-number='29701']"].map((one) => page.locator(one).boundingBox()),
+      );
+      expect(Math.abs(line.y - box.y), "pixels from the top to the line that was first").toBeLessThan(100);
       await page.getByLabel("Search the log").fill("2222");
       await texts("output").toEqual(["10 lines match"]);
     });

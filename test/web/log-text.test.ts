@@ -15,6 +15,8 @@ it.each([
   ["a megabyte of carriage returns", [`${"\r".repeat(2 ** 20)}a`], ["a"]],
   ["a bar that moves the cursor", ["one\x1b[2K\x1b[1Gtwo\n"], ["two"]],
   ["a spinner", ["wait |\b/\b-\b\bed\n"], ["waited"]],
+  ["a spinner in colour", ["\x1b[32m|\x1b[0m\b\x1b[32m/\x1b[0m\b\bdone\n"], ["done"]],
+  ["a backspace over an emoji", ["a🚢\bb"], ["ab"]],
   ["styles that it does not know", ["\x1b7\x1b[38:5:208ma\x1b[4:3m\x1b8\n"], ["a"]],
   ["empty lines", ["\n\na\n"], ["", "", "a"]],
   ["titles and moves of the cursor", ["\x1b]0;title\x07\x1b[2K\x1b[?25la\n"], ["a"]],
@@ -25,7 +27,7 @@ it.each([
 });
 
 it("gives the same lines wherever the bytes are cut", () => {
-  const piece = fc.constantFrom("a", "é", "🚢", "\n", "\r\n", "\r", "\x1b[31m", "\x1b[0m");
+  const piece = fc.constantFrom("a", "é", "🚢", "\n", "\r\n", "\r", "\b", "\x1b[31m", "\x1b[0m");
   fc.assert(
     fc.property(fc.array(piece), fc.nat(), (pieces, at) => {
       const bytes = Buffer.from(pieces.join(""));

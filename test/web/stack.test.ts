@@ -41,6 +41,20 @@ describeInBed(
       await texts("tbody .name").toEqual(["old-66", "old-6"]);
     });
 
+    it("loses no change to the filter, however soon the next one follows", async () => {
+      await page.goto(`${ui.url}#/jobs`);
+      await texts(".pager span").toEqual(["240 jobs, page 1 of 5."]);
+      await page.locator("search").evaluate(async (controls) => {
+        for (const [selector, value, event] of [
+          ["input", "old-6", "input"],
+          ["[name=owner]", "bob", "change"],
+        ]) {
+          await Object.assign(controls.querySelector(selector), { value }).dispatchEvent(new Event(event));
+        }
+      });
+      expect(await page.evaluate(() => location.hash)).toBe("#/jobs?text=old-6&owner=bob");
+    });
+
     it("shows an instance's hourly cost, and says why another user's job cannot be stopped", async () => {
       const { id } = (await stack.request("POST", "/v1/jobs", { image: "any", commands: "true" }, { user: "bob" }))
         .body;

@@ -18,7 +18,7 @@ const TO_LINE_START = /\x1b\[[01]?G/g;
 /** Titles, links and moves of the cursor, which a page has no use for. */
 const OTHER_ESCAPES =
   /\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\[(?![\d;]*m)[\d;:?]*[A-Za-z]|\x1b\([A-Z]|\x1b[78=>]|[\r\x07]/g;
-const BACKSPACES = /\x08+/g;
+const STYLE_OR_CHARACTER = /\x1b\[[\d;]*m|./gsu;
 // biome-ignore-end lint/suspicious/noControlCharactersInRegex: as above.
 
 export interface Line {
@@ -78,10 +78,18 @@ export class LogText {
   }
 }
 
-/** Each backspace takes away the character before it. */
+/** Each backspace takes away the character before it, and leaves the colours. */
 function rubbedOut(typed: string): string {
-  const runs = typed.match(BACKSPACES) ?? [];
-  return typed.split(BACKSPACES).reduce((kept, next, index) => kept.slice(0, -(runs[index - 1]?.length ?? 0)) + next);
+  if (!typed.includes("\b")) return typed;
+  const kept: string[] = [];
+  for (const piece of typed.match(STYLE_OR_CHARACTER) ?? []) {
+    if (piece !== "\b") kept.push(piece);
+    else {
+      const last = kept.findLastIndex((earlier) => !earlier.startsWith("\x1b"));
+      if (last >= 0) kept.splice(last, 1);
+    }
+  }
+  return kept.join("");
 }
 
 function stylesAfter(raw: string): string[] {

@@ -51,15 +51,22 @@ export function Log({ jobId, attempt }: { jobId: string; attempt: number }) {
   );
   const [rows, setRows] = useState(ROWS.first);
   /** What was shown when the reader scrolled back, so that it stands still until they return to the end. */
-  const [held, setHeld] = useState<{ lines: Line[]; for: string }>();
-  const view = `${attempt} ${wanted}`;
-  const drawn = held?.for === view ? held.lines : shown;
+  const [held, setHeld] = useState<Line[]>();
+  useLayoutEffect(() => setHeld(undefined), [attempt, wanted]);
+  const drawn = held ?? shown;
   const box = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
-    if (held?.for !== view && shown.length > 0) box.current?.scrollTo(0, box.current.scrollHeight);
-  }, [shown, held, view]);
-  const onScroll = ({ currentTarget: { scrollHeight, scrollTop, clientHeight } }: { currentTarget: HTMLElement }) =>
-    setHeld(scrollHeight - scrollTop - clientHeight < END_PIXELS ? undefined : { lines: drawn, for: view });
+    if (!held && shown.length > 0) box.current?.scrollTo(0, box.current.scrollHeight);
+  }, [shown, held]);
+  /** The reader's place is measured from the end, since earlier lines are added above it. */
+  const aboveEnd = useRef(0);
+  useLayoutEffect(() => {
+    if (rows > ROWS.first) box.current?.scrollTo(0, box.current.scrollHeight - aboveEnd.current);
+  }, [rows]);
+  const onScroll = ({ currentTarget: { scrollHeight, scrollTop, clientHeight } }: { currentTarget: HTMLElement }) => {
+    aboveEnd.current = scrollHeight - scrollTop;
+    setHeld(aboveEnd.current - clientHeight < END_PIXELS ? undefined : drawn);
+  };
 
   const dropped = (lines[0]?.number ?? 1) - 1;
   const nothing = { reading: "Loading…", live: "Nothing has been printed yet.", complete: "Nothing was printed." }[
