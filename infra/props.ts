@@ -111,8 +111,8 @@ export interface BerthProps {
   readonly logRetention?: RetentionDays;
 
   /**
-   * The write units a second that the table is made ready for, above 4,000. AWS charges once for it, and it cannot be
-   * lowered. 8,000 is enough for a first burst of 200 jobs a second.
+   * The write units a second that the table is made ready for: 4,000 or more. AWS charges once for it, and it cannot
+   * be lowered. 8,000 is enough for a first burst of 200 jobs a second.
    *
    * @default - a new table's 4,000, which grows by itself with each peak
    */
