@@ -18,8 +18,8 @@ const TO_LINE_START = /\x1b\[[01]?G/g;
 /** Titles, links and moves of the cursor, which a page has no use for. */
 const OTHER_ESCAPES =
   /\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\[(?![\d;]*m)[\d;:?]*[A-Za-z]|\x1b\([A-Z]|\x1b[78=>]|[\r\x07]/g;
-const STYLE_OR_CHARACTER = /\x1b\[[\d;]*m|./gsu;
 // biome-ignore-end lint/suspicious/noControlCharactersInRegex: as above.
+const STYLE_OR_CHARACTER = new RegExp(`${STYLE.source}|.`, "gsu");
 
 export interface Line {
   number: number;
