@@ -36,7 +36,10 @@ export interface Sandbox {
   writes(countFiles: boolean): Promise<Writes & { isApparent?: boolean }>;
   /** The shim is leaving. A job whose memory limit leaves with it is held still until `resume`. */
   suspend?(): void;
-  /** Kills and deletes everything. Throws unless the command is certainly dead. */
+  /**
+   * Kills and deletes everything. It throws `NotRemoved` if the command is certainly dead but something could not be
+   * deleted. Any other error means that the command may still be running.
+   */
   remove(): Promise<void>;
 }
 
@@ -95,4 +98,9 @@ export class Faulted extends Error {
 export class NeverStarted extends Error {
   override name = "NeverStarted";
   override message = "it was restarted just before it could start the command";
+}
+
+/** The command is dead, but something of its attempt is still on the host. The message names that thing, and why. */
+export class NotRemoved extends Error {
+  override name = "NotRemoved";
 }
