@@ -1,4 +1,5 @@
 // How much room a job takes on a given host.
+import { isGpuNamed } from "./gpu-names.ts";
 import { capacityOf } from "./host.ts";
 import type { Job, Room } from "./job.ts";
 import { inputLimits } from "./limits.ts";
@@ -25,9 +26,7 @@ const within = (value: number, { min = 0, max = Number.POSITIVE_INFINITY }: Rang
 const GPU_MEMORY_SLACK = 0.92;
 
 function suits({ name, memoryBytes }: Gpu, { names, memoryBytes: wanted }: GpuRequest): boolean {
-  const words = name.toLowerCase().split(/[\s-]+/);
-  const models = [...words, ...words.map((word, index) => word + (words[index + 1] ?? ""))];
-  const named = names.length === 0 || names.some((model) => models.includes(model.toLowerCase().replace(/\s/g, "")));
+  const named = names.length === 0 || names.some((model) => isGpuNamed(name, model));
   const { min = 0, max = Number.POSITIVE_INFINITY } = wanted;
   return named && memoryBytes >= min * GPU_MEMORY_SLACK && memoryBytes * GPU_MEMORY_SLACK <= max;
 }
