@@ -1,5 +1,6 @@
 // What the engine is asked to create.
 
+import { DEFAULT_ENV } from "../../core/default-env.ts";
 import type { Plan } from "../../core/protocol.ts";
 import { argvOf } from "../../core/script.ts";
 import { SIGTERM } from "../../core/signals.ts";
@@ -31,15 +32,29 @@ export interface ContainerFacts {
   /** The engine keeps two log files of this size. They are read only to catch up after the shim has been away. */
   logBytes: number;
   imageWorkingDir: string | undefined;
+  /** As NAME=VALUE. */
+  imageEnv: string[];
   secretEnv: SecretEnv | undefined;
 }
 
 export function containerConfig(
   plan: Plan,
-  { attemptId, owner, stopSignal, cgroupParent, sharesGpus, logBytes, imageWorkingDir, secretEnv }: ContainerFacts,
+  {
+    attemptId,
+    owner,
+    stopSignal,
+    cgroupParent,
+    sharesGpus,
+    logBytes,
+    imageWorkingDir,
+    imageEnv,
+    secretEnv,
+  }: ContainerFacts,
 ) {
   const usesShell = !plan.entrypoint && plan.commands.length > 0;
+  const isSetByImage = (name: string) => imageEnv.some((variable) => variable.startsWith(`${name}=`));
   const env = {
+    ...Object.fromEntries(Object.entries(DEFAULT_ENV).filter(([name]) => !isSetByImage(name))),
     DSTACK_WORKING_DIR: plan.workingDir ?? (imageWorkingDir || "/"),
     ...plan.env,
     ...secretEnv,

@@ -22,7 +22,14 @@ const imageInfo = z.object({
   Architecture: z.string(),
   RepoTags: z.array(z.string()).nullish(),
   RepoDigests: z.array(z.string()).nullish(),
-  Config: z.object({ StopSignal: z.string().optional(), WorkingDir: z.string().optional() }).nullish(),
+  Config: z
+    .object({
+      StopSignal: z.string().optional(),
+      WorkingDir: z.string().optional(),
+      User: z.string().optional(),
+      Env: z.array(z.string()).nullish(),
+    })
+    .nullish(),
 });
 type ImageInfo = z.infer<typeof imageInfo>;
 

@@ -90,6 +90,7 @@ export class DockerSandbox implements Sandbox {
         sharesGpus: facts.sharesGpus,
         logBytes,
         imageWorkingDir: image.Config?.WorkingDir,
+        imageEnv: image.Config?.Env ?? [],
         secretEnv,
       });
       // A conflict is this attempt's own container, made by an earlier try.

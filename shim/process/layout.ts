@@ -1,5 +1,6 @@
 // What a job in the process runtime is given.
 import { join } from "node:path";
+import { DEFAULT_ENV } from "../../core/default-env.ts";
 import type { Plan } from "../../core/protocol.ts";
 
 /** All that a job gets of the shim's own environment. */
@@ -19,6 +20,7 @@ export function jobEnvironment(
 ): NodeJS.ProcessEnv {
   return {
     ...Object.fromEntries(INHERITED.map((name) => [name, shims[name]])),
+    ...DEFAULT_ENV,
     CUDA_VISIBLE_DEVICES: plan.gpus.join(","),
     HOME: home,
     TMPDIR: join(home, ".tmp"),
