@@ -4,6 +4,7 @@ import * as z from "zod";
 import { inputLimits } from "../limits.ts";
 import { ignoredKeys, inertKeys, refusedKeys, warningsFor } from "./dstack.ts";
 import { env } from "./env.ts";
+import { envWarnings } from "./env-warnings.ts";
 import { instanceChoiceOf, instanceKeys } from "./instances.ts";
 import { conflicts, excesses } from "./job-checks.ts";
 import type { JobSpec } from "./job-spec.ts";
@@ -145,5 +146,8 @@ export function parseJob(document: unknown): Parsed<JobSpec> {
   const parsed = parseDocument(jobFile, document);
   if (!parsed.ok) return parsed;
   const problems = [...conflicts(parsed.value), ...excesses(parsed.value)];
-  return problems.length > 0 ? { ok: false, problems } : parsed;
+  if (problems.length > 0) return { ok: false, problems };
+  // Added last, so that a warning never takes a job over the limit on its size.
+  const warnings = [...parsed.value.warnings, ...envWarnings(parsed.value.env)];
+  return { ok: true, value: { ...parsed.value, warnings } };
 }

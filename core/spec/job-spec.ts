@@ -37,7 +37,7 @@ export const jobSpec = z.object({
   instance: instanceChoice.prefault({}),
   /** No instance is launched for it. */
   reuseOnly: z.boolean().default(false),
-  /** About keys of its file that change nothing. */
+  /** About parts of its file that do not do what their writer may expect. */
   warnings: z.array(z.string()).default([]),
 });
 export type JobSpec = z.infer<typeof jobSpec>;

@@ -3,6 +3,7 @@ import { messageOf } from "../../core/errors.ts";
 import type { Job } from "../../core/job.ts";
 import { newJob } from "../../core/lifecycle.ts";
 import { inputLimits } from "../../core/limits.ts";
+import { envWarnings } from "../../core/spec/env-warnings.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
 import { DAY, SECOND } from "../../core/units.ts";
 import type { Services } from "../services.ts";
@@ -51,7 +52,7 @@ async function claimedId({ jobs, clock }: Services, { owner, spec, idempotencyKe
   if (idempotencyKey === "" || idempotencyKey.length > inputLimits.idempotencyKeyLength) {
     throw new Refusal(400, `An Idempotency-Key has from 1 to ${inputLimits.idempotencyKeyLength} characters.`);
   }
-  const fingerprint = digest({ ...spec, env: Object.entries(spec.env).toSorted() });
+  const fingerprint = fingerprintOf(spec);
   const expiresAt = Math.ceil((clock.now() + KEY_LIFETIME_MS) / SECOND);
   const claim = await jobs.claim(digest([owner, idempotencyKey]), {
     format: 1,
@@ -64,6 +65,13 @@ async function claimedId({ jobs, clock }: Services, { owner, spec, idempotencyKe
     throw new Refusal(422, `This Idempotency-Key was already used for a different job, ${claim.jobId}.`);
   }
   return claim.jobId;
+}
+
+/** A key outlives an upgrade, so this leaves out the warnings about `env`, which older releases did not give. */
+function fingerprintOf(spec: JobSpec): string {
+  const aboutEnv = envWarnings(spec.env);
+  const warnings = spec.warnings.filter((warning) => !aboutEnv.includes(warning));
+  return digest({ ...spec, env: Object.entries(spec.env).toSorted(), warnings });
 }
 
 const digest = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex");

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { ScanCommand } from "@aws-sdk/client-dynamodb";
 import { beforeEach, expect, it } from "vitest";
 import { jobView } from "../../core/job.ts";
@@ -49,6 +50,15 @@ it("answers each bad request with a problem document, and stores nothing", async
     });
   }
   expect(await storedKeys()).toEqual(["host#local"]);
+});
+
+it("knows a job again by a key that release 0.1.0 stored, though it now warns about the job's env", async () => {
+  const job = { commands: "true", env: ["PATH=/extra:${PATH}"], model: "m" };
+  const jobId = await plane.submit(job);
+  const key = createHash("sha256").update('["tester","k"]').digest("hex");
+  const fingerprint = "fa39c2a3a9412f3d39af3a1991d0b1e72a987e0fa6f60e7518ce8339fc32547b";
+  await plane.services.jobs.claim(key, { format: 1, revision: 0, jobId, fingerprint, expiresAt: 2 ** 40 });
+  expect(await (await plane.post(job, { "idempotency-key": "k" })).json()).toMatchObject({ id: jobId });
 });
 
 it("refuses a key that was used for another job, and keeps callers' keys apart", async () => {

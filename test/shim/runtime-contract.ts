@@ -39,6 +39,20 @@ export function runtimeContract(context) {
     expect(stdout).toBe(`${value}1\n1\n`);
   });
 
+  it("warns that a variable in env is not expanded, and finds a program on a PATH that a command extended", async () => {
+    const extending = job({
+      env: ["TOOLS=/extra:${PATH}"],
+      commands: [
+        'export PATH="$PWD/extra:$PATH"',
+        "mkdir extra && echo 'echo \"$TOOLS\"' > extra/my-tool && chmod +x extra/my-tool",
+        "my-tool",
+      ],
+    });
+    const warned = { code: 0, stderr: expect.stringMatching(/TOOLS .* not expanded.* export PATH=/) };
+    expect(await context.berth.cli("check", context.berth.file(extending))).toMatchObject(warned);
+    expect(await context.berth.run(extending)).toMatchObject({ ...warned, stdout: "/extra:${PATH}\n" });
+  });
+
   it("shows a progress bar, and a kill for memory, while the job still runs", async () => {
     const id = await submit({ commands: ["printf '50%%\\r'", "tail /dev/zero || true", "sleep 600"] });
     await context.berth.printed(id, "50%\r");
