@@ -2,15 +2,14 @@
 
 import { quote } from "shlex";
 import { SIGTERM } from "./signals.ts";
+import { stopTrap, trapsInOwnShell, waitingShellScript } from "./stop-signal.ts";
 
-/**
- * Each command goes through `eval`, so that a trailing comment, `&` or open quote cannot swallow the next one.
- *
- * The stop signal is sent to the whole process group. The trap keeps this shell alive until the user's own process
- * has finished with the signal, since a shell runs its traps only between commands.
- */
+/** Each command goes through `eval`, so that a trailing comment, `&` or open quote cannot swallow the next one. */
+const commandLines = (commands: string[]): string => commands.map(runOrExit).join("\n");
+
+/** The script for a shell that traps the stop signal itself. No other form of the script is longer. */
 export function commandScript(commands: string[], stopSignal = SIGTERM): string {
-  return [`trap 'wait; exit ${128 + stopSignal}' ${stopSignal}`, ...commands.map(runOrExit)].join("\n");
+  return `${stopTrap(stopSignal)}\n${commandLines(commands)}`;
 }
 
 const EXIT_ON_FAILURE = '_status=$?; [ "$_status" = 0 ] || exit "$_status"';
@@ -41,5 +40,8 @@ interface Commands {
 export function argvOf(job: Commands, defaultShell: string, stopSignal = SIGTERM): string[] | undefined {
   if (job.entrypoint) return [...job.entrypoint, ...job.commands];
   if (job.commands.length === 0) return undefined;
-  return [job.shell ?? defaultShell, "-c", commandScript(job.commands, stopSignal)];
+  const shell = job.shell ?? defaultShell;
+  return trapsInOwnShell(shell, job.commands, stopSignal)
+    ? [shell, "-c", commandScript(job.commands, stopSignal)]
+    : [shell, "-c", waitingShellScript(stopSignal), shell, commandLines(job.commands)];
 }

@@ -6,6 +6,8 @@ import { counter, readIfThere } from "../host/files.ts";
 
 export interface JobProcess {
   pid: number;
+  /** Its process group, where that is known. */
+  group?: number;
   residentBytes: number;
   /** With that of the children that it has waited for. */
   cpuSeconds: number;
@@ -41,14 +43,23 @@ export class JobProcesses {
       const marked = known.get(key) ?? this.#isMarked(Number(name));
       this.#marked.set(key, marked);
       const ticks = fields.slice(10, 14).reduce((sum, field) => sum + Number(field), 0);
-      return [{ pid: Number(name), session: Number(fields[2]), marked, cpuSeconds: ticks / TICKS_PER_SECOND }];
+      return [
+        {
+          pid: Number(name),
+          group: Number(fields[1]),
+          session: Number(fields[2]),
+          marked,
+          cpuSeconds: ticks / TICKS_PER_SECOND,
+        },
+      ];
     });
     // If the leader's pid has been given to a stranger, so has its session's id.
     const reused = all.some(({ pid, marked }) => pid === leader && !marked);
     return all
       .filter(({ session, marked }) => marked || (session === leader && !reused))
-      .map(({ pid, cpuSeconds }) => ({
+      .map(({ pid, group, cpuSeconds }) => ({
         pid,
+        group,
         cpuSeconds,
         residentBytes: kibibytes(`/proc/${pid}/status`, "VmRSS") ?? 0,
       }));
@@ -79,11 +90,11 @@ function inProcessGroup(leader: number): JobProcess[] {
       const [pid, group, resident, state = "Z", time = ""] = line.trim().split(/\s+/);
       if (Number(group) !== leader || state.startsWith("Z")) return [];
       const cpuSeconds = time.split(":").reduce((seconds, part) => seconds * 60 + Number(part), 0) || 0;
-      return [{ pid: Number(pid), residentBytes: Number(resident) * KiB, cpuSeconds }];
+      return [{ pid: Number(pid), group: leader, residentBytes: Number(resident) * KiB, cpuSeconds }];
     });
 }
 
-/** A process that has just gone is as good as signalled. */
+/** A negative `pid` is a process group. A process that has just gone is as good as signalled. */
 export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(pid, signal);

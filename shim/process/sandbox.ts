@@ -133,7 +133,15 @@ export class ProcessSandbox implements Sandbox {
   }
 
   async signal(kind: "stop" | "kill"): Promise<void> {
-    for (const { pid } of this.#members()) signalProcess(pid, kind === "stop" ? "SIGTERM" : "SIGKILL");
+    const members = this.#members();
+    if (kind === "kill") {
+      for (const { pid } of members) signalProcess(pid, "SIGKILL");
+      return;
+    }
+    // The job's own group gets it all at once, so that no shell sees its child end before it has had the signal too.
+    const keeper = this.#keeperPid();
+    if (keeper && members.some(({ group }) => group === keeper)) signalProcess(-keeper, "SIGTERM");
+    for (const { pid, group } of members) if (group !== keeper) signalProcess(pid, "SIGTERM");
   }
 
   async measure(): Promise<Measurement> {

@@ -1,14 +1,39 @@
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { openSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { quote } from "shlex";
 import { describe, expect, it } from "vitest";
-import { commandScript } from "../../core/script.ts";
+import { argvOf } from "../../core/script.ts";
+import { scratchFolder, until } from "../support/scratch.ts";
 
-describe.each(["/bin/sh", "/bin/bash"])("in %s", (shell) => {
+/** busybox is a shell only under the name sh. */
+function busyboxShells() {
+  const busybox = spawnSync("sh", ["-c", "command -v busybox"], { encoding: "utf8" }).stdout.trim();
+  if (!busybox) return [];
+  const shell = join(scratchFolder("busybox"), "sh");
+  symlinkSync(busybox, shell);
+  return [["busybox", shell]];
+}
+
+describe.each([["sh", "/bin/sh"], ["bash", "/bin/bash"], ...busyboxShells()])("in %s", (_, shell) => {
   const run = (...commands) => {
-    const { stdout, status } = spawnSync(shell, ["-c", commandScript(commands)], { encoding: "utf8" });
+    const [program, ...args] = argvOf({ commands }, shell);
+    const { stdout, status } = spawnSync(program, args, { encoding: "utf8" });
     return [stdout, status];
   };
+
+  /** Signals the job's group once it has printed "ready", and gives what it had printed when its first process ended. */
+  async function stop(commands, signal = 15) {
+    const [program, ...args] = argvOf({ commands }, shell, signal);
+    const log = join(scratchFolder("log"), "stdout");
+    const job = spawn(program, args, { detached: true, stdio: ["ignore", openSync(log, "a"), "ignore"] });
+    await until(() => readFileSync(log, "utf8").includes("ready"));
+    process.kill(-job.pid, signal);
+    const [status] = await once(job, "exit");
+    return [readFileSync(log, "utf8"), status];
+  }
 
   it.each([
     ["carries the directory and variables along", ["cd /usr", "X=1", 'echo "${X}$PWD"'], "1/usr\n", 0],
@@ -23,6 +48,33 @@ describe.each(["/bin/sh", "/bin/bash"])("in %s", (shell) => {
     ["reports a job's signal to itself", ["kill $$", "echo a"], "", 143],
   ])("%s", (_, commands, stdout, status) => {
     expect(run(...commands)).toEqual([stdout, status]);
+  });
+
+  it.each([
+    ["in one command", ["sleep 2 & kill $!; wait $!"]],
+    ["in the next command", ["sleep 2 &", "kill $!", "wait $!"]],
+    ["beside an EXIT trap", ["trap true EXIT", "sleep 2 & kill $!; wait $!"]],
+    ["in text that it evaluates", [`eval "sleep 2 $(printf '\\046') kill \\$!; wait \\$!"`]],
+  ])("delivers a signal to a child that has only just been started, %s", (_, commands) => {
+    for (let round = 0; round < 10; round++) expect(run(...commands)).toEqual(["", 143]);
+  });
+
+  /** A program that takes a moment to save its work. It has no trap in its text, which would change the script. */
+  const saver = (signal) =>
+    `${process.execPath} -e 'process.on("${signal}", () => setTimeout(() => { console.log("saved"); process.exit() }, 300)); console.log("ready"); setInterval(() => {}, 1000)'`;
+
+  it.each([
+    ["a program in the foreground", [saver("SIGTERM"), "echo never"], 15, "ready\nsaved\n"],
+    ["a program in the background", [`${saver("SIGTERM")} &`, "wait", "echo never"], 15, "ready\nsaved\n"],
+    ["a program whose stop signal is SIGINT", [saver("SIGINT"), "echo never"], 2, "ready\nsaved\n"],
+    ["a program, and then the EXIT trap", ["trap 'echo last' EXIT", saver("SIGTERM")], 15, "ready\nsaved\nlast\n"],
+  ])("on a stop, waits for %s", async (_, commands, signal, stdout) => {
+    expect(await stop(commands, signal)).toEqual([stdout, 128 + signal]);
+  });
+
+  it("leaves the stop signal to the user's own trap", async () => {
+    const commands = ["trap 'kill $!; echo mine; exit 7' TERM", "sh -c 'echo ready; exec sleep 600' & wait"];
+    expect(await stop(commands)).toEqual(["ready\nmine\n", 7]);
   });
 
   it("passes any text through untouched", () => {

@@ -80,6 +80,27 @@ export function runtimeContract(context) {
     ]);
   });
 
+  it("loses no signal that a job sends to a child it has just started", async () => {
+    const { stdout } = await run({
+      shell: "sh",
+      commands: "for n in 1 2 3 4 5; do sleep 2 & kill $!; wait $!; echo $?; done",
+    });
+    expect(stdout).toBe("143\n".repeat(5));
+  });
+
+  it("waits for a program to save its work on a stop, though the signal has ended the job's shell", async () => {
+    const script = 'trap "sleep 1; echo saved; exit 0" TERM; echo ready; while :; do sleep 0.1; done';
+    const id = await submit({
+      shell: "sh",
+      env: { SCRIPT: script },
+      commands: ['sh -c "$SCRIPT"', "echo never"],
+      stop_duration: "5m",
+    });
+    await context.berth.printed(id, "ready");
+    const { verdict } = await context.berth.json("stop", id);
+    expect([verdict.evidence.forced, await context.berth.stdout(id)]).toEqual([false, "ready\nsaved\n"]);
+  });
+
   it("kills a job that ignores the signal once its grace is over, and does not call that memory", async () => {
     const id = await submit({
       commands: ["trap '' TERM", "echo ready", "while :; do sleep 0.1; done"],
