@@ -8,7 +8,7 @@ import { envWarnings } from "./env-warnings.ts";
 import { instanceChoiceOf, instanceKeys } from "./instances.ts";
 import { conflicts, excesses } from "./job-checks.ts";
 import type { JobSpec } from "./job-spec.ts";
-import { filesField, outputsField, volumesField } from "./paths.ts";
+import { filesField, outputsField, volumesField, workingDirField } from "./paths.ts";
 import { portsField } from "./ports.ts";
 import { fields, type Parsed, parseDocument } from "./problems.ts";
 import { onDiskFullField, onOomField, retryField } from "./recovery.ts";
@@ -64,11 +64,7 @@ const keys = {
   entrypoint: entrypoint.optional().describe("A program to run with no shell. Each command becomes an argument."),
   shell: line.regex(/^(sh|bash|\/.+)$/, "must be sh, bash or an absolute path.").optional(),
   user: line.regex(/^[^\s:]+(:[^\s:]+)?$/, "must be USER or USER:GROUP, by name or id.").optional(),
-  working_dir: line
-    .regex(/^[^~]/, "must be an absolute path.")
-    // Where dstack puts a relative one.
-    .transform((path) => (path.startsWith("/") ? path : /^\.\/?$/.test(path) ? undefined : `/workflow/${path}`))
-    .optional(),
+  working_dir: workingDirField.optional().describe("An absolute path, or one that starts with ~/."),
   env: env.default({}).describe("A name alone is taken from your environment. A value may hold ${{ secrets.NAME }}."),
   files: filesField.default([]).describe("Sent to the job before it starts: PATH, or LOCAL:DESTINATION."),
   outputs: outputsField.default([]).describe("Paths that are kept when the job ends, and restored for a retry."),

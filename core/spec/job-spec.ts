@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { instanceChoice } from "./instances.ts";
-import { isInJobsFolder, jobFile, volume } from "./paths.ts";
+import { isInJobsFolder, isUnderHome, jobFile, volume } from "./paths.ts";
 import { forward } from "./ports.ts";
 import { growth, retryPolicy } from "./recovery.ts";
 import { resources } from "./resources.ts";
@@ -46,7 +46,8 @@ export type JobSpec = z.infer<typeof jobSpec>;
 export function whyContainer({ image, nvcc, privileged, volumes, files, workingDir }: JobSpec): string | undefined {
   if (image) return "has an image";
   // Directly on the host, these files would be written over the user's own.
-  const stray = files.find(({ path }) => !isInJobsFolder(path))?.path ?? (files.length > 0 && workingDir);
+  const hostFolder = workingDir && !isUnderHome(workingDir) && workingDir;
+  const stray = files.find(({ path }) => !isInJobsFolder(path))?.path ?? (files.length > 0 && hostFolder);
   if (stray) return `needs a container to have files in ${stray}`;
   const key = (nvcc && "nvcc") || (privileged && "privileged") || (volumes.some((one) => !one.optional) && "volumes");
   return key ? `needs a container for ${key}` : undefined;

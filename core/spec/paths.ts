@@ -6,10 +6,29 @@ import { fields } from "./problems.ts";
 import { oneOrMany, text } from "./values.ts";
 
 const anyPath = text.min(1).max(inputLimits.pathLength);
-const jobPath = anyPath
-  .refine((path) => !/^~[^/]/.test(path), "~ stands only for the job's own user's home.")
-  .refine((path) => !/^\/+(dev|proc|sys)(\/|$)/.test(path), "is in a filesystem that exists only while the job runs.");
+const pathInJob = anyPath.refine((path) => !/^~[^/]/.test(path), "~ stands only for the job's own user's home.");
+const jobPath = pathInJob.refine(
+  (path) => !/^\/+(dev|proc|sys)(\/|$)/.test(path),
+  "is in a filesystem that exists only while the job runs.",
+);
 const partsOf = (path: string) => path.split("/").filter((part) => part !== "" && part !== ".");
+
+/** Whether the path starts at the home of the job's user. */
+export const isUnderHome = (path: string): boolean => /^~(\/|$)/.test(path);
+
+/** Puts `home` in place of a leading `~`. */
+export const expandHome = (path: string, home: string): string => (isUnderHome(path) ? home + path.slice(1) : path);
+
+export const workingDirField = pathInJob
+  .refine(
+    (path) => !isUnderHome(path) || !partsOf(path).includes(".."),
+    "must not hold .. after ~. Give its absolute path.",
+  )
+  .transform((path) => {
+    if (path.startsWith("/") || isUnderHome(path)) return path;
+    // dstack puts a relative path under /workflow.
+    return /^\.\/?$/.test(path) ? undefined : `/workflow/${path}`;
+  });
 
 /** Whether it is in the job's working directory or its home, which is all that a job without an image has. */
 export const isInJobsFolder = (path: string): boolean => !path.startsWith("/") && !partsOf(path).includes("..");

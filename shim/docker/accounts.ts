@@ -13,7 +13,7 @@ export function accountOf(user: string, passwd: string, groups: string): Account
   const find = (file: string, name: string, what: string) => {
     const rows = file.split("\n").map((line) => line.split(":"));
     const row = rows.find((fields) => fields[isId(name) ? 2 : 0] === name);
-    if (!row && !isId(name)) throw new BadArchive(`the image has no ${what} ${name} to own it`);
+    if (!row && !isId(name)) throw new BadArchive(`the image has no ${what} ${name}`);
     return row ?? ["", "", name];
   };
   const [name, group] = user.split(":");

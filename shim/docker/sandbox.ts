@@ -12,7 +12,6 @@ import {
   type PullRequest,
   type Sandbox,
   type SecretEnv,
-  type Workspace,
 } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { containerConfig, containerName, labels, signalNumber } from "./container-config.ts";
@@ -21,6 +20,7 @@ import type { EngineFacts } from "./facts.ts";
 import type { Footprint } from "./footprint.ts";
 import { type Connection, type Images, inspectImage } from "./images.ts";
 import { containerWrites, inspectContainer, statsOf } from "./inspect.ts";
+import { findJobFolders, giveJobFolders } from "./job-folders.ts";
 import { attach } from "./output.ts";
 import { pullFault } from "./pull.ts";
 import { startFault } from "./start-errors.ts";
@@ -47,7 +47,7 @@ const STATS_MS = 2 * SECOND;
 const LATE_START_MS = 1 * SECOND;
 
 export class DockerSandbox implements Sandbox {
-  readonly workspace: Workspace;
+  readonly workspace: ContainerWorkspace;
   readonly #parts: DockerParts;
   readonly #name: string;
   /** It may be running, and this shim has yet to see it. */
@@ -82,22 +82,29 @@ export class DockerSandbox implements Sandbox {
       const stopSignal = signalNumber(image.Config?.StopSignal);
       const cgroupParent = footprint.parentFor(facts);
       const logBytes = logAllowance(facts.diskPath ? diskSpace(facts.diskPath) : undefined);
-      const body = containerConfig(plan, {
-        attemptId,
-        owner,
-        stopSignal,
-        cgroupParent,
-        sharesGpus: facts.sharesGpus,
-        logBytes,
-        imageWorkingDir: image.Config?.WorkingDir,
-        imageEnv: image.Config?.Env ?? [],
-        secretEnv,
-      });
+      const folders = await findJobFolders(engine, { attemptId, owner, plan, imageConfig: image.Config }).catch(
+        refusal,
+      );
+      const body = containerConfig(
+        { ...plan, workingDir: folders.workingDir },
+        {
+          attemptId,
+          owner,
+          stopSignal,
+          cgroupParent,
+          sharesGpus: facts.sharesGpus,
+          logBytes,
+          imageWorkingDir: image.Config?.WorkingDir,
+          imageEnv: image.Config?.Env ?? [],
+          secretEnv,
+        },
+      );
       // A conflict is this attempt's own container, made by an earlier try.
       await engine
         .send("POST", "/containers/create", { query: { name: this.#name }, body })
         .catch(ignoring(409))
         .catch(refusal);
+      await giveJobFolders(this.workspace, folders).catch(refusal);
     });
   }
 

@@ -1,8 +1,10 @@
 // A container's files, through the engine's archive calls. They work before its start and after its exit, so nothing
 // of Berth's has to run inside it, and the engine keeps every path within the container.
 import { posix } from "node:path";
+import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import * as z from "zod";
+import { expandHome } from "../../core/spec/paths.ts";
 import { isWithin } from "../../transfer/folder.ts";
 import { BadArchive, type Entry, readTar, writeTar } from "../../transfer/tar.ts";
 import type { Workspace } from "../sandbox.ts";
@@ -26,14 +28,14 @@ export class ContainerWorkspace implements Workspace {
   }
 
   async read(path: string): Promise<AsyncIterable<Entry> | undefined> {
-    const found = await this.#find(await this.#resolve(path));
+    const found = await this.#find(await this.resolve(path));
     // The engine answers alike for a path that is missing and a container that is.
     if (!found) await inspectContainer(await this.#engine(), this.#name);
     return found && this.#entries(found);
   }
 
   async write(path: string, entries: AsyncIterable<Entry>, isRestored: boolean): Promise<void> {
-    const wanted = await this.#resolve(path);
+    const wanted = await this.resolve(path);
     const { uid, gid, workingDir, mounts } = await this.#context();
     const owned = (entry: Entry, name: string): Entry => ({ ...entry, name: name.slice(1) || ".", uid, gid });
     const folder = (name: string, mode = 0o755) =>
@@ -68,7 +70,41 @@ export class ContainerWorkspace implements Workspace {
         if (!(isRoot && existing?.isFolder)) yield owned({ ...entry, linkname }, posix.join(root, entry.name));
       }
     }
-    const call = { query: { path: "/" }, upload: writeTar(placed()), timeoutMs: timing.placeMs };
+    await this.#put(placed());
+  }
+
+  /** Makes each of these folders if it is missing, and gives it to the job's user. Parents must come first. */
+  async giveToUser(paths: string[]): Promise<void> {
+    const { uid, gid } = await this.#context();
+    const folders: Entry[] = [];
+    for (const path of paths) {
+      const { path: target = path, isFolder = true, mode = 0o755 } = (await this.#find(path)) ?? {};
+      if (isFolder)
+        folders.push({ name: target.slice(1), type: "directory", mode, size: 0, mtime: new Date(), uid, gid });
+    }
+    if (folders.length > 0) await this.#put(Readable.from(folders));
+  }
+
+  /** Those of the absolute `paths` at which there is nothing. */
+  async missing(paths: string[]): Promise<string[]> {
+    const missing: string[] = [];
+    for (const path of paths) if (!(await this.#find(path))) missing.push(path);
+    return missing;
+  }
+
+  async isEmptyFolder(path: string): Promise<boolean> {
+    const found = await this.#find(path);
+    return !!found && this.#isEmpty(found);
+  }
+
+  /** The absolute form of a path that may be relative to the working directory, or start with ~. */
+  async resolve(path: string): Promise<string> {
+    const { home, workingDir } = await this.#context();
+    return posix.resolve(workingDir, expandHome(path, home));
+  }
+
+  async #put(entries: AsyncIterable<Entry>): Promise<void> {
+    const call = { query: { path: "/" }, upload: writeTar(entries), timeoutMs: timing.placeMs };
     await (await this.#engine()).send("PUT", this.#archive, call).catch((error) => {
       throw error instanceof EngineError ? new BadArchive(error.message) : error;
     });
@@ -91,14 +127,6 @@ export class ContainerWorkspace implements Workspace {
     const home = Env?.findLast((variable) => variable.startsWith("HOME="))?.slice("HOME=".length) || account.home;
     this.#known = { ...account, home, mounts, workingDir: WorkingDir || "/" };
     return this.#known;
-  }
-
-  async #resolve(path: string): Promise<string> {
-    const { home, workingDir } = await this.#context();
-    return posix.resolve(
-      workingDir,
-      path.replace(/^~(?=\/|$)/, () => home),
-    );
   }
 
   async #find(path: string): Promise<Found | undefined> {

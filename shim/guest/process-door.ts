@@ -9,7 +9,7 @@ import type { Plan } from "../../core/protocol.ts";
 import { Cgroups } from "../host/cgroup.ts";
 import { readIfThere } from "../host/files.ts";
 import { ENTER_JOB } from "../process/keeper.ts";
-import { foldersOf, jobEnvironment } from "../process/layout.ts";
+import { foldersOf, jobEnvironment, workingDirOf } from "../process/layout.ts";
 import type { Door } from "./door.ts";
 
 export function processDoor(attemptId: string, plan: Plan, attemptFolder: string, ownEnv: NodeJS.ProcessEnv): Door {
@@ -41,7 +41,7 @@ export function processDoor(attemptId: string, plan: Plan, attemptFolder: string
         "-c",
         ENTER_JOB,
         "berth",
-        plan.workingDir ?? home,
+        workingDirOf(plan, home),
         cgroup ? join(cgroup.folder, "cgroup.procs") : "",
         ...argv,
       ];

@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import { DEFAULT_ENV } from "../../core/default-env.ts";
 import type { Plan } from "../../core/protocol.ts";
+import { expandHome } from "../../core/spec/paths.ts";
 
 /** All that a job gets of the shim's own environment. */
 const INHERITED = ["PATH", "LANG", "LC_ALL", "TZ", "USER", "LOGNAME"];
@@ -11,6 +12,8 @@ export const foldersOf = (attemptFolder: string) => ({
   folder: join(attemptFolder, "process"),
   home: join(attemptFolder, "process", "home"),
 });
+
+export const workingDirOf = ({ workingDir = "~" }: Plan, home: string): string => expandHome(workingDir, home);
 
 export function jobEnvironment(
   attemptId: string,
@@ -24,7 +27,7 @@ export function jobEnvironment(
     CUDA_VISIBLE_DEVICES: plan.gpus.join(","),
     HOME: home,
     TMPDIR: join(home, ".tmp"),
-    DSTACK_WORKING_DIR: plan.workingDir ?? home,
+    DSTACK_WORKING_DIR: workingDirOf(plan, home),
     ...plan.env,
     BERTH_ATTEMPT_ID: attemptId,
   };

@@ -10,6 +10,7 @@ import type { Writes } from "../../core/evidence.ts";
 import type { Plan } from "../../core/protocol.ts";
 import { argvOf } from "../../core/script.ts";
 import { SIGKILL_EXIT } from "../../core/signals.ts";
+import { isUnderHome } from "../../core/spec/paths.ts";
 import type { Cgroup, Cgroups } from "../host/cgroup.ts";
 import { readIfThere } from "../host/files.ts";
 import { measureWrites } from "../host/writes.ts";
@@ -25,7 +26,7 @@ import {
 } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { exitCodeIn, KEEPER_SCRIPT, NO_EXIT_YET } from "./keeper.ts";
-import { foldersOf, jobEnvironment } from "./layout.ts";
+import { foldersOf, jobEnvironment, workingDirOf } from "./layout.ts";
 import { copyPipes, makePipes } from "./pipes.ts";
 import { type JobProcess, JobProcesses, signalProcess } from "./processes.ts";
 import { Watchdog } from "./watchdog.ts";
@@ -52,6 +53,7 @@ export class ProcessSandbox implements Sandbox {
   readonly #options: Options;
   readonly #folder: string;
   readonly #home: string;
+  readonly #workingDir: string;
   readonly #argv: string[];
   readonly #processes: JobProcesses;
   readonly #cgroupPath: string | undefined;
@@ -62,7 +64,8 @@ export class ProcessSandbox implements Sandbox {
   constructor(options: Options) {
     this.#options = options;
     ({ folder: this.#folder, home: this.#home } = foldersOf(options.folder));
-    this.workspace = folderWorkspace(this.#home, options.plan.workingDir);
+    this.#workingDir = workingDirOf(options.plan, this.#home);
+    this.workspace = folderWorkspace(this.#home, this.#workingDir);
     this.#argv = argvOf(options.plan, existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh") ?? [];
     this.#processes = new JobProcesses(`BERTH_ATTEMPT_ID=${options.attemptId}\0`);
     this.#watchdog = new Watchdog(options.plan.memoryBytes);
@@ -82,7 +85,8 @@ export class ProcessSandbox implements Sandbox {
     const { user, workingDir, memoryBytes } = this.#options.plan;
     if (user)
       throw new Faulted({ kind: "refused", detail: "a job without an image runs as you, so it cannot set user." });
-    if (workingDir && !statSync(workingDir, { throwIfNoEntry: false })?.isDirectory()) {
+    if (workingDir && isUnderHome(workingDir)) mkdirSync(this.#workingDir, { recursive: true });
+    if (workingDir && !statSync(this.#workingDir, { throwIfNoEntry: false })?.isDirectory()) {
       throw new Faulted({ kind: "refused", detail: `this host has no folder ${workingDir} to be its working_dir.` });
     }
     mkdirSync(join(this.#home, ".tmp"), { recursive: true });
@@ -98,7 +102,7 @@ export class ProcessSandbox implements Sandbox {
   async #findProgram(): Promise<void> {
     const [executable = ""] = this.#argv;
     const find = ["-c", 'case $0 in */*) [ -f "$0" ] && [ -x "$0" ] ;; *) command -v "$0" ;; esac', executable];
-    await run("/bin/sh", find, { cwd: this.#options.plan.workingDir ?? this.#home, env: this.#env() }).catch(() => {
+    await run("/bin/sh", find, { cwd: this.#workingDir, env: this.#env() }).catch(() => {
       throw new Faulted({ kind: "no_executable", executable, detail: "this host has no such program." });
     });
   }
@@ -108,7 +112,7 @@ export class ProcessSandbox implements Sandbox {
     if (plan.hasSecrets && !this.#secretEnv) throw new NeverStarted();
     if (plan.entrypoint || plan.shell) await this.#findProgram();
     const procs = this.#cgroup ? join(this.#cgroup.folder, "cgroup.procs") : "";
-    const args = ["-c", KEEPER_SCRIPT, "berth-keeper", plan.workingDir ?? this.#home, procs, ...this.#argv];
+    const args = ["-c", KEEPER_SCRIPT, "berth-keeper", this.#workingDir, procs, ...this.#argv];
     const startedAt = clock.now();
     const keeper = spawn("/bin/sh", args, { cwd: this.#folder, env: this.#env(), detached: true, stdio: "ignore" });
     await once(keeper, "spawn");

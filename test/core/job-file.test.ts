@@ -37,6 +37,8 @@ it.each([
   [{ volumes: ["/a/../b:/b"] }, "with no .. in it"],
   [{ files: ["a:b:c"] }, "files[0]: must be PATH or LOCAL:DESTINATION"],
   [{ files: ["a:~root/b"] }, "only for the job's own user"],
+  [{ working_dir: "~root/b" }, "only for the job's own user"],
+  [{ working_dir: "~/../b" }, "must not hold .. after ~"],
   [{ outputs: ["a", "./a/b"] }, "outputs[1]: overlaps a."],
   [{ outputs: ["*.pt"] }, "cannot be a pattern"],
   [{ outputs: Array.from("abcdefghijklmnopqrstu") }, "the limit is 20"],

@@ -23,6 +23,19 @@ export function filesContract(context) {
     expect(second).toMatchObject({ stdout: "tiny\n", stderr: expect.stringContaining("has been uploaded before") });
   });
 
+  it("has its files, its outputs and its guests in a working directory under its home", async () => {
+    const { berth } = context;
+    const commands = ["[ . -ef ~/repo ]", '[ "$PWD" = "$DSTACK_WORKING_DIR" ]', "cp in out", "echo up", "sleep 600"];
+    const file = job({ working_dir: "~/repo", files: [berth.file("sent\n", "in")], outputs: "out", commands });
+    const { id } = await berth.json("run", "-d", berth.file(file));
+    await berth.when(id, ({ state }) => state === "running");
+    await berth.printed(id, "up");
+    expect((await berth.cli("exec", id, "--", "cat", "in")).stdout).toBe("sent\n");
+    await berth.cli("stop", id);
+    await berth.cli("outputs", id, "from-repo");
+    expect(readFileSync(inFolder("from-repo/out"), "utf8")).toBe("sent\n");
+  });
+
   it("takes a tree in and brings it back out with its bytes, names, modes and links", async () => {
     const { berth } = context;
     const [random, long] = [randomBytes(17 * 2 ** 20), `a b/${"é".repeat(100)}`];
