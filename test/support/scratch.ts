@@ -7,11 +7,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 export const scratchFolder = (name) => mkdtempSync(join(tmpdir(), `${name}-`));
 
 /** The first truthy value that `look` gives. */
-export async function until(look, what = String(look)) {
+export async function until(look, what = String(look), timeoutMs = 90_000) {
   // Less often as time goes on, since looking takes the CPU from what is being waited for.
   for (
     const began = Date.now();
-    Date.now() < began + 90_000;
+    Date.now() < began + timeoutMs;
     await sleep(Math.min(25 + (Date.now() - began) / 8, 300))
   ) {
     const found = await look();

@@ -1,0 +1,133 @@
+// A whole Linux host under qemu, as build.sh made it. Its network reaches nothing: the tests reach its sshd, and lend it
+// single ports of their own through that. Nothing that it writes outlasts qemu.
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { promisify } from "node:util";
+import ssh2 from "ssh2";
+import { MINUTE } from "../../../core/units.ts";
+import { scratchFolder, until } from "../scratch.ts";
+import { freePort } from "../ssh-host.ts";
+
+const BUILT = process.env.BERTH_GUEST ?? "";
+
+/** Why no guest can be booted here, if none can. */
+export const noGuest =
+  BUILT && existsSync(join(BUILT, "recipe")) ? undefined : "needs the qemu guest in BERTH_GUEST: see .ci/run";
+
+/** The CPU is emulated, so that the guest also runs where there is no KVM. That makes a boot slow. */
+export const BOOT_MS = 8 * MINUTE;
+
+export class Guest {
+  /** It logs in as root and as ops. */
+  static key = join(BUILT, "key");
+
+  folder = scratchFolder("guest");
+  #lentPorts = new Set();
+  #login;
+
+  /** With `userData`, cloud-init runs. Without it, cloud-init is switched off. */
+  constructor({ address = "127.0.0.1", port, userData, megabytes = 2048 }) {
+    this.entry = { hostname: address, port };
+    const disks = [join(BUILT, "root.img"), this.#makeDisk("engine.img", "300M", "-N", "8000")];
+    if (userData) disks.push(this.#makeSeedDisk(userData));
+    const kernelArguments = ["root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet mitigations=off"];
+    if (!userData) kernelArguments.push("cloud-init=disabled");
+
+    // biome-ignore format: each option with its value
+    this.qemu = spawn("qemu-system-x86_64", [
+      "-nodefaults", "-display", "none", "-serial", `file:${this.folder}/console.log`,
+      "-machine", "q35", "-accel", "tcg", "-cpu", "Westmere,+rdrand", "-smp", "2", "-m", String(megabytes),
+      "-kernel", join(BUILT, "kernel"), "-append", kernelArguments.join(" "),
+      "-netdev", `user,id=net,restrict=on,hostfwd=tcp:${address}:${port}-:22`,
+      "-device", "virtio-net-pci,netdev=net,romfile=",
+      "-device", "nvme,serial=guest",
+      ...disks.flatMap((file, index) => [
+        "-drive", `id=disk${index},file=${file},format=raw,if=none,snapshot=on`,
+        "-device", `nvme-ns,drive=disk${index}`,
+      ]),
+    ], { stdio: ["ignore", "ignore", "inherit"] });
+    this.poweredOff = once(this.qemu, "exit");
+  }
+
+  static async boot(options = {}) {
+    const guest = new Guest({ port: await freePort(), ...options });
+    await guest.untilUp();
+    return guest;
+  }
+
+  get isOn() {
+    return this.qemu.exitCode === null && this.qemu.signalCode === null;
+  }
+
+  /** Waits until root can log in and the engine answers. */
+  async untilUp() {
+    this.#login?.destroy();
+    const tryLogin = () => {
+      if (!this.isOn) throw new Error(`qemu has ended:\n${readFileSync(join(this.folder, "console.log"), "utf8")}`);
+      return this.#logIn().catch(() => undefined);
+    };
+    this.#login = await until(tryLogin, "the guest's sshd answers", BOOT_MS);
+    for (const port of this.#lentPorts) await this.lendPort(port);
+    await this.sh("systemctl start docker");
+  }
+
+  /** Runs a script as root, and gives what it printed. */
+  async sh(script) {
+    const channel = await promisify(this.#login.exec).call(this.#login, script);
+    const [stdout, stderr, [code]] = await Promise.all([text(channel), text(channel.stderr), once(channel, "close")]);
+    if (code !== 0) throw new Error(`${script} ended with ${code}: ${stderr}`);
+    return stdout.trim();
+  }
+
+  /** The lines that a script prints. */
+  async lines(script) {
+    return (await this.sh(script)).split("\n").filter(Boolean);
+  }
+
+  /** Makes a port of the tests' loopback answer on the guest's loopback too. */
+  async lendPort(port) {
+    this.#lentPorts.add(port);
+    await promisify(this.#login.forwardIn).call(this.#login, "127.0.0.1", port);
+  }
+
+  async reboot() {
+    const loggedOut = once(this.#login, "close").catch(() => {});
+    await this.sh("systemctl reboot").catch(() => {});
+    await loggedOut;
+    await this.untilUp();
+  }
+
+  async halt() {
+    this.#login?.destroy();
+    this.qemu.kill("SIGKILL");
+    await this.poweredOff;
+  }
+
+  async #logIn() {
+    const login = new ssh2.Client().on("error", () => {});
+    const { hostname: host, port } = this.entry;
+    await once(login.connect({ host, port, username: "root", privateKey: readFileSync(Guest.key) }), "ready");
+    return login.setNoDelay().on("tcp connection", ({ destPort }, accept) => {
+      const [far, near] = [accept(), connect(destPort, "127.0.0.1")];
+      far.pipe(near.on("error", () => far.close())).pipe(far);
+    });
+  }
+
+  #makeDisk(name, size, ...options) {
+    const file = join(this.folder, name);
+    execFileSync("mkfs.ext4", ["-q", ...options, file, size], { stdio: "pipe" });
+    return file;
+  }
+
+  #makeSeedDisk(userData) {
+    const seed = join(this.folder, "seed");
+    mkdirSync(seed);
+    writeFileSync(join(seed, "user-data"), userData);
+    writeFileSync(join(seed, "meta-data"), "instance-id: guest\n");
+    return this.#makeDisk("seed.img", "4M", "-d", seed);
+  }
+}
