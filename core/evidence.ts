@@ -14,7 +14,7 @@ const fault = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("wrong_format"), detail: z.string() }),
   z.object({ kind: z.literal("refused"), detail: z.string() }),
   z.object({ kind: z.literal("not_placed"), path: z.string(), detail: z.string() }),
-  z.object({ kind: z.literal("lost"), cause: z.enum(["reboot", "engine", "state"]), detail: z.string() }),
+  z.object({ kind: z.literal("lost"), cause: z.enum(["reboot", "shutdown", "engine", "state"]), detail: z.string() }),
   z.object({ kind: z.literal("internal"), detail: z.string() }),
 ]);
 export type Fault = z.infer<typeof fault>;
@@ -27,6 +27,8 @@ export const interruption = z.object({
   forced: z.boolean(),
   /** Even after that, the engine never said that the job was dead. */
   unconfirmed: z.boolean(),
+  /** The shim was away when the job reached its max_duration, so the job got no signal and ran on to its own end. */
+  missed: z.boolean().optional(),
 });
 export type Interruption = z.infer<typeof interruption>;
 
@@ -35,6 +37,8 @@ export type OomSource = (typeof oomSources)[number];
 
 const memoryEvidence = z.object({
   peakBytes: z.number().optional(),
+  /** Set where `peakBytes` is only the most that the shim saw: a figure that the true peak cannot have been above. */
+  peakBoundBytes: z.number().optional(),
   /** How many kills each witness counted. They see the same kills, so the counts do not add up. */
   kills: z.partialRecord(z.enum(oomSources), z.number()),
   firstKillAt: z.number().optional(),

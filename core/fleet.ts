@@ -4,7 +4,7 @@ import { type CloudFleet, cloudFleet } from "./cloud/fleet.ts";
 import { instance } from "./cloud/instance.ts";
 import { capacityOf, type Host, isBooting, isIdle, isLeaving, isLost, outOfService } from "./host.ts";
 import { jobIdOf, room } from "./job.ts";
-import { health } from "./protocol.ts";
+import { health, hostWarning } from "./protocol.ts";
 import { routeOf } from "./ssh.ts";
 
 const hostView = z.object({
@@ -26,6 +26,8 @@ const hostView = z.object({
   ]),
   /** What is wrong with it, if anything is. */
   reason: z.string().nullable(),
+  /** What its owner should put right, though it takes work meanwhile. */
+  warnings: z.array(hostWarning).default([]),
   /** False while its checks fail. */
   answers: z.boolean(),
   instance: instance.pick({ id: true, type: true, market: true, zone: true, price: true }).nullable(),
@@ -71,6 +73,7 @@ function viewOf(host: Host): HostView {
     address: host.ssh ? routeOf(host.ssh.hops) : null,
     state: stateOf(host),
     reason: reasonOf(host) ?? null,
+    warnings: host.health?.warnings ?? [],
     answers: !host.silence,
     instance: host.instance ?? null,
     capacity: host.health ? capacityOf(host.health) : null,

@@ -94,6 +94,10 @@ export type Report = z.infer<typeof report>;
 export const gpu = z.object({ id: z.string(), name: z.string(), memoryBytes: z.number() });
 export type Gpu = z.infer<typeof gpu>;
 
+/** Something on a host that its owner should put right, and that does not keep it from taking work. */
+export const hostWarning = z.object({ message: z.string(), hint: z.string() });
+export type HostWarning = z.infer<typeof hostWarning>;
+
 export const health = z.object({
   bootId: z.string(),
   arch: z.enum(architectures),
@@ -108,6 +112,9 @@ export const health = z.object({
   cgroups: z.object({ version: z.number().optional(), limitsProcesses: z.boolean() }).optional(),
   /** Why `docker` is not among the runtimes. */
   engineProblem: z.string().optional(),
+  /** The engine was there a short while ago, so jobs that need it wait for it. */
+  engineExpected: z.boolean().optional(),
+  warnings: z.array(hostWarning).optional(),
   /** Why the host should take no work. */
   problem: z.object({ kind: z.enum(["disk", "engine", "memory", "gpu", "leftover"]), message: z.string() }).optional(),
 });

@@ -1,17 +1,18 @@
 // What a job is told when no host in service can take it.
-import { capacityOf, type Host, isIdle, outOfService } from "./host.ts";
+import { capacityOf, type Host, isIdle } from "./host.ts";
 import type { Job } from "./job.ts";
 import { patience } from "./limits.ts";
 import type { Decision } from "./placement.ts";
 import { forbidden, type Rules } from "./rules.ts";
 import { describeRequest, describeRoom, requestOf } from "./sizing.ts";
+import { whyUnavailable } from "./slots.ts";
 import { whyContainer } from "./spec/job-spec.ts";
 import { formatDuration } from "./units.ts";
 import { type Verdict, verdictOf } from "./verdict.ts";
 
 /** `hosts` could run the job, but are all out of service. */
 export function awaitService(job: Job, hosts: Host[], now: number): Decision {
-  const named = hosts.slice(0, 3).map((host) => `${host.name} is out of service: ${outOfService(host)}`);
+  const named = hosts.slice(0, 3).map((host) => `${host.name} is out of service: ${whyUnavailable(host, job)}`);
   const why = `${named.join("; ")}${hosts.length > named.length ? `; and ${hosts.length - named.length} more` : ""}`;
   const waited = job.waiting?.reason === "out_of_service" ? now - job.waitingSince : 0;
 

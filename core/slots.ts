@@ -83,7 +83,7 @@ export class Slots {
     const named = hostsFor(job, this.#hosts, this.#cloud);
     const willing = new Set(named.filter((host) => !forbidden(job.spec, rulesOf(host))));
     const fits = this.#slots.flatMap((slot) => (willing.has(slot.host) && fitOn(slot, job)) || []);
-    const inService = fits.filter(({ slot: { host } }) => isBooting(host) || !outOfService(host));
+    const inService = fits.filter(({ slot: { host } }) => isBooting(host) || !whyUnavailable(host, job));
     return { named, willing: [...willing], fits, inService };
   }
 }
@@ -134,10 +134,16 @@ function oneForEachMachine(hosts: Host[]): Host[] {
 export const runtimeOn = ({ spec }: Job, host: Host): RuntimeName =>
   host.fleet === LOCAL_FLEET && !whyContainer(spec) ? "process" : "docker";
 
+/** Why the host cannot take this job for now, if it cannot. The local host goes on without an engine, for other jobs. */
+export function whyUnavailable(host: Host, job: Job): string | undefined {
+  const engineProblem = runtimeOn(job, host) === "docker" && host.health?.engineProblem;
+  return outOfService(host) ?? (engineProblem ? `it has no Docker engine: ${engineProblem}` : undefined);
+}
+
 /** Whether the host could take the job once it is in service and its other jobs have gone. */
 function couldHold({ host, health, capacity }: Slot, need: Room, runtime: RuntimeName): boolean {
   // How much disk a busy or ailing host will have is only known when it is well and empty.
   const diskBytes = isIdle(host) && !outOfService(host) ? capacity.diskBytes : health.disk.totalBytes;
-  const offered = health.runtimes.includes(runtime) || health.problem?.kind === "engine";
+  const offered = health.runtimes.includes(runtime) || health.problem?.kind === "engine" || !!health.engineExpected;
   return offered && holds({ ...capacity, diskBytes }, need);
 }

@@ -1,11 +1,12 @@
 // Looks after the host, and says whether it should take work.
 import type { Clock } from "../core/clock.ts";
-import { type Gpu, type Health, LEFTOVER } from "../core/protocol.ts";
+import { type Gpu, type Health, type HostWarning, LEFTOVER } from "../core/protocol.ts";
 import { counted, formatSize, MiB } from "../core/units.ts";
 import type { DockerRuntime } from "./docker/runtime.ts";
 import { diskSpace, tooFull } from "./host/disk.ts";
 import type { Machine } from "./host/machine.ts";
 import type { StateFolder } from "./host/state-folder.ts";
+import type { Remains } from "./remains.ts";
 import { timing } from "./timing.ts";
 
 export interface MonitorOptions {
@@ -14,6 +15,8 @@ export interface MonitorOptions {
   machine: Machine;
   availableMemory(): number;
   findGpus(): Promise<Gpu[]>;
+  /** Makes the shim outlive the login that started it, or gives a warning that it will not. */
+  outliveLogin(): Promise<HostWarning | undefined>;
   docker: DockerRuntime;
   cgroups?: Health["cgroups"];
   /** The process runtime has no isolation, so only the user's own machine offers it. */
@@ -23,6 +26,7 @@ export interface MonitorOptions {
 export interface Occupants {
   isLive(attemptId: string): boolean;
   hasLeftover(): boolean;
+  remains: Remains;
 }
 
 /** Jobs cannot take this much, since the system keeps more. Below it, something else is eating the host. */
@@ -34,6 +38,7 @@ export class Monitor {
   /** Every GPU that has been seen, and how many the last look found. */
   #gpus: { all: Gpu[]; answering: number };
   #writeProblem: string | undefined;
+  #loginWarning: HostWarning | undefined;
 
   constructor(options: MonitorOptions, occupants: Occupants) {
     this.#options = options;
@@ -46,9 +51,13 @@ export class Monitor {
     await this.#options.docker.probe();
   }
 
+  async checkLogin(): Promise<void> {
+    this.#loginWarning = await this.#options.outliveLogin();
+  }
+
   health(): Health {
     const { machine, docker, folder, isLocal, availableMemory } = this.#options;
-    const { facts, problem: engineProblem } = docker.status;
+    const { facts, problem: engineProblem, isExpected } = docker.status;
     const disk = (facts?.diskPath && diskSpace(facts.diskPath)) || folder.space();
     const { all: gpus, answering } = this.#gpus;
     const problems = [
@@ -72,6 +81,8 @@ export class Monitor {
       images: docker.images.names(),
       runtimes: [...(facts ? (["docker"] as const) : []), ...(isLocal ? (["process"] as const) : [])],
       engineProblem,
+      engineExpected: isExpected,
+      warnings: [...(this.#loginWarning ? [this.#loginWarning] : []), ...this.#occupants.remains.warnings()],
       cgroups: this.#options.cgroups,
       problem,
     };
@@ -83,12 +94,14 @@ export class Monitor {
     let standing = "";
     void this.#every(timing.tendMs, async () => {
       await this.lookAround();
-      const { problem, runtimes, gpus } = this.health();
+      const { problem, runtimes, gpus, engineExpected, warnings } = this.health();
       const before = standing;
-      standing = JSON.stringify([problem?.kind, runtimes, gpus.length]);
+      standing = JSON.stringify([problem?.kind, runtimes, gpus.length, engineExpected, warnings]);
       if (standing !== before) onChange();
     });
     void this.#every(timing.tendMs, () => docker.tend(this.#occupants.isLive));
+    void this.#every(timing.warningsMs, () => this.#occupants.remains.removeAgain());
+    void clock.sleep(timing.warningsMs).then(() => this.#every(timing.warningsMs, () => this.checkLogin()));
     void this.#every(timing.gpusMs, async () => {
       const found = await findGpus();
       this.#gpus = { all: found.length >= this.#gpus.all.length ? found : this.#gpus.all, answering: found.length };

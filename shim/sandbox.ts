@@ -74,6 +74,8 @@ export interface Measurement {
   memoryBytes?: number;
   /** The kernel's own high-water mark. */
   peakBytes?: number;
+  /** Where that mark is not known, a figure that it cannot have been above. */
+  peakBoundBytes?: number;
   oomKills?: number;
   cpuSeconds?: number;
   /** What /dev/shm holds. */
@@ -95,9 +97,13 @@ export class Faulted extends Error {
   }
 }
 
-export class NeverStarted extends Error {
+/** A fault that came after the order to start, and yet the command is known not to have run. So it may be run again. */
+export class NeverStarted extends Faulted {
   override name = "NeverStarted";
-  override message = "it was restarted just before it could start the command";
+
+  constructor(fault: Fault = { kind: "internal", detail: "it was restarted just before it could start the command" }) {
+    super(fault);
+  }
 }
 
 /** The command is dead, but something of its attempt is still on the host. The message names that thing, and why. */

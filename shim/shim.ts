@@ -8,6 +8,7 @@ import { type AttemptState, loadState, type News, newState } from "./attempt/jou
 import { Errands } from "./cargo/errands.ts";
 import { DiskWatch } from "./host/disk-watch.ts";
 import { Monitor, type MonitorOptions } from "./monitor.ts";
+import { Remains } from "./remains.ts";
 import type { Runtime } from "./sandbox.ts";
 import { timing } from "./timing.ts";
 
@@ -15,6 +16,7 @@ export interface ShimOptions extends MonitorOptions {
   /** Rises with each start of the shim. */
   generation: number;
   process: Runtime;
+  isShuttingDown(): Promise<boolean>;
   onNews(about: News): void;
   exit(): void;
 }
@@ -29,6 +31,7 @@ export class Shim {
   readonly #context: Omit<AttemptContext, "announce">;
   readonly #monitor: Monitor;
   readonly #attempts = new Map<string, Attempt>();
+  readonly #remains = new Remains();
   readonly #diskWatches = new Map<string, DiskWatch>();
   /** Orders whose answers will carry their attempts' news. */
   readonly #waiting = new Set<{ attemptId: string }>();
@@ -36,12 +39,13 @@ export class Shim {
   #news = new AbortController();
 
   constructor(options: ShimOptions) {
-    const { folder, clock, machine, docker, process, generation } = options;
+    const { folder, clock, machine, docker, process, generation, isShuttingDown } = options;
     this.#options = options;
     this.#seq = generation * SEQUENCE_PER_GENERATION;
     this.#monitor = new Monitor(options, {
       isLive: (attemptId) => this.#attempts.get(attemptId)?.image !== undefined,
       hasLeftover: () => [...this.#attempts.values()].some(({ isLeftover }) => isLeftover),
+      remains: this.#remains,
     });
     this.#context = {
       folder,
@@ -49,6 +53,8 @@ export class Shim {
       bootId: machine.bootId,
       errands: new Errands(clock, () => this.#announce()),
       runtimes: { docker, process },
+      remains: this.#remains,
+      isShuttingDown,
       diskWatch: (path) => {
         const watch = this.#diskWatches.get(path) ?? new DiskWatch(path, clock);
         this.#diskWatches.set(path, watch);
@@ -61,10 +67,10 @@ export class Shim {
   async start(): Promise<void> {
     const { folder, docker, machine } = this.#options;
     docker.images.inUse = () => [...this.#attempts.values()].flatMap(({ image }) => image ?? []);
-    await this.#monitor.lookAround();
+    await Promise.all([this.#monitor.lookAround(), this.#monitor.checkLogin()]);
     for (const attemptId of folder.attemptIds()) {
       const state = loadState(folder, attemptId);
-      if (folder.isBuried(attemptId)) await folder.bury(attemptId).catch(console.error);
+      if (folder.isBuried(attemptId)) await this.#bury(attemptId, () => folder.bury(attemptId));
       else if (state) this.#add(attemptId, state).recover();
       else this.#lose(attemptId, newState(machine.bootId), "run");
     }
@@ -120,7 +126,7 @@ export class Shim {
     forget: async ({ attemptId }) => {
       const attempt = this.#attempts.get(attemptId);
       if (!attempt?.report().dead) return;
-      await attempt.bury();
+      await this.#bury(attemptId, () => attempt.bury());
       this.#attempts.delete(attemptId);
     },
     exit: async () => {
@@ -186,6 +192,14 @@ export class Shim {
     const attempt = new Attempt(attemptId, state, { ...this.#context, announce });
     this.#attempts.set(attemptId, attempt);
     return attempt;
+  }
+
+  /** An attempt is forgotten once it has its tombstone, even if some of its files could not be deleted. */
+  async #bury(attemptId: string, bury: () => Promise<void>): Promise<void> {
+    await bury().catch((error) => {
+      if (!this.#options.folder.isBuried(attemptId)) throw error;
+      this.#remains.add(attemptId, error, bury);
+    });
   }
 
   #admit(attemptId: string, plan?: Plan): Attempt | undefined {

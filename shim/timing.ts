@@ -39,8 +39,14 @@ export const timing = {
   removeMs: 20 * SECOND,
   /** How long a running job waits for its engine to come back. Without live-restore a restart has ended it anyway. */
   engineReturnMs: { liveRestore: 10 * MINUTE, otherwise: 10 * SECOND },
+  /** How long queued jobs wait for an engine that has gone from the local host, which needs none for other jobs. */
+  engineExpectedMs: 2 * MINUTE,
+  /** Between readings of an engine's settings. They are also read whenever the engine is seen to have restarted. */
+  engineFactsMs: 1 * MINUTE,
   /** Between looks at the host, and between tries at removing what an attempt left. */
   tendMs: 3 * SECOND,
+  /** Between tries at putting right what the host's warnings name. */
+  warningsMs: 30 * SECOND,
   /** nvidia-smi can take a second of CPU on a large host. */
   gpusMs: 30 * SECOND,
   /** A create that timed out can still finish, after its attempt has been cleared away. */

@@ -81,7 +81,7 @@ export async function watchFleet(
   }
 }
 
-export function printFleets(fleets: FleetView[]): Promise<void> {
+export async function printFleets(fleets: FleetView[]): Promise<void> {
   const colors = colorsFor(process.stdout);
   const row = (fleet: string, { name, address, instance, state, reason, capacity, reserved }: HostView) => [
     fleet,
@@ -105,5 +105,9 @@ export function printFleets(fleets: FleetView[]): Promise<void> {
     ...(cloud ? [summary(name, cloud, hosts.length)] : []),
     ...hosts.map((host) => row(name, host)),
   ]);
-  return write(process.stdout, `${columns([header, ...rows]).join("\n")}\n`);
+  await write(process.stdout, `${columns([header, ...rows]).join("\n")}\n`);
+  for (const { name, warnings } of fleets.flatMap(({ hosts }) => hosts)) {
+    for (const { message, hint } of warnings)
+      await write(process.stderr, `berth: warning: ${name}: ${plain(message)} ${plain(hint)}\n`);
+  }
 }

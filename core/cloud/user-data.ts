@@ -10,7 +10,7 @@ export const HEARD_FILE = "heard";
 
 /** The second line against a leak, for when there is no control plane left to end the instance. Shutdown terminates. */
 const DEAD_MAN = `#!/bin/sh
-jobs() { timeout 20 docker ps --quiet --filter label=berth.attempt "$@"; }
+jobs() { timeout 20 docker ps --quiet --filter label=berth.attempt --filter 'name=^/?berth-' "$@"; }
 [ -e /run/berth-busy ] && [ -z "$(jobs)" ] || touch /run/berth-busy
 minutes=${cloudPatience.deadManMs / MINUTE}
 # A job that has exited may have outputs that nobody has fetched.
@@ -34,6 +34,8 @@ systemctl enable --now --no-block docker.service
 
 # Last, so that nobody logs in before the rest is done.
 useradd --create-home --groups docker --password '*' --shell /bin/sh ${INSTANCE_USER}
+# Some images kill a user's processes when a login ends. The shim can escape that only if its user lingers.
+loginctl enable-linger ${INSTANCE_USER} || true
 keys=/home/${INSTANCE_USER}/.ssh
 mkdir -m 700 "$keys"
 printf '%s\\n' "$public_key" > "$keys/authorized_keys"

@@ -14,6 +14,7 @@ const OTHER_PLATFORM = "Use an image for the host's platform, or set resources.c
 
 const losses = {
   reboot: "The host rebooted under the job",
+  shutdown: "The host shut down under the job",
   engine: "The host lost its Docker engine under the job",
   state: "The host lost track of the job",
 };

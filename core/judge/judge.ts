@@ -95,7 +95,11 @@ function timedOut(facts: Case, interruption: Interruption): Finding {
   };
 }
 
-function howItEnded({ plan, evidence }: Case, { by, forced, unconfirmed }: Interruption): string | undefined {
+function howItEnded({ plan, evidence }: Case, { by, forced, unconfirmed, missed }: Interruption): string | undefined {
+  if (missed) {
+    const exited = `exited with code ${evidence.exitCode}${sinceStart(evidence, evidence.endedAt)}`;
+    return `The host's shim was not running then, so the job went on, and ${exited}.`;
+  }
   if (unconfirmed) return "Its end could not be confirmed, so the host is set aside until it is.";
   if (forced) return `It was killed after its ${formatDuration(graceMs(plan, by))} of grace.`;
   return evidence.exitCode === undefined

@@ -62,14 +62,15 @@ export function memorySuspicion({ plan, evidence }: Case): Suspicion | undefined
   }
   if (evidence.exitCode !== SIGKILL_EXIT) return undefined;
 
-  const { peakBytes, hostKills } = evidence.memory;
+  const { peakBytes, peakBoundBytes, hostKills } = evidence.memory;
   const hint = `Try resources.memory: ${sizeLiteral(plan.memoryBytes * 2)}. Growth only follows a recorded kill.`;
   const unproven = "That code means SIGKILL, and no kill for memory was recorded for this job.";
   if (nearLimit(peakBytes, plan.memoryBytes)) {
     const note = `${unproven} Memory is suspected, since its use reached the ${limit} limit; cached files can do that too.`;
     return { note, hint };
   }
-  if (peakBytes === undefined && hostKills) {
+  // A bound comes from a cgroup that would also have counted any kill in this job.
+  if (peakBytes === undefined && peakBoundBytes === undefined && hostKills) {
     const note = `${unproven} Memory is suspected, since the kernel killed something on this host at that moment.`;
     return { note, hint };
   }

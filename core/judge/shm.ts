@@ -10,7 +10,9 @@ export function filledShm({ plan, evidence }: Case): Finding | undefined {
   // A job can fill it and clean up between two looks. Then it said that it had no space while the disk had some, and
   // it held enough memory to have filled /dev/shm, which is not known to have gone unused.
   const diskHadSpace = !!disk.before && !disk.full;
-  const couldHave = plan.runtime === "docker" && shm.used !== false && (memory.peakBytes ?? 0) >= plan.shmBytes;
+  // Where /dev/shm is known to have been used, it is enough that the job may have held that much.
+  const heldBytes = (shm.used ? memory.peakBoundBytes : undefined) ?? memory.peakBytes ?? 0;
+  const couldHave = plan.runtime === "docker" && shm.used !== false && heldBytes >= plan.shmBytes;
   if (!measured && !(signs.includes("no_space") && diskHadSpace && couldHave)) return undefined;
 
   const shmBytes = plan.shmBytes * 2;

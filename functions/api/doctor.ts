@@ -1,6 +1,7 @@
 import type { Check } from "../../core/api.ts";
 import { fleetsOf } from "../../core/fleet.ts";
 import { type Host, LOCAL_FLEET } from "../../core/host.ts";
+import type { HostWarning } from "../../core/protocol.ts";
 import { counted } from "../../core/units.ts";
 import { survey } from "../cloud/survey.ts";
 import type { Services } from "../services.ts";
@@ -28,6 +29,8 @@ export async function diagnose(services: Services): Promise<Check[]> {
   }
   for (const { name, reason } of ailing.slice(0, HOSTS_NAMED))
     checks.push({ name, status: "warning", message: reason ?? "" });
+  for (const { name, warnings } of views.filter(({ warnings }) => warnings.length > 0).slice(0, HOSTS_NAMED))
+    checks.push(...asChecks(name, warnings));
   if (views.length > 0)
     checks.push({
       name: "Hosts",
@@ -40,7 +43,7 @@ export async function diagnose(services: Services): Promise<Check[]> {
 function ofThisMachine({ health, silence }: Host): Check[] {
   if (!health || silence)
     return [{ name: "Shim", status: "failed", message: `It does not answer: ${silence?.message}` }];
-  const { engineProblem, problem, cgroups } = health;
+  const { engineProblem, problem, cgroups, warnings = [] } = health;
   return [
     engineProblem
       ? {
@@ -68,5 +71,9 @@ function ofThisMachine({ health, silence }: Host): Check[] {
       status: problem ? "failed" : "ok",
       message: problem ? `It takes no jobs: ${problem.message}.` : "It takes jobs.",
     },
+    ...asChecks("This machine", warnings),
   ];
 }
+
+const asChecks = (name: string, warnings: HostWarning[]): Check[] =>
+  warnings.map((warning) => ({ name, status: "warning", ...warning }));

@@ -15,7 +15,8 @@ import { collectOutputs, placeInputs, type Shipment } from "../cargo/cargo.ts";
 import type { Errands } from "../cargo/errands.ts";
 import type { DiskWatch } from "../host/disk-watch.ts";
 import { isNoSpace } from "../host/state-folder.ts";
-import { Faulted, NeverStarted, type Runtime, type Sandbox, type SecretEnv } from "../sandbox.ts";
+import type { Remains } from "../remains.ts";
+import { Faulted, NeverStarted, NotRemoved, type Runtime, type Sandbox, type SecretEnv } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { DiskWitness } from "./disk-witness.ts";
 import { type AttemptState, Journal, type JournalContext } from "./journal.ts";
@@ -27,7 +28,9 @@ export interface AttemptContext extends JournalContext {
   bootId: string;
   errands: Errands;
   runtimes: Record<Plan["runtime"], Runtime>;
+  remains: Remains;
   diskWatch(path: string): DiskWatch;
+  isShuttingDown(): Promise<boolean>;
 }
 
 interface Workload {
@@ -222,7 +225,8 @@ export class Attempt {
 
   async #run(workload: Workload, how: "run" | "resume"): Promise<Advance> {
     this.#state.evidence.phase = "run";
-    const parts = { ...workload, journal: this.#journal, log: this.log, clock: this.#context.clock };
+    const { clock, isShuttingDown } = this.#context;
+    const parts = { ...workload, journal: this.#journal, log: this.log, clock, isShuttingDown };
     const signals = { interrupted: this.#interrupted.signal, hurried: this.#hurried.signal };
     await supervise({ ...parts, ...signals, interrupt: this.interrupt.bind(this) }, (observer) =>
       workload.sandbox[how](observer),
@@ -263,11 +267,21 @@ export class Attempt {
     await this.#removeUntilDead();
   }
 
+  /** Resolves once the command is certainly dead. */
+  async #remove(): Promise<void> {
+    const remove = async () => this.#workload?.sandbox.remove();
+    await remove().catch((error) => {
+      if (!(error instanceof NotRemoved)) throw error;
+      this.#journal.note("note", `Berth could not remove all that the job left: ${error.message.replace(/\.?$/, ".")}`);
+      this.#context.remains.add(this.#id, error, remove);
+    });
+  }
+
   async #removeUntilDead(): Promise<void> {
     const { clock } = this.#context;
     const patienceMs = this.#state.evidence.interruption?.unconfirmed ? 0 : timing.confirmKillMs;
     for (let tries = 0; !this.#state.dead; tries++) {
-      const removal = Promise.resolve(this.#workload?.sandbox.remove()).then(
+      const removal = this.#remove().then(
         () => Object.assign(this.#state, { dead: true }),
         (error) => tries === 0 && console.error("Could not remove an attempt:", error),
       );

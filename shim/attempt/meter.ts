@@ -41,7 +41,16 @@ export class Meter {
   }
 
   record(
-    { memoryBytes = 0, peakBytes, oomKills = 0, cpuSeconds, shmBytes, shmUsed, sharedBytes }: Measurement,
+    {
+      memoryBytes = 0,
+      peakBytes,
+      peakBoundBytes,
+      oomKills = 0,
+      cpuSeconds,
+      shmBytes,
+      shmUsed,
+      sharedBytes,
+    }: Measurement,
     diskBytes: number,
   ): void {
     const { state } = this.#journal;
@@ -51,6 +60,7 @@ export class Meter {
     this.sawKills("cgroup", oomKills, at);
     const peak = Math.max(memory.peakBytes ?? 0, peakBytes ?? memoryBytes);
     if (peak > 0) memory.peakBytes = peak;
+    memory.peakBoundBytes = peakBoundBytes;
     if (shmBytes !== undefined) shm.peakBytes = Math.max(shm.peakBytes ?? 0, shmBytes);
     shm.used ||= shmUsed;
     // Far more shared memory than /dev/shm could hold must be of another kind.

@@ -3,7 +3,7 @@ import { type Clock, settlesWithin } from "../../core/clock.ts";
 import { type Interruption, signsIn } from "../../core/evidence.ts";
 import { graceMs, type Plan } from "../../core/protocol.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
-import type { Exit, Observer, Sandbox } from "../sandbox.ts";
+import { type Exit, Faulted, type Observer, type Sandbox } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import type { DiskWitness } from "./disk-witness.ts";
 import type { Journal } from "./journal.ts";
@@ -22,6 +22,7 @@ export interface Supervised {
   /** Aborts when the job is to get no more grace. */
   hurried: AbortSignal;
   interrupt(by: Interruption["by"], force: boolean): Promise<void>;
+  isShuttingDown(): Promise<boolean>;
 }
 
 export async function supervise(attempt: Supervised, begin: (observer: Observer) => Promise<Exit>): Promise<void> {
@@ -54,7 +55,16 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
   evidence.exitCode = exit?.exitCode;
   // A job that had ended by itself before the signal keeps its own result.
   if (exit && evidence.interruption && exit.at < evidence.interruption.at) evidence.interruption = undefined;
+  const deadline = deadlineOf(attempt);
+  if (exit && deadline !== undefined && exit.at > deadline) {
+    evidence.interruption ??= { by: "max_duration", at: deadline, forced: false, unconfirmed: false, missed: true };
+  }
   if (exit) journal.note("exited", `The command exited with code ${exit.exitCode}.`, evidence.endedAt);
+  // A host that shuts down signals every job, and a job that traps the signal can exit with any code.
+  if (exit && !evidence.interruption && (await attempt.isShuttingDown())) {
+    const detail = `that stops every job, and the command exited with code ${exit.exitCode} then`;
+    throw new Faulted({ kind: "lost", cause: "shutdown", detail });
+  }
   const failedOnFullDisk = !!evidence.disk.full && exit?.exitCode !== 0;
   if (exit && (plan.diskLimitBytes !== undefined || failedOnFullDisk)) await disk.measureWrites(failedOnFullDisk);
   meter.record(await sandbox.measure(), disk.currentBytes);
@@ -77,10 +87,18 @@ async function sample(
   }
 }
 
-async function limitDuration({ journal, plan, clock, interrupt }: Supervised, over: AbortSignal): Promise<void> {
+/** When the job reaches its max_duration, if it has one. */
+function deadlineOf({ journal, plan }: Supervised): number | undefined {
   const { startedAt } = journal.state.evidence;
-  if (plan.maxDurationSeconds === undefined || startedAt === undefined) return;
-  await clock.sleep(startedAt + plan.maxDurationSeconds * SECOND - clock.now(), over);
+  if (plan.maxDurationSeconds === undefined || startedAt === undefined) return undefined;
+  return startedAt + plan.maxDurationSeconds * SECOND;
+}
+
+async function limitDuration(attempt: Supervised, over: AbortSignal): Promise<void> {
+  const { clock, interrupt } = attempt;
+  const deadline = deadlineOf(attempt);
+  if (deadline === undefined) return;
+  await clock.sleep(deadline - clock.now(), over);
   if (!over.aborted) await interrupt("max_duration", false);
 }
 

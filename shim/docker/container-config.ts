@@ -27,6 +27,8 @@ export interface ContainerFacts {
   owner: string;
   stopSignal: number;
   cgroupParent: string | undefined;
+  /** Names the container whose /dev/shm the job shares, if there is one. */
+  ipcMode: string | undefined;
   sharesGpus: boolean;
   /** The engine keeps two log files of this size. They are read only to catch up after the shim has been away. */
   logBytes: number;
@@ -36,7 +38,17 @@ export interface ContainerFacts {
 
 export function containerConfig(
   plan: Plan,
-  { attemptId, owner, stopSignal, cgroupParent, sharesGpus, logBytes, imageWorkingDir, secretEnv }: ContainerFacts,
+  {
+    attemptId,
+    owner,
+    stopSignal,
+    cgroupParent,
+    ipcMode,
+    sharesGpus,
+    logBytes,
+    imageWorkingDir,
+    secretEnv,
+  }: ContainerFacts,
 ) {
   const usesShell = !plan.entrypoint && plan.commands.length > 0;
   const env = {
@@ -66,6 +78,7 @@ export function containerConfig(
       MemorySwap: plan.memoryBytes,
       CpuShares: Math.min(262_144, Math.max(2, Math.round(plan.cpus * 1024))),
       ShmSize: plan.shmBytes,
+      IpcMode: ipcMode,
       CgroupParent: cgroupParent,
       LogConfig: {
         Type: "local",

@@ -1,6 +1,5 @@
 // Calls to the Docker Engine API. dockerode would do, but loading it costs the shim 23 MB for gRPC and SSH code that
 // it never runs.
-import { statSync } from "node:fs";
 import { type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
@@ -74,13 +73,6 @@ export class Engine {
     if (ApiVersion < API.oldest)
       throw new Error(`its API is 1.${ApiVersion}, and Berth needs 1.${API.oldest} (Docker 19.03)`);
     this.#prefix = `/v1.${Math.min(ApiVersion, Math.max(MinAPIVersion, API.preferred))}`;
-  }
-
-  /** An engine makes its socket anew each time that it starts. */
-  restartedSince(time: number): boolean {
-    const socket =
-      "socketPath" in this.#address ? statSync(this.#address.socketPath, { throwIfNoEntry: false }) : undefined;
-    return !!socket && socket.mtimeMs > time;
   }
 
   async json<T>(schema: z.ZodType<T>, method: string, path: string, call?: Call): Promise<T> {

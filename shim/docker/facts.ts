@@ -28,9 +28,13 @@ export interface EngineFacts {
   sharesKernel: boolean;
   /** False also for a rootless engine, whose containers' addresses mean something else on the host. */
   sharesNetwork: boolean;
+  /** Its cgroups are under its user's own systemd, and not where it is told to put them. */
+  isRootless: boolean;
+  /** A user id in a container stands for another user id on the host. */
+  remapsUsers: boolean;
   /** Where images and containers are kept, if the shim can see it. */
   diskPath: string | undefined;
-  usesCgroupfs: boolean;
+  cgroupDriver: string | undefined;
   /** Its default runtime gives a container every GPU unless told not to. */
   sharesGpus: boolean;
   liveRestore: boolean;
@@ -40,6 +44,7 @@ export async function engineFacts(engine: Engine): Promise<EngineFacts> {
   const info = await engine.json(engineInfo, "GET", "/info");
   if (!info.MemoryLimit) throw new Error("it cannot limit a container's memory, since it has no memory cgroup");
   const sharesKernel = info.KernelVersion === release();
+  const isRootless = !!info.SecurityOptions?.includes("name=rootless");
   // The containerd image store keeps layers under containerd's own root, unless the engine started that containerd.
   const snapshotter = info.DriverStatus?.some(([, value]) => value?.startsWith("io.containerd.snapshotter"));
   const separate = snapshotter && !info.Containerd?.Address?.includes("/docker/");
@@ -49,9 +54,11 @@ export async function engineFacts(engine: Engine): Promise<EngineFacts> {
     cpus: info.NCPU,
     memoryBytes: info.MemTotal,
     sharesKernel,
-    sharesNetwork: sharesKernel && !info.SecurityOptions?.includes("name=rootless"),
+    sharesNetwork: sharesKernel && !isRootless,
+    isRootless,
+    remapsUsers: isRootless || !!info.SecurityOptions?.includes("name=userns"),
     diskPath: paths.find((path) => diskSpace(path)),
-    usesCgroupfs: info.CgroupDriver === "cgroupfs",
+    cgroupDriver: info.CgroupDriver,
     sharesGpus: info.DefaultRuntime === "nvidia",
     liveRestore: info.LiveRestoreEnabled ?? false,
   };

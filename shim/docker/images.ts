@@ -8,6 +8,7 @@ import { counted } from "../../core/units.ts";
 import { diskSpace } from "../host/disk.ts";
 import type { StateFolder } from "../host/state-folder.ts";
 import { Faulted, type PullRequest } from "../sandbox.ts";
+import type { Daemon } from "./daemon.ts";
 import { type Engine, EngineError, ignoring } from "./engine.ts";
 import type { EngineFacts } from "./facts.ts";
 import { Ledger, type LedgerEntry } from "./ledger.ts";
@@ -31,6 +32,7 @@ export const inspectImage = (engine: Engine, name: string): Promise<ImageInfo | 
 
 export interface Connection {
   engine: Engine;
+  daemon: Daemon;
   facts: EngineFacts;
 }
 
@@ -134,7 +136,7 @@ export class Images {
     await this.#ledger.record({
       name,
       id: after.Id,
-      bytes: after.Size,
+      bytes: await sizeOnDisk(engine, after),
       base: after.RootFS.Layers?.[0] ?? after.Id,
       usedAt,
       isPrivate: !!request.auth && !request.auth.isShared,
@@ -145,6 +147,15 @@ export class Images {
     const used = this.inUse().map(canonicalImage);
     return this.#ledger.entries().filter(({ name }) => !used.includes(name));
   }
+}
+
+/** On containerd's image store, an inspection gives only the size of the download. The list adds what was unpacked. */
+async function sizeOnDisk(engine: Engine, { Id, Size, RepoTags, RepoDigests }: ImageInfo): Promise<number> {
+  const listing = z.array(z.object({ Id: z.string(), Size: z.number() }));
+  // The filter matches names only in the form that the engine itself gives them.
+  const reference = [...(RepoTags ?? []), ...(RepoDigests ?? [])];
+  const listed = await engine.json(listing, "GET", "/images/json", { query: { filters: { reference } } });
+  return Math.max(Size, listed.find((image) => image.Id === Id)?.Size ?? 0);
 }
 
 /** The name, while it still means Berth's image; or else the image itself, unless somebody has named it since. */

@@ -23,6 +23,7 @@ const container = z.object({
     .nullish(),
   HostConfig: z.object({
     CgroupParent: z.string().optional(),
+    IpcMode: z.string().default(""),
     LogConfig: z.object({ Config: z.object({ "max-size": z.coerce.number() }) }),
   }),
   Mounts: z
@@ -43,6 +44,10 @@ export type Container = z.infer<typeof container>;
 
 export const inspectContainer = (engine: Engine, name: string, size = false): Promise<Container> =>
   engine.json(container, "GET", `/containers/${name}/json`, { query: { size } });
+
+/** For a container that is not a job's, and so lacks some of a job's settings. */
+export const inspectProcess = (engine: Engine, name: string) =>
+  engine.json(container.pick({ Id: true, State: true }), "GET", `/containers/${name}/json`);
 
 /** The engine itself adds the init's mount point, and its folder if the image has none. */
 const isInits = (path: string) => /sbin(\/docker-init)?("|$)/.test(path);

@@ -21,11 +21,11 @@ import type { EngineFacts } from "./facts.ts";
 import type { Footprint } from "./footprint.ts";
 import { type Connection, type Images, inspectImage } from "./images.ts";
 import { containerWrites, inspectContainer, statsOf } from "./inspect.ts";
-import { attach } from "./output.ts";
 import { pullFault } from "./pull.ts";
-import { startFault } from "./start-errors.ts";
+import type { ShmHolder } from "./shm-holder.ts";
+import { ContainerStart } from "./start.ts";
+import { throwRefusal } from "./start-errors.ts";
 import { removeLabelled } from "./strays.ts";
-import { watchContainer } from "./watch.ts";
 import { ContainerWorkspace } from "./workspace.ts";
 
 export interface DockerParts {
@@ -35,6 +35,9 @@ export interface DockerParts {
   clock: Clock;
   images: Images;
   footprint: Footprint;
+  shmHolder: ShmHolder;
+  /** Asks the engine whether it is there, and brings the host's health up to date. */
+  probe(): Promise<void>;
   /** Throws `EngineGone` if there is no engine. */
   connect(): Promise<Connection>;
   /** The last that were known. */
@@ -43,20 +46,18 @@ export interface DockerParts {
 
 /** Asking the engine for figures costs far more than reading a cgroup. */
 const STATS_MS = 2 * SECOND;
-/** A start that the last shim had sent may still be on its way through the engine. */
-const LATE_START_MS = 1 * SECOND;
 
 export class DockerSandbox implements Sandbox {
   readonly workspace: Workspace;
   readonly #parts: DockerParts;
   readonly #name: string;
-  /** It may be running, and this shim has yet to see it. */
-  #unseen = false;
+  readonly #start: ContainerStart;
   #stats = { at: 0, measurement: {} };
 
   constructor(parts: DockerParts) {
     this.#parts = parts;
     this.#name = containerName(parts.attemptId);
+    this.#start = new ContainerStart(parts);
     this.workspace = new ContainerWorkspace(async () => (await parts.connect()).engine, this.#name);
   }
 
@@ -75,18 +76,20 @@ export class DockerSandbox implements Sandbox {
   }
 
   create(secretEnv?: SecretEnv): Promise<void> {
-    const { plan, attemptId, owner, footprint } = this.#parts;
+    const { plan, attemptId, owner, footprint, shmHolder } = this.#parts;
     return this.#withEngine(async ({ engine, facts }) => {
       const image = await inspectImage(engine, plan.image ?? "");
       if (!image) throw new Error(`${plan.image} was removed from the host between its pull and its use.`);
       const stopSignal = signalNumber(image.Config?.StopSignal);
-      const cgroupParent = footprint.parentFor(facts);
+      const cgroupParent = await footprint.assignParent(facts);
+      const ipcMode = await shmHolder.create(engine, facts);
       const logBytes = logAllowance(facts.diskPath ? diskSpace(facts.diskPath) : undefined);
       const body = containerConfig(plan, {
         attemptId,
         owner,
         stopSignal,
         cgroupParent,
+        ipcMode,
         sharesGpus: facts.sharesGpus,
         logBytes,
         imageWorkingDir: image.Config?.WorkingDir,
@@ -96,50 +99,16 @@ export class DockerSandbox implements Sandbox {
       await engine
         .send("POST", "/containers/create", { query: { name: this.#name }, body })
         .catch(ignoring(409))
-        .catch(refusal);
+        .catch(throwRefusal);
     });
   }
 
   run(observer: Observer): Promise<Exit> {
-    const { footprint } = this.#parts;
-    return this.#withEngine(async ({ engine }) => {
-      const [container, output] = await Promise.all([inspectContainer(engine, this.#name), attach(engine, this.#name)]);
-      const starting = new AbortController();
-      if (container.HostConfig.CgroupParent) void footprint.ambush(container.Id, starting.signal);
-      try {
-        await engine.send("POST", `/containers/${this.#name}/start`);
-      } catch (error) {
-        output.destroy();
-        // With no answer, it may have started.
-        if (error instanceof EngineGone) return this.resume(observer);
-        if (/OOM-killed/i.test(String(error))) observer.oom("engine_flag", 1);
-        refusal(error);
-      } finally {
-        starting.abort();
-      }
-      return watchContainer(this.#parts, container, observer, output);
-    });
+    return this.#start.run(observer).catch((error) => this.#throwLoss(error));
   }
 
-  async resume(observer: Observer): Promise<Exit> {
-    const { clock, connect } = this.#parts;
-    // An engine that is away may have left the container running, and only it can say.
-    this.#unseen = true;
-    const deadline = clock.now() + timing.engineReturnMs.liveRestore;
-    while (clock.now() < deadline && !(await connect().catch(() => false))) await clock.sleep(SECOND);
-    return this.#withEngine(async ({ engine }) => {
-      this.#unseen = false;
-      let container = await inspectContainer(engine, this.#name);
-      if (container.State.Status === "created") {
-        await clock.sleep(LATE_START_MS);
-        container = await inspectContainer(engine, this.#name);
-      }
-      // Without force, only a container that is not running can be removed. Once it is gone, it never will run.
-      const remove = () => engine.send("DELETE", `/containers/${this.#name}`, { query: { v: true } });
-      if (container.State.Status === "created" && (await remove().then(() => true, ignoring(409))))
-        throw new NeverStarted();
-      return watchContainer(this.#parts, container, observer);
-    });
+  resume(observer: Observer): Promise<Exit> {
+    return this.#start.resume(observer).catch((error) => this.#throwLoss(error));
   }
 
   async signal(kind: "stop" | "kill"): Promise<void> {
@@ -149,9 +118,12 @@ export class DockerSandbox implements Sandbox {
   }
 
   async measure(): Promise<Measurement> {
-    const { footprint, connect, clock } = this.#parts;
-    const seen = footprint.measure();
-    if (seen) return seen;
+    const { footprint, plan } = this.#parts;
+    return { ...(footprint.measure(plan.memoryBytes) ?? this.#engineStats()), ...footprint.shm.measure() };
+  }
+
+  #engineStats(): Measurement {
+    const { connect, clock } = this.#parts;
     const stats = this.#stats;
     if (clock.now() - stats.at >= STATS_MS) {
       stats.at = clock.now();
@@ -180,22 +152,23 @@ export class DockerSandbox implements Sandbox {
       await removeLabelled(engine, `${labels.attempt}=${this.#parts.attemptId}`);
     } catch (error) {
       // With no engine and no processes it is dead, and the runtime removes what is left when the engine is back.
-      if (!(error instanceof EngineGone && error.isAbsent) || this.#unseen || footprint.pids().length > 0) throw error;
+      const isAbsent = error instanceof EngineGone && error.isAbsent;
+      if (!isAbsent || this.#start.isUnseen || footprint.pids().length > 0) throw error;
     }
-    footprint.remove();
+    await footprint.remove();
   }
 
-  async #withEngine<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
-    try {
-      return await work(await this.#parts.connect());
-    } catch (error) {
-      if (error instanceof EngineGone) throw new Faulted({ kind: "lost", cause: "engine", detail: error.message });
-      if (!(error instanceof EngineError && error.status === 404)) throw error;
-      throw new Faulted({ kind: "lost", cause: "state", detail: "something other than Berth removed its container" });
-    }
+  #withEngine<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+    const connecting = this.#parts.connect();
+    return connecting.then(work).catch((error) => this.#throwLoss(error));
   }
-}
 
-function refusal(error: unknown): never {
-  throw error instanceof EngineError ? new Faulted(startFault(error.message)) : error;
+  /** Turns an error that means a lost engine or a lost container into the attempt's fault. */
+  async #throwLoss(error: unknown): Promise<never> {
+    // The report of this loss then also says that the host is out of service, so that no retry is sent straight back.
+    if (error instanceof EngineGone || error instanceof NeverStarted) await this.#parts.probe();
+    if (error instanceof EngineGone) throw new Faulted({ kind: "lost", cause: "engine", detail: error.message });
+    if (!(error instanceof EngineError && error.status === 404)) throw error;
+    throw new Faulted({ kind: "lost", cause: "state", detail: "something other than Berth removed its container" });
+  }
 }

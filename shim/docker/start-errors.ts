@@ -1,6 +1,8 @@
 // Why a container's command never ran.
 import type { Fault } from "../../core/evidence.ts";
 import { NO_SPACE } from "../../core/pull-errors.ts";
+import { Faulted } from "../sandbox.ts";
+import { EngineError } from "./engine.ts";
 
 /** From the engine's refusal to create or start it. */
 export function startFault(detail: string): Fault {
@@ -17,4 +19,9 @@ export function initFault(exitCode: number, wholeOutput: string, executable: str
   const [, named, detail] = /^\[FATAL tini \(\d+\)\] exec (.*) failed: (.*)\n$/.exec(wholeOutput) ?? [];
   if (exitCode === 0 || named !== executable || !detail) return undefined;
   return /format/i.test(detail) ? { kind: "wrong_format", detail } : { kind: "no_executable", executable, detail };
+}
+
+/** For `catch`: the engine's refusal to create or start a container becomes the attempt's fault. */
+export function throwRefusal(error: unknown): never {
+  throw error instanceof EngineError ? new Faulted(startFault(error.message)) : error;
 }

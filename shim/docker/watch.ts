@@ -1,119 +1,111 @@
 // Follows a started container to its exit, through any break in the connection to the engine.
-
 import type { Readable } from "node:stream";
-import * as z from "zod";
-import { settlesWithin } from "../../core/clock.ts";
-import { nearLimit } from "../../core/judge/memory.ts";
-import { SIGKILL_EXIT } from "../../core/signals.ts";
-import { SECOND } from "../../core/units.ts";
+import { gapFrame } from "../../core/log-frames.ts";
 import { type Exit, Faulted, type Observer } from "../sandbox.ts";
 import { timing } from "../timing.ts";
-import { type Engine, EngineGone } from "./engine.ts";
+import { EngineGone } from "./engine.ts";
+import { follow } from "./follow.ts";
+import type { Connection } from "./images.ts";
 import { type Container, inspectContainer } from "./inspect.ts";
-import { catchUp, copyOutput } from "./output.ts";
+import { doubtAbout, type Outage, observeOutage, type Restart } from "./outage.ts";
 import type { DockerParts } from "./sandbox.ts";
 import { initFault } from "./start-errors.ts";
 
 const RECONNECT_MS = 250;
 
-/** `attached` is the stream that was opened before the start, if this shim made the start. */
-export async function watchContainer(
-  parts: DockerParts,
-  created: Container,
-  observer: Observer,
-  attached?: Readable,
-): Promise<Exit> {
-  const { clock, connect, facts } = parts;
-  let announced = false;
-  let brokeAt: number | undefined;
+export class ContainerWatch {
+  readonly #parts: DockerParts;
+  readonly #observer: Observer;
+  #isAnnounced = false;
+  /** The connection that last answered. */
+  #connection: Connection | undefined;
+  /** Set from a break in the connection until the container is seen to run again. */
+  #outage: Outage | undefined;
+  #hasAllOutput = false;
 
-  for (let output = attached; ; output = undefined) {
-    try {
-      const { engine } = await connect();
-      const { State } = await inspectContainer(engine, created.Id);
-      if (!announced) observer.started(State.StartedAt);
-      announced = true;
-      const missedItsEnd =
-        !State.Running && (brokeAt !== undefined || (!attached && engine.restartedSince(State.StartedAt)));
-      if (State.Running) {
-        parts.footprint.locate(created.Id, State.Pid);
-        brokeAt = undefined;
+  constructor(parts: DockerParts, observer: Observer) {
+    this.#parts = parts;
+    this.#observer = observer;
+  }
+
+  /** Records that `lost` has stopped answering, unless that is known already. */
+  async noteOutage(lost: Connection, error: EngineGone): Promise<Outage> {
+    if (this.#outage) return this.#outage;
+    this.#connection = lost;
+    this.#outage = await observeOutage(lost, this.#parts.clock);
+    this.#observer.note(
+      this.#outage.hasCrashed ? "The engine crashed." : `The engine stopped answering: ${error.message}.`,
+    );
+    return this.#outage;
+  }
+
+  /** `attached` is the stream that was opened before the start, if this shim made the start. */
+  async untilExit(connection: Connection, container: Container, attached?: Readable): Promise<Exit> {
+    const { clock } = this.#parts;
+    this.#connection ??= connection;
+    for (let output = attached; ; output = undefined) {
+      try {
+        return await this.#watchOnce(container, output);
+      } catch (error) {
+        output?.destroy();
+        if (!(error instanceof EngineGone)) throw error;
+        const outage = await this.noteOutage(this.#connection, error);
+        const { liveRestore, otherwise } = timing.engineReturnMs;
+        const mayLiveOn = outage.hadLiveRestore || !error.isAbsent;
+        if (clock.now() - outage.at > (mayLiveOn ? liveRestore : otherwise)) {
+          await this.#markGap();
+          throw error;
+        }
+        await clock.sleep(RECONNECT_MS);
       }
-      const exit = await follow(parts, engine, created, observer, output);
-      if (missedItsEnd && !facts()?.liveRestore && (brokeAt !== undefined || exit.exitCode > 128)) {
-        throw new Faulted({ kind: "lost", cause: "engine", detail: "it was restarted, which ended the container" });
-      }
-      const fault = initFault(exit.exitCode, observer.log.lastWords, created.Path);
-      if (fault) throw new Faulted(fault);
-      return exit;
-    } catch (error) {
-      output?.destroy();
-      if (!(error instanceof EngineGone)) throw error;
-      if (brokeAt === undefined) observer.note(`The engine stopped answering: ${error.message}.`);
-      brokeAt ??= clock.now();
-      const { liveRestore, otherwise } = timing.engineReturnMs;
-      const mayLiveOn = facts()?.liveRestore || !error.isAbsent;
-      if (clock.now() - brokeAt > (mayLiveOn ? liveRestore : otherwise)) throw error;
-      await clock.sleep(RECONNECT_MS);
     }
   }
-}
 
-/** Throws `EngineGone` if the connection breaks first. */
-async function follow(
-  parts: DockerParts,
-  engine: Engine,
-  container: Container,
-  observer: Observer,
-  attached?: Readable,
-): Promise<Exit> {
-  const { clock, plan, footprint } = parts;
-  const over = new AbortController();
-  const { signal } = over;
-  const { broke, killed } = watchEvents(engine, container, observer, signal);
-  const copied = attached ? copyOutput(attached, observer.log) : catchUp(engine, container, observer.log, signal);
-  const exited = engine
-    .open("POST", `/containers/${container.Id}/wait`, { signal, timeoutMs: 2 ** 31 - 1 })
-    .then((answer) => answer.toArray());
-  const gone = (cause: unknown) =>
-    Promise.reject(cause instanceof EngineGone ? cause : new EngineGone("the connection broke"));
-  try {
-    await Promise.race([Promise.all([exited.catch(gone), copied.catch(gone)]), broke.then(gone, gone)]);
-    // An engine that is shutting down kills its containers and reports their exits, but takes no new connection.
-    const { State } = await inspectContainer(engine, container.Id);
-    if (State.Running) return await gone(undefined);
-    if (State.OOMKilled) observer.oom("engine_flag", 1, State.FinishedAt);
-    else {
-      const peakBytes = footprint.measure()?.peakBytes;
-      const suspect = peakBytes === undefined ? State.ExitCode !== 0 : nearLimit(peakBytes, plan.memoryBytes);
-      if (suspect)
-        await settlesWithin(clock, State.ExitCode === SIGKILL_EXIT ? timing.lateOomMs : timing.lateOomMs / 4, killed);
+  async #watchOnce(container: Container, attached: Readable | undefined): Promise<Exit> {
+    const { connect, footprint } = this.#parts;
+    const connection = await connect();
+    const { State } = await inspectContainer(connection.engine, container.Id);
+    // With socket activation, a call that was meant for one engine is answered by the next.
+    if (connection.daemon.isReplaced()) throw new EngineGone("it was restarted");
+    if (!this.#isAnnounced) this.#observer.started(State.StartedAt);
+    this.#isAnnounced = true;
+
+    const restart = State.Running ? undefined : this.#restartSince(State.StartedAt, connection);
+    if (State.Running) {
+      footprint.locate(container.Id, State.Pid);
+      if (this.#outage?.hasCrashed) await this.#markGap();
+      this.#outage = undefined;
+      this.#connection = connection;
     }
-    return { exitCode: State.ExitCode, at: State.FinishedAt };
-  } finally {
-    over.abort();
-    attached?.destroy();
-    // The next connection counts on the log standing still.
-    await copied.catch(() => {});
+    const exit = await follow(this.#parts, connection, container, this.#observer, {
+      attached,
+      onEnd: () => {
+        // A new engine has only what the last one had logged.
+        this.#hasAllOutput ||= !restart;
+      },
+    });
+    if (restart) await this.#markGap();
+    const doubt = restart && doubtAbout(exit, restart);
+    if (doubt) throw new Faulted({ kind: "lost", cause: "engine", detail: doubt });
+    const fault = initFault(exit.exitCode, this.#observer.log.lastWords, container.Path);
+    if (fault) throw new Faulted(fault);
+    return exit;
   }
-}
 
-/** The engine replays recent events, so a kill from before this call is heard too. */
-function watchEvents(engine: Engine, container: Container, observer: Observer, signal: AbortSignal) {
-  const heard = new EventTarget();
-  const query = {
-    since: Math.floor(container.Created / SECOND),
-    filters: { container: [container.Id], event: ["oom"] },
-  };
-  const broke = (async () => {
-    for await (const { timeNano } of engine.lines(z.object({ timeNano: z.number() }), "GET", "/events", {
-      query,
-      signal,
-    })) {
-      // One event can stand for several kills, and several for one.
-      observer.oom("engine_event", 1, Math.round(timeNano / 1e6));
-      heard.dispatchEvent(new Event("oom"));
-    }
-  })();
-  return { broke, killed: new Promise((resolve) => heard.addEventListener("oom", resolve)) };
+  /** For a container that has exited: nothing if one engine saw it all the way from its start. */
+  #restartSince(startedAt: number, { daemon, facts }: Connection): Restart | undefined {
+    const isNewEngine = daemon.startedAt > startedAt;
+    const mayBeNewEngine = this.#outage && !this.#connection?.daemon.isAlive();
+    if (!isNewEngine && !mayBeNewEngine) return undefined;
+    return {
+      outage: this.#outage,
+      startedAt: isNewEngine ? daemon.startedAt : undefined,
+      hasLiveRestore: facts.liveRestore,
+    };
+  }
+
+  /** What a job prints while there is no engine is lost, and nothing says how much that was. */
+  async #markGap(): Promise<void> {
+    if (!this.#hasAllOutput) await this.#observer.log.append(gapFrame({ stdout: 0, stderr: 0 }));
+  }
 }

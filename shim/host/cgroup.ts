@@ -1,6 +1,7 @@
 // Control groups, v1 and v2.
 import { accessSync, constants, existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
+import * as z from "zod";
 import { codeOf } from "../../core/errors.ts";
 import type { Measurement } from "../sandbox.ts";
 import { counter, readIfThere } from "./files.ts";
@@ -54,6 +55,18 @@ const files = {
   2: { usage: "memory.current", peak: "memory.peak", kills: "memory.events", stat: "" },
 };
 
+/** What a cgroup and its descendants have added up since it was made. A figure that cannot be read is zero. */
+export const counters = z.object({
+  oomKills: z.number(),
+  /** How often a memory limit was reached. Only cgroup v2 counts this for descendants. */
+  limitHits: z.number(),
+  peakBytes: z.number(),
+  /** The memory that is charged to it now, cached files included. */
+  chargedBytes: z.number(),
+  cpuSeconds: z.number(),
+});
+export type Counters = z.infer<typeof counters>;
+
 export class Cgroup {
   readonly folder: string;
   readonly #version: 1 | 2;
@@ -72,12 +85,7 @@ export class Cgroup {
   }
 
   isWritable(): boolean {
-    try {
-      accessSync(this.folder, constants.W_OK);
-      return true;
-    } catch {
-      return false;
-    }
+    return isWritable(this.folder);
   }
 
   /** On v1 `oomKills` counts this cgroup's own processes alone; on v2 its descendants' too. */
@@ -95,8 +103,35 @@ export class Cgroup {
     };
   }
 
+  counters(): Counters {
+    const names = files[this.#version];
+    const events = this.#read(names.kills);
+    return {
+      oomKills: counter(events, "oom_kill") ?? 0,
+      limitHits: counter(events, "max") ?? 0,
+      peakBytes: numberIn(this.#read(names.peak)) ?? 0,
+      chargedBytes: numberIn(this.#read(names.usage)) ?? 0,
+      cpuSeconds: this.#cpuSeconds() ?? 0,
+    };
+  }
+
+  /** Its own processes, without those of its descendants. */
   pids(): number[] {
-    return (this.#read("cgroup.procs") ?? "").split("\n").filter(Boolean).map(Number);
+    return pidsIn(this.folder);
+  }
+
+  /** Its processes and those of its descendants. A process that is being moved may be in only some v1 hierarchies. */
+  allPids(): number[] {
+    return [...new Set(this.#allFolders.flatMap(foldersOfTree).flatMap(pidsIn))];
+  }
+
+  /** Gives it the CPU weight of `other`, if this user may. */
+  copyCpuWeight(other: Cgroup): void {
+    const name = this.#version === 1 ? "cpu.shares" : "cpu.weight";
+    for (const [index, folder] of this.#allFolders.entries()) {
+      const weight = readIfThere(join(other.#allFolders[index] ?? "", name));
+      if (weight && isWritable(join(folder, name))) writeFileSync(join(folder, name), weight);
+    }
   }
 
   /** Makes the cgroup, with a memory limit and no swap. */
@@ -112,7 +147,7 @@ export class Cgroup {
 
   /** Removes it from every hierarchy. Throws while it still has processes. */
   remove(): void {
-    for (const folder of this.#allFolders) removeTree(folder);
+    for (const folder of this.#allFolders.flatMap(foldersOfTree)) unlessGone(() => rmdirSync(folder));
   }
 
   #cpuSeconds(): number | undefined {
@@ -128,14 +163,33 @@ export class Cgroup {
 
 const numberIn = (text: string | undefined) => (text ? Number(text) : undefined);
 
-function removeTree(folder: string): void {
+const pidsIn = (folder: string) =>
+  (readIfThere(join(folder, "cgroup.procs")) ?? "").split("\n").filter(Boolean).map(Number);
+
+function isWritable(path: string): boolean {
   try {
-    for (const entry of readdirSync(folder, { withFileTypes: true })) {
-      if (entry.isDirectory()) removeTree(join(folder, entry.name));
-    }
-    rmdirSync(folder);
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The folder and every folder below it, each after its children. */
+function foldersOfTree(folder: string): string[] {
+  const entries = unlessGone(() => readdirSync(folder, { withFileTypes: true }));
+  if (!entries) return [];
+  const children = entries.filter((entry) => entry.isDirectory()).map(({ name }) => join(folder, name));
+  return [...children.flatMap(foldersOfTree), folder];
+}
+
+/** The engine may remove a cgroup at any moment. */
+function unlessGone<T>(work: () => T): T | undefined {
+  try {
+    return work();
   } catch (error) {
     if (codeOf(error) !== "ENOENT") throw error;
+    return undefined;
   }
 }
 

@@ -6,7 +6,9 @@ import { messageOf } from "../../core/errors.ts";
 import { GREETING, type Method, requestLine, schemas } from "../../core/protocol.ts";
 import { messagesIn, sendMessage } from "../../transfer/messages.ts";
 import { Cgroups } from "../host/cgroup.ts";
+import { outliveLogin } from "../host/login.ts";
 import { availableMemory, describeMachine, findGpus } from "../host/machine.ts";
+import { isShuttingDown } from "../host/shutdown.ts";
 import { isNoSpace, StateFolder } from "../host/state-folder.ts";
 import { ProcessRuntime } from "../process/runtime.ts";
 import { Shim } from "../shim.ts";
@@ -46,6 +48,9 @@ export async function serve(script: string, isLocal: boolean, env: NodeJS.Proces
     machine,
     availableMemory,
     findGpus,
+    isShuttingDown,
+    // On a user's own machine, that setting is for the user to change.
+    outliveLogin: () => outliveLogin(folder, clock, !isLocal),
     docker: dockerRuntime(folder, cgroups, env),
     onNews: (about) => doorbell?.ring(about),
     process: processes,

@@ -27,7 +27,8 @@ export function dockerRuntime(folder: StateFolder, cgroups: Cgroups, env: NodeJS
   return new DockerRuntime({
     findEngine: () => engineAddress(env),
     owner: ownerOf(folder),
-    cgroupRoot: env.BERTH_CGROUP_ROOT ?? "/",
+    cgroupRoot: env.BERTH_CGROUP_ROOT,
+    user: { uid: process.getuid?.() ?? 0, gid: process.getgid?.() ?? 0 },
     pullStallMs: Number(env.BERTH_PULL_STALL_SECONDS) * SECOND || timing.pullStallMs,
     folder,
     cgroups,

@@ -17,7 +17,12 @@ export const DISK = { path: "/", totalBytes: TiB, freeBytes: TiB / 2, totalInode
 /** The shim's looks at a kernel would be most of a run, and there is no kernel here. */
 export function withFewerLooks() {
   const before = { ...timing };
-  Object.assign(timing, { sampleMs: 30 * SECOND, tendMs: 30 * SECOND, gpusMs: 3600 * SECOND });
+  Object.assign(timing, {
+    sampleMs: 30 * SECOND,
+    tendMs: 30 * SECOND,
+    gpusMs: 3600 * SECOND,
+    warningsMs: 3600 * SECOND,
+  });
   return () => Object.assign(timing, before);
 }
 
@@ -25,6 +30,7 @@ export class Machine {
   /** What has been done to it, by kind. */
   faults = new Set();
   isOff = false;
+  isShuttingDown = false;
   cutUntil = 0;
   #files = new Map();
   #tombstones = new Set();
@@ -114,6 +120,8 @@ export class Machine {
       machine: { bootId: `${this.name} ${this.#boots}`, arch: "x86", cpus, memoryBytes, gpus: [] },
       availableMemory: () => memoryBytes,
       findGpus: async () => [],
+      outliveLogin: async () => undefined,
+      isShuttingDown: async () => this.isShuttingDown,
       isLocal: false,
       onNews: (about) => doorbell.ring(about),
     });

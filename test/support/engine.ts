@@ -54,7 +54,7 @@ export class Engine {
       hosts: [`unix://${this.socket}`],
       "data-root": join(this.disk, "docker"),
       "exec-root": join(this.folder, "run"),
-      pidfile: join(this.folder, "pid"),
+      pidfile: join(this.folder, "docker.pid"),
       "cgroup-parent": this.cgroup,
       "exec-opts": ["native.cgroupdriver=cgroupfs"],
       "live-restore": liveRestore,
