@@ -13,6 +13,8 @@ export class Berth {
   /** Where its jobs run. */
   hostName = "local";
   entry = CLI;
+  /** How long to wait for a job, where the usual time is too short. */
+  waitMs = undefined;
   #files = 0;
 
   constructor(env = {}) {
@@ -102,11 +104,15 @@ export class Berth {
 
   /** The record, once `holds` of it. */
   when(id, holds) {
-    return until(async () => {
-      const job = await this.job(id);
-      if (job.verdict && !holds(job)) throw new Error(`It ended first: ${JSON.stringify(job.verdict)}`);
-      return holds(job) && job;
-    }, String(holds));
+    return until(
+      async () => {
+        const job = await this.job(id);
+        if (job.verdict && !holds(job)) throw new Error(`It ended first: ${JSON.stringify(job.verdict)}`);
+        return holds(job) && job;
+      },
+      String(holds),
+      this.waitMs,
+    );
   }
 
   final(id) {
@@ -122,7 +128,7 @@ export class Berth {
   }
 
   printed(id, text) {
-    return until(async () => (await this.stdout(id)).includes(text), `the job prints ${text}`);
+    return until(async () => (await this.stdout(id)).includes(text), `the job prints ${text}`, this.waitMs);
   }
 
   /** The states that an attempt's execution went through, from the control plane's log. */
