@@ -28,6 +28,8 @@ export interface ContainerFacts {
   owner: string;
   stopSignal: number;
   cgroupParent: string | undefined;
+  /** Names the container whose /dev/shm the job shares, if there is one. */
+  ipcMode: string | undefined;
   sharesGpus: boolean;
   /** The engine keeps two log files of this size. They are read only to catch up after the shim has been away. */
   logBytes: number;
@@ -44,6 +46,7 @@ export function containerConfig(
     owner,
     stopSignal,
     cgroupParent,
+    ipcMode,
     sharesGpus,
     logBytes,
     imageWorkingDir,
@@ -81,6 +84,7 @@ export function containerConfig(
       MemorySwap: plan.memoryBytes,
       CpuShares: Math.min(262_144, Math.max(2, Math.round(plan.cpus * 1024))),
       ShmSize: plan.shmBytes,
+      IpcMode: ipcMode,
       CgroupParent: cgroupParent,
       LogConfig: {
         Type: "local",

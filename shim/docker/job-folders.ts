@@ -33,12 +33,13 @@ interface Request {
   attemptId: string;
   owner: string;
   plan: Plan;
-  imageConfig: { User?: string; WorkingDir?: string } | null | undefined;
 }
 
+type ImageConfig = { User?: string; WorkingDir?: string } | null | undefined;
+
 /** Call this before the job's container is created. */
-export async function findJobFolders(engine: Engine, request: Request): Promise<JobFolders> {
-  const { plan, imageConfig } = request;
+export async function findJobFolders(engine: Engine, request: Request, imageConfig: ImageConfig): Promise<JobFolders> {
+  const { plan } = request;
   const isRoot = /^(root|0)?(:|$)/.test(plan.user ?? imageConfig?.User ?? "");
   const wanted = plan.workingDir ?? (imageConfig?.WorkingDir || "/");
   const needsOwner = !isRoot && (wanted !== "/" || plan.volumes.length > 0);
