@@ -8,7 +8,7 @@ import { join } from "node:path";
 import type { Plan } from "../../core/protocol.ts";
 import { Cgroups } from "../host/cgroup.ts";
 import { readIfThere } from "../host/files.ts";
-import { ENTER_JOB } from "../process/keeper.ts";
+import { enterJobScript } from "../process/keeper.ts";
 import { foldersOf, jobEnvironment, workingDirOf } from "../process/layout.ts";
 import type { Door } from "./door.ts";
 
@@ -39,7 +39,7 @@ export function processDoor(attemptId: string, plan: Plan, attemptFolder: string
       const cgroup = read("cgroup") && new Cgroups().at(read("cgroup"));
       const args = [
         "-c",
-        ENTER_JOB,
+        enterJobScript(attemptId),
         "berth",
         workingDirOf(plan, home),
         cgroup ? join(cgroup.folder, "cgroup.procs") : "",

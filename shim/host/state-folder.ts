@@ -12,6 +12,7 @@ import { replaceFile } from "../../transfer/replace-file.ts";
 import { timing } from "../timing.ts";
 import { diskSpace, tooFull } from "./disk.ts";
 import { readIfThere } from "./files.ts";
+import { removeTree } from "./remove-tree.ts";
 
 /** In pieces, because the job that filled the disk may take each one as it comes free. */
 const BALLAST = { pieces: 16, bytes: 128 * KiB };
@@ -67,7 +68,7 @@ export class StateFolder {
 
   async bury(attemptId: string): Promise<void> {
     await this.save(join(this.path, "tombstones", attemptId), { format: 1 });
-    rmSync(this.attemptFolder(attemptId), { recursive: true, force: true });
+    await removeTree(this.attemptFolder(attemptId));
   }
 
   dropOldTombstones(now: number): void {

@@ -2,19 +2,21 @@
 //
 // It runs in the attempt's folder, outside the job's cgroup, as the leader of a new session. It holds the job's two
 // named pipes open, so that output waits there while no shim reads it, and stays until the shim removes it.
+import { setLimitMark } from "./limit-mark.ts";
 
 /** Its arguments: the working directory, a cgroup.procs file or nothing, and the argv to run there. */
-export const ENTER_JOB = `
+export const enterJobScript = (attemptId: string): string => `
+${setLimitMark(attemptId)}
 [ -z "$2" ] || echo 0 > "$2" || exit
 cd "$1" && shift 2 && exec "$@"
 `;
 
-/** It takes the same. */
-export const KEEPER_SCRIPT = `
+/** It takes the same arguments as `enterJobScript`. */
+export const keeperScript = (attemptId: string): string => `
 set -C; echo $$ > pid || exit; set +C
 exec 3<> stdout 4<> stderr
 trap : HUP INT QUIT TERM USR1 USR2
-(${ENTER_JOB}) >&3 2>&4 3>&- 4>&-
+(${enterJobScript(attemptId)}) >&3 2>&4 3>&- 4>&-
 echo "$?." 1<> exit
 trap '' HUP INT QUIT TERM USR1 USR2
 exec /bin/sleep 2147483647

@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { KiB } from "../../core/units.ts";
 import { counter, readIfThere } from "../host/files.ts";
+import { hasLimitMark, limitMarkOf } from "./limit-mark.ts";
 
 export interface JobProcess {
   pid: number;
@@ -17,13 +18,15 @@ const HAS_PROC = existsSync("/proc/self/stat");
 const TICKS_PER_SECOND = 100;
 
 export class JobProcesses {
-  readonly #marker: string;
+  readonly #variable: string;
+  readonly #limitMark: number;
   /** By pid and start time, since reading every process's environment on every look would be slow. */
   #marked = new Map<string, boolean>();
 
-  /** `marker` is an entry of the job's environment. It gives away a process that has left the job's session. */
-  constructor(marker: string) {
-    this.#marker = marker;
+  /** A process that has left the job's session is still known by a variable, or else by its limit mark. */
+  constructor(attemptId: string) {
+    this.#variable = `BERTH_ATTEMPT_ID=${attemptId}\0`;
+    this.#limitMark = limitMarkOf(attemptId);
   }
 
   isRunning(leader: number): boolean {
@@ -66,7 +69,17 @@ export class JobProcesses {
   }
 
   #isMarked(pid: number): boolean {
-    return !!readIfThere(`/proc/${pid}/environ`)?.includes(this.#marker);
+    if (readIfThere(`/proc/${pid}/environ`)?.includes(this.#variable)) return true;
+    // A daemon that the job started through sudo could never be killed, and would keep the job from ending.
+    return hasLimitMark(pid, this.#limitMark) && maySignal(pid);
+  }
+}
+
+function maySignal(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
   }
 }
 

@@ -1,7 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { Clock } from "../../core/clock.ts";
@@ -13,6 +12,7 @@ import { SIGKILL_EXIT } from "../../core/signals.ts";
 import { isUnderHome } from "../../core/spec/paths.ts";
 import type { Cgroup, Cgroups } from "../host/cgroup.ts";
 import { readIfThere } from "../host/files.ts";
+import { removeTree } from "../host/remove-tree.ts";
 import { measureWrites } from "../host/writes.ts";
 import {
   type Exit,
@@ -25,7 +25,7 @@ import {
   type Workspace,
 } from "../sandbox.ts";
 import { timing } from "../timing.ts";
-import { exitCodeIn, KEEPER_SCRIPT, NO_EXIT_YET } from "./keeper.ts";
+import { exitCodeIn, keeperScript, NO_EXIT_YET } from "./keeper.ts";
 import { foldersOf, jobEnvironment, workingDirOf } from "./layout.ts";
 import { copyPipes, makePipes } from "./pipes.ts";
 import { type JobProcess, JobProcesses, signalProcess } from "./processes.ts";
@@ -67,7 +67,7 @@ export class ProcessSandbox implements Sandbox {
     this.#workingDir = workingDirOf(options.plan, this.#home);
     this.workspace = folderWorkspace(this.#home, this.#workingDir);
     this.#argv = argvOf(options.plan, existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh") ?? [];
-    this.#processes = new JobProcesses(`BERTH_ATTEMPT_ID=${options.attemptId}\0`);
+    this.#processes = new JobProcesses(options.attemptId);
     this.#watchdog = new Watchdog(options.plan.memoryBytes);
     // An earlier shim may have had another cgroup to put it under, or none.
     this.#cgroupPath = readIfThere(this.#file("cgroup")) ?? options.newCgroup;
@@ -108,11 +108,11 @@ export class ProcessSandbox implements Sandbox {
   }
 
   async run(observer: Observer): Promise<Exit> {
-    const { plan, clock } = this.#options;
+    const { attemptId, plan, clock } = this.#options;
     if (plan.hasSecrets && !this.#secretEnv) throw new NeverStarted();
     if (plan.entrypoint || plan.shell) await this.#findProgram();
     const procs = this.#cgroup ? join(this.#cgroup.folder, "cgroup.procs") : "";
-    const args = ["-c", KEEPER_SCRIPT, "berth-keeper", this.#workingDir, procs, ...this.#argv];
+    const args = ["-c", keeperScript(attemptId), "berth-keeper", this.#workingDir, procs, ...this.#argv];
     const startedAt = clock.now();
     const keeper = spawn("/bin/sh", args, { cwd: this.#folder, env: this.#env(), detached: true, stdio: "ignore" });
     await once(keeper, "spawn");
@@ -173,9 +173,7 @@ export class ProcessSandbox implements Sandbox {
     const keeper = this.#keeperPid();
     if (keeper && this.#processes.isRunning(keeper)) signalProcess(keeper, "SIGKILL");
     this.#cgroup?.remove();
-    const remove = () => rm(this.#folder, { recursive: true, force: true });
-    // Tools such as Go leave folders that their owner may not write to.
-    await remove().catch(() => run("chmod", ["-R", "u+rwx", this.#folder]).then(remove));
+    await removeTree(this.#folder);
   }
 
   async #watch(observer: Observer): Promise<Exit> {
