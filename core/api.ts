@@ -42,7 +42,14 @@ export type UploadTicket = z.infer<typeof uploadTicket>;
 
 export const outputList = z.object({
   outputs: z.array(
-    archive.extend({ path: z.string(), attempt: z.number(), files: z.number(), size: z.number(), parts: z.number() }),
+    archive.extend({
+      path: z.string(),
+      attempt: z.number(),
+      files: z.number(),
+      size: z.number(),
+      parts: z.number(),
+      leftOut: z.number().optional(),
+    }),
   ),
 });
 export type OutputList = z.infer<typeof outputList>;

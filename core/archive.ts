@@ -10,8 +10,8 @@ export type Archive = z.infer<typeof archive>;
 
 /** What became of one of a job's `outputs`. */
 export const output = z.discriminatedUnion("state", [
-  /** `size` is its files' own, where `bytes` is the archive's. */
-  archive.extend({ state: z.literal("kept"), files: z.number(), size: z.number() }),
+  /** `size` is its files' own, where `bytes` is the archive's. `leftOut` counts the paths that could not be read. */
+  archive.extend({ state: z.literal("kept"), files: z.number(), size: z.number(), leftOut: z.number().optional() }),
   z.object({ state: z.enum(["missing", "failed"]) }),
 ]);
 export type Output = z.infer<typeof output>;

@@ -10,6 +10,8 @@ export const outputsPrefix = (attemptId: string): string => `outputs/v1/${attemp
 /** All that is stored for a job's attempts, whose ids start with its own. */
 export const jobPrefixes = (jobId: string): string[] => [`logs/v1/${jobId}-`, `outputs/v1/${jobId}-`];
 export const partName = (output: number, part: number): string => `${output}-${part}`;
+/** The start of the keys of all of one output's parts. */
+export const partsPrefix = (attemptId: string, output: number): string => `${outputsPrefix(attemptId)}${output}-`;
 
 export interface Stored extends Archive {
   /** Where it goes in the job. */
@@ -22,7 +24,7 @@ export interface Stored extends Archive {
 export function latestOutputs(
   { spec }: Job,
   attempts: Attempt[],
-): (Stored & { attempt: number; files: number; size: number })[] {
+): (Stored & { attempt: number; files: number; size: number; leftOut?: number })[] {
   return spec.outputs.flatMap((path, index) => {
     const attempt = attempts.findLast(({ outputs }) => (outputs[index]?.state ?? "failed") !== "failed");
     const output = attempt?.outputs[index];

@@ -14,6 +14,8 @@ export const errand = z.discriminatedUnion("kind", [
   /** Asks how to write outputs: with a form, or if there is none, by `write`. */
   z.object({ kind: z.literal("form") }),
   z.object({ kind: z.literal("write"), output: index, part: index, offset: index, data }),
+  /** Deletes the parts of an output that could not be stored whole. */
+  z.object({ kind: z.literal("discard"), output: index }),
 ]);
 export type Errand = z.infer<typeof errand>;
 

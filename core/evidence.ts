@@ -94,6 +94,8 @@ export const evidence = z.object({
   outputs: z.array(output).default([]),
   /** Why the first that failed did. */
   outputsError: z.string().optional(),
+  /** The first few paths that were left out of outputs that were kept. */
+  leftOut: z.array(z.object({ path: z.string(), cause: z.string() })).optional(),
 });
 export type Evidence = z.infer<typeof evidence>;
 

@@ -22,6 +22,8 @@ export const inputLimits = {
   filesBytes: 5 * GiB,
   /** Each of a job's outputs, as an archive. */
   outputBytes: 200 * GiB,
+  /** A path inside an output. Linux takes 4,096 bytes, which must also hold the folder that it is fetched into. */
+  outputPathBytes: 3500,
   files: 100,
   outputs: 20,
   volumes: 50,
@@ -45,6 +47,9 @@ export const recordLimits = {
   usagePoints: 64,
   /** Text that an engine or a registry wrote. */
   detailLength: 600,
+  /** How many of the paths that were left out of a job's outputs are named, and how much of each. */
+  leftOutPaths: 3,
+  leftOutPathLength: 200,
   logBytes: 4 * GiB,
 } as const;
 

@@ -62,6 +62,8 @@ export interface BlobStore {
   downloadUrl(key: string): Promise<string>;
   /** It takes this content and no other. */
   uploadUrl(key: string, content: Archive): Promise<NonNullable<UploadTicket["upload"]>>;
+  /** Deletes the keys that start with `prefix` and have no slash after it. */
+  deleteUnder(prefix: string): Promise<void>;
   /** Hosts reach it by themselves, with URLs and forms; or else the control plane carries their bytes. */
   forHosts:
     | { form(prefix: string): Promise<UploadForm> }

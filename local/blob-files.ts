@@ -1,7 +1,7 @@
 // S3 for local mode: a folder, and signed URLs for it on the control plane's own port.
 import { createHmac, randomBytes, randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream, existsSync, readdirSync, rmSync, statSync, utimesSync } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
+import { mkdir, readdir, rename, rm } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { basename, dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
@@ -39,6 +39,12 @@ export class BlobFiles implements BlobStore {
 
   async uploadUrl(key: string, { bytes }: Archive) {
     return { url: this.#urlFor("PUT", key), headers: { "content-length": String(bytes) } };
+  }
+
+  async deleteUnder(prefix: string): Promise<void> {
+    const folder = dirname(this.#fileOf(prefix));
+    const names = existsSync(folder) ? await readdir(folder) : [];
+    for (const name of names) if (name.startsWith(basename(prefix))) await rm(join(folder, name), { force: true });
   }
 
   readonly forHosts = {

@@ -2,6 +2,7 @@
 import type { Fault, OomSource, Writes } from "../core/evidence.ts";
 import type { Counts, Frame } from "../core/log-frames.ts";
 import type { Plan, PullAuth, PullProgress } from "../core/protocol.ts";
+import type { OnUnreadable } from "../transfer/folder.ts";
 import type { Entry } from "../transfer/tar.ts";
 
 export interface Runtime {
@@ -13,8 +14,8 @@ export type SecretEnv = Record<string, string>;
 
 /** The job's files, from `create` until `remove`. A path is relative to its working directory, or starts with ~ or /. */
 export interface Workspace {
-  /** Nothing if there is no such path. */
-  read(path: string): Promise<AsyncIterable<Entry> | undefined>;
+  /** Nothing if there is no such path. Whatever below it cannot be read is left out, and told to `onUnreadable`. */
+  read(path: string, onUnreadable: OnUnreadable): Promise<AsyncIterable<Entry> | undefined>;
   /** Puts the archive's root at `path`, owned by the job's user, and makes any folders above it. */
   write(path: string, entries: AsyncIterable<Entry>, isRestored: boolean): Promise<void>;
 }

@@ -1,27 +1,55 @@
 // Between a tree on this machine's disk and an archive's entries.
-import { createReadStream, createWriteStream, type Stats } from "node:fs";
-import { chmod, link, lstat, lutimes, mkdir, readdir, readlink, realpath, rm, symlink } from "node:fs/promises";
+import { constants, createReadStream, createWriteStream, type Stats } from "node:fs";
+import { access, chmod, link, lstat, lutimes, mkdir, readdir, readlink, realpath, rm, symlink } from "node:fs/promises";
 import { dirname, join, posix, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { codeOf } from "../core/errors.ts";
 import { BadArchive, type Bytes, type Entry } from "./tar.ts";
 
 /** It may lower `stats.size`, to have only the start of a file. */
 export type Admit = (name: string, stats: Stats) => boolean | Promise<boolean>;
 
-/** In a fixed order, each folder before what it holds. No link is followed, unless `root` itself is one. */
-export async function* walk(root: string, admit: Admit = () => true): AsyncGenerator<Entry> {
+export type OnUnreadable = (name: string, cause: string) => void;
+
+/** Errors that concern one path alone. */
+const UNREADABLE: Record<string, string> = {
+  EACCES: "permission denied",
+  EPERM: "operation not permitted",
+  ENOENT: "deleted meanwhile",
+  ENAMETOOLONG: "path too long",
+};
+
+/**
+ * In a fixed order, each folder before what it holds. No link is followed, unless `root` itself is one. With
+ * `onUnreadable`, a path below the root that cannot be read is left out. Without it, that is an error.
+ */
+export async function* walk(
+  root: string,
+  admit: Admit = () => true,
+  onUnreadable?: OnUnreadable,
+): AsyncGenerator<Entry> {
   const base = await realpath(root);
   // Paths are bytes, since a name need not be UTF-8.
   async function* visit(name: string, path: Buffer): AsyncGenerator<Entry> {
     const stats = await lstat(path);
     if (!(await admit(name, stats))) return;
     const common = { name, mode: stats.mode & 0o777, mtime: stats.mtime, size: 0 };
+    // Once a file's entry has been given out, it is too late to leave the file out.
+    if (onUnreadable && stats.isFile()) await access(path, constants.R_OK);
     if (stats.isFile()) yield { ...common, type: "file", size: stats.size, body: contentOf(path, stats.size) };
     if (stats.isSymbolicLink()) yield { ...common, type: "symlink", linkname: await readlink(path) };
     if (!stats.isDirectory()) return;
+    const children = await readdir(path, "buffer");
     yield { ...common, type: "directory" };
-    for (const child of (await readdir(path, "buffer")).sort(Buffer.compare)) {
-      yield* visit(posix.join(name, child.toString()), Buffer.concat([path, Buffer.from("/"), child]));
+    for (const child of children.sort(Buffer.compare)) {
+      const childName = posix.join(name, child.toString());
+      try {
+        yield* visit(childName, Buffer.concat([path, Buffer.from("/"), child]));
+      } catch (error) {
+        const cause = UNREADABLE[String(codeOf(error))];
+        if (!onUnreadable || !cause) throw error;
+        onUnreadable(childName, cause);
+      }
     }
   }
   yield* visit(".", Buffer.from(base));

@@ -51,6 +51,10 @@ export async function fetchOutputs(
   for (const output of kept) {
     if (output.attempt < (attempt ?? job.attempts.length))
       reporter.say(`${output.path} is as attempt ${output.attempt} left it.`);
+    if (output.leftOut)
+      reporter.say(
+        `${output.path} lacks ${counted(output.leftOut, "path")} that could not be read. See: berth status ${job.id}`,
+      );
     await retried(`Could not download ${output.path}`, () => {
       let done = 0;
       const onBytes = (count: number) => {

@@ -53,5 +53,7 @@ export const s3Blobs = (client: S3Client, Bucket: string, retentionMs: number, c
     return { url, headers: { "content-length": String(bytes), "x-amz-checksum-sha256": ChecksumSHA256 } };
   },
 
+  deleteUnder: deleteUnder(client, Bucket),
+
   forHosts: { form: (prefix) => formFor(client, Bucket, prefix) },
 });

@@ -7,6 +7,7 @@ import { type Verdict, verdictOf } from "../../core/verdict.ts";
 import { changeAttempt } from "../attempts.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";
+import { discardUnfinishedOutputs } from "./unfinished-outputs.ts";
 
 export type Loss = Pick<Verdict, "message" | "evidence"> & Partial<Pick<Verdict, "reason" | "hint">>;
 
@@ -20,7 +21,10 @@ export async function abandon(services: Services, name: string, attemptIds: stri
     const verdict = verdictOf("host_lost", phaseOf(attempt), loss.message, { hint: RETRY_INTERRUPTIONS, ...loss });
     return closed(job, attemptId, verdict, clock.now());
   };
-  await inParallel(attemptIds, (attemptId) => changeAttempt(services, attemptId, (job) => lose(job, attemptId)));
+  await inParallel(attemptIds, async (attemptId) => {
+    const job = await changeAttempt(services, attemptId, (latest) => lose(latest, attemptId));
+    await discardUnfinishedOutputs(services, job, attemptId);
+  });
   await hosts.update(name, (host) => withoutReservations(host, attemptIds, clock.now()));
   await queues.dispatch({ hosts: [name] });
 }

@@ -1,5 +1,5 @@
 // Answers a shim's errands: see core/errands.ts.
-import { inputsOf, outputsPrefix, partName } from "../../core/blobs.ts";
+import { inputsOf, outputsPrefix, partName, partsPrefix } from "../../core/blobs.ts";
 import type { Errand, ErrandAnswer } from "../../core/errands.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
@@ -42,5 +42,9 @@ async function answer({ jobs, blobs }: Services, host: Host, attemptId: string, 
       await forHosts.write(key, errand.offset, errand.data);
       return {};
     }
+    case "discard":
+      if (attempt.outputs[errand.output]?.state === "kept") return { error: "that output has been kept" };
+      await blobs.deleteUnder(partsPrefix(attemptId, errand.output));
+      return {};
   }
 }

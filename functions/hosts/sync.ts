@@ -12,6 +12,7 @@ import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";
 import { runErrands } from "./errands.ts";
 import { storeLog } from "./logs.ts";
+import { discardUnfinishedOutputs } from "./unfinished-outputs.ts";
 
 /**
  * Asks the host what has changed and records it. Every step can be repeated, and the shim forgets an attempt only
@@ -59,6 +60,9 @@ async function applyReport(services: Services, host: Host, report: Report): Prom
     if (report.stage !== "ended") return "open";
   } else if (report.stage !== "ended") {
     await services.link.call(host, "stop", { attemptId, force: true });
+  } else if (report.evidence.outputs.length > 0) {
+    // A host that was given up for lost may have gone on storing outputs.
+    await discardUnfinishedOutputs(services, job, attemptId);
   }
   return report.dead ? "over" : "stray";
 }

@@ -2,7 +2,7 @@
 import type { Output, Transfer } from "../../core/archive.ts";
 import { type Clock, settlesWithin } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
-import { inputLimits, recordLimits } from "../../core/limits.ts";
+import { recordLimits } from "../../core/limits.ts";
 import type { Plan } from "../../core/protocol.ts";
 import { NO_SPACE } from "../../core/pull-errors.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
@@ -12,6 +12,7 @@ import { Faulted, type Workspace } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { Courier, StoreDown } from "./courier.ts";
 import type { Errands } from "./errands.ts";
+import { Inventory } from "./inventory.ts";
 
 export interface Shipment {
   attemptId: string;
@@ -57,14 +58,15 @@ export async function collectOutputs(shipment: Shipment): Promise<void> {
   await moving(shipment, { of: "outputs", doneBytes: 0 }, async (retried) => {
     for (const [index, path] of [...plan.outputs.entries()].slice(evidence.outputs.length)) {
       const output = await retried(async (courier, onBytes): Promise<Output> => {
-        const entries = await workspace.read(path);
+        const [tally, inventory] = [new Tally(), new Inventory(path)];
+        const entries = await workspace.read(path, (name, cause) => inventory.leaveOut(name, cause));
         if (!entries) return { state: "missing" };
-        const [tally, count] = [new Tally(), { files: 0, size: 0 }];
-        await courier.store(
-          index,
-          tally.of(unstalled(writeTar(inventoried(entries, count, shipment)), shipment.clock), onBytes),
-        );
-        return { state: "kept", ...tally.archive, ...count };
+        await courier.store(index, tally.of(unstalled(writeTar(inventory.of(entries)), shipment.clock), onBytes));
+        const { files, size, renamed, leftOut, firstLeftOut } = inventory;
+        if (renamed > 0) journal.note("outputs", `Renamed ${counted(renamed, "file")} whose names were not UTF-8.`);
+        if (leftOut > 0)
+          evidence.leftOut = [...(evidence.leftOut ?? []), ...firstLeftOut].slice(0, recordLimits.leftOutPaths);
+        return { state: "kept", ...tally.archive, files, size, ...(leftOut > 0 && { leftOut }) };
       }).catch((error): Output => {
         evidence.outputsError ??= messageOf(error).slice(0, recordLimits.detailLength);
         return { state: "failed" };
@@ -125,24 +127,6 @@ async function moving(shipment: Shipment, transfer: Transfer, work: (retried: Re
 /** Files are stored with no time, so that equal content is one archive. Tools such as zip refuse so old a file. */
 async function* stamped(entries: AsyncIterable<Entry>, mtime: Date): AsyncGenerator<Entry> {
   for await (const entry of entries) yield { ...entry, mtime };
-}
-
-async function* inventoried(
-  entries: AsyncIterable<Entry>,
-  count: { files: number; size: number },
-  { journal }: Shipment,
-) {
-  let garbled = 0;
-  for await (const entry of entries) {
-    count.size += entry.size;
-    if (count.size > inputLimits.outputBytes)
-      throw new BadArchive(`it is over the limit of ${formatSize(inputLimits.outputBytes)}`);
-    if (entry.type !== "directory") count.files++;
-    // Two names that are not UTF-8 can read alike, and neither file may be lost.
-    const isGarbled = entry.type !== "directory" && entry.name.includes("\uFFFD");
-    yield isGarbled ? { ...entry, name: `${entry.name}~${++garbled}` } : entry;
-  }
-  if (garbled > 0) journal.note("outputs", `Renamed ${counted(garbled, "file")} whose names were not UTF-8.`);
 }
 
 /** Only the wait for the next chunk is timed, and not the reader's own pauses. */

@@ -39,7 +39,17 @@ export class Courier {
     }
   }
 
+  /** If this fails, the parts that it has stored are deleted. They may be what has filled the store. */
   async store(output: number, source: Bytes): Promise<void> {
+    try {
+      await this.#storeParts(output, source);
+    } catch (error) {
+      await this.#ask({ kind: "discard", output }).catch(() => {});
+      throw error;
+    }
+  }
+
+  async #storeParts(output: number, source: Bytes): Promise<void> {
     let { form } = await this.#ask({ kind: "form" });
     let done = 0;
     for await (const piece of inPieces(source, form ? PART_BYTES : batchSizes.errandBytes)) {

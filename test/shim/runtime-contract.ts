@@ -1,6 +1,7 @@
 // What every runtime does. `context` has the local mode to use, and the image if the runtime takes one.
 import { expect, it } from "vitest";
 import { processesWith, until } from "../support/scratch.ts";
+import { deepFolders } from "../work/files-contract.ts";
 
 export function runtimeContract(context) {
   const job = (rest) => ({ image: context.image, resources: { cpu: 0.1, memory: "128MB" }, ...rest });
@@ -163,6 +164,15 @@ export function runtimeContract(context) {
       [20, "disk_full"],
       [40, "completed"],
     ]);
+  });
+
+  it("counts files toward the disk limit that are too deep for a path, or not named in UTF-8", async () => {
+    const write = (name) => `head -c 15000000 /dev/zero > ${name}`;
+    const { verdict } = await run({
+      commands: [deepFolders(write("bottom")), write("$(printf 'odd\\351')")],
+      resources: { cpu: 0.1, memory: "128MB", disk: "20MB" },
+    });
+    expect(verdict.reason).toBe("disk_full");
   });
 
   it("says that a job never started when its program is missing", async () => {

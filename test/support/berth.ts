@@ -13,6 +13,9 @@ export class Berth {
   /** Where its jobs run. */
   hostName = "local";
   entry = CLI;
+  node = process.execPath;
+  /** The user and group id that commands run as, if not the test's own. */
+  uid = undefined;
   /** How long to wait for a job, where the usual time is too short. */
   waitMs = undefined;
   #files = 0;
@@ -36,7 +39,12 @@ export class Berth {
 
   /** Starts a command. `output` grows as it goes, and `done` gives its end. */
   spawn(args, env = {}) {
-    const child = spawn(process.execPath, [this.entry, ...args], { env: { ...this.env, ...env }, cwd: this.folder });
+    const child = spawn(this.node, [this.entry, ...args], {
+      env: { ...this.env, ...env },
+      cwd: this.folder,
+      uid: this.uid,
+      gid: this.uid,
+    });
     const chunks = { stdout: [], stderr: [] };
     for (const stream of ["stdout", "stderr"]) child[stream].on("data", (chunk) => chunks[stream].push(chunk));
     const output = () => {

@@ -8,6 +8,13 @@ import { filesHolding } from "../support/scratch.ts";
 const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
 export const small = { cpu: 0.1, memory: "64MB" };
 
+/**
+ * Makes 25 nested folders of 200 letters each, which is more than a path can hold, and runs `inBottom` in the last.
+ * They are built from the bottom up, since busybox cannot enter so deep a folder.
+ */
+export const deepFolders = (inBottom) =>
+  `d=$(printf %0200d 0); mkdir $d && (cd $d && ${inBottom}) && for n in $(seq 24); do mkdir up && mv $d up && mv up $d; done`;
+
 export function filesContract(context) {
   const job = (rest) => ({ image: context.image, resources: small, ...rest });
   const run = (rest) => context.berth.run(job(rest));
@@ -92,6 +99,17 @@ export function filesContract(context) {
     expect([readFileSync(back(long), "utf8"), readFileSync(back("../one.txt"), "utf8")]).toEqual(["", "1\n"]);
     expect(readdirSync(back(".")).filter((name) => name.startsWith("odd"))).toHaveLength(2);
     expect(lstatSync(back("x.log"), { throwIfNoEntry: false })).toBeUndefined();
+  });
+
+  it("keeps the rest of an output that has a path too long to fetch, and names it", async () => {
+    const commands = ["mkdir out", "cd out", "echo kept > z", deepFolders("touch bottom")];
+    const { verdict, job } = await run({ outputs: "out", commands });
+    expect([verdict.reason, verdict.message]).toEqual([
+      "outputs_failed",
+      expect.stringMatching(/except for 1 path that it could not read: out\/0+…0+ \(path too long\)/),
+    ]);
+    await context.berth.cli("outputs", job.id, "deep");
+    expect(readFileSync(inFolder("deep/out/z"), "utf8")).toBe("kept\n");
   });
 
   it("starts a retry from the last attempt's outputs, also after a kill for memory", async () => {

@@ -17,7 +17,7 @@ export function Outputs({ job, attempt: { number, outputs, verdict } }: { job: J
               <code>{path}</code>
               <span class="quiet">
                 {output?.state === "kept"
-                  ? `${counted(output.files, "file")}, ${formatSize(output.size)}`
+                  ? `${counted(output.files, "file")}, ${formatSize(output.size)}${output.leftOut ? `, without ${counted(output.leftOut, "unreadable path")}` : ""}`
                   : output
                     ? absences[output.state]
                     : unknown}

@@ -1,0 +1,18 @@
+// A host that is lost while it stores an output leaves parts in the store, which no record will ever name.
+import { partsPrefix } from "../../core/blobs.ts";
+import { messageOf } from "../../core/errors.ts";
+import { findAttempt, type Job } from "../../core/job.ts";
+import type { Services } from "../services.ts";
+
+/** For a closed attempt. It never throws, since a few stray parts must not keep a host's room from being freed. */
+export async function discardUnfinishedOutputs({ blobs, log }: Services, job: Job | undefined, attemptId: string) {
+  const attempt = findAttempt(job, attemptId);
+  if (!job || !attempt?.verdict || !attempt.startedAt) return;
+  try {
+    for (const index of job.spec.outputs.keys()) {
+      if (attempt.outputs[index]?.state !== "kept") await blobs.deleteUnder(partsPrefix(attemptId, index));
+    }
+  } catch (error) {
+    log.warn("parts of an output were not deleted", { jobId: job.id, attemptId, error: messageOf(error) });
+  }
+}
