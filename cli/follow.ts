@@ -4,6 +4,7 @@ import type { JobView } from "../core/job.ts";
 import type { Frame } from "../core/log-frames.ts";
 import type { Verdict } from "../core/verdict.ts";
 import type { Client } from "./client.ts";
+import { OutageNotices } from "./outages.ts";
 
 const POLL_MS = { least: 20, most: 500 };
 
@@ -13,6 +14,8 @@ export interface Follower {
   /** `attempt` is the one whose log is being read, so that news can be kept in step with the output. */
   onJob?(job: JobView, attempt: number): void;
   onFrame?(frame: Frame): Promise<void>;
+  /** Gets a sentence when the control plane or the job's host stops answering, and another when it is back. */
+  onOutage?(message: string): void;
 }
 
 export class Backoff {
@@ -32,16 +35,18 @@ export class Backoff {
 export async function follow(
   client: Client,
   from: JobView,
-  { onJob, onFrame }: Follower,
+  { onJob, onFrame, onOutage }: Follower,
   first = 1,
 ): Promise<FinalJob> {
   const backoff = new Backoff();
+  const outages = new OutageNotices(onOutage);
   let [attempt, cursor, state] = [first, 0, from.state];
-  for (let job = from; ; job = await client.job(job.id)) {
+  for (let job = from; ; job = await outages.during(client.job(job.id))) {
     onJob?.(job, attempt);
+    outages.update(job);
     const hasLog = onFrame && attempt <= job.attempts.length;
     if (!hasLog && job.verdict) return { ...job, verdict: job.verdict };
-    const page = hasLog ? await client.logs(job.id, attempt, cursor) : undefined;
+    const page = hasLog ? await outages.during(client.logs(job.id, attempt, cursor)) : undefined;
     for (const frame of page?.frames ?? []) await onFrame?.(frame);
     // The record that showed the attempt open is older than the page, so look again before moving on.
     if (page?.complete && job.attempts[attempt - 1]?.verdict) [attempt, cursor] = [attempt + 1, 0];

@@ -105,10 +105,12 @@ export const jobView = z.object({
   attempts: z.array(attemptView),
   /** In dollars: its share of its instances while it held them. Null on other hosts, and where AWS gave no price. */
   estimatedCost: z.number().nullable(),
+  /** Present while the host of its open attempt does not answer, so that this record may be stale. Lists omit it. */
+  hostSilence: z.object({ host: z.string(), cause: z.string() }).optional(),
 });
 export type JobView = z.infer<typeof jobView>;
 
-export const job = jobView.omit({ estimatedCost: true }).extend({
+export const job = jobView.omit({ estimatedCost: true, hostSilence: true }).extend({
   format: z.literal(1),
   /** Every write is conditional on it. */
   revision: z.number(),

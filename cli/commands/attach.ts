@@ -65,6 +65,7 @@ export async function stayWith(client: Client, from: JobView, stay: Stay): Promi
         progress.update(record, attempt);
         forwarder?.update(record);
       },
+      onOutage: (message) => progress.say(message),
       onFrame(frame) {
         progress.makeWayFor(frame);
         return writeFrame(frame, json ? process.stderr : process.stdout);

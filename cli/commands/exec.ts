@@ -39,6 +39,13 @@ export async function exec(
     );
   });
 
+  // A terminal in raw mode needs its own carriage returns.
+  const newline = terminal ? "\r\n" : "\n";
+  void tunnel.watch((isAnswering) => {
+    const news = isAnswering ? "answers again" : "does not answer. Waiting for it";
+    stderr.write(`${terminal ? newline : ""}berth: The connection to the job ${news}.${newline}`);
+  });
+
   try {
     const { stream, accepted } = tunnel.request("/exec");
     const request: ExecRequest = { argv: argvOf(words), terminal };

@@ -6,6 +6,7 @@ import { counted, formatDuration } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { exitCodeOf, usageError } from "../failure.ts";
 import { Backoff, type FinalJob, follow } from "../follow.ts";
+import { OutageNotices } from "../outages.ts";
 import { writeFrame } from "../render/output.ts";
 import { statusLines } from "../render/status.ts";
 import { columns } from "../render/table.ts";
@@ -16,6 +17,7 @@ interface Options {
 }
 
 const colors = colorsFor(process.stdout);
+const onOutage = (message: string) => void process.stderr.write(`berth: ${plain(message)}\n`);
 const printLines = (lines: string[]) => write(process.stdout, `${lines.join("\n")}\n`);
 
 export async function ps(client: Client, { json, all = false }: Options & { all?: boolean }): Promise<number> {
@@ -59,7 +61,7 @@ export async function stop(client: Client, reference: string, options: Options):
 }
 
 async function conclude(client: Client, from: JobView, { json }: Options): Promise<FinalJob> {
-  const job = await follow(client, from, {});
+  const job = await follow(client, from, { onOutage });
   await (json ? printJson(job) : printLines(verdictLines(job, job.verdict, colors)));
   return job;
 }
@@ -83,7 +85,7 @@ export async function logs(
   const onFrame = options.json ? asJson : writeFrame;
 
   if (options.json) await write(process.stdout, "[");
-  if (options.follow && !options.attempt) await follow(client, job, { onFrame }, attempt);
+  if (options.follow && !options.attempt) await follow(client, job, { onFrame, onOutage }, attempt);
   else if (job.attempts.length > 0 || !job.verdict)
     await copyAttempt(client, job.id, attempt, !!options.follow, onFrame);
   if (options.json) await write(process.stdout, "\n]\n");
@@ -98,8 +100,9 @@ async function copyAttempt(
   onFrame: (frame: Frame) => Promise<void>,
 ) {
   const backoff = new Backoff();
+  const outages = new OutageNotices(onOutage);
   for (let cursor = 0; ; ) {
-    const { frames, next, complete } = await client.logs(id, attempt, cursor);
+    const { frames, next, complete } = await outages.during(client.logs(id, attempt, cursor));
     for (const frame of frames) await onFrame(frame);
     cursor = next;
     if (frames.length > 0) backoff.reset();

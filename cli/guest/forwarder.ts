@@ -12,6 +12,8 @@ import type { Tunnel } from "./tunnel.ts";
 /** sshd and fail2ban lock out an address whose logins keep failing. */
 const RECONNECT_MS = { least: 500, most: 10 * SECOND, afterRefusal: 60 * SECOND };
 
+const INTERRUPTED = "The connection that forwards its ports does not answer. Berth is trying to reconnect.";
+
 export class Forwarder {
   readonly #ports: Forward[];
   readonly #open: () => Promise<Tunnel>;
@@ -54,6 +56,9 @@ export class Forwarder {
           this.#listening ??= Promise.all(this.#ports.map((port) => this.#listen(port, attempt)));
           for (const line of await this.#listening) this.#say(line);
           [pause, this.#complaint] = [RECONNECT_MS.least, ""];
+          void tunnel.watch((isAnswering) =>
+            this.#complain(isAnswering ? "Its ports are forwarded again." : INTERRUPTED),
+          );
           await Promise.race([tunnel.ended, systemClock.sleep(Number.POSITIVE_INFINITY, over)]);
         } finally {
           tunnel.close();

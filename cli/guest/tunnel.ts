@@ -16,8 +16,10 @@ import { homeIn, readEndpoint } from "../../local/home.ts";
 import { readLine } from "../../transfer/streams.ts";
 import type { Client } from "../client.ts";
 import { bundled } from "../local-mode.ts";
+import { SILENCE_MS } from "../outages.ts";
 
 const GREETING_MS = 30 * SECOND;
+const PING_MS = 1 * SECOND;
 
 /** sshd drops some logins when many come at once. Each of these is spread by chance, so that they do not meet again. */
 const REDIAL_MS = [200, 500, 1 * SECOND, 2 * SECOND];
@@ -66,6 +68,20 @@ export class Tunnel {
       if (headers[":status"] !== 200) throw new Error(decodeURIComponent(headers[CAUSE_HEADER]));
     });
     return { stream, accepted };
+  }
+
+  /** Until the tunnel ends, tells when the host stops answering and when it answers again. SSH gives up much later. */
+  async watch(onChange: (isAnswering: boolean) => void): Promise<void> {
+    const session = this.#session;
+    while (!session.destroyed) {
+      const answer = new Promise((resolve) => session.ping(resolve));
+      if (!(await settlesWithin(systemClock, SILENCE_MS, answer))) {
+        onChange(false);
+        const error = await answer;
+        if (!error) onChange(true);
+      }
+      await sleep(PING_MS, undefined, { ref: false });
+    }
   }
 
   close(): void {

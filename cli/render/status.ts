@@ -10,6 +10,9 @@ export function statusLines(job: JobView, colors: Colors): string[] {
     ? verdictLines(job, job.verdict, colors)
     : [
         colors.bold(tinted(job.state, `${job.name} is ${job.state}`, colors)),
+        ...(job.hostSilence
+          ? [`  ${plain(`Its host ${job.hostSilence.host} does not answer: ${job.hostSilence.cause}`)}`]
+          : []),
         ...(job.waiting ? [`  ${plain(job.waiting.message)}`] : []),
       ];
   const facts = [

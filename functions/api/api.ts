@@ -74,7 +74,13 @@ export function createApi(services: Services, identify: (context: Context) => Ca
     context.json(await listJobs(jobs, parseQuery(queries.jobs, context.req.query()), (job) => view(context, job))),
   );
 
-  api.get("/v1/jobs/:job", async (context) => context.json(view(context, await findJob(jobs, context))));
+  api.get("/v1/jobs/:job", async (context) => {
+    const job = await findJob(jobs, context);
+    const attempt = openAttempt(job);
+    const host = attempt && (await hosts.get(attempt.host));
+    const hostSilence = host?.silence && { host: host.name, cause: host.silence.message };
+    return context.json({ ...view(context, job), hostSilence });
+  });
 
   api.get("/v1/jobs/:job/logs", async (context) => {
     const query = parseQuery(queries.logs, context.req.query());

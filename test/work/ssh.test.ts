@@ -75,6 +75,30 @@ describeInBed("a container on an SSH host with a noisy shell and no forwarding",
       await attached.detach();
     });
 
+    it("says that the network is cut, for the ports, the log and a command, and then that it is back", async () => {
+      const attached = await attachTo(berth, id);
+      const [waiting, command] = [berth.spawn(["wait", id]), berth.spawn(["exec", id, "--", "echo up; sleep 600"])];
+      await until(() => command.output().stdout);
+      const stderrOf = (process) => expect.poll(() => process.output().stderr);
+
+      wire.isCut = true;
+      await stderrOf(attached).toContain("The connection that forwards its ports does not answer.");
+      await stderrOf(command).toContain("The connection to the job does not answer.");
+      for (const follower of [attached, waiting]) await stderrOf(follower).toContain("host lab-0 does not answer");
+      expect((await berth.cli("status", id)).stdout).toContain("lab-0 does not answer");
+
+      wire.mend();
+      for (const follower of [attached, waiting])
+        await stderrOf(follower).toContain("Reconnected to the job's host lab-0.");
+      await until(() => attached.output().stderr.match(/Forwarding/g).length === 2);
+      expect([await attached.page(), attached.output().stderr.match(/lab-0 does not answer/g).length]).toEqual([
+        "far\n",
+        1,
+      ]);
+      waiting.child.kill();
+      await attached.detach();
+    });
+
     it("gives a guest's key no shell and no other forward, on the host or on the jump host, and lets it expire", async () => {
       const key = makeKey();
       const publicKey = readFileSync(`${key}.pub`, "utf8").split(" ").slice(0, 2).join(" ");
