@@ -1,10 +1,10 @@
 // The synthesized bundles, against stand-ins for AWS, with a real SSH host and a real engine.
 import { createHash, randomBytes } from "node:crypto";
-import { appendFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, readFileSync, truncateSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { build } from "esbuild";
-import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
 import { fetchOutputs } from "../../cli/commands/outputs.ts";
 import { uploadFiles } from "../../cli/files/upload.ts";
 import { put } from "../../transfer/http.ts";
@@ -13,7 +13,7 @@ import { Berth } from "../support/berth.ts";
 import { fleetBed } from "../support/fleet-bed.ts";
 import { layer } from "../support/images.ts";
 import { describeInBed } from "../support/in-bed.ts";
-import { until } from "../support/scratch.ts";
+import { scratchFolder, until } from "../support/scratch.ts";
 import { Stack } from "../support/stack.ts";
 
 const ROLE = "arn:aws:iam::111111111111:role/Data";
@@ -78,6 +78,26 @@ describeInBed("the stack, with an SSH fleet", () => {
       "hunter2",
     );
     await client.removeSecret("token");
+  });
+
+  it("deletes the parts that a failed try at an output left in the bucket", async () => {
+    const { s3 } = stack.aws;
+    const shared = scratchFolder("volume");
+    // The file shrinks under the engine once two parts have arrived, so the first try fails and the second is short.
+    const store = s3.objects.set.bind(s3.objects);
+    const spy = vi.spyOn(s3.objects, "set").mockImplementation((key, content) => {
+      if (key.endsWith("/0-1")) truncateSync(join(shared, "out"), 10);
+      return store(key, content);
+    });
+    onTestFinished(() => spy.mockRestore());
+
+    const job = await stack.final(
+      await submit({ volumes: [`${shared}:/v`], outputs: "/v/out", commands: "truncate -s 100M /v/out" }),
+    );
+    const [{ id, outputs }] = job.attempts;
+    const partsIn = (keys) => keys.filter((key) => key.startsWith(`outputs/v1/${id}/`)).map((key) => basename(key));
+    expect([outputs[0].size, partsIn(s3.writes.map(({ key }) => key))]).toEqual([10, expect.arrayContaining(["0-1"])]);
+    expect(partsIn([...s3.objects.keys()])).toEqual(["0-0"]);
   });
 
   it("takes no other content under an archive's checksum, and no other user's archive", async () => {
