@@ -1,6 +1,6 @@
 // Jobs with no image for a user who is not root: there is no cgroup, and file modes bind Berth too.
 import { execFileSync } from "node:child_process";
-import { chmodSync, chownSync, cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, chownSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
@@ -17,7 +17,7 @@ function userWithoutRoot() {
   cpSync(dirname(CLI), join(installed, "dist"), { recursive: true });
   cpSync("package.json", join(installed, "package.json"));
   const modules = join(installed, "node_modules");
-  execFileSync("mkdir", [modules]);
+  mkdirSync(modules);
   execFileSync("mount", ["--bind", "-o", "ro", "node_modules", modules]);
   chmodSync(tmpdir(), 0o755);
   chownSync(berth.folder, OPS, OPS);
@@ -35,7 +35,8 @@ describeInBed("a job with no image, for a user who is not root", () => {
   const attemptsLeft = () => readdirSync(join(berth.home, "shim/attempts"));
 
   it("ends a process that has left its folder, its session and its environment, and no other job's", async () => {
-    const escaping = (seconds) => `(cd /; setsid env -i sleep ${seconds} > /dev/null 2>&1 &)`;
+    // The last fork makes a process that has never had the job's session or its variables.
+    const escaping = (seconds) => `(cd /; setsid env -i sh -c 'sleep ${seconds} &' > /dev/null 2>&1 &)`;
     const sleeping = (seconds) => processesWith(`sleep\0${seconds}\0`);
     const waitForFile = (name) => `until [ -e ${berth.folder}/${name} ]; do sleep 0.05; done`;
     const submit = (seconds) => berth.submit({ resources: small, commands: [escaping(seconds), waitForFile(seconds)] });
@@ -51,12 +52,9 @@ describeInBed("a job with no image, for a user who is not root", () => {
   });
 
   it("counts such a process toward the job's memory limit", async () => {
-    const commands = [
-      "(cd /; setsid env -i tail /dev/zero &)",
-      "sleep 0.2",
-      "while pgrep -fx 'tail /dev/zero' -u $(id -u); do sleep 0.1; done",
-    ];
-    expect((await run({ commands: ["ulimit -v 1000000", ...commands] })).verdict.reason).toBe("oom_killed");
+    const hog = `(setsid env -i sh -c 'ulimit -v 1000000; tail /dev/zero; touch ended' &)`;
+    const { verdict } = await run({ commands: [hog, "until [ -e ended ]; do sleep 0.05; done"] });
+    expect(verdict.reason).toBe("oom_killed");
   });
 
   it("removes folders that are too deep for a path, closed to their owner, or not named in UTF-8", async () => {
