@@ -3,7 +3,8 @@
 // The signal goes to the job's whole process group, and the job ends when its first process does. So that process, a
 // shell, has to outlive the signal until the user's own programs have saved their work. A trap does that, but in dash
 // and busybox it has a price: a child inherits the trap for an instant after its fork, and swallows a signal that
-// comes then, as in `sleep 100 & kill $!`. There the commands run in a second shell with no trap, and the first waits.
+// comes then, as in `sleep 100 & kill $!`. So commands that may signal their own children run in a second shell with no
+// trap, while the first waits.
 
 /** A shell runs its traps only between commands, so this one waits for the foreground and then the background. */
 export const stopTrap = (signal: number): string => `trap 'wait; exit ${128 + signal}' ${signal}`;
@@ -13,6 +14,8 @@ const SIGNALS_A_SHELL_MAY_SURVIVE = [2, 3, 17, 18, 23, 28];
 
 /** An `&` that is no part of `&&` or of a redirection. */
 const BACKGROUND = /(?<![&<>|])&(?![&>])/;
+const KILL = /\b(p?kill|killall)\b/;
+const READS_MORE_COMMANDS = /(^|[\n;&|({]|\b(then|else|do))\s*(\.|source|eval)\s/;
 
 /** Whether the shell that runs the commands should itself trap the stop signal. */
 export function trapsInOwnShell(shell: string, commands: string[], signal: number): boolean {
@@ -20,10 +23,11 @@ export function trapsInOwnShell(shell: string, commands: string[], signal: numbe
   if (/(^|\/)bash$/.test(shell)) return true;
   // Without a trap, the shell would go on to the next command.
   if (SIGNALS_A_SHELL_MAY_SURVIVE.includes(signal)) return true;
-  // dash and busybox skip the user's EXIT trap when a signal ends them, so a job that may have one keeps Berth's trap
-  // too, unless it also signals its own background children.
   const text = commands.join("\n");
-  return /\btrap\b/.test(text) && !(BACKGROUND.test(text) && /\b(p?kill|killall)\b/.test(text));
+  if (BACKGROUND.test(text) && KILL.test(text)) return false;
+  // Text that the shell reads later may do the same. But dash and busybox skip the user's EXIT trap when a signal
+  // ends them, so a job that sets traps keeps Berth's too.
+  return !READS_MORE_COMMANDS.test(text) || /\btrap\b/.test(text);
 }
 
 /** Shell functions that read /proc with no program of the image's. See proc_pid_stat(5) for the fields. */

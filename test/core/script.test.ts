@@ -48,12 +48,18 @@ describe.each([["sh", "/bin/sh"], ["bash", "/bin/bash"], ...busyboxShells()])("i
     ["reports a job's signal to itself", ["kill $$", "echo a"], "", 143],
   ])("%s", (_, commands, stdout, status) => {
     expect(run(...commands)).toEqual([stdout, status]);
+    // This first command makes dash and busybox run the rest in a second shell.
+    expect(run("eval true", ...commands)).toEqual([stdout, status]);
   });
 
   it.each([
     ["in one command", ["sleep 2 & kill $!; wait $!"]],
     ["in the next command", ["sleep 2 &", "kill $!", "wait $!"]],
     ["beside an EXIT trap", ["trap true EXIT", "sleep 2 & kill $!; wait $!"]],
+    [
+      "in a file that it sources",
+      [`cd ${scratchFolder("source")}`, "printf 'sleep 2 \\046 kill $!; wait $!' > s; . ./s"],
+    ],
     ["in text that it evaluates", [`eval "sleep 2 $(printf '\\046') kill \\$!; wait \\$!"`]],
   ])("delivers a signal to a child that has only just been started, %s", (_, commands) => {
     for (let round = 0; round < 10; round++) expect(run(...commands)).toEqual(["", 143]);
@@ -66,8 +72,15 @@ describe.each([["sh", "/bin/sh"], ["bash", "/bin/bash"], ...busyboxShells()])("i
   it.each([
     ["a program in the foreground", [saver("SIGTERM"), "echo never"], 15, "ready\nsaved\n"],
     ["a program in the background", [`${saver("SIGTERM")} &`, "wait", "echo never"], 15, "ready\nsaved\n"],
-    ["a program whose stop signal is SIGINT", [saver("SIGINT"), "echo never"], 2, "ready\nsaved\n"],
-    ["a program, and then the EXIT trap", ["trap 'echo last' EXIT", saver("SIGTERM")], 15, "ready\nsaved\nlast\n"],
+    ["a program under a shell with no trap", ["eval true", saver("SIGTERM"), "echo never"], 15, "ready\nsaved\n"],
+    ["a background program under such a shell", [`${saver("SIGTERM")} &`, "wait", "kill $!"], 15, "ready\nsaved\n"],
+    ["a program whose stop signal is SIGINT", ["eval true", saver("SIGINT"), "echo never"], 2, "ready\nsaved\n"],
+    [
+      "a program, and then the EXIT trap",
+      ["eval true", "trap 'echo last' EXIT", saver("SIGTERM")],
+      15,
+      "ready\nsaved\nlast\n",
+    ],
   ])("on a stop, waits for %s", async (_, commands, signal, stdout) => {
     expect(await stop(commands, signal)).toEqual([stdout, 128 + signal]);
   });

@@ -94,7 +94,7 @@ export function runtimeContract(context) {
     const id = await submit({
       shell: "sh",
       env: { SCRIPT: script },
-      commands: ['sh -c "$SCRIPT"', "echo never"],
+      commands: ["sleep 600 & kill $!", 'sh -c "$SCRIPT"', "echo never"],
       stop_duration: "5m",
     });
     await context.berth.printed(id, "ready");
