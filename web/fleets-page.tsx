@@ -55,7 +55,8 @@ function Fleet({ fleet }: { fleet: FleetView }) {
   );
 }
 
-function Host({ host: { name, state, reason, instance, address, capacity, reserved, jobs } }: { host: HostView }) {
+function Host({ host }: { host: HostView }) {
+  const { name, state, reason, warnings, instance, address, capacity, reserved, jobs } = host;
   const price = instance && (instance.price === null ? "no price" : `${dollars(instance.price)} an hour`);
   return (
     <li class="card">
@@ -66,6 +67,11 @@ function Host({ host: { name, state, reason, instance, address, capacity, reserv
         {instance ? `${instance.type}, ${instance.market}, ${instance.zone}, ${price}` : (address ?? "This machine")}
       </p>
       {reason && <p class="notice warn">{reason}</p>}
+      {warnings.map(({ message, hint }) => (
+        <p key={message} class="notice warn">
+          {message} {hint}
+        </p>
+      ))}
       {capacity && (
         <dl class="gauges">
           <Gauge label="CPUs" taken={reserved.cpus} of={capacity.cpus} />

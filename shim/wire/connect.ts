@@ -7,14 +7,15 @@ import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { settlesWithin, systemClock } from "../../core/clock.ts";
 import { HEARD_FILE } from "../../core/cloud/user-data.ts";
-import { MiB, SECOND } from "../../core/units.ts";
+import { formatDuration, MiB, SECOND } from "../../core/units.ts";
 import { readIfThere } from "../host/files.ts";
 import { timing } from "../timing.ts";
 import { dialShim, endShim } from "./socket.ts";
 import { stampOf } from "./stamp.ts";
 
 const LOG = "shim.log";
-const START_MS = 15 * SECOND;
+/** A host that is swapping can take most of this. It is less than the control plane waits for the greeting. */
+const START_MS = 25 * SECOND;
 
 export async function connectToShim(script: string, serveArgs: string[]): Promise<void> {
   const socket = (await currentShim(stampOf(script, process.env))) ?? (await startShim([script, ...serveArgs]));
@@ -52,5 +53,7 @@ async function startShim(args: string[]): Promise<Socket> {
     const socket = await dialShim();
     if (socket) return socket;
   }
+  if (!shim.exitCode)
+    throw new Error(`the shim did not start within ${formatDuration(START_MS)}: is the host overloaded?`);
   throw new Error(`the shim did not start: ${readIfThere(LOG)?.trim().split("\n").at(-1)}`);
 }

@@ -5,7 +5,7 @@ export const VIOLATIONS = ["lost", "startedTwice", "overcommitted", "leakedInsta
 
 /** What must have been done to an attempt's machine, for it to end otherwise than its job would. */
 const CAUSES = {
-  host_lost: ["reboot", "partition", "termination"],
+  host_lost: ["reboot", "shutdown", "engine restart", "partition", "termination"],
   spot_interrupted: ["spot reclaim"],
   internal_error: ["shim crash"],
 };
@@ -19,6 +19,7 @@ export class Audit {
   /** By job id. */
   verdicts = new Map();
   #started = new Set();
+  #cutShort = new Set();
 
   constructor(world) {
     this.world = world;
@@ -43,6 +44,11 @@ export class Audit {
       machine.engine.running.map(({ plan }) => plan),
       machine,
     );
+  }
+
+  /** The host made the attempt's command exit, so its exit code says nothing of the job. */
+  sawCutShort(attemptId) {
+    this.#cutShort.add(attemptId);
   }
 
   sawLaunch({ machine }) {
@@ -100,7 +106,8 @@ export class Audit {
         attempt.verdict?.phase !== "run" && this.#started.has(attempt.id) && attempt.verdict?.reason !== "stopped";
       const neverRan =
         ["completed", "exit_nonzero", "oom_killed"].includes(attempt.verdict?.reason) && !this.#started.has(attempt.id);
-      if (!attempt.verdict || !isRight(attempt.verdict, attempt.host) || neverRan)
+      const neverFinished = attempt.verdict?.reason === "completed" && this.#cutShort.has(attempt.id);
+      if (!attempt.verdict || !isRight(attempt.verdict, attempt.host) || neverRan || neverFinished)
         this.#fail("wrongVerdicts", `${attempt.id}, to end as ${spec.env.ENDING}: ${JSON.stringify(attempt.verdict)}`);
       // It would be taken for a false start, and run again with no `retry`.
       else if (ranUnseen)

@@ -80,6 +80,15 @@ export class Machine {
     }
   }
 
+  /** An orderly reboot. The jobs get their stop signal while the shim still runs. */
+  async shutDown() {
+    this.isShuttingDown = true;
+    this.engine.stopAll();
+    await this.world.time.sleep(5 * SECOND);
+    this.reboot();
+    this.isShuttingDown = false;
+  }
+
   powerOff() {
     this.isOff = true;
     this.killShim();
@@ -87,7 +96,7 @@ export class Machine {
   }
 
   async #start() {
-    const { world, cpus, memoryBytes } = this;
+    const { world, engine, cpus, memoryBytes } = this;
     const generation = ++this.#generation;
     const isDead = () => generation !== this.#generation;
     const clock = world.time.of(isDead);
@@ -102,7 +111,9 @@ export class Machine {
     };
     const died = new Promise((resolve) => Object.assign(this, { onDeath: () => resolve(undefined) }));
     const docker = {
-      status: { facts: { arch: "x86", cpus, memoryBytes } },
+      get status() {
+        return engine.isAway ? { problem: "it is restarting" } : { facts: { arch: "x86", cpus, memoryBytes } };
+      },
       images: {
         evictableBytes: () => 0,
         names: () => ["docker.io/library/python:3.13-slim", "docker.io/library/any:latest"],
@@ -121,7 +132,7 @@ export class Machine {
       availableMemory: () => memoryBytes,
       findGpus: async () => [],
       outliveLogin: async () => undefined,
-      isShuttingDown: async () => this.isShuttingDown,
+      isShuttingDown: async () => this.isShuttingDown && world.without !== "shutdown",
       isLocal: false,
       onNews: (about) => doorbell.ring(about),
     });

@@ -1,9 +1,9 @@
-// npm run simulate -- --seeds N [--from FIRST] [--trace] [--without marker|version|token|sweep]
+// npm run simulate -- --seeds N [--from FIRST] [--trace] [--without marker|version|token|sweep|shutdown]
 import { parseArgs } from "node:util";
 import { VIOLATIONS } from "./audit.ts";
 import { simulate } from "./simulate.ts";
 
-const SAFEGUARDS = ["marker", "version", "token", "sweep"];
+const SAFEGUARDS = ["marker", "version", "token", "sweep", "shutdown"];
 const options = {
   seeds: { type: "string", default: "100" },
   from: { type: "string", default: "1" },

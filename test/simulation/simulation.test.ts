@@ -24,7 +24,8 @@ it.each([
   ["version", ["overcommitted", "wrongVerdicts"]],
   ["token", ["leakedInstances"]],
   ["sweep", ["leakedInstances"]],
-])("notices when the %s is taken away", async (without, kinds) => {
+  ["shutdown", ["wrongVerdicts"]],
+])("notices when the safeguard named %s is taken away", async (without, kinds) => {
   let found = 0;
   for (let from = 1; from <= 200 && found === 0; from++) {
     const totals = await simulate({ seeds: 1, from, without });

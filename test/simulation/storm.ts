@@ -17,12 +17,15 @@ const RATES = {
   "lost doorbell": 0.5,
   "vanished execution": 0.05,
   "shim crash": 0.02,
+  "undeletable files": 0.1,
   shortage: 0.3,
   "lagging read": 0.4,
   "failed boot": 0.1,
   // For each machine, every half minute.
   partition: 0.04,
   reboot: 0.03,
+  shutdown: 0.03,
+  "engine restart": 0.03,
   termination: 0.02,
   "spot reclaim": 0.06,
 };
@@ -58,6 +61,8 @@ function batter(world) {
     const strikes = (fault) => !machine.isOff && world.strikes(fault) && machine.faults.add(fault);
     if (strikes("partition")) cut(chance.between(5, 420));
     if (strikes("reboot")) cut(chance.between(20, 60)).reboot();
+    if (strikes("shutdown")) void machine.shutDown();
+    if (strikes("engine restart")) machine.engine.restart(chance.between(2, 40) * SECOND);
     if (instance && strikes("termination")) ec2.end(instance, "Client.UserInitiatedShutdown");
     if (instance?.request.spot && strikes("spot reclaim")) void ec2.reclaim(instance);
   }

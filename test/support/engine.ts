@@ -113,6 +113,11 @@ export class Engine {
     return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => (entry.isDirectory() ? [entry.name] : []));
   }
 
+  /** The processes of a job's first attempt. */
+  pidsOf(jobId) {
+    return new Cgroups().at(join(this.cgroup, `berth-${jobId}-1`)).allPids();
+  }
+
   freeBytes() {
     const { bavail, bsize } = statfsSync(this.disk);
     return bavail * bsize;

@@ -21,6 +21,19 @@ export const noGuest =
 /** The CPU is emulated, so that the guest also runs where there is no KVM. That makes a boot slow. */
 export const BOOT_MS = 8 * MINUTE;
 
+/**
+ * Each of these saves emulated CPU, and none bears on a verdict. Above all, with `norandmaps` a program loads at the same
+ * address each time, so that qemu can use its translation of the program again.
+ */
+const SPEED_UPS = [
+  "norandmaps",
+  "mitigations=off",
+  "init_on_alloc=0",
+  "apparmor=0",
+  "audit=0",
+  "transparent_hugepage=never",
+];
+
 export class Guest {
   /** It logs in as root and as ops. */
   static key = join(BUILT, "key");
@@ -30,24 +43,24 @@ export class Guest {
   #login;
 
   /** With `userData`, cloud-init runs. Without it, cloud-init is switched off. */
-  constructor({ address = "127.0.0.1", port, userData, megabytes = 2048 }) {
+  constructor({ address = "127.0.0.1", port, userData, megabytes = 2048, cpus = 1 }) {
     this.entry = { hostname: address, port };
     const disks = [join(BUILT, "root.img"), this.#makeDisk("engine.img", "300M", "-N", "8000")];
     if (userData) disks.push(this.#makeSeedDisk(userData));
-    const kernelArguments = ["root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet mitigations=off"];
+    const kernelArguments = ["root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet", ...SPEED_UPS];
     if (!userData) kernelArguments.push("cloud-init=disabled");
 
     // biome-ignore format: each option with its value
     this.qemu = spawn("qemu-system-x86_64", [
       "-nodefaults", "-display", "none", "-serial", `file:${this.folder}/console.log`,
-      "-machine", "q35", "-accel", "tcg", "-cpu", "Westmere,+rdrand", "-smp", "2", "-m", String(megabytes),
+      "-machine", "q35", "-accel", "tcg", "-cpu", "Westmere,+rdrand", "-smp", String(cpus), "-m", String(megabytes),
       "-kernel", join(BUILT, "kernel"), "-append", kernelArguments.join(" "),
       "-netdev", `user,id=net,restrict=on,hostfwd=tcp:${address}:${port}-:22`,
       "-device", "virtio-net-pci,netdev=net,romfile=",
-      "-device", "nvme,serial=guest",
+      // Only the root disk is NVMe, since the kernel numbers several such disks in no fixed order.
       ...disks.flatMap((file, index) => [
         "-drive", `id=disk${index},file=${file},format=raw,if=none,snapshot=on`,
-        "-device", `nvme-ns,drive=disk${index}`,
+        "-device", index === 0 ? "nvme,serial=root,drive=disk0" : `virtio-blk-pci,drive=disk${index}`,
       ]),
     ], { stdio: ["ignore", "ignore", "inherit"] });
     this.poweredOff = once(this.qemu, "exit");
@@ -67,10 +80,12 @@ export class Guest {
   async untilUp() {
     this.#login?.destroy();
     const tryLogin = () => {
-      if (!this.isOn) throw new Error(`qemu has ended:\n${readFileSync(join(this.folder, "console.log"), "utf8")}`);
+      if (!this.isOn) throw new Error("qemu has ended");
       return this.#logIn().catch(() => undefined);
     };
-    this.#login = await until(tryLogin, "the guest's sshd answers", BOOT_MS);
+    this.#login = await until(tryLogin, "the guest's sshd answers", BOOT_MS).catch((error) => {
+      throw new Error(`${error.message}. Its console says:\n${readFileSync(join(this.folder, "console.log"), "utf8")}`);
+    });
     for (const port of this.#lentPorts) await this.lendPort(port);
     await this.sh("systemctl start docker");
   }
