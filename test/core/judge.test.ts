@@ -62,7 +62,7 @@ it.each([
   ["talk of no space, with /dev/shm used and room under the peak's bound", { disk: { before }, signs: ["no_space"], shm: { used: true }, memory: { kills: {}, peakBoundBytes: 2 * GiB } }, "shm_full", /1 GiB of shared memory/],
   ["talk of no space, with /dev/shm used and a bound under its size", { disk: { before }, signs: ["no_space"], shm: { used: true }, memory: { kills: {}, peakBoundBytes: MiB } }, "exit_nonzero", /never seen full/],
   ["137 as the host killed something, in a cgroup that counted no kill", { exitCode: 137, memory: { kills: {}, hostKills: 1, peakBoundBytes: GiB } }, "exit_nonzero", /was recorded for this job\.$/],
-  ["a max_duration that passed with no shim", { ...by("max_duration", { forced: false, missed: true }), exitCode: 0 }, "timed_out", /shim was not running then.*exited with code 0, 1 min after/],
+  ["a max_duration that passed with no shim", { ...by("max_duration", { forced: false, missed: true }), exitCode: 0 }, "timed_out", /shim was not running then.*exited with code 0, 60 s after/],
   ["a shutdown", { fault: { kind: "lost", cause: "shutdown", detail: "that stops every job" } }, "host_lost", /shut down under the job/],
   ["a reboot", { fault: { kind: "lost", cause: "reboot", detail: "its boot id changed" } }, "host_lost", /rebooted/],
   ["the shim's own bug", { fault: { kind: "internal", detail: "x is undefined" } }, "internal_error", /shim failed/],
