@@ -21,7 +21,7 @@ packages=(
 masked=(
   systemd-udevd.service systemd-udevd-control.socket systemd-udevd-kernel.socket systemd-udev-trigger.service
   systemd-hwdb-update.service systemd-journal-catalog-update.service ldconfig.service getty.target
-  systemd-networkd.service systemd-networkd-wait-online.service
+  user@0.service systemd-networkd.service systemd-networkd-wait-online.service
   apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service fstrim.timer
 )
 

@@ -1,8 +1,10 @@
 // The guest as somebody's own SSH host. Its user, ops, is in the docker group and has no sudo.
+import { afterAll, beforeAll } from "vitest";
 import { FleetUser } from "../fleet-bed.ts";
+import { describeInBed } from "../in-bed.ts";
 import { Registry } from "../registry.ts";
 import { until } from "../scratch.ts";
-import { Guest } from "./guest.ts";
+import { BOOT_MS, Guest, noGuest } from "./guest.ts";
 
 /** The engine's settings for each of its two image stores. */
 export const imageStores = {
@@ -10,15 +12,18 @@ export const imageStores = {
   containerd: { features: { "containerd-snapshotter": true } },
 };
 
+/** Under a limit of 32 MB, the kernel kills this within a few milliseconds of its start. */
+export const FAST_KILL = "dd if=/dev/zero of=/dev/null bs=64M count=1";
+
 export class GuestHost {
-  /** Boots a guest, and lends it a registry that has busybox. */
-  static async start(options) {
-    const host = new GuestHost();
-    [host.guest, host.registry] = await Promise.all([Guest.boot(options), Registry.start()]);
-    await host.guest.lendPort(host.registry.server.address().port);
-    host.image = host.registry.add("busybox");
-    host.user = Object.assign(new FleetUser(), { key: Guest.key, image: host.image, waitMs: 240_000 });
-    return host;
+  /** Boots a guest, lends it a registry that has busybox, and enrols it. */
+  async start(options) {
+    this.registry = await Registry.start();
+    this.guest = await Guest.boot({ ...options, lentPorts: [this.registry.server.address().port] });
+    this.image = this.registry.add("busybox");
+    this.user = Object.assign(new FleetUser(), { key: Guest.key, image: this.image, waitMs: 240_000 });
+    await this.enrol();
+    return this;
   }
 
   /** Applies a fleet with the guest as its one host, and gives what the command printed. */
@@ -49,13 +54,18 @@ export class GuestHost {
     return id;
   }
 
+  /** Waits until the host takes work. */
+  untilReady() {
+    return until(async () => (await this.user.hosts())[0].state === "ready", "the host is ready", BOOT_MS);
+  }
+
   containers() {
     return this.guest.lines("docker ps --all --format '{{.Names}}'");
   }
 
   /** The cgroups that Berth has had the engine make. */
   parentCgroups() {
-    return this.guest.lines("find /sys/fs/cgroup -maxdepth 2 -name '*berth*'");
+    return this.guest.lines("find /sys/fs/cgroup -maxdepth 2 -name '*berth_*'");
   }
 
   /** Nothing if no shim runs. */
@@ -71,8 +81,19 @@ export class GuestHost {
   }
 
   async stop() {
-    await this.user.stop();
-    await this.guest.halt();
-    this.registry.stop();
+    await this.user?.stop();
+    await this.guest?.halt();
+    this.registry?.stop();
   }
+}
+
+/** A suite that has a guest to itself, and is skipped with the reason where there can be none. */
+export function describeOnGuest(name, suite) {
+  const withGuest = () => {
+    const host = new GuestHost();
+    beforeAll(() => host.start(), BOOT_MS);
+    afterAll(() => host.stop());
+    suite(host);
+  };
+  describeInBed(name, withGuest, noGuest);
 }

@@ -39,11 +39,12 @@ export class Guest {
   static key = join(BUILT, "key");
 
   folder = scratchFolder("guest");
-  #lentPorts = new Set();
+  #lentPorts;
   #login;
 
-  /** With `userData`, cloud-init runs. Without it, cloud-init is switched off. */
-  constructor({ address = "127.0.0.1", port, userData, megabytes = 2048, cpus = 1 }) {
+  /** With `userData`, cloud-init runs. Each of `lentPorts` on the tests' loopback answers on the guest's too. */
+  constructor({ address = "127.0.0.1", port, userData, megabytes = 2048, cpus = 1, lentPorts = [] }) {
+    this.#lentPorts = lentPorts;
     this.entry = { hostname: address, port };
     const disks = [join(BUILT, "root.img"), this.#makeDisk("engine.img", "300M", "-N", "8000")];
     if (userData) disks.push(this.#makeSeedDisk(userData));
@@ -86,7 +87,7 @@ export class Guest {
     this.#login = await until(tryLogin, "the guest's sshd answers", BOOT_MS).catch((error) => {
       throw new Error(`${error.message}. Its console says:\n${readFileSync(join(this.folder, "console.log"), "utf8")}`);
     });
-    for (const port of this.#lentPorts) await this.lendPort(port);
+    for (const port of this.#lentPorts) await promisify(this.#login.forwardIn).call(this.#login, "127.0.0.1", port);
     await this.sh("systemctl start docker");
   }
 
@@ -101,12 +102,6 @@ export class Guest {
   /** The lines that a script prints. */
   async lines(script) {
     return (await this.sh(script)).split("\n").filter(Boolean);
-  }
-
-  /** Makes a port of the tests' loopback answer on the guest's loopback too. */
-  async lendPort(port) {
-    this.#lentPorts.add(port);
-    await promisify(this.#login.forwardIn).call(this.#login, "127.0.0.1", port);
   }
 
   async reboot() {

@@ -1,0 +1,33 @@
+import { beforeAll, expect, it } from "vitest";
+import { MiB } from "../../core/units.ts";
+import { describeOnGuest, imageStores } from "../support/guest/guest-host.ts";
+import { layer } from "../support/images.ts";
+import { verdictSuite } from "./verdict-suite.ts";
+
+describeOnGuest("on containerd's image store", (host) => {
+  // The shim has met the engine on overlay2, and is not restarted.
+  beforeAll(() => host.restartEngine(imageStores.containerd));
+
+  it("the shim sees that the engine has changed, and holds a job to its disk limit", async () => {
+    const { verdict } = await host.run({
+      commands: "head -c 30000000 /dev/zero > /tmp/f",
+      resources: { disk: "10MB" },
+    });
+    expect(verdict).toMatchObject({ reason: "disk_full", evidence: { limitBytes: 10 * MiB } });
+    expect((await host.user.hosts())[0].health.disk.path).toBe("/var/lib/containerd");
+  });
+
+  it("an image counts with its size on disk, and not with that of its download", async () => {
+    const zeros = await layer([{ name: "zeros", zeroMegabytes: 12 }]);
+    const image = host.registry.add("unpacks-larger", { layers: [host.registry.busybox, zeros] });
+    await host.run({ image, commands: "true" });
+    // A host's room is its free space, and what evicting Berth's images would add to that.
+    const evictableBytes = async () => {
+      const [{ capacity, health }] = await host.user.hosts();
+      return capacity.diskBytes - health.disk.freeBytes;
+    };
+    await expect.poll(evictableBytes).toBeGreaterThan(12 * MiB);
+  });
+
+  verdictSuite(host);
+});

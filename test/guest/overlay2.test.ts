@@ -1,0 +1,13 @@
+import { expect, it } from "vitest";
+import { describeOnGuest } from "../support/guest/guest-host.ts";
+import { verdictSuite } from "./verdict-suite.ts";
+
+describeOnGuest("on overlay2", (host) => {
+  it("the host has systemd's cgroup driver and cgroup v2, and its user has no root", async () => {
+    const engine = await host.guest.sh("docker info --format '{{.Driver}} {{.CgroupDriver}} {{.CgroupVersion}}'");
+    expect(engine).toBe("overlay2 systemd 2");
+    expect(await host.guest.sh("id --name --groups ops; command -v sudo || true")).toBe("ops docker");
+  });
+
+  verdictSuite(host);
+});

@@ -1,0 +1,21 @@
+import { beforeAll, describe, expect, it } from "vitest";
+import { addCaseImages, verdictCases } from "../bed/verdict-cases.ts";
+
+/** The test bed's verdict cases, one after another, on a guest. */
+export function verdictSuite(host) {
+  describe("the verdict on a job that", () => {
+    beforeAll(() => addCaseImages(host.registry));
+
+    it.each(verdictCases)("%s", async (_, job, expected) => {
+      const { verdict, attempts } = await host.run({ ...job, image: host.registry.name(job.image ?? "busybox") });
+      expect(verdict, JSON.stringify(verdict)).toMatchObject(expected);
+      expect(attempts.length).toBeLessThanOrEqual(1);
+      if (verdict.reason === "oom_killed") expect(verdict.evidence.peakBytes).toBe(verdict.evidence.limitBytes);
+    });
+  });
+
+  it("all those jobs leave no container, and one slice between them", async () => {
+    expect(await host.containers()).toEqual([]);
+    expect(await host.parentCgroups()).toEqual([expect.stringMatching(/system.slice\/system-berth_\w+_0\.slice$/)]);
+  });
+}

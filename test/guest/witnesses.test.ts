@@ -1,0 +1,51 @@
+// What a shim with no root can see of memory and /dev/shm. `npm run bench:oom` counts many more kills.
+import { expect, it } from "vitest";
+import { MiB } from "../../core/units.ts";
+import { describeOnGuest, FAST_KILL } from "../support/guest/guest-host.ts";
+
+const killed = {
+  reason: "oom_killed",
+  evidence: { oomKills: 1, peakBytes: 32 * MiB, sources: expect.arrayContaining(["cgroup"]) },
+};
+
+describeOnGuest("with no root", (host) => {
+  const verdictOn = async (commands, resources = { memory: "32MB" }) =>
+    (await host.run({ commands, resources })).verdict;
+
+  it("fast kills are named with a peak, and the jobs that come after them in the same slices are not", async () => {
+    const lane = async (kill) => [await verdictOn(kill), await verdictOn("exit 137"), await verdictOn(kill)];
+    const expected = [killed, { reason: "exit_nonzero", message: expect.not.stringContaining("suspected") }, killed];
+    expect(await Promise.all([`exec ${FAST_KILL}`, `${FAST_KILL}; true`].map(lane))).toMatchObject([
+      expected,
+      expected,
+    ]);
+    expect(await host.parentCgroups()).toHaveLength(2);
+  });
+
+  it("a kill is named that came and went while the shim was dead", async () => {
+    const id = await host.startJob({ commands: `trap '${FAST_KILL}; exit 0' USR1; echo up; sleep 600 & wait` });
+    await host.logOut();
+    await host.guest.sh(`kill -9 ${await host.shimPid()}; docker kill --signal USR1 berth-${id}-1`);
+    await host.guest.sh(`docker wait berth-${id}-1`);
+    await host.user.start();
+    expect((await host.user.final(id)).verdict).toMatchObject({ ...killed, exitCode: 0 });
+  });
+
+  it.each([
+    ["1MB", "2> /dev/null"],
+    ["8MB", ""],
+  ])("a job that fills a /dev/shm of %s and exits at once is named", async (size, redirection) => {
+    const commands = `dd if=/dev/zero of=/dev/shm/x bs=1M count=40 ${redirection}`;
+    expect(await verdictOn(commands, { shm_size: size })).toMatchObject({
+      reason: "shm_full",
+      evidence: { source: "measured", peakBytes: Number.parseInt(size, 10) * MiB },
+    });
+  });
+
+  it("an engine with the cgroupfs driver gives the same witness", async () => {
+    await host.restartEngine({ "exec-opts": ["native.cgroupdriver=cgroupfs"] });
+    await host.untilReady();
+    expect(await verdictOn(`exec ${FAST_KILL}`)).toMatchObject(killed);
+    expect(await host.parentCgroups()).toContainEqual(expect.stringMatching(/^\/sys\/fs\/cgroup\/berth_\w+_0$/));
+  });
+});
