@@ -14,11 +14,12 @@ const COUNTED = Array.from({ length: 20 }, (_, index) => `${index + 1}\n`).join(
 /** The engine call that marks each moment. The kill lands while the engine is working on it. */
 const moments = {
   pull: ({ url }) => url.includes("/images/create"),
-  create: ({ url }) => url.includes("/containers/create"),
+  "the start of the container that holds /dev/shm": ({ url }) => /\/shm-.*\/start$/.test(url),
+  create: ({ url }) => url.includes("/containers/create?name=berth-"),
   "the attach before the start": ({ url }) => url.includes("/attach"),
-  start: ({ url }) => url.endsWith("/start"),
+  start: ({ url }) => /\/berth-.*\/start$/.test(url),
   run: ({ url }) => url.endsWith("/wait"),
-  "clean-up": ({ method }) => method === "DELETE",
+  "clean-up": ({ method, url }) => method === "DELETE" && url.includes("/berth-"),
 };
 
 describeInBed("a job on an SSH host", () => {
@@ -70,7 +71,7 @@ describeInBed("a job on an SSH host", () => {
   it("is not touched when a newer Berth upgrades the shim under it", async () => {
     const id = await user.submit({ commands: "echo before; trap 'echo after; exit' TERM; sleep 600 & wait" });
     await user.printed(id, "before");
-    const [oldShim, [{ Id }]] = [host.shimPid, await bed.engine.containers()];
+    const [oldShim, [{ Id }]] = [host.shimPid, await bed.engine.jobContainers()];
 
     const newer = join(user.folder, "newer");
     cpSync("dist", join(newer, "dist"), { recursive: true });
@@ -83,7 +84,7 @@ describeInBed("a job on an SSH host", () => {
 
     await expect.poll(() => host.shimPid).not.toBe(oldShim);
     expect(readFileSync(join(host.shimFolder, "shim.cjs"), "utf8")).toContain("// newer");
-    expect(await bed.engine.containers()).toMatchObject([{ Id, State: "running" }]);
+    expect(await bed.engine.jobContainers()).toMatchObject([{ Id, State: "running" }]);
     expect([(await user.json("stop", id)).attempts.length, await user.stdout(id)]).toEqual([1, "before\nafter\n"]);
   });
 });

@@ -64,7 +64,7 @@ describeInBed("an outage", () => {
       { host: "lab-0", verdict: { reason: "host_lost" } },
       { host: "lab-1", verdict: { reason: "completed" } },
     ]);
-    expect(await engine.containers()).toHaveLength(2);
+    expect(await engine.jobContainers()).toHaveLength(2);
 
     await wire.plugIn();
     await user.hostIs("ready");
@@ -120,7 +120,7 @@ describeInBed("an outage", () => {
       { liveRestore: true },
       { commands: "trap 'echo bye; exit' TERM; echo up; sleep 600 & wait" },
     );
-    const [{ Id }] = await engine.containers();
+    const [{ Id }] = await engine.jobContainers();
     await engine.halt();
     await user.hostIs("unhealthy");
     const oldShim = host.shimPid;
@@ -129,7 +129,7 @@ describeInBed("an outage", () => {
     await engine.launch({ liveRestore: true });
     await user.hostIs("ready");
 
-    expect([(await user.job(id)).state, await engine.containers()]).toMatchObject([
+    expect([(await user.job(id)).state, await engine.jobContainers()]).toMatchObject([
       "running",
       [{ Id, State: "running" }],
     ]);

@@ -91,11 +91,16 @@ export class Engine {
     return JSON.parse(await this.api("/containers/json?all=1"));
   }
 
+  /** Without the containers that only hold a job's /dev/shm until it has started. */
+  async jobContainers() {
+    return (await this.containers()).filter(({ Names }) => Names[0].startsWith("/berth-"));
+  }
+
   async imageNames() {
     return JSON.parse(await this.api("/images/json")).flatMap(({ RepoTags }) => RepoTags ?? []);
   }
 
-  /** What the engine has done to containers since `since`, as its own events tell it. */
+  /** What the engine has done to jobs' containers since `since`, as its own events tell it. */
   async containerEvents(since) {
     const query = new URLSearchParams({
       since: since / 1000,
@@ -105,7 +110,9 @@ export class Engine {
     return (await this.api(`/events?${query}`))
       .split("\n")
       .filter(Boolean)
-      .map((line) => JSON.parse(line).Action);
+      .map((line) => JSON.parse(line))
+      .filter(({ Actor }) => Actor.Attributes.name.startsWith("berth-"))
+      .map(({ Action }) => Action);
   }
 
   cgroupsLeft() {
