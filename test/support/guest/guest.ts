@@ -79,16 +79,18 @@ export class Guest {
 
   /** Waits until root can log in and the engine answers. */
   async untilUp() {
-    this.#login?.destroy();
-    const tryLogin = () => {
-      if (!this.isOn) throw new Error("qemu has ended");
-      return this.#logIn().catch(() => undefined);
+    const tryLogin = async () => {
+      this.#login?.destroy();
+      this.#login = await this.#logIn();
+      // A guest that is still shutting down refuses this.
+      await this.sh("systemctl start docker");
+      return true;
     };
-    this.#login = await until(tryLogin, "the guest's sshd answers", BOOT_MS).catch((error) => {
+    const isUp = () => (this.isOn ? tryLogin().catch(() => false) : Promise.reject(new Error("qemu has ended")));
+    await until(isUp, "the guest comes up", BOOT_MS).catch((error) => {
       throw new Error(`${error.message}. Its console says:\n${readFileSync(join(this.folder, "console.log"), "utf8")}`);
     });
     for (const port of this.#lentPorts) await promisify(this.#login.forwardIn).call(this.#login, "127.0.0.1", port);
-    await this.sh("systemctl start docker");
   }
 
   /** Runs a script as root, and gives what it printed. */
