@@ -9,9 +9,13 @@ import {
 import type { Clock } from "../../core/clock.ts";
 import { MINUTE } from "../../core/units.ts";
 import type { SecretStore } from "../services.ts";
+import { decode, encode, isTail, tailOf } from "./parameter-values.ts";
 
 /** Parameter Store allows 40 reads a second, and every call to a host needs its key. */
 const CACHE_MS = 5 * MINUTE;
+
+/** A read misses a value's tail only if the value is replaced between its two calls. */
+const READ_TRIES = 3;
 
 const unlessMissing = (error: unknown): undefined => {
   if (!(error instanceof ParameterNotFound)) throw error;
@@ -19,53 +23,81 @@ const unlessMissing = (error: unknown): undefined => {
 
 export function ssmSecrets(client: SSMClient, prefix: string, clock: Clock, KeyId?: string): SecretStore {
   const cache = new Map<string, { value: string; until: number }>();
+
   const read = async (path: string) => {
-    const found = await client
-      .send(new GetParameterCommand({ Name: `${prefix}/${path}`, WithDecryption: true }))
-      .catch(unlessMissing);
-    return found?.Parameter?.Value;
+    const get = new GetParameterCommand({ Name: `${prefix}/${path}`, WithDecryption: true });
+    return (await client.send(get).catch(unlessMissing))?.Parameter?.Value;
   };
+  const write = (path: string, Value: string) =>
+    client.send(
+      new PutParameterCommand({
+        Name: `${prefix}/${path}`,
+        Value,
+        Type: "SecureString",
+        KeyId,
+        Tier: "Intelligent-Tiering",
+        Overwrite: true,
+      }),
+    );
+  const remove = async (path: string | undefined) => {
+    if (path) await client.send(new DeleteParameterCommand({ Name: `${prefix}/${path}` })).catch(unlessMissing);
+  };
+
+  async function readWhole(path: string): Promise<string | undefined> {
+    for (let tries = 0; tries < READ_TRIES; tries++) {
+      const head = await read(path);
+      if (head === undefined) return undefined;
+      const tailPath = tailOf(path, head);
+      const tail = tailPath ? await read(tailPath) : "";
+      if (tail !== undefined) return decode(head, tail);
+    }
+    throw new Error(`The second part of the parameter ${prefix}/${path} is missing. Set its value again.`);
+  }
+
   return {
     async list(folder) {
       const Path = `${prefix}/${folder}`;
+      const query = { Path: Path.slice(0, -1), Recursive: true };
       const found = [];
-      for await (const { Parameters = [] } of paginateGetParametersByPath(
-        { client },
-        { Path: Path.slice(0, -1), Recursive: true },
-      ))
-        found.push(...Parameters);
-      return found.map(({ Name = "", LastModifiedDate }) => ({
-        name: Name.slice(Path.length),
-        updatedAt: LastModifiedDate?.toISOString() ?? "",
-      }));
+      for await (const { Parameters = [] } of paginateGetParametersByPath({ client }, query)) found.push(...Parameters);
+      // Only the list of everything shows tails, so that a destroy also finds one that a crash has orphaned.
+      return found
+        .filter(({ Name = "" }) => folder === "" || !isTail(Name))
+        .map(({ Name = "", LastModifiedDate }) => ({
+          name: Name.slice(Path.length),
+          updatedAt: LastModifiedDate?.toISOString() ?? "",
+        }));
     },
 
     async get(path, isConstant) {
-      if (!isConstant) return read(path);
+      if (!isConstant) return readWhole(path);
       const cached = cache.get(path);
       if (cached && cached.until > clock.now()) return cached.value;
-      const value = await read(path);
+      const value = await readWhole(path);
       if (value !== undefined) cache.set(path, { value, until: clock.now() + CACHE_MS });
       return value;
     },
-    async put(path, Value) {
+
+    async put(path, value) {
+      const [before, { head, tail }] = [await read(path), encode(path, value)];
       // Writes are limited to a few a second.
-      if ((await read(path)) === Value) return;
-      const Name = `${prefix}/${path}`;
-      await client.send(
-        new PutParameterCommand({
-          Name,
-          Value,
-          Type: "SecureString",
-          KeyId,
-          Tier: "Intelligent-Tiering",
-          Overwrite: true,
-        }),
-      );
+      if (before === head) return;
+      // The write of the head is what changes the value, so a failure before it leaves the old value whole.
+      if (tail) await write(tail.path, tail.value);
+      await write(path, head).catch(async (error) => {
+        // An error does not prove that the write was not made: its reply may have been lost.
+        if (tail && (await read(path)) !== head) await remove(tail.path);
+        throw error;
+      });
+      await remove(tailOf(path, before));
     },
+
     async delete(path) {
       cache.delete(path);
-      await client.send(new DeleteParameterCommand({ Name: `${prefix}/${path}` })).catch(unlessMissing);
+      // A value that can no longer be decrypted, because its key is disabled, must still be deleted.
+      const head = await read(path).catch(() => undefined);
+      await remove(path);
+      await remove(tailOf(path, head));
     },
   };
 }
