@@ -137,6 +137,8 @@ export const cloudPatience = {
   lagMs: 3 * MINUTE,
   /** From the launch to a healthy shim. Five minutes is known to be too little for GPU images. */
   bootMs: 10 * MINUTE,
+  /** The same, at most, when Lambda would not run `link` meanwhile. It is less than `deadManMs`. */
+  bootWithLinkDownMs: 25 * MINUTE,
   /** When a new instance is looked at, ahead of the sweep; and the least time between two tries at its login. */
   bootChecksSeconds: [20, 30, 40, 50, 65, 80],
   bootRedialMs: 8 * SECOND,

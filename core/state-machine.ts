@@ -44,8 +44,8 @@ export function stateMachine(stepsFunctionArn: string) {
     Payload: { step, "attemptId.$": "$.attemptId", "generation.$": "$.generation", ...extra },
   });
   const retryFaults = { ErrorEquals: ["States.ALL"], IntervalSeconds: 1, BackoffRate: 2, MaxAttempts: 6 };
-  // The account is out of Lambda executions, for `steps` or for the `link` that it calls.
-  const throttles = ["Lambda.TooManyRequestsException", "TooManyRequestsException"];
+  // The account is out of Lambda executions, or Lambda cannot yet run the `link` that `steps` calls.
+  const throttles = ["Lambda.TooManyRequestsException", "TooManyRequestsException", "LinkUnavailable"];
   const retryThrottles = { ErrorEquals: throttles, IntervalSeconds: 10, BackoffRate: 1, MaxAttempts: 90 };
 
   const statesOf = (step: Step, following: string) => ({

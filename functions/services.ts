@@ -100,7 +100,7 @@ export interface Executions {
   answer(token: string, outcome: Outcome): Promise<void>;
 }
 
-/** Each call throws `Unreachable` if the host fails it. Any other error is Berth's own. */
+/** Each call throws `Unreachable` if the host fails it. Any other error, such as `LinkUnavailable`, is Berth's own. */
 export interface Link {
   /** Identifies the shim that `install` installs. */
   shimBuild: string;
@@ -121,4 +121,9 @@ export class Unreachable extends Error {
     super(message);
     this.fault = fault;
   }
+}
+
+/** Lambda would not run `link`, so no host was dialled. It says nothing about any host, and usually passes in minutes. */
+export class LinkUnavailable extends Error {
+  override name = "LinkUnavailable";
 }

@@ -2,9 +2,10 @@
 import * as z from "zod";
 import { recordLimits } from "../limits.ts";
 import { type Reason, type Verdict, verdictOf } from "../verdict.ts";
+import { CREATE_SPOT_ROLE, GRANT_KEY_TO_SPOT } from "./spot-role.ts";
 
 export const launchFault = z.object({
-  kind: z.enum(["shortage", "quota", "throttled", "setup", "boot", "small"]),
+  kind: z.enum(["shortage", "quota", "throttled", "setup", "boot", "small", "link"]),
   /** AWS's own code and words, where it gave any. */
   code: z.string(),
   message: z.string(),
@@ -19,6 +20,7 @@ const patterns: [LaunchFault["kind"], RegExp][] = [
     /Insufficient\w*Capacity|UnfulfillableCapacity|^Unsupported$|InsufficientFreeAddresses|SpotMaxPriceTooLow|SpotInstance(Termination|Shutdown)/,
   ],
   ["throttled", /RequestLimitExceeded|Throttl|RequestResourceCountExceeded/],
+  ["setup", /^TagLimitExceeded$/],
   ["quota", /LimitExceeded|MaxSpotInstanceCountExceeded/],
   [
     "setup",
@@ -68,6 +70,11 @@ const wordings: Record<LaunchFault["kind"], [reason: Reason, what: string, hint:
     "Run berth doctor. A service control policy, a permissions boundary, the disk's key or the machine image is the usual cause.",
   ],
   small: ["provision_failed", "The job did not fit", "Ask for a little less, or name a larger type in instance_types."],
+  link: [
+    "provision_failed",
+    "Lambda would not run the function that sets up",
+    "Submit the job again. If this lasts, run berth doctor, and read the state of the stack's VpcLink function in Lambda's console.",
+  ],
   boot: [
     "provision_failed",
     "No host came of",
@@ -81,9 +88,15 @@ export const describeFault = ({ kind, subject, code, message }: LaunchFault): st
 export function faultVerdict(fault: LaunchFault, before: string): Verdict {
   const [reason, , hint] = wordings[fault.kind];
   return verdictOf(reason, "provision", `${before} ${describeFault(fault)}`, {
-    hint: fault.code.includes("ServiceLinkedRole")
-      ? "Have an administrator run: aws iam create-service-linked-role --aws-service-name spot.amazonaws.com"
-      : hint,
+    hint: spotHint(fault) ?? hint,
     evidence: { cause: fault.kind, code: fault.code, detail: fault.message, offer: fault.subject },
   });
+}
+
+function spotHint({ code, message, subject }: LaunchFault): string | undefined {
+  if (code.includes("ServiceLinkedRole")) return `Have an administrator run: ${CREATE_SPOT_ROLE}`;
+  // An instance that may not use its disk's key ends at once, and EC2 may call that only an internal error.
+  const isOfKey = /KMS/.test(code + message) || code === "Client.InternalError";
+  if (!isOfKey || !subject.startsWith("spot ")) return undefined;
+  return `If the disk's key is one of your own, spot's service role needs a grant on it: ${GRANT_KEY_TO_SPOT}`;
 }

@@ -30,6 +30,7 @@ const launchRequest = z.object({
   type: z.string(),
   subnetId: z.string(),
   securityGroupId: z.string(),
+  asksForAddress: z.boolean().optional(),
   spot: z.object({ maxPrice: z.number().optional() }).optional(),
   imageId: z.string(),
   disk: z.object({ device: z.string(), gibibytes: z.number(), kmsKeyId: z.string().optional() }),
@@ -49,6 +50,8 @@ export const instance = offer.extend({
   id: z.string().optional(),
   publicAddress: z.string().optional(),
   claimedAt: z.number(),
+  /** When Lambda last refused to run `link` while this instance was booting. */
+  linkDown: z.object({ at: z.number(), message: z.string() }).optional(),
   /** When its shim first reported it fit for work. */
   readyAt: z.number().optional(),
   idleSince: z.number().optional(),

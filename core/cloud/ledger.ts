@@ -93,6 +93,8 @@ export function withFault(
     throttled: isOfImage ? { image } : { market, type, zone },
     boot: { type, zone },
     small: { type },
+    // No other offer would have done better, so none is avoided.
+    link: { until: now },
   };
   const added: Block[] = [{ ...fault, until: now + cloudPatience.blockMs, ...scopes[fault.kind] }];
   if (isWarm && fault.kind !== "shortage")

@@ -49,8 +49,10 @@ export function launching({ launches: { lastFault } }: Job, message: string): Wa
   return { reason: "launching", message: lastFault ? `${message} Before that: ${describeFault(lastFault)}` : message };
 }
 
-export function awaitBoot(job: Job, { name, instance }: Host): Waiting {
+export function awaitBoot(job: Job, { name, instance, enrolment, health }: Host): Waiting {
   const what = instance ? describeOffer(instance) : name;
+  if (instance?.linkDown && !enrolment?.error && !health)
+    return launching(job, `Waiting to set up ${name}: ${what}. ${instance.linkDown.message}.`);
   if (!instance?.trouble)
     return launching(job, instance?.id ? `Waiting for ${name} to boot: ${what}.` : `Launching ${what}.`);
   const { code, message } = instance.trouble;

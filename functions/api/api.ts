@@ -10,7 +10,7 @@ import { queries } from "../../core/routes.ts";
 import { parseJob } from "../../core/spec/job-file.ts";
 import { formatSize } from "../../core/units.ts";
 import { admitGuest } from "../hosts/guests.ts";
-import { type Services, Unreachable } from "../services.ts";
+import { LinkUnavailable, type Services, Unreachable } from "../services.ts";
 import { addArchiveRoutes, requireUploaded } from "./archives.ts";
 import { bears } from "./bearer.ts";
 import { type ApiContext, type Caller, requireOwner, viewFor } from "./caller.ts";
@@ -115,6 +115,7 @@ export function createApi(services: Services, identify: (context: Context) => Ca
   api.notFound(({ req }) => new Refusal(404, `There is no route ${req.method} ${req.path}.`).toResponse());
   api.onError((error, { req }) => {
     if (error instanceof Refusal) return error.toResponse();
+    if (error instanceof LinkUnavailable) return new Refusal(503, `${error.message}. Try again soon.`).toResponse();
     if (error instanceof Unreachable)
       return new Refusal(502, `Berth cannot reach the host: ${error.message}`).toResponse();
     log.error("request failed", { method: req.method, path: req.path, error });

@@ -1,6 +1,7 @@
 // An instance's life after its launch, as each check of its host moves it on:
 //
 //   launching ► booting ► ready ► terminating
+import { bootDeadline, hadTimeToBoot } from "../../core/cloud/boot-deadline.ts";
 import { faultOf, isSpotReclaim, kindOf, type LaunchFault } from "../../core/cloud/faults.ts";
 import { withMemory } from "../../core/cloud/ledger.ts";
 import { withLaunchFault } from "../../core/cloud/waits.ts";
@@ -11,7 +12,7 @@ import { cloudPatience } from "../../core/limits.ts";
 import { needOn, requestOf } from "../../core/sizing.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
-import type { CloudyServices } from "../services.ts";
+import type { CloudyServices, LinkUnavailable, Services } from "../services.ts";
 import { type InstanceHost, isInstance, subjectOf } from "./claim.ts";
 import { isAlive } from "./ec2.ts";
 import { terminate } from "./ending.ts";
@@ -23,9 +24,9 @@ export async function beforeDialling(services: CloudyServices, host: InstanceHos
   if (!isBooting(host)) return host;
 
   const { cloud, clock } = services;
-  const { clientToken, claimedAt, calledAt, id, trouble } = host.instance;
+  const { clientToken, calledAt, id, trouble } = host.instance;
   if (!id && clock.now() - calledAt < cloudPatience.replayMs) return undefined;
-  const isLate = clock.now() - claimedAt > cloudPatience.bootMs;
+  const isLate = clock.now() > bootDeadline(host.instance);
   // A read that fails must not keep the deadline from passing.
   const seen = await cloud.ec2
     .find(clientToken)
@@ -71,7 +72,16 @@ async function replay(services: CloudyServices, host: InstanceHost): Promise<voi
   if (isInstance(taken) && !isLeaving(taken)) await sendLaunch(services, taken);
 }
 
+/** Time in which an instance could not be dialled is not counted against its boot. */
+export async function noteLinkDown({ hosts, clock }: Services, name: string, { message }: LinkUnavailable) {
+  await hosts.update(name, (host) =>
+    isBooting(host) ? withInstance(host, { linkDown: { at: clock.now(), message } }) : host,
+  );
+}
+
 async function lateBoot({ cloud }: CloudyServices, host: InstanceHost): Promise<LaunchFault> {
+  const { linkDown } = host.instance;
+  if (linkDown && !hadTimeToBoot(host.instance)) return faultOf("link", "", linkDown.message, subjectOf(host));
   const cause = host.enrolment?.error ?? unfitness(host) ?? "EC2 gave it no address";
   const lastWords = await cloud.ec2.lastWords(host.instance.id ?? "");
   const message = `it was not ready in ${formatDuration(cloudPatience.bootMs)}: ${cause}${lastWords ? `. Its console ends: ${lastWords}` : ""}`;

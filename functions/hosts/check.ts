@@ -3,15 +3,25 @@ import { type Host, isIdle, isLeaving, isLost, isShunned, withFailedDial } from 
 import { findAttempt, jobIdOf } from "../../core/job.ts";
 import { isInstance } from "../cloud/claim.ts";
 import { evacuate, hasVanished } from "../cloud/ending.ts";
-import { afterDialling, beforeDialling } from "../cloud/tend.ts";
+import { afterDialling, beforeDialling, noteLinkDown } from "../cloud/tend.ts";
 import { inParallel } from "../in-parallel.ts";
-import { hasCloud, type Services, Unreachable } from "../services.ts";
+import { hasCloud, LinkUnavailable, type Services, Unreachable } from "../services.ts";
 import { abandon, type Loss } from "./abandon.ts";
 import { enrol, retire } from "./enrolment.ts";
 import { dismissGuests } from "./guests.ts";
 import { syncHost } from "./sync.ts";
 
 export async function checkHost(services: Services, name: string): Promise<void> {
+  try {
+    await check(services, name);
+  } catch (error) {
+    if (error instanceof LinkUnavailable) await noteLinkDown(services, name, error);
+    // The message is delivered again, and so an outage that lasts ends in the dead letters' alarm.
+    throw error;
+  }
+}
+
+async function check(services: Services, name: string): Promise<void> {
   const stored = await services.hosts.get(name);
   const found = isInstance(stored) && hasCloud(services) ? await beforeDialling(services, stored) : stored;
   const host = found && (await enrol(services, found));

@@ -46,6 +46,10 @@ export class SimulatedEc2 {
     return { id: "ami-1", device: "/dev/xvda", gibibytes: 30 };
   }
 
+  launchSettings() {
+    return { asksForAddress: false, stackTags: {} };
+  }
+
   launch(request) {
     const { world } = this;
     const { chance, time } = world;

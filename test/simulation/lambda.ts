@@ -1,5 +1,6 @@
 // Lambda. A sandbox serves one invocation at a time, and keeps its memory for the next unless it dies.
-import { SECOND } from "../../core/units.ts";
+import { MINUTE, SECOND } from "../../core/units.ts";
+import { asLinkError } from "../../functions/aws/invoke-link.ts";
 import { timeouts } from "../../infra/parts.ts";
 import { awsError } from "./ec2.ts";
 import { servicesFor } from "./services.ts";
@@ -12,6 +13,7 @@ export class SimulatedLambda {
   /** By function, the most recently used last. */
   #warm = new Map();
   #running = 0;
+  #linkActiveAt;
 
   constructor(world) {
     this.world = world;
@@ -38,6 +40,18 @@ export class SimulatedLambda {
       over.abort();
       if (!sandbox.isDead) warm.push(sandbox);
     });
+  }
+
+  /**
+   * A run may begin with a `link` that has been idle for 14 days. Its first call then has Lambda wake it, and all
+   * calls fail until it is awake, which can take longer than an instance has to boot.
+   */
+  requireActiveLink() {
+    const { time, chance, without } = this.world;
+    this.#linkActiveAt ??= this.world.strikes("inactive link") ? time.now() + chance.between(MINUTE, 14 * MINUTE) : 0;
+    if (time.now() >= this.#linkActiveAt) return;
+    const error = awsError("ResourceNotReadyException");
+    throw without === "link errors" ? error : asLinkError(error);
   }
 
   metered(name, execution) {

@@ -42,6 +42,7 @@ export function servicesFor(world, sandbox) {
   }
 
   async function link(host, work) {
+    world.lambda.requireActiveLink();
     await world.pass("login");
     const machine = world.machines.get(host.ssh.hops[0].hostname);
     const result = machine?.isReachable ? await work(machine) : await world.time.sleep(10 * SECOND);
@@ -100,7 +101,11 @@ export function servicesFor(world, sandbox) {
     cloud: {
       settings,
       store: new CloudStore(access, settings.fleets),
-      ec2: { image: async () => ec2.image(), ...Object.fromEntries(Object.entries(EC2_CALLS).map(ofEc2)) },
+      ec2: {
+        image: async () => ec2.image(),
+        launchSettings: async () => ec2.launchSettings(),
+        ...Object.fromEntries(Object.entries(EC2_CALLS).map(ofEc2)),
+      },
       catalogue: { version: "1", read: async () => CATALOGUE, refresh: async () => {} },
     },
   };

@@ -20,6 +20,7 @@ const RATES = {
   shortage: 0.3,
   "lagging read": 0.4,
   "failed boot": 0.1,
+  "inactive link": 0.25,
   // For each machine, every half minute.
   partition: 0.04,
   reboot: 0.03,

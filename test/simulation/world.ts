@@ -107,7 +107,7 @@ export class World {
   /** An error that no fault explains is a bug, even if the next sweep makes it good. */
   onFailure = (error) => {
     const injected =
-      /^(Runtime\.ExitError|Sandbox\.Timedout|TimeoutError|ThrottlingException|RequestLimitExceeded|Unreachable)$/;
+      /^(Runtime\.ExitError|Sandbox\.Timedout|TimeoutError|ThrottlingException|RequestLimitExceeded|Unreachable|LinkUnavailable)$/;
     if (!injected.test(error.name)) this.audit.violations.push({ kind: "stuck", what: error.stack });
     this.note("function failed", error.name);
   };
