@@ -26,3 +26,6 @@ export type StackEnvironment = z.infer<typeof stackEnvironment>;
 
 /** How `berth use` finds the API among a stack's outputs, whose names the CDK gives a suffix. */
 export const API_OUTPUT_DESCRIPTION = "Berth's API";
+
+/** How many checks of hosts Lambda runs at once. */
+export const CONCURRENT_CHECKS = 20;

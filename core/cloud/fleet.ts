@@ -99,6 +99,8 @@ export const cloudSettings = z.object({
   images: machineImages,
   /** The key for instances' disks and for secrets, if not the account's default. */
   kmsKeyId: z.string().optional(),
+  /** Whether the stack has let spot's service role use that key. If not, only a grant made by hand can have. */
+  spotMayUseKey: z.boolean().optional(),
   fleets: z.array(cloudFleetFile),
 });
 export type CloudSettings = z.infer<typeof cloudSettings>;

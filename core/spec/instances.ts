@@ -1,6 +1,6 @@
 // The keys that choose an EC2 instance, in a job file and in a fleet's.
 import * as z from "zod";
-import { durationOrOff, oneOrMany, text } from "./values.ts";
+import { durationOrOff, oneOrMany } from "./values.ts";
 
 const spotPolicies = ["on-demand", "spot", "auto"] as const;
 
@@ -15,8 +15,22 @@ export const instanceChoice = z.object({
 });
 export type InstanceChoice = z.infer<typeof instanceChoice>;
 
-/** EC2 allows 50 on an instance: a fleet's, a job's and Berth's own. */
+/** EC2 allows 50 on an instance: a fleet's, a job's, Berth's own and the stack's. */
 const TAGS = 20;
+
+/** EC2 takes any characters, and counts them as Unicode does. Its answers are XML, which cannot hold control characters. */
+const tagText = (what: string, most: number) =>
+  z
+    .string()
+    .refine(
+      (text) => text.length <= 2 * most && [...text].length <= most,
+      `a tag's ${what} has up to ${most} characters.`,
+    )
+    .refine((text) => !/[\p{Control}\p{Surrogate}]/u.test(text), `a tag's ${what} must not hold a control character.`);
+
+const tagKey = tagText("key", 127)
+  .refine((key) => key.trim() !== "", "a tag's key must not be empty.")
+  .refine((key) => !/^(aws:|berth-)/i.test(key), "a tag's key must not start with aws: or berth-, which are reserved.");
 
 export const instanceKeys = {
   spot_policy: z.enum(spotPolicies).optional().describe("auto tries spot first, and then on-demand."),
@@ -42,15 +56,7 @@ export const instanceKeys = {
     .optional()
     .describe("How long an instance is kept with no job."),
   tags: z
-    .record(
-      z
-        .string()
-        .regex(
-          /^(?!berth-)[\w-]{1,60}$/i,
-          "a tag's key has up to 60 letters, digits, _ and -, and does not start with berth-.",
-        ),
-      text.max(256).regex(/^[\w .:/=+@-]*$/, "may hold letters, digits, spaces and . : / = _ - + @."),
-    )
+    .record(tagKey, tagText("value", 256))
     .refine((tags) => Object.keys(tags).length <= TAGS, `has too many: the limit is ${TAGS}.`)
     .default({})
     .describe("Tags for the instances that are launched."),

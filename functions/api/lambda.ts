@@ -2,15 +2,17 @@ import { handle, type LambdaEvent } from "hono/aws-lambda";
 import * as z from "zod";
 import { ownerOf } from "../../core/owner.ts";
 import { ADMIN_PREFIX, gatewayRoutes } from "../../core/routes.ts";
-import { accountChecks } from "../aws/account-checks.ts";
+import { accountChecks } from "../aws/checks/account.ts";
 import { awsServices } from "../aws/services.ts";
 import { createApi } from "./api.ts";
 import { Refusal } from "./problem.ts";
 
 const signed = z.object({ routeKey: z.string(), authorizer: z.object({ iam: z.object({ userArn: z.string() }) }) });
 
+const services = awsServices(process.env);
+
 const serve = handle(
-  createApi({ ...awsServices(process.env), diagnose: accountChecks(process.env) }, ({ env }) => {
+  createApi({ ...services, diagnose: accountChecks(process.env, services.cloud) }, ({ env }) => {
     // API Gateway has checked the signature. This keeps a route that lost its authorizer from being open.
     const request = signed.safeParse(env.requestContext);
     if (!request.success) throw new Refusal(403, "Sign the request with AWS Signature Version 4.");

@@ -16,7 +16,9 @@ import { cloudPatience } from "../../core/limits.ts";
 import { MINUTE, MiB } from "../../core/units.ts";
 import type { CloudServices } from "../cloud/ec2.ts";
 import { onDemandPrices, spotPrices } from "./prices.ts";
+import { deleteUnder } from "./s3-blobs.ts";
 
+const FOLDER = "catalogue/";
 const CACHE_MS = 5 * MINUTE;
 
 export interface CatalogueSources {
@@ -32,7 +34,7 @@ export interface CatalogueSources {
 export function awsCatalogue(sources: CatalogueSources): CloudServices["catalogue"] {
   const { ec2, pricing, s3, bucket: Bucket, region, subnetIds, clock } = sources;
   const version = createHash("sha256").update(subnetIds.join()).digest("hex").slice(0, 12);
-  const Key = `catalogue/v1/${version}.json`;
+  const Key = `${FOLDER}v1/${version}.json`;
   let cached: { catalogue: Catalogue; until: number } | undefined;
 
   async function load(): Promise<Catalogue | undefined> {
@@ -51,7 +53,9 @@ export function awsCatalogue(sources: CatalogueSources): CloudServices["catalogu
         ? cached.catalogue
         : load().catch((error) => cached?.catalogue ?? Promise.reject(error)),
 
-    async refresh() {
+    discard: () => deleteUnder(s3, Bucket)(FOLDER),
+
+    async refresh(isStillWanted = async () => true) {
       const before = await load();
       const isFresh = before && clock.now() - before.readAt < cloudPatience.catalogueMs.types;
       const { subnets, types, readAt } = isFresh ? before : await readTypes(sources);
@@ -69,6 +73,7 @@ export function awsCatalogue(sources: CatalogueSources): CloudServices["catalogu
         spotPrices: (spot ? spot.get(type.name) : old.get(type.name)?.spotPrices) ?? {},
       }));
       const after: Catalogue = { format: 1, readAt, subnets, types: priced, priceError: errors[0] };
+      if (!(await isStillWanted())) return;
       await s3.send(new PutObjectCommand({ Bucket, Key, Body: JSON.stringify(after) }));
       cached = undefined;
       if (errors[0]) throw new Error(errors[0]);
@@ -96,13 +101,17 @@ async function readTypes({ ec2: client, subnetIds, clock }: CatalogueSources) {
   return { subnets, types, readAt: clock.now() };
 }
 
-/** Nothing for a type that Berth cannot use: a Mac, part of a GPU, or an accelerator that is not NVIDIA's. */
+/**
+ * Nothing for a type that Berth cannot use: a Mac, part of a GPU, an accelerator that is not NVIDIA's, or an old type
+ * that cannot have an encrypted disk.
+ */
 function typeOf(info: InstanceTypeInfo, zones: string[] | undefined): InstanceType | undefined {
   const architectures: string[] = info.ProcessorInfo?.SupportedArchitectures ?? [];
   const arch = architectures.includes("x86_64") ? "x86" : architectures.includes("arm64") ? "arm" : undefined;
   const [gpu] = info.GpuInfo?.Gpus ?? [];
   const isForeign = info.FpgaInfo ?? info.InferenceAcceleratorInfo ?? info.NeuronInfo ?? info.MediaAcceleratorInfo;
   const isWholeNvidia = gpu?.Manufacturer === "NVIDIA" && !!gpu.Count && (gpu.GpuPartitionSize ?? 1) === 1;
+  if (info.EbsInfo?.EncryptionSupport === "unsupported") return undefined;
   if (!info.InstanceType || !zones || !arch || isForeign || (gpu && !isWholeNvidia)) return undefined;
   return {
     name: info.InstanceType,

@@ -1,85 +1,26 @@
 import {
-  type _InstanceType,
   DescribeImagesCommand,
   type EC2Client,
   type Filter,
   GetConsoleOutputCommand,
   type Instance,
   paginateDescribeInstances,
-  type ResourceType,
   RunInstancesCommand,
-  type RunInstancesRequest,
   TerminateInstancesCommand,
 } from "@aws-sdk/client-ec2";
 import { GetParameterCommand, type SSMClient } from "@aws-sdk/client-ssm";
 import type { Clock } from "../../core/clock.ts";
-import { type LaunchRequest, tagKeys } from "../../core/cloud/instance.ts";
+import { tagKeys } from "../../core/cloud/instance.ts";
 import { HOUR } from "../../core/units.ts";
 import type { Ec2, Sighting } from "../cloud/ec2.ts";
+import { launchSettingsReader } from "./launch-settings.ts";
+import { runInstancesInput } from "./run-instances.ts";
 
 export interface Ec2Clients {
   ec2: EC2Client;
   /** It makes one try. A shortage is an HTTP 500, which the SDK would otherwise send twice more. */
   launcher: EC2Client;
   ssm: SSMClient;
-}
-
-function runInstancesInput({
-  clientToken,
-  type,
-  subnetId,
-  securityGroupId,
-  spot,
-  imageId,
-  disk,
-  userData,
-  tags,
-}: LaunchRequest): RunInstancesRequest {
-  const tagged: ResourceType[] = [
-    "instance",
-    "volume",
-    "network-interface",
-    ...(spot ? (["spot-instances-request"] as const) : []),
-  ];
-  return {
-    ClientToken: clientToken,
-    MinCount: 1,
-    MaxCount: 1,
-    // The name is EC2's own, and may be newer than the SDK's list.
-    InstanceType: type as _InstanceType,
-    ImageId: imageId,
-    // Whether it gets a public address is its subnet's to say.
-    SubnetId: subnetId,
-    SecurityGroupIds: [securityGroupId],
-    InstanceMarketOptions: spot && {
-      MarketType: "spot",
-      SpotOptions: {
-        SpotInstanceType: "one-time",
-        InstanceInterruptionBehavior: "terminate",
-        MaxPrice: spot.maxPrice?.toString(),
-      },
-    },
-    BlockDeviceMappings: [
-      {
-        DeviceName: disk.device,
-        Ebs: {
-          VolumeSize: disk.gibibytes,
-          VolumeType: "gp3",
-          Encrypted: true,
-          KmsKeyId: disk.kmsKeyId,
-          DeleteOnTermination: true,
-        },
-      },
-    ],
-    // One hop keeps it from containers.
-    MetadataOptions: { HttpTokens: "required", HttpPutResponseHopLimit: 1, HttpEndpoint: "enabled" },
-    InstanceInitiatedShutdownBehavior: "terminate",
-    UserData: Buffer.from(userData).toString("base64"),
-    TagSpecifications: tagged.map((ResourceType) => ({
-      ResourceType,
-      Tags: Object.entries(tags).map(([Key, Value]) => ({ Key, Value })),
-    })),
-  };
 }
 
 const sightingOf = ({
@@ -133,6 +74,8 @@ export function ec2Adapter({ ec2, launcher, ssm }: Ec2Clients, deployment: strin
       return image;
     },
 
+    launchSettings: launchSettingsReader(ec2, clock),
+
     async launch(request) {
       const [instance] = (await launcher.send(new RunInstancesCommand(runInstancesInput(request)))).Instances ?? [];
       if (!instance) throw new Error("EC2 answered with no instance and no error.");
@@ -163,7 +106,11 @@ export function ec2Adapter({ ec2, launcher, ssm }: Ec2Clients, deployment: strin
     },
 
     async lastWords(InstanceId) {
-      const answer = await ec2.send(new GetConsoleOutputCommand({ InstanceId, Latest: true })).catch(() => undefined);
+      const read = (Latest?: true) => ec2.send(new GetConsoleOutputCommand({ InstanceId, Latest }));
+      // Only Nitro instances can give their latest output. The others give what was buffered during the boot.
+      const answer = await read(true)
+        .catch(() => read())
+        .catch(() => undefined);
       return (
         Buffer.from(answer?.Output ?? "", "base64")
           .toString()

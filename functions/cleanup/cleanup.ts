@@ -1,4 +1,5 @@
-// What `cdk destroy` runs first: it removes what Berth made while it ran, which CloudFormation knows nothing of.
+// What a destroy runs, and so does the rollback of a first deploy. It removes what Berth made while it ran, which
+// CloudFormation knows nothing of.
 import { messageOf } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
 import { stopRequested } from "../../core/lifecycle.ts";
@@ -45,5 +46,7 @@ async function removeAll(services: CloudyServices, emptiesBucket: boolean): Prom
   if (left.length > 0) throw new Error(`These have not ended yet: ${left.slice(0, 10).join(", ")}.`);
 
   for (const { name } of await secrets.list("")) await secrets.delete(name);
+  // After a first deploy that failed, the catalogue is all that would keep CloudFormation from deleting the bucket.
+  await cloud.catalogue.discard();
   if (emptiesBucket) await retention?.deleteUnder("");
 }

@@ -1,15 +1,17 @@
 // The record of a host that is about to be launched, with the exact request for it.
 import { randomBytes, randomUUID } from "node:crypto";
-import { type Instance, type LaunchRequest, tagKeys } from "../../core/cloud/instance.ts";
+import type { Instance, LaunchRequest } from "../../core/cloud/instance.ts";
 import type { Ledger } from "../../core/cloud/ledger.ts";
 import { describeOffer } from "../../core/cloud/offer-name.ts";
 import type { Launch } from "../../core/cloud/scaling.ts";
+import { tagsFor } from "../../core/cloud/tags.ts";
 import { INSTANCE_USER, userData } from "../../core/cloud/user-data.ts";
 import { type Host, newHost } from "../../core/host.ts";
 import { cloudLimits } from "../../core/limits.ts";
 import { requestOf } from "../../core/sizing.ts";
 import { GiB } from "../../core/units.ts";
 import type { CloudyServices } from "../services.ts";
+import type { LaunchSettings } from "./ec2.ts";
 
 export type InstanceHost = Host & { instance: Instance };
 export const isInstance = (host: Host | undefined): host is InstanceHost => !!host?.instance;
@@ -17,11 +19,15 @@ export const isInstance = (host: Host | undefined): host is InstanceHost => !!ho
 export const subjectOf = ({ instance }: InstanceHost) =>
   describeOffer(instance) + (instance.id ? ` (${instance.id})` : "");
 
+/** EC2 refuses a highest price of $0.001 or less. No instance costs the upper bound, which keeps exponents out. */
+const asSpotPrice = (dollars: number) => Math.min(Math.max(dollars, 0.0011), 10_000);
+
 export function claimed(
-  { cloud: { settings }, clock }: CloudyServices,
+  { cloud: { settings }, clock, log }: CloudyServices,
   name: string,
   { fleet, offer, jobs, maxPrice }: Launch,
   image: { id: string; device: string; gibibytes: number },
+  { asksForAddress, stackTags, refusal }: LaunchSettings,
   key: NonNullable<Ledger["key"]>,
 ): { host: InstanceHost; request: LaunchRequest } {
   const asked = jobs.map((job) => requestOf(job).diskBytes.min ?? 0);
@@ -36,23 +42,23 @@ export function claimed(
     isUnstated ? cloudLimits.defaultDiskBytes / GiB : 0,
   );
   const tags = jobs[0]?.spec.instance.tags ?? {};
+  const { tags: allTags, dropped } = tagsFor(
+    { deployment: settings.deployment, fleet: fleet.name, host: name },
+    { stack: stackTags, job: tags, fleet: fleet.instance.tags },
+  );
+  if (dropped.length > 0) log.warn("no room for some of the stack's tags", { host: name, dropped });
+  if (refusal) log.warn("the stack's tags or routes were not read", { host: name, error: refusal });
   const request: LaunchRequest = {
     clientToken: randomUUID(),
     type: offer.type,
     subnetId: offer.subnetId,
     securityGroupId: settings.securityGroupId,
-    spot: offer.market === "spot" ? { maxPrice } : undefined,
+    asksForAddress,
+    spot: offer.market === "spot" ? { maxPrice: maxPrice && asSpotPrice(maxPrice) } : undefined,
     imageId: image.id,
     disk: { device: image.device, gibibytes, kmsKeyId: settings.kmsKeyId },
     userData: userData(key.public),
-    tags: {
-      Name: `berth-${name}`,
-      ...tags,
-      ...fleet.instance.tags,
-      [tagKeys.deployment]: settings.deployment,
-      [tagKeys.fleet]: fleet.name,
-      [tagKeys.host]: name,
-    },
+    tags: allTags,
   };
   const idleSeconds = jobs.flatMap(({ spec: { instance } }) =>
     typeof instance.idleSeconds === "number" ? instance.idleSeconds : [],

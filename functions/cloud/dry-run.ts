@@ -28,16 +28,18 @@ export async function dryRun(services: CloudyServices): Promise<Check> {
       message: "It cannot be tried until the catalogue has been read, a minute or two after the deploy.",
     };
 
+  let unread: string | undefined;
   const tried = await Promise.all(
     cloud.fleets.map(async (fleet): Promise<string[]> => {
       const [offer] = fitting(ANYTHING, fleet, cloud);
       if (!offer) return [`No instance type suits the fleet ${fleet.name}.`];
       try {
         const plan = { fleet, offer, jobs: [], maxPrice: undefined };
-        await ec2.tryLaunch(
-          claimed(services, `${fleet.name}-dryrun`, plan, await ec2.image(offer.image), { name: "", public: "" })
-            .request,
-        );
+        const image = await ec2.image(offer.image);
+        const settings = await ec2.launchSettings(offer.subnetId, services.cloud.settings.securityGroupId);
+        const { request } = claimed(services, `${fleet.name}-dryrun`, plan, image, settings, { name: "", public: "" });
+        await ec2.tryLaunch(request);
+        if (settings.refusal) unread = settings.refusal;
         return [];
       } catch (error) {
         return [`${fleet.name} may not launch ${describeOffer(offer)} from ${offer.image}: ${messageOf(error)}`];
@@ -45,6 +47,13 @@ export async function dryRun(services: CloudyServices): Promise<Check> {
     }),
   );
   const [refusal] = tried.flat();
+  if (!refusal && unread)
+    return {
+      name,
+      status: "warning",
+      message: `EC2 accepts a dry run, but instances may lack the stack's tags or a public address: ${unread}`,
+      hint: "Allow ec2:DescribeSecurityGroups and ec2:DescribeRouteTables in the permissions boundary.",
+    };
   if (!refusal)
     return {
       name,

@@ -12,8 +12,13 @@ export interface CloudServices {
     /** Changes with whatever of the settings the catalogue depends on. */
     version: string;
     read(): Promise<Catalogue | undefined>;
-    /** It also throws if it has stored the types, but could not read every price. */
-    refresh(): Promise<void>;
+    /**
+     * It also throws if it has stored the types, but could not read every price. It stores nothing unless
+     * `isStillWanted`, which it asks after its slow reads.
+     */
+    refresh(isStillWanted?: () => Promise<boolean>): Promise<void>;
+    /** Deletes every version that has been stored. */
+    discard(): Promise<void>;
   };
 }
 
@@ -29,8 +34,17 @@ export interface Sighting {
   reason: { code: string; message: string } | undefined;
 }
 
+export interface LaunchSettings {
+  /** The subnet goes out through an internet gateway, but gives an instance no public address unless it asks. */
+  asksForAddress: boolean;
+  stackTags: Record<string, string>;
+  /** IAM's words, if it refused one of the reads. The other fields then say what is known without that read. */
+  refusal?: string;
+}
+
 export interface Ec2 {
   image(reference: string): Promise<{ id: string; device: string; gibibytes: number }>;
+  launchSettings(subnetId: string, securityGroupId: string): Promise<LaunchSettings>;
   /** The same request again gives the same instance. */
   launch(request: LaunchRequest): Promise<Sighting>;
   /** Throws if EC2 would refuse the request. It launches nothing. */

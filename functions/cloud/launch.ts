@@ -27,19 +27,18 @@ export async function launch(
   const name = slotName(fleet.name, randomBytes(5).toString("hex"));
   const jobIds = jobs.map(({ id }) => id);
 
-  let image: Awaited<ReturnType<typeof cloud.ec2.image>>;
-  try {
-    image = await cloud.ec2.image(offer.image);
-  } catch (error) {
-    const fault = faultOf(
-      kindOf(codeIn(error)) ?? "throttled",
-      codeIn(error),
-      `${offer.image}: ${messageOf(error)}`,
-      describeOffer(offer),
-    );
-    await noteFault(services, { name, fleet: fleet.name, instance: { ...offer, jobIds } }, fault);
-    return false;
-  }
+  const failed =
+    (about: string) =>
+    async (error: unknown): Promise<undefined> => {
+      const code = codeIn(error);
+      const fault = faultOf(kindOf(code) ?? "throttled", code, `${about}: ${messageOf(error)}`, describeOffer(offer));
+      await noteFault(services, { name, fleet: fleet.name, instance: { ...offer, jobIds } }, fault);
+    };
+  const image = await cloud.ec2.image(offer.image).catch(failed(offer.image));
+  if (!image) return false;
+  const { securityGroupId } = cloud.settings;
+  const settings = await cloud.ec2.launchSettings(offer.subnetId, securityGroupId).catch(failed(offer.subnetId));
+  if (!settings) return false;
 
   const { slots, pacedAt } = await cloud.store.change((ledger) =>
     withSlot(ledger, name, fleet, cloud.settings.maxInstances, clock.now()),
@@ -47,7 +46,7 @@ export async function launch(
   if (!(name in slots)) return true;
   if (pacedAt > clock.now()) await clock.sleep(pacedAt - clock.now());
 
-  const { host } = claimed(services, name, plan, image, key);
+  const { host } = claimed(services, name, plan, image, settings, key);
   await hosts.create(name, host);
   log.info("launching", { host: name, offer: describeOffer(offer), jobIds });
   if (!(await sendLaunch(services, host))) return false;

@@ -45,7 +45,9 @@ export async function refreshCatalogue({ cloud, queues, clock, log }: CloudyServ
     return isOurs ? { ...ledger, catalogue: { ...ledger.catalogue, version, dueAt } } : ledger;
   });
   if (!isOurs) return;
-  const error = await cloud.catalogue.refresh().then(() => undefined, messageOf);
+  // A clean-up may begin while EC2 is being read, and must find the bucket empty once it has emptied it.
+  const isStillOpen = async () => !(await cloud.store.ledger()).isClosed;
+  const error = await cloud.catalogue.refresh(isStillOpen).then(() => undefined, messageOf);
   if (error) log.warn("catalogue not refreshed", { error });
   await cloud.store.change((ledger) => ({
     ...ledger,
