@@ -5,7 +5,7 @@ import { EC2Client } from "@aws-sdk/client-ec2";
 import { PricingClient } from "@aws-sdk/client-pricing";
 import { S3Client } from "@aws-sdk/client-s3";
 import { SSMClient } from "@aws-sdk/client-ssm";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { cloudSettings } from "../../core/cloud/fleet.ts";
 import { executionName } from "../../core/state-machine.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
@@ -44,10 +44,13 @@ export class CloudPlane {
   effects = [];
   crashAt;
 
-  static async start({ fleet = {}, maxInstances = 10, prepare = () => {} } = {}) {
+  static async start({ fleet = {}, maxInstances = 10, kmsKeyId, prepare = () => {} } = {}) {
     const plane = new CloudPlane();
     plane.aws = await FakeAws.start();
-    onTestFinished(() => plane.aws.stop());
+    onTestFinished(() => {
+      plane.aws.stop();
+      expect(plane.aws.brokenRules).toEqual([]);
+    });
     plane.time = Date.parse("2030-01-01");
     plane.ec2 = Object.assign(plane.aws.ec2, {
       now: () => plane.time,
@@ -63,6 +66,7 @@ export class CloudPlane {
         securityGroupId: "sg-1",
         maxInstances,
         images: {},
+        kmsKeyId,
         fleets,
       }),
     );

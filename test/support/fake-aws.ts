@@ -7,6 +7,7 @@ import dynalite from "dynalite";
 import { FakeEc2, nested, xml } from "./fake-ec2.ts";
 import { FakeS3 } from "./fake-s3.ts";
 import { needsOf } from "./iam.ts";
+import { brokenRules } from "./request-rules.ts";
 
 export class AwsError extends Error {
   constructor(name) {
@@ -25,13 +26,22 @@ export class FakeAws {
   sessions = [];
   /** JSON operations by name, such as SendMessage. */
   operations = {};
+  /** The rules that requests have broken. Berth may swallow a refusal, so the suites also check that this is empty. */
+  brokenRules = [];
+  /** vCPU quotas by code. One that is missing has no value of its own, and the default of 0 applies. */
+  quotas = { "L-1216C47A": 32, "L-34B43A08": 32, "L-DB2E81BA": 32, "L-3819A6DF": 0 };
+  concurrency = { ConcurrentExecutions: 1000, UnreservedConcurrentExecutions: 1000 };
+  /** Gives the name of the error, if Lambda is to refuse to run this function. */
+  refusesToInvoke = (_functionName) => undefined;
 
   static async start() {
     const aws = new FakeAws();
     aws.#addParameterStore();
-    aws.operations.GetServiceQuota = ({ QuotaCode }) => ({
-      Quota: { Value: ["L-1216C47A", "L-34B43A08", "L-DB2E81BA"].includes(QuotaCode) ? 32 : 0 },
-    });
+    aws.operations.GetServiceQuota = ({ QuotaCode }) => {
+      if (!(QuotaCode in aws.quotas)) throw new AwsError("NoSuchResourceException");
+      return { Quota: { Value: aws.quotas[QuotaCode] } };
+    };
+    aws.operations.GetAWSDefaultServiceQuota = () => ({ Quota: { Value: 0 } });
     aws.operations.GetProducts = (query) => aws.ec2.products(query);
     aws.dynamo = dynalite({ createTableMs: 0 });
     aws.server = createServer((request, response) => aws.#serve(request, response));
@@ -43,10 +53,8 @@ export class FakeAws {
   /** `deliver(queueUrl, body)` is given each message that the queue accepts. */
   addQueues(deliver) {
     const seen = new Set();
-    this.operations.SendMessage = ({ QueueUrl, MessageBody, MessageGroupId, MessageDeduplicationId, DelaySeconds }) => {
+    this.operations.SendMessage = ({ QueueUrl, MessageBody, MessageDeduplicationId, DelaySeconds }) => {
       const isFifo = QueueUrl.endsWith(".fifo");
-      if (isFifo && (DelaySeconds || !MessageGroupId || !MessageDeduplicationId))
-        throw new AwsError("InvalidParameterValue");
       if (!isFifo || !seen.has(MessageDeduplicationId)) deliver(QueueUrl, MessageBody, DelaySeconds);
       seen.add(MessageDeduplicationId);
       return { MD5OfMessageBody: createHash("md5").update(MessageBody).digest("hex") };
@@ -57,7 +65,6 @@ export class FakeAws {
     const names = new Set();
     this.operations.StartExecution = ({ stateMachineArn, name, input }) => {
       if (stateMachineArn !== arn) throw new AwsError("StateMachineDoesNotExist");
-      if (!/^[\w-]{1,80}$/.test(name)) throw new AwsError("InvalidName");
       if (names.has(name)) throw new AwsError("ExecutionAlreadyExists");
       names.add(name);
       interpreter.start(name, JSON.parse(input));
@@ -113,17 +120,23 @@ export class FakeAws {
     const [, caller, service = "s3"] = /(\w+)\/\d{8}\/[\w-]+\/([\w-]+)\/aws4_request/.exec(credential) ?? [];
     const note = (name, input) => this.#note(caller, { service, operation: name, input });
     if (service === "s3") return this.s3.serve(request, url, body, response, note);
+    const isRefused = (name, input) => this.#refuseIfBroken(service, name, input, response);
+    if (service === "lambda" && url.pathname.includes("account-settings"))
+      return note("GetAccountSettings", {}) && response.end(JSON.stringify({ AccountLimit: this.concurrency }));
     if (service === "lambda") {
       const FunctionName = decodeURIComponent(url.pathname.split("/").at(-2));
-      return note("InvokeFunction", { FunctionName }) && this.#invoke(FunctionName, body, response);
+      note("InvokeFunction", { FunctionName });
+      if (isRefused("InvokeFunction", { FunctionName, Payload: body.toString() })) return;
+      return this.#invoke(FunctionName, body, response);
     }
     if (!operation) {
       const { Action, Version: _, ...input } = nested(new URLSearchParams(body.toString()));
       note(Action, input);
+      if (isRefused(Action, input)) return;
       return service === "ec2" ? this.ec2.serve(Action, input, response) : this.#query(Action, input, response);
     }
     note(operation, JSON.parse(body));
-    if (service === "dynamodb") return;
+    if (service === "dynamodb" || isRefused(operation, JSON.parse(body))) return;
     try {
       response.end(JSON.stringify(await this.operations[operation](JSON.parse(body))));
     } catch (error) {
@@ -131,6 +144,20 @@ export class FakeAws {
         .writeHead(error instanceof AwsError ? 400 : (error.status ?? 500))
         .end(JSON.stringify({ __type: error.name, message: error.message }));
     }
+  }
+
+  /** Answers in the form that the service has for errors. */
+  #refuseIfBroken(service, operation, input, response) {
+    const broken = brokenRules(operation, input);
+    if (broken.length === 0) return false;
+    this.brokenRules.push(...broken);
+    const [Message] = broken;
+    const bodies = {
+      ec2: xml({ Response: { Errors: { Error: { Code: "InvalidParameterValue", Message } } } }),
+      sts: xml({ ErrorResponse: { Error: { Code: "ValidationError", Message } } }),
+    };
+    response.writeHead(400).end(bodies[service] ?? JSON.stringify({ __type: "ValidationException", message: Message }));
+    return true;
   }
 
   #note(caller, call) {
@@ -164,6 +191,11 @@ export class FakeAws {
 
   /** A function's own failure is an HTTP 200 with a header. */
   async #invoke(name, body, response) {
+    const refusal = this.refusesToInvoke(name);
+    if (refusal) {
+      const status = /NotReady/.test(refusal) ? 502 : 409;
+      return response.writeHead(status, { "x-amzn-errortype": refusal }).end('{"message":"The function is not ready"}');
+    }
     try {
       response.end(JSON.stringify((await this.operations.Invoke(name, JSON.parse(body))) ?? null));
     } catch (error) {

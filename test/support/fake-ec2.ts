@@ -1,6 +1,7 @@
 // EC2 with state, spoken to by the real SDK. It has the quirks that lose instances: a client token counts only within
 // its zone, reads lag, replies get lost, a shortage is an HTTP 500, and a launch can succeed and then end at once.
 import { TYPES, ZONES } from "./ec2-types.ts";
+import { FakeVpc } from "./fake-vpc.ts";
 
 export const xml = (value) => {
   if (Array.isArray(value)) return value.map((item) => `<item>${xml(item)}</item>`).join("");
@@ -41,6 +42,9 @@ const page = (items, { NextToken = 0 }, name) => {
 export class FakeEc2 {
   instances = [];
   types = structuredClone(TYPES);
+  vpc = new FakeVpc();
+  /** The KMS keys that spot's service role may use. A spot instance whose disk has any other ends at once. */
+  keysGrantedToSpot = new Set();
   /** Each call's name and parameters. */
   calls = [];
   /** How long a new instance stays out of reads, stays pending, and stays shutting down. */
@@ -114,8 +118,9 @@ export class FakeEc2 {
   }
 
   RunInstances(request) {
-    const { ClientToken: token, InstanceType, SubnetId, ImageId, UserData = "", TagSpecification } = request;
-    const zone = this.zoneOf(SubnetId);
+    const { ClientToken: token, InstanceType, ImageId, UserData = "", TagSpecification } = request;
+    const network = this.vpc.attach(request);
+    const zone = this.zoneOf(network.subnetId);
     const earlier = this.instances.find((one) => one.token === token && one.zone === zone);
     if (earlier && JSON.stringify(earlier.request) !== JSON.stringify(request))
       throw new Ec2Error("IdempotentParameterMismatch");
@@ -127,6 +132,7 @@ export class FakeEc2 {
       throw new Ec2Error("InvalidParameterValue", "The architecture does not match.");
     if (!/^[A-Za-z0-9+/=]{0,21848}$/.test(UserData)) throw new Ec2Error("InvalidUserData.Malformed");
     if (request.BlockDeviceMapping[0].Ebs.VolumeSize < 30) throw new Ec2Error("InvalidBlockDeviceMapping");
+    if (type.cannotEncrypt) throw new Ec2Error("EncryptedVolumesNotSupported");
     if (request.DryRun) throw new Ec2Error("DryRunOperation");
     const tags = TagSpecification.find(({ ResourceType }) => ResourceType === "instance").Tag.map(({ Key, Value }) => [
       Key,
@@ -137,12 +143,16 @@ export class FakeEc2 {
       request,
       type,
       zone,
+      ...network,
       tags: Object.fromEntries(tags),
       isSpot: !!request.InstanceMarketOptions,
     });
     this.mostAtOnce = Math.max(this.mostAtOnce, this.alive.length);
     const view = this.#view(instance);
     this.onLaunch(instance);
+    const { KmsKeyId } = request.BlockDeviceMapping[0].Ebs;
+    if (instance.isSpot && KmsKeyId && !this.keysGrantedToSpot.has(KmsKeyId))
+      this.end(instance, "Client.InvalidKMSKey.InvalidState");
     return { instancesSet: [{ ...view, instanceState: { name: "pending" } }] };
   }
 
@@ -167,7 +177,9 @@ export class FakeEc2 {
     return { instancesSet: named.map((one) => ({ instanceId: one.id, currentState: { name: this.stateOf(one) } })) };
   }
 
-  GetConsoleOutput() {
+  GetConsoleOutput({ InstanceId, Latest }) {
+    if (Latest && this.instances.find(({ id }) => id === InstanceId)?.type.isXen)
+      throw new Ec2Error("UnsupportedOperation");
     return { output: btoa("cloud-init: failed to run user data\n") };
   }
 
@@ -178,15 +190,35 @@ export class FakeEc2 {
   }
 
   DescribeSubnets({ SubnetId }) {
-    return { subnetSet: SubnetId.map((subnetId) => ({ subnetId, availabilityZone: this.zoneOf(subnetId) })) };
+    return {
+      subnetSet: SubnetId.map((subnetId) => ({
+        ...this.vpc.subnet(subnetId),
+        availabilityZone: this.zoneOf(subnetId),
+      })),
+    };
+  }
+
+  DescribeRouteTables({ Filter: [{ Name, Value }], ...rest }) {
+    if (Name !== "vpc-id") throw new Ec2Error("InvalidParameterValue", `The fake has no filter ${Name}.`);
+    return page(
+      this.vpc.routeTables.filter(({ vpcId }) => Value.includes(vpcId)),
+      rest,
+      "routeTableSet",
+    );
+  }
+
+  DescribeSecurityGroups({ GroupId }) {
+    const tagSet = Object.entries(this.vpc.groupTags).map(([key, value]) => ({ key, value }));
+    return { securityGroupInfo: GroupId.map((groupId) => ({ groupId, tagSet })) };
   }
 
   DescribeInstanceTypes(query) {
-    const info = ({ name, cpus, gibibytes, arch, gpu, isMetal = false, isBurstable = false }) => ({
+    const info = ({ name, cpus, gibibytes, arch, gpu, isMetal = false, isBurstable = false, cannotEncrypt }) => ({
       instanceType: name,
       currentGeneration: true,
       bareMetal: isMetal,
       burstablePerformanceSupported: isBurstable,
+      ebsInfo: { encryptionSupport: cannotEncrypt ? "unsupported" : "supported" },
       supportedUsageClasses: ["on-demand", "spot"],
       vCpuInfo: { defaultVCpus: cpus },
       memoryInfo: { sizeInMiB: gibibytes * 1024 },

@@ -17,7 +17,13 @@ export class FakeS3 {
         .end(`<Error>${status === 404 ? "<Code>NoSuchKey</Code>" : ""}<Message>${message}</Message></Error>`);
     const [, bucket, ...parts] = decodeURIComponent(url.pathname).split("/");
     const key = parts.join("/");
+    if (Buffer.byteLength(key) > 1024) return refuse(400, "Your key is too long");
+    if (url.searchParams.get("X-Amz-Expires") > 7 * 24 * 3600)
+      return refuse(400, "X-Amz-Expires must be at most a week");
     if (url.searchParams.has("delete")) {
+      const hasChecksum = Object.keys(headers).some((name) => /^(content-md5|x-amz-checksum-)/.test(name));
+      if (!hasChecksum) return refuse(400, "A request to delete objects must have a checksum");
+      if (body.toString().split("<Key>").length - 1 > 1000) return refuse(400, "A request deletes up to 1,000 objects");
       for (const [, named] of body.toString().matchAll(/<Key>(.*?)<\/Key>/g))
         note("DeleteObject", { bucket, key: named }) && this.objects.delete(named);
       return response.end("<DeleteResult></DeleteResult>");

@@ -38,10 +38,11 @@ const RESOURCES = {
   sqs: ({ QueueUrl }) => arn("sqs", QueueUrl.split("/").at(-1)),
   states: ({ stateMachineArn }) => stateMachineArn,
   ssm: ({ Name, Path }) => parameterArn(Name ?? Path),
-  servicequotas: ({ QuotaCode }) => arn("servicequotas", `ec2/${QuotaCode}`),
+  servicequotas: ({ QuotaCode }, operation) =>
+    operation === "GetServiceQuota" ? arn("servicequotas", `ec2/${QuotaCode}`) : "*",
   sts: ({ RoleArn }) => RoleArn,
   iam: ({ RoleName }) => `arn:aws:iam::${ACCOUNT}:role/aws-service-role/spot.amazonaws.com/${RoleName}`,
-  lambda: ({ FunctionName }) => arn("lambda", `function:${FunctionName}`),
+  lambda: ({ FunctionName }) => FunctionName && arn("lambda", `function:${FunctionName}`),
   s3: ({ bucket, key }) => `arn:aws:s3:::${bucket}${key && `/${key}`}`,
 };
 
@@ -49,7 +50,7 @@ const RESOURCES = {
 export function needsOf({ service, operation, input }, tagsOf) {
   const action = `${service}:${operation}`;
   if (service !== "ec2" || operation.startsWith("Describe"))
-    return [{ action, resource: RESOURCES[service]?.(input) ?? "*" }];
+    return [{ action, resource: RESOURCES[service]?.(input, operation) ?? "*" }];
   const prefixed = (prefix, pairs) => Object.fromEntries(pairs.map(([key, value]) => [`${prefix}/${key}`, value]));
   if (operation !== "RunInstances") {
     const id = [input.InstanceId].flat()[0];
@@ -62,10 +63,11 @@ export function needsOf({ service, operation, input }, tagsOf) {
     ];
   }
 
+  const [{ SubnetId, SecurityGroupId }] = input.NetworkInterface ?? [input];
   const used = [
     `arn:aws:ec2:us-east-1::image/${input.ImageId}`,
-    arn("ec2", `subnet/${input.SubnetId}`),
-    arn("ec2", `security-group/${input.SecurityGroupId[0]}`),
+    arn("ec2", `subnet/${SubnetId}`),
+    arn("ec2", `security-group/${SecurityGroupId[0]}`),
   ];
   const made = [
     "instance",

@@ -12,6 +12,8 @@ export class PaperHosts {
   memoryShare = 0.96;
   /** Jobs that an instance was ended under, by Berth. */
   killed = [];
+  /** It may throw, as Lambda does when it will not run `link`. */
+  beforeDial = () => {};
   #seq = 0;
 
   constructor(ec2) {
@@ -27,7 +29,7 @@ export class PaperHosts {
   }
 
   async install(host) {
-    this.#reach(host);
+    if (!this.#reach(host).hasWayOut) throw new Unreachable("Node could not be downloaded", "command");
   }
 
   async call(host, method, { attemptId, plan }) {
@@ -51,6 +53,7 @@ export class PaperHosts {
   }
 
   #reach({ ssh }) {
+    this.beforeDial();
     const instance = this.ec2.alive.find(({ address }) => address === ssh.hops[0].hostname);
     const isUp = instance && instance.endedAt === undefined && this.ec2.now() - instance.launchedAt >= this.bootMs;
     if (!isUp) throw new Unreachable("did not answer in 10 s");

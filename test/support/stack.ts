@@ -42,6 +42,7 @@ export class Stack {
   /** Every suite ends by holding each call that a function has made to that function's role. */
   async stop() {
     this.aws.stop();
+    expect(this.aws.brokenRules).toEqual([]);
     expect(await refusedAmong(this.aws.calls.values(), this.template)).toEqual([]);
   }
 
