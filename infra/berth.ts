@@ -10,6 +10,7 @@ import { LambdaFunction } from "aws-cdk-lib/aws-events-targets";
 import { type IRole, type ManagedPolicy, PermissionsBoundary } from "aws-cdk-lib/aws-iam";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
 import { DefinitionBody, StateMachine } from "aws-cdk-lib/aws-stepfunctions";
+import { IAM_MINIMIZE_POLICIES } from "aws-cdk-lib/cx-api";
 import { Construct } from "constructs";
 import { API_OUTPUT_DESCRIPTION } from "../core/stack-environment.ts";
 import { stateMachine } from "../core/state-machine.ts";
@@ -21,6 +22,7 @@ import { consumers } from "./parts.ts";
 import { type BerthProps, withDefaults } from "./props.ts";
 import { Queues } from "./queues.ts";
 import { grantRights } from "./rights.ts";
+import { shareKeyWithSpot } from "./spot-key.ts";
 import { Storage } from "./storage.ts";
 
 export class Berth extends Construct {
@@ -36,6 +38,8 @@ export class Berth extends Construct {
   constructor(scope: Construct, id: string, given: BerthProps = {}) {
     super(scope, id);
     const props = withDefaults(given);
+    // IAM allows a role 10,240 characters of inline policy. With this flag the CDK merges statements to stay under it.
+    this.node.setContext(IAM_MINIMIZE_POLICIES, true);
     if (props.permissionsBoundary) PermissionsBoundary.of(this).apply(props.permissionsBoundary);
 
     // It tags the instances, and names the state machine ahead: that invokes `steps`, and `steps` answers it.
@@ -51,6 +55,7 @@ export class Berth extends Construct {
       deployment,
       stateMachineArn,
       parameterPrefix: `/berth/${deployment}`,
+      spotMayUseKey: props.kmsKey && shareKeyWithSpot(this, props.kmsKey),
       storage: new Storage(this, "Storage", props),
       network: new Network(this, "Network", props),
       queues: new Queues(this, "Queues"),
@@ -68,26 +73,30 @@ export class Berth extends Construct {
     functions.steps.grantInvoke(this.stateMachine);
     functions.dispatch.addEventSource(new SqsEventSource(queues.dispatch, consumers.dispatch));
     functions.health.addEventSource(new SqsEventSource(queues.check, consumers.health));
-    const sweep = new Rule(this, "Sweep", {
-      schedule: Schedule.rate(Duration.minutes(1)),
-      targets: [new LambdaFunction(functions.health)],
-    });
-    sweep.node.addDependency(this.stateMachine);
     const detailType = ["EC2 Spot Instance Interruption Warning", "EC2 Instance State-change Notification"];
     new Rule(this, "Ec2Events", {
       eventPattern: { source: ["aws.ec2"], detailType },
       targets: [new LambdaFunction(functions.events)],
     });
-    new Alarms(this, "Alarms", parts).node.addDependency(sweep);
 
-    // It is made last, and so is deleted first, while all that it needs is still there.
-    const rest = [...this.node.children];
-    const properties = { EmptiesBucket: String(props.removalPolicy === RemovalPolicy.DESTROY) };
-    new CustomResource(this, "Cleanup", {
+    // CloudFormation deletes in the reverse of the order in which it creates. The clean-up comes after all that it
+    // needs, so that those things are still there when it runs.
+    const needed = [...this.node.children];
+    const cleanup = new CustomResource(this, "Cleanup", {
       serviceToken: functions.cleanup.functionArn,
       resourceType: "Custom::BerthCleanup",
-      properties,
-    }).node.addDependency(...rest);
+      properties: { EmptiesBucket: String(props.removalPolicy === RemovalPolicy.DESTROY) },
+    });
+    cleanup.node.addDependency(...needed);
+
+    // The first sweep writes to the bucket and may launch instances. It comes after the clean-up, so that a deploy
+    // which fails at any point has either made nothing of the kind, or runs the clean-up as it rolls back.
+    const sweep = new Rule(this, "Sweep", {
+      schedule: Schedule.rate(Duration.minutes(1)),
+      targets: [new LambdaFunction(functions.health)],
+    });
+    sweep.node.addDependency(cleanup);
+    new Alarms(this, "Alarms", parts).node.addDependency(sweep);
 
     ({ api: this.api, userPolicy: this.userPolicy, adminPolicy: this.adminPolicy } = gateway);
     this.credentialsRole = functions.roleOf(functions.credentials);

@@ -38,6 +38,9 @@ export function ec2Rights(network: Network, deployment: string, parameters: stri
         [inParameterStore("/aws/service/*", "*"), ...parameters.map((name) => inParameterStore(name))],
       ),
     ],
+    readNetwork: [allow(["ec2:DescribeSubnets", "ec2:DescribeRouteTables"], ["*"])],
+    // The stack's tags are read from its security group.
+    readTags: [allow(["ec2:DescribeSecurityGroups"], ["*"])],
     tend: [
       allow(["ec2:DescribeInstances"], ["*"]),
       allow(["ec2:TerminateInstances", "ec2:GetConsoleOutput"], [arn("instance/*")], {

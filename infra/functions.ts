@@ -11,14 +11,11 @@ import {
 } from "aws-cdk-lib/aws-lambda";
 import { LogGroup } from "aws-cdk-lib/aws-logs";
 import { Construct } from "constructs";
-import type { StackEnvironment } from "../core/stack-environment.ts";
+import { environmentOf } from "./environment.ts";
 import { type FunctionName, type Parts, timeouts } from "./parts.ts";
 
 /** The build puts the other bundles beside this one. */
 const bundled = (path: string) => fileURLToPath(new URL(path, import.meta.url));
-
-/** Lambda allows 4 KB of variables. This leaves room for the names and ARNs that are not known until the deploy. */
-const SETTINGS_BYTES = 2600;
 
 /** Each has a role of its own, which starts with the right to write its log and no other. */
 export class Functions extends Construct {
@@ -47,7 +44,11 @@ export class Functions extends Construct {
       allowPublicSubnet: true,
     });
 
-    const environment = this.#environment();
+    const environment = environmentOf(parts, {
+      BERTH_LINK_FUNCTION: this.link.functionName,
+      BERTH_VPC_LINK_FUNCTION: this.vpcLink.functionName,
+      BERTH_SHIM_BUILD: FileSystem.fingerprint(bundled("shim.cjs")),
+    });
     // These two send to each other's queues, and Lambda would cut a long run of failed launches after 16 hops.
     const recursiveLoop = RecursiveLoop.ALLOW;
     this.dispatch = this.#function("Dispatch", "dispatch", { environment, recursiveLoop });
@@ -64,46 +65,6 @@ export class Functions extends Construct {
   roleOf({ role }: Lambda): IRole {
     if (!role) throw new Error("Every function is given a role.");
     return role;
-  }
-
-  #environment(): StackEnvironment {
-    const { props, deployment, storage, queues, network, gateway, ...names } = this.#parts;
-    const cloud = {
-      deployment,
-      subnetIds: network.subnets.map(({ subnetId }) => subnetId),
-      securityGroupId: network.instances.securityGroupId,
-      maxInstances: props.maxInstances,
-      images: props.machineImages,
-      kmsKeyId: props.kmsKey?.keyArn,
-      fleets: props.fleets,
-    };
-    const settings = {
-      BERTH_CLOUD: JSON.stringify(cloud),
-      BERTH_JOB_ROLES: JSON.stringify(
-        Object.fromEntries(Object.entries(props.jobRoles).map(([name, { roleArn }]) => [name, roleArn])),
-      ),
-      BERTH_ECR_REPOSITORIES: props.ecrRepositories.map(({ repositoryUri }) => repositoryUri).join(","),
-    };
-    const bytes = Object.values(settings).join("").length + 70 * Object.keys(props.jobRoles).length;
-    if (bytes > SETTINGS_BYTES) {
-      throw new Error(
-        `fleets, jobRoles and ecrRepositories come to about ${bytes} bytes, and may have ${SETTINGS_BYTES}. Apply fleets with the CLI, or name repositories with a *.`,
-      );
-    }
-    return {
-      ...settings,
-      BERTH_TABLE: storage.table.tableName,
-      BERTH_BUCKET: storage.bucket.bucketName,
-      BERTH_RETENTION_DAYS: String(props.retention.toDays()),
-      BERTH_DISPATCH_QUEUE: queues.dispatch.queueUrl,
-      BERTH_CHECK_QUEUE: queues.check.queueUrl,
-      BERTH_STATE_MACHINE: names.stateMachineArn,
-      BERTH_PARAMETER_PREFIX: names.parameterPrefix,
-      BERTH_API_URL: gateway.url,
-      BERTH_LINK_FUNCTION: this.link.functionName,
-      BERTH_VPC_LINK_FUNCTION: this.vpcLink.functionName,
-      BERTH_SHIM_BUILD: FileSystem.fingerprint(bundled("shim.cjs")),
-    };
   }
 
   #function(id: string, name: FunctionName, options: FunctionOptions): Lambda {

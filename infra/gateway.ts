@@ -1,24 +1,24 @@
 import { ArnFormat, RemovalPolicy, Stack } from "aws-cdk-lib";
-import { CfnStage, HttpApi, HttpMethod, HttpNoneAuthorizer } from "aws-cdk-lib/aws-apigatewayv2";
-import { HttpIamAuthorizer } from "aws-cdk-lib/aws-apigatewayv2-authorizers";
+import { HttpMethod, HttpNoneAuthorizer } from "aws-cdk-lib/aws-apigatewayv2";
 import { HttpLambdaIntegration } from "aws-cdk-lib/aws-apigatewayv2-integrations";
 import { ManagedPolicy, PolicyStatement } from "aws-cdk-lib/aws-iam";
 import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { LogGroup } from "aws-cdk-lib/aws-logs";
 import { Construct } from "constructs";
 import { gatewayRoutes } from "../core/routes.ts";
+import { LoggedHttpApi } from "./http-api.ts";
 import type { Settings } from "./props.ts";
 
-const LOGGED = ["requestTime", "httpMethod", "path", "status", "identity.userArn", "identity.sourceIp"];
 /** A stranger's request to a route without IAM runs a function before it is refused. */
-const OPEN_ROUTE_RATE = { ThrottlingRateLimit: 500, ThrottlingBurstLimit: 200 };
+const OPEN_ROUTE_RATE = { perSecond: 500, burst: 200 };
 
 /** The HTTP API, and the two policies that say who may call what. */
 export class Gateway extends Construct {
-  readonly api = new HttpApi(this, "Api", { defaultAuthorizer: new HttpIamAuthorizer() });
-  readonly url = `https://${this.api.apiId}.execute-api.${Stack.of(this).region}.${Stack.of(this).urlSuffix}`;
-  readonly userPolicy = this.#policy("UserPolicy", "Run jobs on Berth", ["GET/v1/*", "POST/v1/*"]);
-  readonly adminPolicy = this.#policy("AdminPolicy", "Manage Berth's fleets, secrets and jobs", ["*"]);
+  readonly api: LoggedHttpApi;
+  /** It has no slash at its end, unlike the stage's own `url`. */
+  readonly url: string;
+  readonly userPolicy: ManagedPolicy;
+  readonly adminPolicy: ManagedPolicy;
 
   constructor(scope: Construct, id: string, deployment: string, { logRetention }: Settings) {
     super(scope, id);
@@ -29,9 +29,10 @@ export class Gateway extends Construct {
       retention: logRetention,
       removalPolicy: RemovalPolicy.DESTROY,
     });
-    const stage = this.api.defaultStage?.node.defaultChild;
-    const format = JSON.stringify(Object.fromEntries(LOGGED.map((name) => [name, `$context.${name}`])));
-    if (stage instanceof CfnStage) stage.accessLogSettings = { destinationArn: logs.logGroupArn, format };
+    this.api = new LoggedHttpApi(this, "Api", logs);
+    this.url = this.api.defaultStage.url.replace(/\/$/, "");
+    this.userPolicy = this.#policy("UserPolicy", "Run jobs on Berth", ["GET/v1/*", "POST/v1/*"]);
+    this.adminPolicy = this.#policy("AdminPolicy", "Manage Berth's fleets, secrets and jobs", ["*"]);
   }
 
   route({ api, credentials }: Record<"api" | "credentials", IFunction>): void {
@@ -46,18 +47,13 @@ export class Gateway extends Construct {
     };
     const main = new HttpLambdaIntegration("Api", api);
     for (const key of [...gatewayRoutes.user, ...gatewayRoutes.admin]) add(key, main);
-    const open = [
-      ...add(gatewayRoutes.doorbell, main, new HttpNoneAuthorizer()),
-      ...add(
-        gatewayRoutes.credentials,
-        new HttpLambdaIntegration("Credentials", credentials),
-        new HttpNoneAuthorizer(),
-      ),
-    ];
-    const stage = this.api.defaultStage?.node.defaultChild;
-    if (!(stage instanceof CfnStage)) return;
-    stage.routeSettings = { [gatewayRoutes.doorbell]: OPEN_ROUTE_RATE, [gatewayRoutes.credentials]: OPEN_ROUTE_RATE };
-    stage.node.addDependency(...open);
+    const addOpen = (key: string, integration: HttpLambdaIntegration) =>
+      [key, add(key, integration, new HttpNoneAuthorizer())] as const;
+    const open = new Map([
+      addOpen(gatewayRoutes.doorbell, main),
+      addOpen(gatewayRoutes.credentials, new HttpLambdaIntegration("Credentials", credentials)),
+    ]);
+    this.api.throttle(open, OPEN_ROUTE_RATE);
   }
 
   #policy(id: string, description: string, calls: string[]): ManagedPolicy {

@@ -1,6 +1,7 @@
 import { type ISubnet, type IVpc, Peer, Port, SecurityGroup, SubnetType, Vpc } from "aws-cdk-lib/aws-ec2";
 import { Construct } from "constructs";
-import type { BerthProps } from "./props.ts";
+import type { Settings } from "./props.ts";
+import { selectSubnets } from "./subnets.ts";
 
 /** Instances take SSH from the `link` function, and from nobody else but `clientCidrs`. */
 export class Network extends Construct {
@@ -9,8 +10,9 @@ export class Network extends Construct {
   readonly instances: SecurityGroup;
   readonly link: SecurityGroup;
 
-  constructor(scope: Construct, id: string, { vpc, subnets, clientCidrs = [] }: BerthProps) {
+  constructor(scope: Construct, id: string, props: Settings) {
     super(scope, id);
+    const { vpc, clientCidrs = [] } = props;
     this.vpc =
       vpc ??
       new Vpc(this, "Vpc", {
@@ -20,7 +22,7 @@ export class Network extends Construct {
         // Nothing is in that group, and emptying it would take a function of its own.
         restrictDefaultSecurityGroup: false,
       });
-    this.subnets = this.vpc.selectSubnets(subnets).subnets;
+    this.subnets = selectSubnets(this, this.vpc, props);
 
     this.link = new SecurityGroup(this, "Link", { vpc: this.vpc, description: "The link function of Berth" });
     this.instances = new SecurityGroup(this, "Instances", { vpc: this.vpc, description: "The instances of Berth" });

@@ -1,3 +1,4 @@
+import { CONCURRENT_CHECKS } from "../core/stack-environment.ts";
 import type { Gateway } from "./gateway.ts";
 import type { Network } from "./network.ts";
 import type { Settings } from "./props.ts";
@@ -10,6 +11,8 @@ export interface Parts {
   deployment: string;
   stateMachineArn: string;
   parameterPrefix: string;
+  /** Whether the stack has let spot's service role use `kmsKey`. Absent if there is no such key. */
+  spotMayUseKey: boolean | undefined;
   storage: Storage;
   network: Network;
   queues: Queues;
@@ -30,4 +33,4 @@ export const timeouts = {
 export type FunctionName = keyof typeof timeouts;
 
 /** How Lambda reads each queue. A check may also hold 16 executions of `link`, out of the account's 1,000. */
-export const consumers = { dispatch: { batchSize: 10 }, health: { batchSize: 1, maxConcurrency: 20 } };
+export const consumers = { dispatch: { batchSize: 10 }, health: { batchSize: 1, maxConcurrency: CONCURRENT_CHECKS } };

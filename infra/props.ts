@@ -34,6 +34,7 @@ export interface BerthProps {
 
   /**
    * The instances' subnets. They need a way to the internet, or else to S3, the API, a registry and a Node mirror.
+   * There may be up to 16.
    *
    * @default - the VPC's private subnets that have egress, or else its public ones
    */
@@ -90,7 +91,8 @@ export interface BerthProps {
 
   /**
    * The key for the table, the bucket, secrets and instances' disks. If the account's default key for EBS is one of
-   * your own, name that or another here, or no instance will start.
+   * your own, name that or another here, or no instance will start. Spot's service role is added to the policy of
+   * a key that this app makes. An imported key needs a grant for that role: see docs/deploy.md.
    *
    * @default - keys that AWS manages
    */
@@ -126,7 +128,8 @@ export interface BerthProps {
   readonly alarmTopic?: ITopic;
 
   /**
-   * What becomes of job records, logs and outputs when the stack is destroyed.
+   * What becomes of job records, logs and outputs when the stack is destroyed. A first deploy that fails keeps nothing,
+   * whichever is chosen.
    *
    * @default RemovalPolicy.RETAIN
    */
@@ -148,7 +151,7 @@ export function withDefaults(props: BerthProps) {
     jobRoles: props.jobRoles ?? {},
     retention: props.retention ?? Duration.days(90),
     logRetention: props.logRetention ?? RetentionDays.ONE_MONTH,
-    removalPolicy: props.removalPolicy ?? RemovalPolicy.RETAIN,
+    removalPolicy: removalPolicyOf(props),
   };
   const { fleets, maxInstances, retention } = settings;
   const known = Object.entries(settings.machineImages).filter(([, image]) => !Token.isUnresolved(image));
@@ -165,8 +168,19 @@ export function withDefaults(props: BerthProps) {
   const tooLarge = fleets.find((fleet) => cloudFleetFile.parse(fleet).nodes.min > maxInstances);
   if (tooLarge) throw new Error(`The fleet ${tooLarge.name} keeps more nodes than maxInstances allows.`);
   if (retention.toDays() < 7) throw new Error("retention must be at least seven days.");
+  if (props.kmsKey?.keyArn.includes(":alias/"))
+    throw new Error("kmsKey must be a key and not an alias, because IAM gives no rights to a key through its alias.");
   const { warmWriteUnits = NEW_TABLE_WRITE_UNITS } = settings;
   if (!Number.isInteger(warmWriteUnits) || warmWriteUnits < NEW_TABLE_WRITE_UNITS)
     throw new Error("warmWriteUnits must be a whole number, of 4,000 or more.");
   return settings;
+}
+
+function removalPolicyOf({ removalPolicy = RemovalPolicy.RETAIN }: BerthProps): RemovalPolicy {
+  if (removalPolicy === RemovalPolicy.SNAPSHOT)
+    throw new Error(
+      "removalPolicy must be retain or destroy: CloudFormation takes no snapshot of a table or a bucket.",
+    );
+  // A plain RETAIN would also keep the empty table and bucket of a first deploy that was rolled back.
+  return removalPolicy === RemovalPolicy.RETAIN ? RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE : removalPolicy;
 }

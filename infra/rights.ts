@@ -44,7 +44,7 @@ export function grantRights(functions: Functions, parts: Parts): void {
   allow([health], ["s3:DeleteObject"], objects("logs", "outputs"));
   allow([cleanup], ["s3:DeleteObject"], [storage.bucket.arnForObjects("*")]);
 
-  allow([api, steps], ["ssm:GetParameter"], parameters("/*"));
+  allow([api, steps, cleanup], ["ssm:GetParameter"], parameters("/*"));
   allow([api], ["ssm:PutParameter", "ssm:DeleteParameter"], parameters("/*"));
   allow([api], ["ssm:GetParametersByPath"], parameters("/secrets*"));
   allow(
@@ -52,7 +52,7 @@ export function grantRights(functions: Functions, parts: Parts): void {
     ["ssm:GetParameter", "ssm:PutParameter", "ssm:DeleteParameter"],
     parameters("/ssh-keys/_instances/*"),
   );
-  allow([health, cleanup], ["ssm:GetParameter", "ssm:DeleteParameter"], parameters("/ssh-keys/*"));
+  allow([health], ["ssm:GetParameter", "ssm:DeleteParameter"], parameters("/ssh-keys/*"));
   allow([cleanup], ["ssm:GetParametersByPath", "ssm:DeleteParameter"], [...parameters(""), ...parameters("/*")]);
 
   const images = [props.machineImages, ...props.fleets.map((fleet) => Object(fleet.machine_images))].flatMap((named) =>
@@ -63,14 +63,17 @@ export function grantRights(functions: Functions, parts: Parts): void {
     parts.deployment,
     images.filter((name) => name.startsWith("/")),
   );
-  give([dispatch], [...ec2.launch, ...ec2.readImages]);
+  give([dispatch], [...ec2.launch, ...ec2.readImages, ...ec2.readNetwork, ...ec2.readTags]);
   give([health], [...ec2.launch, ...ec2.tend, ...ec2.readCatalogue]);
   give([cleanup], ec2.tend);
   give([vpcLink], ec2.joinVpc);
 
   // For `berth doctor`.
   allow([api], ["lambda:InvokeFunction"], [dispatch.functionArn]);
+  allow([api], ["lambda:GetAccountSettings"], ["*"]);
+  give([api], ec2.readNetwork);
   allow([api], ["servicequotas:GetServiceQuota"], [stack.formatArn({ service: "servicequotas", resource: "ec2/*" })]);
+  allow([api], ["servicequotas:GetAWSDefaultServiceQuota"], ["*"]);
   // A role that does not exist is looked for with no path.
   allow(
     [api],
