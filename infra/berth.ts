@@ -66,6 +66,8 @@ export class Berth extends Construct {
     grantRights(functions, parts);
     gateway.route(functions);
 
+    // Escape hatch: local mode runs this same definition and does not load the CDK, so it is not built from the CDK's
+    // states. The tests check it with asl-validator, and run it on moto's engine.
     this.stateMachine = new StateMachine(this, "StateMachine", {
       stateMachineName: deployment,
       definitionBody: DefinitionBody.fromString(JSON.stringify(stateMachine(functions.steps.functionArn))),
@@ -82,6 +84,7 @@ export class Berth extends Construct {
     // CloudFormation deletes in the reverse of the order in which it creates. The clean-up comes after all that it
     // needs, so that those things are still there when it runs.
     const needed = [...this.node.children];
+    // Escape hatch: the CDK's `Provider` would add a function of its own, only to send the one answer that ours sends.
     const cleanup = new CustomResource(this, "Cleanup", {
       serviceToken: functions.cleanup.functionArn,
       resourceType: "Custom::BerthCleanup",

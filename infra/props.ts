@@ -170,6 +170,8 @@ export function withDefaults(props: BerthProps) {
   if (retention.toDays() < 7) throw new Error("retention must be at least seven days.");
   if (props.kmsKey?.keyArn.includes(":alias/"))
     throw new Error("kmsKey must be a key and not an alias, because IAM gives no rights to a key through its alias.");
+  if (props.alarmTopic?.fifo)
+    throw new Error("alarmTopic must be a standard topic: CloudWatch cannot send to a FIFO one.");
   const { warmWriteUnits = NEW_TABLE_WRITE_UNITS } = settings;
   if (!Number.isInteger(warmWriteUnits) || warmWriteUnits < NEW_TABLE_WRITE_UNITS)
     throw new Error("warmWriteUnits must be a whole number, of 4,000 or more.");

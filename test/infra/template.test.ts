@@ -2,10 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import validate from "asl-validator";
 import { App, Stack, Validations } from "aws-cdk-lib";
 import { Template as Assertions } from "aws-cdk-lib/assertions";
-import { Vpc } from "aws-cdk-lib/aws-ec2";
-import { Repository } from "aws-cdk-lib/aws-ecr";
-import { AccountRootPrincipal, ManagedPolicy, Role } from "aws-cdk-lib/aws-iam";
-import { Key } from "aws-cdk-lib/aws-kms";
+import { Alias } from "aws-cdk-lib/aws-kms";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { beforeAll, expect, it } from "vitest";
@@ -15,6 +12,7 @@ import { localDefinition } from "../../local/plane.ts";
 import { isAllowed, policiesOf } from "../support/iam.ts";
 import { describeWithMoto, PYTHON } from "../support/moto.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { everyProp, stackWith } from "../support/synth.ts";
 import { arn, Template } from "../support/template.ts";
 
 /** What cdk-nag finds, and why each stands. */
@@ -44,17 +42,7 @@ beforeAll(() => {
   } = synth((root) => {
     const [first, second] = [new Stack(root, "Berth"), new Stack(root, "Second")];
     new Berth(first, "Berth");
-    new Berth(second, "Berth", {
-      vpc: new Vpc(second, "Own"),
-      fleets: [{ name: "gpu", nodes: "0..2", machine_images: { x86_gpu: "/ours/gpu" } }],
-      clientCidrs: ["203.0.113.0/24"],
-      ecrRepositories: [Repository.fromRepositoryName(second, "Images", "ml/*")],
-      jobRoles: { data: new Role(second, "Data", { assumedBy: new AccountRootPrincipal() }) },
-      permissionsBoundary: ManagedPolicy.fromManagedPolicyName(second, "Boundary", "limits"),
-      warmWriteUnits: 8000,
-      kmsKey: new Key(second, "Key"),
-      alarmTopic: new Topic(second, "Alarms"),
-    });
+    new Berth(second, "Berth", everyProp(second));
     return [first, second];
   }));
 });
@@ -65,11 +53,11 @@ const rightsOf = (template, name) =>
     template.all("AWS::Lambda::Function").find(({ id }) => id.startsWith(`BerthFunctions${name}`)).id,
   );
 
-it("pins the logical ids of what holds data, and keeps it when the stack goes", () => {
+it("pins the logical ids of what holds data, and keeps it unless it is a first deploy that is rolled back", () => {
   const holders = ["AWS::DynamoDB::Table", "AWS::S3::Bucket"].flatMap((type) => plain.all(type));
   expect(holders.map(({ id, DeletionPolicy }) => [id, DeletionPolicy])).toEqual([
-    ["BerthStorageTable074BFBAD", "Retain"],
-    ["BerthStorageBucket9EF64EC2", "Retain"],
+    ["BerthStorageTable074BFBAD", "RetainExceptOnCreate"],
+    ["BerthStorageBucket9EF64EC2", "RetainExceptOnCreate"],
   ]);
   // It is also the tag that the instances are known by.
   expect(plain.all("AWS::StepFunctions::StateMachine")).toMatchObject([
@@ -136,9 +124,11 @@ it("keeps each message hidden for longer than its consumer can run, and has some
   }
 });
 
-it("cleans up before anything else is deleted, and has no circle among its resources", () => {
+it("sweeps only while the clean-up exists, cleans up before the rest is deleted, and has no circle", () => {
   const [{ id, DependsOn }] = plain.all("Custom::BerthCleanup");
-  expect(Object.keys(plain.Resources).filter((other) => other !== id && !DependsOn.includes(other))).toEqual([]);
+  const later = Object.keys(plain.Resources).filter((other) => other !== id && !DependsOn.includes(other));
+  expect(later.filter((other) => !/^Berth(Sweep|Alarms)/.test(other))).toEqual([]);
+  expect(plain.all("AWS::Events::Rule").find((rule) => rule.ScheduleExpression).DependsOn).toEqual([id]);
   for (const { Resources } of [plain, full])
     expect(() => Assertions.fromJSON({ Resources }, { skipCyclicalDependenciesCheck: false })).not.toThrow();
 });
@@ -202,9 +192,17 @@ it.each([
   [{ machineImages: { x86: "ubuntu" } }, /machineImages: x86: must be an AMI/],
   [{ maxInstances: 2, fleets: [{ name: "a", nodes: 3 }] }, /more nodes than maxInstances/],
   [{ maxInstances: 1.5 }, /whole number/],
+  [{ removalPolicy: "snapshot" }, /retain or destroy/],
   [{ fleets: Array.from({ length: 200 }, (_, n) => ({ name: `f${n}`, nodes: "0..1" })) }, /Apply fleets with the CLI/],
 ])("refuses bad props %# at synth", (props, message) => {
   expect(() => new Berth(new Stack(app, `Bad${app.node.children.length}`), "Berth", props)).toThrow(message);
+});
+
+it.each([
+  ["an alias for a key", (stack) => ({ kmsKey: Alias.fromAliasName(stack, "Key", "alias/ours") }), /not an alias/],
+  ["a FIFO topic", (stack) => ({ alarmTopic: new Topic(stack, "Topic", { fifo: true }) }), /a standard topic/],
+])("refuses %s, which would deploy and then not work", (_, propsIn, message) => {
+  expect(() => stackWith(propsIn)).toThrow(message);
 });
 
 it("passes cdk-nag, with no acknowledgement to spare", () => {
