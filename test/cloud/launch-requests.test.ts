@@ -15,6 +15,13 @@ async function run(plane, job) {
   return { ...(await plane.final(await plane.submit(job))), instances: plane.ec2.instances };
 }
 
+/** Changes the type that a job gets if it asks for nothing. */
+const changeUsualType = (changes) => (plane) =>
+  Object.assign(
+    plane.ec2.types.find(({ name }) => name === "m6i.large"),
+    changes,
+  );
+
 describe("a public address", () => {
   it.each([
     ["a public subnet that gives none", { givesAddress: false }, true],
@@ -129,17 +136,14 @@ it("says which grant is missing when spot may not use the disk's key, and runs o
 });
 
 it.each([0.0005, 1e21])("names a spot price that EC2 takes, for a max_price of %d", async (max_price) => {
-  const plane = await CloudPlane.start({ prepare: ({ ec2 }) => Object.assign(ec2.types[1], { price: 0.001 }) });
+  const plane = await CloudPlane.start({ prepare: changeUsualType({ price: 0.001 }) });
   expect((await run(plane, { spot_policy: "spot", max_price })).state).toBe("succeeded");
 });
 
 it("passes over a type that cannot have an encrypted disk", async () => {
-  const plane = await CloudPlane.start({ prepare: ({ ec2 }) => Object.assign(ec2.types[1], { cannotEncrypt: true }) });
-  const { body } = await plane.request("POST", "/v1/offers", { image: "any" });
-  expect([JSON.stringify(body).includes(plane.ec2.types[1].name), (await run(plane)).state]).toEqual([
-    false,
-    "succeeded",
-  ]);
+  const plane = await CloudPlane.start({ prepare: changeUsualType({ cannotEncrypt: true }) });
+  expect(await run(plane)).toMatchObject({ state: "succeeded", instances: [{ type: { name: "r6i.large" } }] });
+  expect(JSON.stringify(await plane.request("POST", "/v1/offers", { image: "any" }))).not.toContain("m6i.large");
 });
 
 it("quotes the console of an instance that is too old to give its latest output", async () => {

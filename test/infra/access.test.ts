@@ -113,6 +113,8 @@ it("has doctor check credentials, a dry run, the quotas and spot's role", async 
   expect(await statuses(alice)).toEqual({
     Credentials: "ok",
     Launching: "ok",
+    Subnets: "ok",
+    "Lambda concurrency": "ok",
     "vCPU quota": "ok",
     "GPU quota, G types": "warning",
     "GPU quota, P types": "warning",

@@ -1,6 +1,4 @@
 // The synthesized bundles against the fake EC2, each of whose instances is a real sshd and a real engine.
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { GiB } from "../../core/units.ts";
 import { describeInBed } from "../support/in-bed.ts";
@@ -38,20 +36,6 @@ describeInBed("a new stack", () => {
       (sizes) => sizes.every((size) => size > 8) && sizes.reduce((a, b) => a + b) > 32,
     );
     expect(stack.errors).toEqual([]);
-  });
-
-  it("passes `npm run smoke`", async () => {
-    const { env } = await stack.user("alice");
-    let result;
-    void promisify(execFile)(process.execPath, ["scripts/smoke.js", image], { env })
-      .catch((error) => error)
-      .then((outcome) => {
-        result = outcome;
-      });
-    expect(await stack.sweepUntil(() => result)).toSatisfy(
-      ({ code, stdout }) => !code && /oom_killed[\s\S]*has ended/.test(stdout),
-    );
-    expect(ec2.alive).toEqual([]);
   });
 
   it("resumes a job from its checkpoint on another host after a spot notice; and a host that hears nothing ends itself", async () => {

@@ -2,20 +2,31 @@ import { once } from "node:events";
 import { chmodSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { dirname, join } from "node:path";
-import { text } from "node:stream/consumers";
+import { Readable } from "node:stream";
+import { json, text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { Berth } from "./berth.ts";
 import { scratchFolder } from "./scratch.ts";
 
 /**
  * Stands between a shim and the engine. `ignores(request)` leaves a call unanswered, `rewrite(request)` may return a
- * function that changes an answer's text, and `onRequest` is told of each call once the engine has it.
+ * function that changes an answer's text, and `onRequest` is told of each call once the engine has it. `hostConfig` is
+ * added to the settings of every container that is created.
  */
-export async function proxyTo(engine, { ignores = () => false, rewrite = () => undefined, onRequest = () => {} }) {
+export async function proxyTo(engine, behaviour) {
+  const { ignores = () => false, rewrite = () => undefined, onRequest = () => {}, hostConfig } = behaviour;
   const socket = join(scratchFolder("proxy"), "docker.sock");
-  const server = createServer((incoming, outgoing) => {
+  const server = createServer(async (incoming, outgoing) => {
     if (ignores(incoming)) return;
     const { method, url: path, headers } = incoming;
+    let body = incoming;
+    if (hostConfig && path.includes("/containers/create")) {
+      const config = await json(incoming);
+      const changed = Buffer.from(JSON.stringify({ ...config, HostConfig: { ...config.HostConfig, ...hostConfig } }));
+      delete headers["transfer-encoding"];
+      headers["content-length"] = changed.length;
+      body = Readable.from(changed);
+    }
     const onward = request({ socketPath: engine.socket, method, path, headers, agent: false }, async (answer) => {
       const change = rewrite(incoming);
       const { "content-length": _, "transfer-encoding": __, ...kept } = answer.headers;
@@ -23,7 +34,7 @@ export async function proxyTo(engine, { ignores = () => false, rewrite = () => u
       if (change) outgoing.end(change(await text(answer)));
       else answer.on("error", () => outgoing.destroy()).pipe(outgoing);
     });
-    incoming.pipe(onward.on("error", () => outgoing.destroy()));
+    body.pipe(onward.on("error", () => outgoing.destroy()));
     onward.on("finish", () => onRequest(incoming));
     outgoing.on("close", () => onward.destroy());
   });

@@ -38,7 +38,11 @@ export class RealInstance {
     machine.engine = await Engine.start();
     const resize = (text) =>
       JSON.stringify({ ...JSON.parse(text), NCPU: type.cpus, MemTotal: Math.floor(type.gibibytes * 2 ** 30 * 0.96) });
-    machine.proxy = await proxyTo(machine.engine, { rewrite: ({ url }) => url.endsWith("/info") && resize });
+    machine.proxy = await proxyTo(machine.engine, {
+      rewrite: ({ url }) => url.endsWith("/info") && resize,
+      // The stack's API is on the test bed's loopback, and a job with a role must reach it.
+      hostConfig: { NetworkMode: "host" },
+    });
 
     machine.env = `PATH=${sharedNode()}:/usr/bin:/bin DOCKER_HOST=unix://${machine.proxy.socket} INSTANCE=${folder}`;
     const write = (name, content) => writeFileSync(join(folder, name), content, { mode: 0o755 });
