@@ -1,19 +1,28 @@
 // Jobs through what `cdk deploy` made in moto: its table, queues, bucket and Step Functions engine, and then over SSH
-// to real containers.
+// to real containers. Then a second deploy over that stack, and a destroy.
+//
+// With BERTH_UPGRADE_FROM set to a built checkout of an earlier release, the first deploy is that release's.
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { DynamoDBClient, ListTablesCommand } from "@aws-sdk/client-dynamodb";
+import { LambdaClient, ListFunctionsCommand } from "@aws-sdk/client-lambda";
+import { ListBucketsCommand, S3Client } from "@aws-sdk/client-s3";
 import {
   GetExecutionHistoryCommand,
   ListExecutionsCommand,
   ListStateMachinesCommand,
   SFNClient,
 } from "@aws-sdk/client-sfn";
+import { ListQueuesCommand, SQSClient } from "@aws-sdk/client-sqs";
+import { GetParametersByPathCommand, SSMClient } from "@aws-sdk/client-ssm";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { Berth } from "../support/berth.ts";
 import { fleetBed } from "../support/fleet-bed.ts";
 import { describeWithMoto } from "../support/moto.ts";
 import { MotoStack } from "../support/moto-stack.ts";
 import { until } from "../support/scratch.ts";
+
+const PROPS = { fleets: [], removalPolicy: "destroy" };
 
 describeWithMoto("a deployed stack", () => {
   const bed = fleetBed();
@@ -28,6 +37,16 @@ describeWithMoto("a deployed stack", () => {
           .then(look),
       String(look),
     );
+
+  const final = (id) =>
+    sweepUntil(async () => {
+      const record = await request("GET", `/v1/jobs/${id}`);
+      return record.verdict && record;
+    });
+  const stdoutOf = async (id, cursor = 0) => {
+    const { chunks, next } = await request("GET", `/v1/jobs/${id}/logs?cursor=${cursor}`);
+    return chunks.map(({ data }) => atob(data)).join("") + (next > cursor ? await stdoutOf(id, next) : "");
+  };
 
   async function statesOf({ id }) {
     const [{ stateMachineArn }] = (await sfn.send(new ListStateMachinesCommand({}))).stateMachines;
@@ -44,7 +63,7 @@ describeWithMoto("a deployed stack", () => {
   beforeAll(async () => {
     let host;
     [stack, host, local] = await Promise.all([
-      MotoStack.deploy({ fleets: [] }),
+      MotoStack.deploy(PROPS, process.env.BERTH_UPGRADE_FROM),
       bed.newHost(),
       new Berth(bed.engine.env).start(),
     ]);
@@ -70,15 +89,48 @@ describeWithMoto("a deployed stack", () => {
   ])("ends in %j, by the same states as local mode", async (endings, file) => {
     const job = { image: bed.image, ...file };
     const { id } = await request("POST", "/v1/jobs", job);
-    const { attempts } = await sweepUntil(async () => {
-      const record = await request("GET", `/v1/jobs/${id}`);
-      return record.verdict && record;
-    });
+    const { attempts } = await final(id);
     const visited = await Promise.all(attempts.map(statesOf));
     expect(visited.map((states) => states.at(-1))).toEqual(endings);
     expect((await request("GET", `/v1/jobs/${id}/logs`)).chunks[0]).toEqual({ stream: "stdout", data: btoa("hi\n") });
     expect(await Promise.all((await local.run(job)).job.attempts.map((attempt) => local.statesOf(attempt)))).toEqual(
       visited,
     );
+  });
+
+  it("takes a second deploy, and keeps its secrets, its hosts and a job that is running", async () => {
+    await request("PUT", "/v1/secrets/word", { value: "before" });
+    const commands = ["trap 'echo stopped; exit' TERM", "echo started", "sleep 600 & wait"];
+    const running = await request("POST", "/v1/jobs", { image: bed.image, commands });
+    await sweepUntil(() => stdoutOf(running.id));
+    const withRole = { image: bed.image, commands: "true", role: "data" };
+    expect((await request("POST", "/v1/offers", withRole)).detail).toContain("no jobRoles");
+
+    await stack.deploy({ ...PROPS, jobRoles: { data: "arn:aws:iam::123456789012:role/Data" } });
+    expect(await request("POST", "/v1/offers", withRole)).toHaveProperty("offers");
+    const env = { WORD: "${{ secrets.word }}" };
+    const later = await request("POST", "/v1/jobs", { image: bed.image, env, commands: '[ "$WORD" = before ]' });
+    expect((await request("GET", `/v1/jobs/${running.id}`)).state).toBe("running");
+    await request("POST", `/v1/jobs/${running.id}/stop`);
+    const [{ attempts }, { state }] = [await final(running.id), await final(later.id)];
+    expect([attempts.length, await stdoutOf(running.id), state]).toEqual([1, "started\nstopped\n", "succeeded"]);
+  }, 300_000);
+
+  it("leaves nothing when it is destroyed", async () => {
+    const at = { endpoint: stack.moto.url };
+    const namesLeft = async () => ({
+      tables: (await new DynamoDBClient(at).send(new ListTablesCommand({}))).TableNames,
+      buckets: (await new S3Client(at).send(new ListBucketsCommand({}))).Buckets.map(({ Name }) => Name).filter(
+        (name) => !name.startsWith("cdk-"),
+      ),
+      queues: (await new SQSClient(at).send(new ListQueuesCommand({}))).QueueUrls ?? [],
+      functions: (await new LambdaClient(at).send(new ListFunctionsCommand({}))).Functions,
+      machines: (await sfn.send(new ListStateMachinesCommand({}))).stateMachines,
+      parameters: (await new SSMClient(at).send(new GetParametersByPathCommand({ Path: "/berth", Recursive: true })))
+        .Parameters,
+    });
+    expect(Object.values(await namesLeft())).not.toContainEqual([]);
+    await stack.destroy();
+    expect(Object.entries(await namesLeft()).filter(([, left]) => left.length > 0)).toEqual([]);
   });
 });

@@ -10,6 +10,7 @@ import { promisify } from "node:util";
 import { InvokeCommand, LambdaClient, ListFunctionsCommand } from "@aws-sdk/client-lambda";
 import { LocalQueue } from "../../local/queue.ts";
 import { bundled } from "./bundles.ts";
+import { notifyCleanup } from "./custom-resource.ts";
 import { FakeGateway } from "./fake-gateway.ts";
 import { startMoto } from "./moto.ts";
 import { scratchFolder } from "./scratch.ts";
@@ -19,8 +20,11 @@ export class MotoStack {
   errors = [];
   #handlers = new Map();
   #queues = new Map();
+  #variables = new Map();
+  #functions;
 
-  static async deploy(props) {
+  /** `checkout` is the built repository whose app is deployed. */
+  static async deploy(props, checkout = ".") {
     const stack = new MotoStack();
     stack.runner = createServer(async (request, response) =>
       response.end(JSON.stringify(await stack.#run(await json(request)))),
@@ -28,39 +32,34 @@ export class MotoStack {
     await once(stack.runner.listen(0, "127.0.0.1"), "listening");
     stack.moto = await startMoto({ RUNNER_URL: `http://127.0.0.1:${stack.runner.address().port}` });
     stack.folder = scratchFolder("cdk");
-
-    const env = { ...process.env, AWS_ENDPOINT_URL: stack.moto.url, CDK_HOME: stack.folder };
     // From another folder, so that it neither builds nor finds an app to synthesize.
-    await promisify(execFile)("cdk", ["bootstrap", "aws://123456789012/us-east-1", "--no-notices"], {
-      env,
-      cwd: stack.folder,
-    });
-    const flags = [
-      "--method=direct",
-      "--require-approval=never",
-      "--no-notices",
-      "--build=true",
-      `--output=${stack.folder}`,
-    ];
-    await promisify(execFile)("cdk", ["deploy", ...flags, `--context=berth=${JSON.stringify(props)}`], { env }).catch(
-      (error) => {
-        throw new Error(`${error.stderr.slice(-500)}${readFileSync(stack.moto.logFile, "utf8").slice(-2000)}`);
-      },
-    );
-
-    const lambda = new LambdaClient({ endpoint: stack.moto.url });
-    const { Functions } = await lambda.send(new ListFunctionsCommand({}));
-    stack.invoke = async (id, event) => {
-      const { FunctionName } = Functions.find((one) => one.FunctionName.includes(id.split(":").at(-1)));
-      return JSON.parse(
-        (
-          await lambda.send(new InvokeCommand({ FunctionName, Payload: JSON.stringify(event) }))
-        ).Payload.transformToString(),
-      );
-    };
-    stack.template = new Template(stack.folder);
-    stack.gateway = new FakeGateway(stack.template, stack.invoke);
+    await stack.#cdk(stack.folder, "bootstrap", "aws://123456789012/us-east-1");
+    await stack.deploy(props, checkout);
     return stack;
+  }
+
+  /** Called again, it deploys over the stack that is there. */
+  async deploy(props, checkout = ".") {
+    const flags = ["--method=direct", "--require-approval=never", "--build=true", `--output=${this.folder}`];
+    await this.#cdk(checkout, "deploy", ...flags, `--context=berth=${JSON.stringify(props)}`);
+    this.#handlers.clear();
+    this.template = new Template(this.folder);
+    this.gateway = new FakeGateway(this.template, (id, event) => this.invoke(id, event));
+  }
+
+  /** moto tells a custom resource only of its creation, so the clean-up is told of the deletion from here. */
+  async destroy() {
+    const answer = await notifyCleanup(this, "Delete");
+    if (answer.Status !== "SUCCESS") throw new Error(answer.Reason);
+    await this.#cdk(this.folder, "destroy", "--force", `--app=${this.folder}`);
+  }
+
+  async invoke(id, event) {
+    const lambda = new LambdaClient({ endpoint: this.moto.url });
+    this.#functions ??= (await lambda.send(new ListFunctionsCommand({}))).Functions;
+    const { FunctionName } = this.#functions.find((one) => one.FunctionName.includes(id.split(":").at(-1)));
+    const { Payload } = await lambda.send(new InvokeCommand({ FunctionName, Payload: JSON.stringify(event) }));
+    return JSON.parse(Payload.transformToString());
   }
 
   sweep() {
@@ -75,8 +74,16 @@ export class MotoStack {
     this.runner.close();
   }
 
+  #cdk(cwd, ...args) {
+    const env = { ...process.env, AWS_ENDPOINT_URL: this.moto.url, CDK_HOME: this.folder };
+    return promisify(execFile)("cdk", [...args, "--no-notices"], { env, cwd }).catch((error) => {
+      throw new Error(`${error.stderr.slice(-500)}${readFileSync(this.moto.logFile, "utf8").slice(-2000)}`);
+    });
+  }
+
   async #run({ name, variables, event }) {
-    const handler = this.#handlerOf(name, variables);
+    this.#variables.set(name, variables);
+    const handler = (event) => this.#handlerOf(name)(event);
     const onError = (error) => this.errors.push(error);
     // moto invokes a queue's consumer inside SendMessage, where AWS would have answered already.
     if (event.Records) {
@@ -87,21 +94,25 @@ export class MotoStack {
       return { failed: false };
     }
     // It expects functions to run in Docker.
-    if (event.ResponseURL) event.ResponseURL = event.ResponseURL.replace(/^http:\/\/[^/]+/, this.moto.url);
+    if (event.RequestType === "Create") event.ResponseURL = event.ResponseURL.replace(/^http:\/\/[^/]+/, this.moto.url);
     return handler(event).then(
       (payload) => ({ payload, failed: false }),
       (error) => onError(error) && { payload: { errorType: error.name, errorMessage: error.message }, failed: true },
     );
   }
 
-  #handlerOf(name, variables) {
+  #handlerOf(name) {
     if (!this.#handlers.has(name)) {
       const { Metadata } = new Template(this.folder).all("AWS::Lambda::Function").find(({ id }) => name.includes(id));
       // Nothing resolves a bucket's own host name here, and with an address the SDK puts it in the path.
       const endpoint = this.moto.url.replace("localhost", "127.0.0.1");
       this.#handlers.set(
         name,
-        bundled(join(this.folder, Metadata["aws:asset:path"]), { ...variables, AWS_ENDPOINT_URL: endpoint }, () => {}),
+        bundled(
+          join(this.folder, Metadata["aws:asset:path"]),
+          { ...this.#variables.get(name), AWS_ENDPOINT_URL: endpoint },
+          () => {},
+        ),
       );
     }
     return this.#handlers.get(name);

@@ -1,9 +1,6 @@
 // What `cdk synth` makes, brought to life against the fakes: the table, the routes, the queues' consumers, the rules,
 // the state machine and each function's bundle and environment all come from the template.
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { join } from "node:path";
-import { json } from "node:stream/consumers";
 import { CreateTableCommand, DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
 import { DynamoDBDocumentClient } from "@aws-sdk/lib-dynamodb";
 import { expect } from "vitest";
@@ -13,6 +10,7 @@ import { LocalQueue } from "../../local/queue.ts";
 import { Interpreter } from "../../local/states/interpreter.ts";
 import { Berth } from "./berth.ts";
 import { bundled } from "./bundles.ts";
+import { notifyCleanup } from "./custom-resource.ts";
 import { FakeAws } from "./fake-aws.ts";
 import { FakeGateway } from "./fake-gateway.ts";
 import { refusedAmong } from "./iam.ts";
@@ -100,21 +98,8 @@ export class Stack {
   }
 
   /** Tells the custom resource of a `Create`, an `Update` or a `Delete`, and gives its answer. */
-  async notify(RequestType) {
-    const [{ ServiceToken, ...ResourceProperties }] = this.template.all("Custom::BerthCleanup");
-    let answer;
-    const server = createServer(async (request, response) => {
-      answer = await json(request);
-      response.end();
-    });
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    await this.invoke(ServiceToken, {
-      RequestType,
-      ResourceProperties,
-      ResponseURL: `http://127.0.0.1:${server.address().port}`,
-    });
-    server.close();
-    return answer;
+  notify(RequestType) {
+    return notifyCleanup(this, RequestType);
   }
 
   async dumpTable() {
