@@ -41,6 +41,8 @@ export class MotoStack {
   /** Called again, it deploys over the stack that is there. */
   async deploy(props, checkout = ".") {
     const flags = ["--method=direct", "--require-approval=never", "--build=true", `--output=${this.folder}`];
+    // moto does not remember a parameter that had its default value.
+    flags.push("--no-previous-parameters");
     await this.#cdk(checkout, "deploy", ...flags, `--context=berth=${JSON.stringify(props)}`);
     this.#handlers.clear();
     this.template = new Template(this.folder);
