@@ -1,7 +1,12 @@
 import {
+  CreateInternetGatewayCommand,
+  CreateRouteCommand,
   CreateSecurityGroupCommand,
+  CreateSubnetCommand,
+  CreateVpcCommand,
   DescribeImagesCommand,
   DescribeInstanceAttributeCommand,
+  DescribeRouteTablesCommand,
   DescribeSubnetsCommand,
   DescribeVolumesCommand,
   EC2Client,
@@ -18,6 +23,7 @@ import { planPass } from "../../core/placement.ts";
 import { GiB } from "../../core/units.ts";
 import { awsCatalogue } from "../../functions/aws/catalogue.ts";
 import { ec2Adapter } from "../../functions/aws/ec2.ts";
+import { readSubnets } from "../../functions/aws/subnets.ts";
 import { describeWithMoto, startMoto } from "../support/moto.ts";
 import { queuedJob } from "../support/records.ts";
 
@@ -59,6 +65,38 @@ describeWithMoto("the EC2 adapter", () => {
     expect((await ec2.send(new DescribeVolumesCommand({}))).Volumes).toMatchObject([{ Size: 123, Encrypted: true }]);
     await ours.terminate(id);
     expect([await ours.list(), await ours.terminate("i-0123456789abcdef0")]).toEqual([[], undefined]);
+  });
+
+  it("reads the stack's tags and a subnet's way out, and gets an address in a subnet that gives none", async () => {
+    const { VpcId } = (await ec2.send(new CreateVpcCommand({ CidrBlock: "10.9.0.0/16" }))).Vpc;
+    const { SubnetId } = (await ec2.send(new CreateSubnetCommand({ VpcId, CidrBlock: "10.9.0.0/24" }))).Subnet;
+    const TagSpecifications = [{ ResourceType: "security-group", Tags: [{ Key: "acme:cost-center", Value: "42" }] }];
+    const group = { VpcId, GroupName: "tagged", Description: "tagged", TagSpecifications };
+    const { GroupId } = await ec2.send(new CreateSecurityGroupCommand(group));
+    expect(await readSubnets(ec2, [SubnetId])).toMatchObject([{ wayOut: { kind: "none" } }]);
+
+    const { InternetGatewayId } = (await ec2.send(new CreateInternetGatewayCommand({}))).InternetGateway;
+    const Filters = [{ Name: "vpc-id", Values: [VpcId] }];
+    const [{ RouteTableId }] = (await ec2.send(new DescribeRouteTablesCommand({ Filters }))).RouteTables;
+    const route = { RouteTableId, DestinationCidrBlock: "0.0.0.0/0", GatewayId: InternetGatewayId };
+    await ec2.send(new CreateRouteCommand(route));
+    const adapter = ec2Adapter({ ec2, launcher: ec2, ssm: new SSMClient(at) }, "third", clock);
+    const { asksForAddress, stackTags } = await adapter.launchSettings(SubnetId, GroupId);
+    expect(stackTags).toEqual({ "acme:cost-center": "42" });
+
+    const [{ ImageId }] = (await ec2.send(new DescribeImagesCommand({ Owners: ["amazon"] }))).Images;
+    const { id } = await adapter.launch({
+      clientToken: "another",
+      type: "m6i.large",
+      subnetId: SubnetId,
+      securityGroupId: GroupId,
+      asksForAddress,
+      imageId: ImageId,
+      disk: { device: "/dev/xvda", gibibytes: 30 },
+      userData: "",
+      tags: { ...stackTags, "berth-deployment": "third" },
+    });
+    expect(await adapter.list()).toMatchObject([{ id, publicAddress: expect.any(String) }]);
   });
 
   it("reads EC2's real types, and from them chooses ones that fit", async () => {

@@ -1,4 +1,5 @@
 // Which subnets the instances get in a VPC of the user's, and what is said at synth about those with no way out.
+import { Tags } from "aws-cdk-lib";
 import { RouterType, SubnetType, Vpc } from "aws-cdk-lib/aws-ec2";
 import { expect, it } from "vitest";
 import { stackWith, synthesize } from "../support/synth.ts";
@@ -8,18 +9,16 @@ const ISOLATED = { subnetConfiguration: only(SubnetType.PRIVATE_ISOLATED) };
 
 const inVpc = (vpcProps, props) => stackWith((stack) => ({ vpc: new Vpc(stack, "Own", vpcProps), ...props }));
 
-function subnetsOf(template) {
-  const { Environment } = template.all("AWS::Lambda::Function").find((one) => one.Environment);
-  return JSON.parse(Environment.Variables.BERTH_CLOUD).subnetIds;
-}
-
 it.each([
   ["the public subnets of a VPC that has no NAT gateway", { natGateways: 0 }, undefined, /^OwnPublic/],
   ["the same when the selection names no kind of subnet", { natGateways: 0 }, { onePerAz: true }, /^OwnPublic/],
   ["the private subnets of a VPC that has one", { natGateways: 1 }, undefined, /^OwnPrivate/],
 ])("gives instances %s", (_, vpcProps, subnets, name) => {
   const template = synthesize(inVpc(vpcProps, { subnets }));
-  expect([subnetsOf(template), template.warnings]).toEqual([Array(2).fill(expect.stringMatching(name)), []]);
+  expect([template.cloudSettings.subnetIds, template.warnings]).toEqual([
+    Array(2).fill(expect.stringMatching(name)),
+    [],
+  ]);
 });
 
 it("names a VPC that has no way out, unless no fleet would launch into it", () => {
@@ -51,4 +50,12 @@ it("refuses more subnets than a function can join, and none", () => {
   const subnetConfiguration = Array.from({ length: 9 }, (_, n) => ({ name: `P${n}`, subnetType: SubnetType.PUBLIC }));
   expect(() => inVpc({ subnetConfiguration })).toThrow(/from 1 to 16 subnets, and 18 /);
   expect(() => inVpc({}, { subnets: { availabilityZones: ["nowhere"] } })).toThrow(/from 1 to 16 subnets, and 0 /);
+});
+
+it("has the stack's tags on the security group from which each launch reads them", () => {
+  const stack = stackWith();
+  Tags.of(stack).add("acme:cost-center", "42");
+  const template = synthesize(stack);
+  const group = template.all("AWS::EC2::SecurityGroup").find(({ id }) => id === template.cloudSettings.securityGroupId);
+  expect(group.Tags).toEqual([{ Key: "acme:cost-center", Value: "42" }]);
 });

@@ -8,11 +8,6 @@ import { ACCOUNT, arn } from "../support/template.ts";
 const KEY = arn("kms", "key/1234abcd-12ab-34cd-56ef-1234567890ab");
 const SPOT_ROLE = "aws-service-role/spot.amazonaws.com/AWSServiceRoleForEC2Spot";
 
-function settingsOf(template) {
-  const { Environment } = template.all("AWS::Lambda::Function").find((one) => one.Environment);
-  return JSON.parse(Environment.Variables.BERTH_CLOUD);
-}
-
 it("lets spot's service role, and no other role, use a key that the app makes", async () => {
   const template = synthesize(stackWith((stack) => ({ kmsKey: new Key(stack, "Key") })));
   const [{ KeyPolicy }] = template.all("AWS::KMS::Key");
@@ -29,12 +24,12 @@ it("lets spot's service role, and no other role, use a key that the app makes", 
     await mayUse(SPOT_ROLE, "kms:ScheduleKeyDeletion"),
     await mayUse("Other", "kms:Decrypt"),
   ]).toEqual([true, true, false, false]);
-  expect([settingsOf(template).spotMayUseKey, template.warnings]).toEqual([true, []]);
+  expect([template.cloudSettings.spotMayUseKey, template.warnings]).toEqual([true, []]);
 });
 
 it("gives the command for the grant, if the key is an imported one", () => {
   const template = synthesize(stackWith((stack) => ({ kmsKey: Key.fromKeyArn(stack, "Key", KEY) })));
-  expect([settingsOf(template).spotMayUseKey, template.warnings]).toEqual([
+  expect([template.cloudSettings.spotMayUseKey, template.warnings]).toEqual([
     false,
     [expect.stringMatching(/aws kms create-grant .*AWSServiceRoleForEC2Spot/)],
   ]);

@@ -193,7 +193,8 @@ it.each([
   [{ maxInstances: 2, fleets: [{ name: "a", nodes: 3 }] }, /more nodes than maxInstances/],
   [{ maxInstances: 1.5 }, /whole number/],
   [{ removalPolicy: "snapshot" }, /retain or destroy/],
-  [{ fleets: Array.from({ length: 200 }, (_, n) => ({ name: `f${n}`, nodes: "0..1" })) }, /Apply fleets with the CLI/],
+  // These come to 2,400 bytes, but Lambda counts each of their 640 quotes twice.
+  [{ fleets: Array.from({ length: 80 }, (_, n) => ({ name: `f${n}`, nodes: "0..1" })) }, /Apply fleets with the CLI/],
 ])("refuses bad props %# at synth", (props, message) => {
   expect(() => new Berth(new Stack(app, `Bad${app.node.children.length}`), "Berth", props)).toThrow(message);
 });

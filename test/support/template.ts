@@ -56,6 +56,12 @@ export class Template {
     );
   }
 
+  /** What the functions are told about EC2. */
+  get cloudSettings() {
+    const { Environment } = this.all("AWS::Lambda::Function").find((one) => one.Environment);
+    return JSON.parse(Environment.Variables.BERTH_CLOUD);
+  }
+
   resolve(value) {
     if (typeof value !== "object" || value === null) return value;
     if (Array.isArray(value)) return value.map((item) => this.resolve(item));
