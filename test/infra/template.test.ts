@@ -1,11 +1,14 @@
 import { execFileSync, spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import validate from "asl-validator";
 import { App, Stack, Validations } from "aws-cdk-lib";
 import { Template as Assertions } from "aws-cdk-lib/assertions";
+import { CfnSecurityGroup } from "aws-cdk-lib/aws-ec2";
 import { Alias } from "aws-cdk-lib/aws-kms";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { AwsSolutionsChecks } from "cdk-nag";
-import { beforeAll, expect, it } from "vitest";
+import { beforeAll, expect, it, vi } from "vitest";
 import { Berth } from "../../dist/index.js";
 import { tableDefinition } from "../../local/database.ts";
 import { localDefinition } from "../../local/plane.ts";
@@ -36,6 +39,9 @@ function synth(build) {
 }
 
 beforeAll(() => {
+  vi.stubEnv("CDK_VALIDATION", "true");
+  // The validator also prints what it finds in the flawed stack.
+  const printing = vi.spyOn(console, "error").mockImplementation(() => {});
   ({
     app,
     templates: [plain, full],
@@ -43,8 +49,17 @@ beforeAll(() => {
     const [first, second] = [new Stack(root, "Berth"), new Stack(root, "Second")];
     new Berth(first, "Berth");
     new Berth(second, "Berth", everyProp(second));
+    new CfnSecurityGroup(new Stack(root, "Flawed"), "Group", { groupDescription: "A group", vpcId: "no id" });
     return [first, second];
   }));
+  printing.mockRestore();
+  vi.unstubAllEnvs();
+}, 300_000);
+
+it("passes the CDK's own validator, which does find the flaw in another stack", () => {
+  const { pluginReports } = JSON.parse(readFileSync(join(app.outdir, "validation-report.json"), "utf8"));
+  const flawed = pluginReports.flatMap(({ violations }) => violations).flatMap((one) => one.violatingConstructs);
+  expect([...new Set(flawed.map(({ constructPath }) => constructPath))]).toEqual(["Flawed/Group"]);
 });
 
 const rightsOf = (template, name) =>
