@@ -15,6 +15,7 @@ const SIGNALS_A_SHELL_MAY_SURVIVE = [2, 3, 17, 18, 23, 28];
 /** An `&` that is no part of `&&` or of a redirection. */
 const BACKGROUND = /(?<![&<>|])&(?![&>])/;
 const KILL = /\b(p?kill|killall)\b/;
+const SETS_EXIT_TRAP = /\btrap\s+('[^']*'|"[^"]*"|[^\s'"]+)(\s+\w+)*?\s+(EXIT|0)\b/i;
 const READS_MORE_COMMANDS = /(^|[\n;&|({]|\b(then|else|do))\s*(\.|source|eval)\s/;
 
 /** Whether the shell that runs the commands should itself trap the stop signal. */
@@ -24,9 +25,10 @@ export function trapsInOwnShell(shell: string, commands: string[], signal: numbe
   // Without a trap, the shell would go on to the next command.
   if (SIGNALS_A_SHELL_MAY_SURVIVE.includes(signal)) return true;
   const text = commands.join("\n");
+  // Without Berth's trap, dash and busybox would skip the user's EXIT trap on a stop, and lose what that trap saves.
+  if (SETS_EXIT_TRAP.test(text)) return true;
   if (BACKGROUND.test(text) && KILL.test(text)) return false;
-  // Text that the shell reads later may do the same. But dash and busybox skip the user's EXIT trap when a signal
-  // ends them, so a job that sets traps keeps Berth's too.
+  // Text that the shell reads later may signal its children too. But a job that sets traps keeps Berth's too.
   return !READS_MORE_COMMANDS.test(text) || /\btrap\b/.test(text);
 }
 

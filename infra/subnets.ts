@@ -10,8 +10,14 @@ const MOST_SUBNETS = 16;
 const NEEDS = "Instances must reach Berth's API, S3, a registry and a mirror of Node";
 
 export function selectSubnets(scope: Construct, vpc: IVpc, { subnets: asked = {}, fleets }: Settings): ISubnet[] {
-  const isChosen = !!(asked.subnets ?? asked.subnetType ?? asked.subnetGroupName);
-  const subnetType = isChosen ? asked.subnetType : typeWithWayOut(vpc);
+  const preferred = typeWithWayOut(vpc);
+  // Filters that leave none of the preferred subnets are meant for the kind that the CDK picks by itself.
+  const filtersChoose =
+    !!asked.subnetFilters?.length &&
+    (!preferred ||
+      vpc.selectSubnets({ subnetFilters: asked.subnetFilters, subnetType: preferred }).subnets.length === 0);
+  const isChosen = !!(asked.subnets ?? asked.subnetType ?? asked.subnetGroupName) || filtersChoose;
+  const subnetType = isChosen ? asked.subnetType : preferred;
   if (!isChosen && !subnetType && fleets.length > 0) {
     throw new Error(
       `The VPC ${vpc.node.path} has only isolated subnets, which have no way out. ${NEEDS}. Give the VPC public subnets or a NAT gateway. If endpoints or routes of your own lead there, choose the subnets with the prop "subnets".`,

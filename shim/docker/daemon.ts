@@ -3,7 +3,7 @@
 // dockerd makes its socket anew at each start, unless systemd holds the socket for it. Then the socket never changes
 // and never refuses, and only the pid file beside it tells one run from the next.
 import { statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { format, join, parse } from "node:path";
 import type { Clock } from "../../core/clock.ts";
 import { readIfThere } from "../host/files.ts";
 import type { EngineAddress } from "./address.ts";
@@ -12,22 +12,28 @@ import type { EngineAddress } from "./address.ts";
 const DEATH_WAIT = { tries: 50, ms: 20 };
 
 export class Daemon {
-  /** Zero if the engine has no files on this host. */
-  readonly startedAt: number;
   readonly #files: string[];
+  /** When each of those files was written, or zero if it is not there. */
+  readonly #stamps: number[];
   /** Unknown where the pid file is elsewhere, or its process is hidden from this user. */
   readonly #pid: number | undefined;
 
   constructor(address: EngineAddress) {
-    this.#files = "socketPath" in address ? [join(dirname(address.socketPath), "docker.pid"), address.socketPath] : [];
-    this.startedAt = this.#latestStart();
+    const socket = "socketPath" in address ? parse(address.socketPath) : undefined;
+    this.#files = socket ? [join(socket.dir, `${socket.name}.pid`), format(socket)] : [];
+    this.#stamps = this.#files.map(changedAt);
     const pid = this.#pidInFile();
     this.#pid = isRunningDockerd(pid) ? pid : undefined;
   }
 
+  /** When this run began, if that was after `time`. A stamp that lies after `now` is from a clock that has been set back. */
+  startedAfter(time: number, now: number): number | undefined {
+    return this.#stamps.find((stamp) => time < stamp && stamp <= now);
+  }
+
   /** Whether another run has begun since this one. */
   isReplaced(): boolean {
-    return this.#latestStart() > this.startedAt;
+    return this.#files.some((file, index) => ![0, this.#stamps[index]].includes(changedAt(file)));
   }
 
   /** Whether this run is known to go on. */
@@ -42,10 +48,6 @@ export class Daemon {
   async hasCrashed(clock: Clock): Promise<boolean> {
     for (let tries = 0; tries < DEATH_WAIT.tries && this.isAlive(); tries++) await clock.sleep(DEATH_WAIT.ms);
     return this.#pid !== undefined && !isRunningDockerd(this.#pid) && this.#pidInFile() === this.#pid;
-  }
-
-  #latestStart(): number {
-    return Math.max(0, ...this.#files.map(changedAt));
   }
 
   #pidInFile(): number {

@@ -36,6 +36,10 @@ export class Footprint {
     return this.#parts.parents.assign(this.#parts.attemptId, facts);
   }
 
+  releaseParent(): void {
+    this.#parts.parents.release(this.#parts.attemptId);
+  }
+
   /** Whether the parent has counted every kill in the container, so that the engine's word is not needed. */
   get countsEveryKill(): boolean {
     return this.#parts.cgroups.version === 2 && !!this.#parent()?.exists();
@@ -93,14 +97,14 @@ export class Footprint {
 
   /** Call this once the engine has removed the container. An engine that crashed can have left processes behind. */
   async remove(): Promise<void> {
-    const { parents, attemptId, clock } = this.#parts;
+    const { clock } = this.#parts;
     const strays = () => this.#parent()?.allPids() ?? [];
     this.shm.close();
     for (let tries = 0; tries < KILL_WAIT.tries && strays().filter(kill).length > 0; tries++) {
       await clock.sleep(KILL_WAIT.ms);
     }
     const left = strays();
-    if (left.length === 0) return parents.release(attemptId);
+    if (left.length === 0) return this.releaseParent();
     const what = `${counted(left.length, "process", "processes")} (pid ${left.join(", ")}) in ${this.#parent()?.folder}`;
     if (!left.every(isWaitingToStart)) throw new Error(`The engine has lost track of ${what}.`);
     throw new NotRemoved(`the engine left ${what}, which never ran the command, and which the shim may not kill`);

@@ -15,7 +15,7 @@ import {
 } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { containerConfig, containerName, labels, signalNumber } from "./container-config.ts";
-import { EngineError, EngineGone, ignoring } from "./engine.ts";
+import { EngineGone, ignoring } from "./engine.ts";
 import type { EngineFacts } from "./facts.ts";
 import type { Footprint } from "./footprint.ts";
 import { type Connection, type Images, inspectImage } from "./images.ts";
@@ -24,7 +24,7 @@ import { findJobFolders, giveJobFolders } from "./job-folders.ts";
 import { pullFault } from "./pull.ts";
 import type { ShmHolder } from "./shm-holder.ts";
 import { ContainerStart } from "./start.ts";
-import { throwRefusal } from "./start-errors.ts";
+import { lossIn, throwRefusal } from "./start-errors.ts";
 import { removeLabelled } from "./strays.ts";
 import { ContainerWorkspace } from "./workspace.ts";
 
@@ -171,8 +171,7 @@ export class DockerSandbox implements Sandbox {
   async #throwLoss(error: unknown): Promise<never> {
     // The report of this loss then also says that the host is out of service, so that no retry is sent straight back.
     if (error instanceof EngineGone || error instanceof NeverStarted) await this.#parts.probe();
-    if (error instanceof EngineGone) throw new Faulted({ kind: "lost", cause: "engine", detail: error.message });
-    if (!(error instanceof EngineError && error.status === 404)) throw error;
-    throw new Faulted({ kind: "lost", cause: "state", detail: "something other than Berth removed its container" });
+    const loss = lossIn(error);
+    throw loss ? new Faulted(loss) : error;
   }
 }

@@ -2,7 +2,7 @@
 import type { Fault } from "../../core/evidence.ts";
 import { NO_SPACE } from "../../core/pull-errors.ts";
 import { Faulted } from "../sandbox.ts";
-import { EngineError } from "./engine.ts";
+import { EngineError, EngineGone } from "./engine.ts";
 
 /** From the engine's refusal to create or start it. */
 export function startFault(detail: string): Fault {
@@ -24,4 +24,11 @@ export function initFault(exitCode: number, wholeOutput: string, executable: str
 /** For `catch`: the engine's refusal to create or start a container becomes the attempt's fault. */
 export function throwRefusal(error: unknown): never {
   throw error instanceof EngineError ? new Faulted(startFault(error.message)) : error;
+}
+
+/** The fault, if the error means that the engine or the container has been lost. */
+export function lossIn(error: unknown): Fault | undefined {
+  if (error instanceof EngineGone) return { kind: "lost", cause: "engine", detail: error.message };
+  if (!(error instanceof EngineError && error.status === 404)) return undefined;
+  return { kind: "lost", cause: "state", detail: "something other than Berth removed its container" };
 }

@@ -1,4 +1,5 @@
 // Starts a created container at most once, and finds out afterwards whether a start that had no answer took effect.
+import { messageOf } from "../../core/errors.ts";
 import { SECOND } from "../../core/units.ts";
 import { type Exit, Faulted, NeverStarted, type Observer } from "../sandbox.ts";
 import { timing } from "../timing.ts";
@@ -8,7 +9,7 @@ import type { Connection } from "./images.ts";
 import { type Container, inspectContainer } from "./inspect.ts";
 import { attach } from "./output.ts";
 import type { DockerParts } from "./sandbox.ts";
-import { throwRefusal } from "./start-errors.ts";
+import { lossIn, throwRefusal } from "./start-errors.ts";
 import { ContainerWatch } from "./watch.ts";
 
 /** A start that was sent may still be on its way through the engine. */
@@ -28,8 +29,7 @@ export class ContainerStart {
   async run(observer: Observer): Promise<Exit> {
     const { footprint, shmHolder } = this.#parts;
     const { connection, container, output, hasHolder } = await this.#prepare().catch((error) => {
-      if (!(error instanceof EngineGone)) throw error;
-      throw new NeverStarted({ kind: "lost", cause: "engine", detail: error.message });
+      throw new NeverStarted(lossIn(error) ?? { kind: "internal", detail: messageOf(error) });
     });
     const watch = new ContainerWatch(this.#parts, observer);
     const starting = new AbortController();
@@ -56,11 +56,18 @@ export class ContainerStart {
 
   /** All that comes before the start. */
   async #prepare() {
-    const connection = await this.#parts.connect();
+    const { connect, footprint, shmHolder } = this.#parts;
+    const connection = await connect();
     const { engine } = connection;
     const container = await inspectContainer(engine, this.#name);
     const hasHolder = container.HostConfig.IpcMode.startsWith("container:");
-    if (hasHolder) await this.#parts.shmHolder.open(engine);
+    if (hasHolder) await shmHolder.open(engine);
+    // An older shim may have created the container, with no holder and no parent, before this shim made them for it.
+    if (!hasHolder && footprint.shm.isOpen) {
+      footprint.shm.close();
+      await shmHolder.remove(engine);
+    }
+    if (!container.HostConfig.CgroupParent) footprint.releaseParent();
     return { connection, container, hasHolder, output: await attach(engine, this.#name) };
   }
 
@@ -76,7 +83,7 @@ export class ContainerStart {
     // Without force, only a container that is not running can be removed. Once it is gone, it never will run.
     const remove = () => connection.engine.send("DELETE", `/containers/${this.#name}`, { query: { v: true } });
     if (container.State.Status === "created" && (await remove().then(() => true, ignoring(409)))) {
-      const isNewEngine = lostEngine || connection.daemon.startedAt > container.Created;
+      const isNewEngine = lostEngine || connection.daemon.startedAfter(container.Created, this.#parts.clock.now());
       throw isNewEngine ? this.#afterBrokenStart(container) : new NeverStarted();
     }
     return watch.untilExit(connection, container);

@@ -94,14 +94,10 @@ export class ContainerWatch {
 
   /** For a container that has exited: nothing if one engine saw it all the way from its start. */
   #restartSince(startedAt: number, { daemon, facts }: Connection): Restart | undefined {
-    const isNewEngine = daemon.startedAt > startedAt;
+    const restartedAt = daemon.startedAfter(startedAt, this.#parts.clock.now());
     const mayBeNewEngine = this.#outage && !this.#connection?.daemon.isAlive();
-    if (!isNewEngine && !mayBeNewEngine) return undefined;
-    return {
-      outage: this.#outage,
-      startedAt: isNewEngine ? daemon.startedAt : undefined,
-      hasLiveRestore: facts.liveRestore,
-    };
+    if (restartedAt === undefined && !mayBeNewEngine) return undefined;
+    return { outage: this.#outage, startedAt: restartedAt, hasLiveRestore: facts.liveRestore };
   }
 
   /** What a job prints while there is no engine is lost, and nothing says how much that was. */

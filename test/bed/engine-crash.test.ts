@@ -69,7 +69,6 @@ describeInBed("a crash of the engine", () => {
         continue;
       }
       lost++;
-      if (process.env.SHOW) console.log(said);
       expect(verdict, said).toMatchObject({ reason: "host_lost", phase: "run", evidence: { cause: "engine" } });
       expect(ran, said).toMatch(/^(begin\n(end\n)?)?$/);
       // Only where nothing shows what happened may a job be lost that did not run, or that ran to its end.

@@ -55,7 +55,7 @@ describe.each([["sh", "/bin/sh"], ["bash", "/bin/bash"], ...busyboxShells()])("i
   it.each([
     ["in one command", ["sleep 2 & kill $!; wait $!"]],
     ["in the next command", ["sleep 2 &", "kill $!", "wait $!"]],
-    ["beside an EXIT trap", ["trap true EXIT", "sleep 2 & kill $!; wait $!"]],
+    ["beside a trap of another signal", ["trap 'exit 0' USR1", "sleep 2 & kill $!; wait $!"]],
     [
       "in a file that it sources",
       [`cd ${scratchFolder("source")}`, "printf 'sleep 2 \\046 kill $!; wait $!' > s; . ./s"],
@@ -75,6 +75,12 @@ describe.each([["sh", "/bin/sh"], ["bash", "/bin/bash"], ...busyboxShells()])("i
     ["a program under a shell with no trap", ["eval true", saver("SIGTERM"), "echo never"], 15, "ready\nsaved\n"],
     ["a background program under such a shell", [`${saver("SIGTERM")} &`, "wait", "kill $!"], 15, "ready\nsaved\n"],
     ["a program whose stop signal is SIGINT", ["eval true", saver("SIGINT"), "echo never"], 2, "ready\nsaved\n"],
+    [
+      "a background program, and then an EXIT trap that would kill it",
+      ["trap 'echo last; kill $!' EXIT", `${saver("SIGTERM")} &`, "wait"],
+      15,
+      "ready\nsaved\nlast\n",
+    ],
     [
       "a program, and then the EXIT trap",
       ["eval true", "trap 'echo last' EXIT", saver("SIGTERM")],

@@ -27,6 +27,7 @@ describeInBed("a job on an SSH host", () => {
   let host;
   let user;
   let trap;
+  let beforeCall;
 
   beforeAll(async () => {
     const spring = (request) => {
@@ -34,7 +35,13 @@ describeInBed("a job on an SSH host", () => {
       trap.kill();
       trap = undefined;
     };
-    host = await bed.newHost({ engine: await proxyTo(bed.engine, { onRequest: spring }) });
+    const delay = (request) => {
+      if (!beforeCall?.at(request)) return undefined;
+      const { act } = beforeCall;
+      beforeCall = undefined;
+      return act();
+    };
+    host = await bed.newHost({ engine: await proxyTo(bed.engine, { onRequest: spring, delay }) });
     user = await bed.userOf(host);
   });
 
@@ -59,6 +66,21 @@ describeInBed("a job on an SSH host", () => {
       await expectOneWholeRun(id, since);
     },
   );
+
+  it("gets a new attempt when the container that holds its /dev/shm is removed before its start", async () => {
+    const since = Date.now();
+    const removeHolder = async () => {
+      const [holder] = (await bed.engine.containers()).filter(({ Names }) => Names[0].startsWith("/shm-"));
+      await bed.engine.api(`/containers/${holder.Id}?force=1`, "DELETE");
+    };
+    beforeCall = { at: ({ url }) => /\/berth-[^/]*\/json/.test(url), act: removeHolder };
+    const id = await user.submit({ commands: COUNT });
+    expect((await user.final(id)).attempts).toMatchObject([
+      { verdict: { reason: "host_lost", phase: "create" } },
+      { verdict: { exitCode: 7 } },
+    ]);
+    await expectOneWholeRun(id, since);
+  });
 
   it("keeps its place in the queue through kill -9 of the control plane", async () => {
     await user.cli("fleet", "drain", "lab");

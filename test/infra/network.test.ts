@@ -1,6 +1,6 @@
 // Which subnets the instances get in a VPC of the user's, and what is said at synth about those with no way out.
 import { Tags } from "aws-cdk-lib";
-import { RouterType, SubnetType, Vpc } from "aws-cdk-lib/aws-ec2";
+import { RouterType, SubnetFilter, SubnetType, Vpc } from "aws-cdk-lib/aws-ec2";
 import { expect, it } from "vitest";
 import { stackWith, synthesize } from "../support/synth.ts";
 
@@ -28,6 +28,16 @@ it("names a VPC that has no way out, unless no fleet would launch into it", () =
 
 it.each([
   ["isolated subnets that were chosen", ISOLATED, { subnetType: SubnetType.PRIVATE_ISOLATED }],
+  [
+    "isolated subnets that filters alone have chosen",
+    {
+      subnetConfiguration: [
+        { name: "open", subnetType: SubnetType.PUBLIC, cidrMask: 24 },
+        { name: "closed", subnetType: SubnetType.PRIVATE_ISOLATED, cidrMask: 20 },
+      ],
+    },
+    { subnetFilters: [SubnetFilter.byCidrMask(20)] },
+  ],
   [
     "private subnets with no NAT gateway",
     { natGateways: 0, subnetConfiguration: only(SubnetType.PUBLIC, SubnetType.PRIVATE_WITH_EGRESS) },

@@ -11,13 +11,14 @@ import { scratchFolder } from "./scratch.ts";
 /**
  * Stands between a shim and the engine. `ignores(request)` leaves a call unanswered, `rewrite(request)` may return a
  * function that changes an answer's text, and `onRequest` is told of each call once the engine has it. `hostConfig` is
- * added to the settings of every container that is created.
+ * added to the settings of every container that is created. A call goes on only when `delay(request)` has resolved.
  */
 export async function proxyTo(engine, behaviour) {
-  const { ignores = () => false, rewrite = () => undefined, onRequest = () => {}, hostConfig } = behaviour;
+  const { ignores = () => false, rewrite = () => undefined, onRequest = () => {}, delay, hostConfig } = behaviour;
   const socket = join(scratchFolder("proxy"), "docker.sock");
   const server = createServer(async (incoming, outgoing) => {
     if (ignores(incoming)) return;
+    await delay?.(incoming);
     const { method, url: path, headers } = incoming;
     let body = incoming;
     if (hostConfig && path.includes("/containers/create")) {
