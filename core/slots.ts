@@ -136,8 +136,9 @@ export const runtimeOn = ({ spec }: Job, host: Host): RuntimeName =>
 
 /** Why the host cannot take this job for now, if it cannot. The local host goes on without an engine, for other jobs. */
 export function whyUnavailable(host: Host, job: Job): string | undefined {
-  const engineProblem = runtimeOn(job, host) === "docker" && host.health?.engineProblem;
-  return outOfService(host) ?? (engineProblem ? `it has no Docker engine: ${engineProblem}` : undefined);
+  const { health } = host;
+  const lacksEngine = health && !health.runtimes.includes(runtimeOn(job, host));
+  return outOfService(host) ?? (lacksEngine ? `it has no Docker engine: ${health.engineProblem}` : undefined);
 }
 
 /** Whether the host could take the job once it is in service and its other jobs have gone. */
