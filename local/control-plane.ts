@@ -67,7 +67,12 @@ export async function runControlPlane({
 
   let usedAt = clock.now();
   const token = randomBytes(32).toString("base64url");
-  const onRequest = () => {
+  // A submission that is slow to answer has no job yet that would keep the control plane from leaving.
+  let openRequests = 0;
+  const onRequest = async (answer: Promise<Response>) => {
+    openRequests++;
+    await Promise.allSettled([answer]);
+    openRequests--;
     usedAt = clock.now();
   };
   const url = await serveApi(services, { blobs, token, onRequest, stop: () => stop.abort() });
@@ -76,7 +81,7 @@ export async function runControlPlane({
   onReady(endpoint);
 
   const idleMs = Number(env.BERTH_IDLE_SECONDS) * SECOND || IDLE_MS;
-  if (onDemand) void leaveWhenIdle(services, idleMs, () => usedAt, stop);
+  if (onDemand) void leaveWhenIdle(services, idleMs, () => (openRequests > 0 ? clock.now() : usedAt), stop);
   await keepSweeping(services, stop.signal);
   await link.close(LOCAL_HOST);
   // Writes in flight land first. The file's absence is what says that the indexes need no repair.

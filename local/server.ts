@@ -17,7 +17,8 @@ export const LOCAL_HOST = LOCAL_FLEET;
 export interface ServerOptions {
   blobs: BlobFiles;
   token: string;
-  onRequest(): void;
+  /** Called for each request that has the token. `answer` settles once the request has been dealt with. */
+  onRequest(answer: Promise<Response>): void;
   stop(): void;
 }
 
@@ -28,7 +29,6 @@ export async function serveApi(services: Services, { blobs, token, onRequest, st
     if (!bears(req.header("authorization"), token)) {
       throw new Refusal(401, "Send Authorization: Bearer TOKEN, with the token from local.json in BERTH_HOME.");
     }
-    onRequest();
     return { name: owner, isAdmin: true };
   });
   api.get("/local/status", async (context) => context.json({ unfinishedJobs: await unfinishedJobs(services) }));
@@ -38,11 +38,17 @@ export async function serveApi(services: Services, { blobs, token, onRequest, st
     return answer;
   });
 
-  const fetch = async (request: Request) => {
+  const answerUser = async (request: Request) => {
     const dependsOnHost =
       request.method === "POST" ? /\/v1\/(jobs|offers)$/.test(request.url) : request.url.endsWith("/v1/doctor");
-    if (dependsOnHost && bears(request.headers.get("authorization"), token)) await lookAgainIfAiling(services);
+    if (dependsOnHost) await lookAgainIfAiling(services);
     return api.fetch(request);
+  };
+  const fetch = (request: Request) => {
+    if (!bears(request.headers.get("authorization"), token)) return api.fetch(request);
+    const answer = answerUser(request);
+    onRequest(answer);
+    return answer;
   };
   const listener = getRequestListener(fetch);
   // An upload may take as long as it needs.

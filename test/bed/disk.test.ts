@@ -71,15 +71,17 @@ describeInBed("a 300 MB disk", () => {
     expect((await bed.engine.imageNames()).sort()).toEqual([second, theirs]);
   });
 
-  it("runs, or fails as disk_full in the pull, each of three jobs whose images do not fit together", async () => {
+  it("runs, or fails as disk_full before its start, each of three jobs whose images do not fit together", async () => {
     const images = [await imageOf("a", 130), await imageOf("b", 130), await imageOf("c", 130)];
     const ids = await Promise.all(images.map((image) => bed.submit({ ...small, image, commands: "sleep 8" })));
     const verdicts = await Promise.all(ids.map(async (id) => (await bed.berth.final(id)).verdict));
 
     const failed = verdicts.filter(({ reason }) => reason !== "completed");
     expect(failed.length).toBeGreaterThan(0);
+    // One job's pull can also fill the disk just as another job's container is being made.
+    const phase = expect.stringMatching(/^(pull|create)$/);
     for (const verdict of failed)
-      expect(verdict).toMatchObject({ reason: "disk_full", phase: "pull", message: expect.stringContaining("free") });
+      expect(verdict).toMatchObject({ reason: "disk_full", phase, message: expect.stringContaining("free") });
     const roomy = await bed.run({ commands: "true", resources: { disk: "220MB.." } });
     expect([roomy.verdict.reason, bed.engine.freeBytes() > 220 * MiB]).toEqual(["completed", true]);
   });

@@ -1,9 +1,12 @@
 // kill -9 of the engine. Its containers go on without it, and the next engine stops those that it finds running.
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, it } from "vitest";
 import { dockerBed } from "../support/docker-bed.ts";
+import { behindProxy } from "../support/engine-proxy.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { scratchFolder, until } from "../support/scratch.ts";
 
@@ -34,7 +37,7 @@ describeInBed("a crash of the engine", () => {
 
     await bed.engine.halt("SIGKILL");
     writeFileSync(join(marks, "go"), "");
-    await until(() => bed.engine.pidsOf(ending).length === 0);
+    await until(() => bed.engine.parentCgroupOf(ending).allPids().length === 0);
     // containerd notes the time of the exit a moment after the last process has gone.
     await sleep(1000);
     await bed.engine.launch();
@@ -80,6 +83,35 @@ describeInBed("a crash of the engine", () => {
     await expect.poll(async () => [await bed.engine.containers(), bed.engine.cgroupsLeft()]).toEqual([[], []]);
     expect((await bed.run({ commands: "true" })).verdict.reason).toBe("completed");
   }, 240_000);
+
+  it("just before a start gives the job a new attempt, though it has no retry", async () => {
+    let outage;
+    const crash = async () => {
+      await bed.engine.halt("SIGKILL");
+      outage = sleep(2000).then(() => bed.engine.launch());
+    };
+    const berth = await behindProxy(bed.engine, { delay: ({ url }) => !outage && url.includes("/attach") && crash() });
+    const { attempts } = await berth.final(await berth.submit({ image: bed.image, commands: "true" }));
+    await outage;
+    expect(attempts).toMatchObject([
+      { verdict: { reason: "host_lost", phase: "create", evidence: { cause: "engine" } } },
+      { verdict: { reason: "completed" } },
+    ]);
+  });
+
+  it("can leave a process in a job's cgroup, which is killed with the job and holds up no other", async () => {
+    const id = await bed.submit({ commands: "echo up; sleep 600" });
+    await bed.berth.printed(id, "up");
+    const stray = spawn("sleep", ["600"]);
+    const ended = once(stray, "exit");
+    const folder = join(bed.engine.parentCgroupOf(id).folder, "stray");
+    mkdirSync(folder);
+    writeFileSync(join(folder, "cgroup.procs"), String(stray.pid));
+
+    await bed.berth.cli("stop", id);
+    expect((await bed.run({ commands: "true" })).verdict.reason).toBe("completed");
+    expect([await ended, bed.engine.cgroupsLeft()]).toEqual([[null, "SIGKILL"], []]);
+  });
 
   it("makes a new job wait for the engine, and says so", async () => {
     await bed.engine.halt("SIGKILL");

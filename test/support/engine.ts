@@ -120,9 +120,9 @@ export class Engine {
     return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => (entry.isDirectory() ? [entry.name] : []));
   }
 
-  /** The processes of a job's first attempt. */
-  pidsOf(jobId) {
-    return new Cgroups().at(join(this.cgroup, `berth-${jobId}-1`)).allPids();
+  /** The parent cgroup of a job's first attempt. */
+  parentCgroupOf(jobId) {
+    return new Cgroups().at(join(this.cgroup, `berth-${jobId}-1`));
   }
 
   freeBytes() {
