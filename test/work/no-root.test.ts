@@ -89,7 +89,9 @@ describeInBed("a job with no image, for a user who is not root", () => {
     expect([verdict.reason, attempts[0].timeline.at(-1).message]).toEqual(["completed", named]);
     expect(readdirSync(home, { recursive: true })).toEqual(["a", "a/precious"]);
     expect((await run({ commands: "echo next" })).stdout).toBe("next\n");
+    expect(await berth.json("doctor")).toContainEqual(expect.objectContaining({ status: "warning", message: named }));
     execFileSync("umount", [join(home, "a")]);
+    await expect.poll(() => existsSync(home)).toBe(false);
   });
 
   it("keeps the rest of an output that has unreadable paths, and names them", async () => {
