@@ -16,7 +16,7 @@ const BUILT = process.env.BERTH_GUEST ?? "";
 
 /** Why no guest can be booted here, if none can. */
 export const noGuest =
-  BUILT && existsSync(join(BUILT, "recipe")) ? undefined : "needs the qemu guest in BERTH_GUEST: see .ci/run";
+  BUILT && existsSync(join(BUILT, "recipe")) ? undefined : "needs the qemu guest in BERTH_GUEST: see CONTRIBUTING.md";
 
 /** The CPU is emulated, so that the guest also runs where there is no KVM. That makes a boot slow. */
 export const BOOT_MS = 8 * MINUTE;
