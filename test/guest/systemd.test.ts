@@ -62,12 +62,16 @@ describeOnGuest("under systemd", (host) => {
   });
 
   it("a shutdown is host_lost, also for a job that exits 0 on its signal while the shim still runs", async () => {
-    // This unit holds the shutdown up before it reaches the engine and the logins, as a slow service does.
-    await host.guest.sh(`
-      systemd-run --unit=slow --property=After='docker.service user@1000.service ssh.service' \\
-        --property=RemainAfterExit=yes --property=ExecStop='/bin/sleep 15' true`);
     const id = await host.startJob(TRAPPING);
+    // This unit holds the shutdown up before it reaches the engine and the shim, as a slow service does.
+    await host.guest.sh(`
+      shim_unit=$(cut -d / -f 4 /proc/${await host.shimPid()}/cgroup)
+      systemd-run --property="After=docker.service $shim_unit" \\
+        --property=RemainAfterExit=yes --property=ExecStop='/bin/sleep 20' true`);
+    // An emulated reboot takes so long that a control plane would give the host up for its silence.
+    await host.logOut();
     await host.guest.reboot();
+    await host.user.start();
     expect(await verdictOf(id)).toMatchObject({ reason: "host_lost", evidence: { cause: "shutdown" } });
     await host.untilReady();
     await expect.poll(() => host.containers(), { interval: 2000 }).toEqual([]);
