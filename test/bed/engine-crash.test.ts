@@ -4,8 +4,9 @@ import { once } from "node:events";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { dockerBed } from "../support/docker-bed.ts";
+import { Engine } from "../support/engine.ts";
 import { behindProxy } from "../support/engine-proxy.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { scratchFolder, until } from "../support/scratch.ts";
@@ -85,19 +86,24 @@ describeInBed("a crash of the engine", () => {
   }, 240_000);
 
   it("just before a start gives the job a new attempt, though it has no retry", async () => {
+    // An engine of its own, so that nothing from the earlier crashes holds up its restart.
+    const engine = await Engine.start();
+    onTestFinished(() => engine.stop());
     let outage;
     const crash = async () => {
-      await bed.engine.halt("SIGKILL");
-      outage = sleep(2000).then(() => bed.engine.launch());
+      await engine.halt("SIGKILL");
+      outage = sleep(2000).then(() => engine.launch());
     };
-    const berth = await behindProxy(bed.engine, { delay: ({ url }) => !outage && url.includes("/attach") && crash() });
-    const { attempts } = await berth.final(await berth.submit({ image: bed.image, commands: "true" }));
+    const berth = await behindProxy(engine, { delay: ({ url }) => !outage && url.includes("/attach") && crash() });
+    const id = await berth.submit({ image: bed.image, commands: "true" });
+    await until(() => !!outage);
     await outage;
+    const { attempts } = await berth.final(id);
     expect(attempts).toMatchObject([
       { verdict: { reason: "host_lost", phase: "create", evidence: { cause: "engine" } } },
       { verdict: { reason: "completed" } },
     ]);
-  });
+  }, 240_000);
 
   it("can leave a process in a job's cgroup, which is killed with the job and holds up no other", async () => {
     const id = await bed.submit({ commands: "echo up; sleep 600" });
