@@ -126,7 +126,9 @@ export class Images {
     const name = canonicalImage(image.reference);
     const before = await inspectImage(engine, image.reference);
     request.note(`Pulling ${image.reference}.`);
-    const pull = () => pullImage(engine, image, request, this.#pacing);
+    const { diskPath } = connection.facts;
+    const freeBytes = () => (diskPath ? diskSpace(diskPath)?.freeBytes : undefined);
+    const pull = () => pullImage(engine, image, request, this.#pacing, freeBytes);
     const evictedBefore = this.#evictions;
     await pull().catch(async (error) => {
       if (!(error instanceof Faulted && error.fault.kind === "pull" && error.fault.cause === "no_space")) throw error;

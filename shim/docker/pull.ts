@@ -34,6 +34,7 @@ export async function pullImage(
   image: ImageName,
   { auth, signal, onProgress }: Omit<PullRequest, "note">,
   pacing: Pacing,
+  freeBytes: () => number | undefined,
 ): Promise<void> {
   const { clock, stallMs } = pacing;
   const failure = (message: string) => {
@@ -47,7 +48,12 @@ export async function pullImage(
   const stalled = (async () => {
     // The engine downloads three layers at a time for all pulls together, so one can be waiting on another.
     const deadline = () => Math.min((layers.areQueued() ? pacing.movedAt : movedAt) + stallMs, began + timing.pullMs);
-    while (!over.signal.aborted && clock.now() < deadline()) await clock.sleep(deadline() - clock.now(), over.signal);
+    while (!over.signal.aborted && clock.now() < deadline()) {
+      const freeBefore = freeBytes();
+      await clock.sleep(deadline() - clock.now(), over.signal);
+      // On containerd's image store, the engine can say nothing while it unpacks. Only the disk shows that it works.
+      if (layers.areDownloaded() && freeBytes() !== freeBefore) movedAt = clock.now();
+    }
     over.abort();
   })();
 
@@ -109,6 +115,12 @@ class Layers {
     const lines = [...this.#layers.values()].map(({ line }) => line);
     const any = (pattern: RegExp) => lines.some((line) => pattern.test(line));
     return any(/^(Waiting|Pulling fs layer)/) && !any(/^Downloading/);
+  }
+
+  areDownloaded(): boolean {
+    const lines = [...this.#layers.values()].map(({ line }) => line);
+    const hasArrived = (line: string) => /^(Download complete|Extracting|Pull complete|Already exists)/.test(line);
+    return lines.length > 0 && lines.every(hasArrived);
   }
 
   progress() {
