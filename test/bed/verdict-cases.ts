@@ -40,7 +40,7 @@ export const verdictCases = [
   ["stays within the /dev/shm that it asked for", { commands: ["head -c 134217728 /dev/zero > /dev/shm/f"], resources: { memory: "512MB", shm_size: "256MB" } }, { reason: "completed" }],
   ["has an image too large for the disk", { image: "huge", commands: ["true"] }, diskFull("pull", "bytes")],
   ["has an image with too many files", { image: "crowded", commands: ["true"] }, diskFull("pull", "inodes")],
-  ["has an image that does not exist", { image: "missing", commands: ["true"] }, { reason: "image_not_found", phase: "pull", message: expect.stringContaining("manifest unknown") }],
+  ["has an image that does not exist", { image: "missing", commands: ["true"] }, { reason: "image_not_found", phase: "pull", message: expect.stringMatching(/manifest unknown|: not found/) }],
   ["has an image that it may not pull", { image: "private", commands: ["true"] }, { reason: "image_denied", phase: "pull" }],
   ["meets a rate limit that passes", { image: "flaky", commands: ["echo hi"] }, { reason: "completed" }],
   ["has an image listed for another platform", { image: "listed-elsewhere", commands: ["true"] }, { reason: "platform_mismatch" }],
@@ -64,8 +64,8 @@ export async function addCaseImages(registry) {
     onManifest: (_, response) => refuse(response, 401, "UNAUTHORIZED", "authentication required"),
   });
   registry.add("flaky", {
-    onManifest: ({ method }, response) =>
-      rateLimited < 2 && (method !== "GET" || ++rateLimited) && refuse(response, 429, "TOOMANYREQUESTS", "slow down"),
+    // A try is one request on containerd's image store, and two on overlay2.
+    onManifest: (_, response) => ++rateLimited <= 4 && refuse(response, 429, "TOOMANYREQUESTS", "slow down"),
   });
   registry.add("listed-elsewhere", { listedAs: OTHER_ARCH });
   registry.add("built-elsewhere", { architecture: OTHER_ARCH });
