@@ -49,7 +49,9 @@ export async function attachMany({ berth, image }, rounds, onTheWay = async () =
     await berth.when(id, ({ state }) => state !== "queued");
     await onTheWay(id, round);
     await attach();
+    // A job's first lines can reach the control plane before the report that it has started.
     await berth.printed(id, "serving");
+    await berth.when(id, ({ state }) => state === "running");
     await Promise.all([attach(), attach()]);
     const results = await Promise.allSettled(pages);
 
