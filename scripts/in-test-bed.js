@@ -28,6 +28,8 @@ const env = {
   ...process.env,
   PATH: `${resolve("node_modules/.bin")}:${process.env.PATH}:/usr/sbin:/sbin`,
   ...offlineEnv,
+  // Node 20 parses these certificates at every start, which can cost more than the command itself. No test needs them.
+  NODE_EXTRA_CA_CERTS: undefined,
 };
 const succeeds = (program, ...args) => spawnSync(program, args, { env, stdio: "ignore" }).status === 0;
 
