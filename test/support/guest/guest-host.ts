@@ -15,11 +15,17 @@ export const imageStores = {
 /** Under a limit of 32 MB, the kernel kills this within a few milliseconds of its start. */
 export const FAST_KILL = "dd if=/dev/zero of=/dev/null bs=64M count=1";
 
+/** A container's network takes a fifth of a short job's emulated CPU, and no job on a guest uses it. */
+const NO_CONTAINER_NETWORK = { bridge: "none", iptables: false };
+
 export class GuestHost {
   /** Boots a guest, lends it a registry that has busybox, and enrols it. */
   async start(options) {
     this.registry = await Registry.start();
     this.guest = await Guest.boot({ ...options, lentPorts: [this.registry.server.address().port] });
+    // qemu must translate each piece of code that Node compiles, which costs far more than the compiling saves.
+    await this.guest.sh("echo NODE_OPTIONS=--jitless >> /etc/environment");
+    await this.restartEngine();
     this.image = this.registry.add("busybox");
     this.user = Object.assign(new FleetUser(), { key: Guest.key, image: this.image, waitMs: 240_000 });
     await this.enrol();
@@ -35,7 +41,7 @@ export class GuestHost {
 
   /** Restarts the engine, with these settings. */
   restartEngine(settings = {}) {
-    const write = `echo '${JSON.stringify(settings)}' > /etc/docker/daemon.json`;
+    const write = `echo '${JSON.stringify({ ...NO_CONTAINER_NETWORK, ...settings })}' > /etc/docker/daemon.json`;
     // systemd refuses a fourth start of the engine within a minute, unless its count is reset.
     return this.guest.sh(`${write} && systemctl reset-failed docker && systemctl restart docker`);
   }
