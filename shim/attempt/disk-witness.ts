@@ -15,6 +15,7 @@ export class DiskWitness implements DiskUser {
   #freeBytes: number | undefined;
   /** Every fall in the free space, added up. */
   #fallenBytes = 0;
+  #isMeasuredByEngine = false;
 
   constructor(journal: Journal, sandbox: Sandbox, clock: Clock) {
     this.#journal = journal;
@@ -41,6 +42,9 @@ export class DiskWitness implements DiskUser {
     if (space.totalInodes > 0) lowest.inodes = Math.min(lowest.inodes, space.freeInodes / space.totalInodes);
 
     const resource = exhausted(space);
+    // The engine cannot see a file that is deleted but open. Its space comes back when the job exits, so the engine's
+    // figure clears a job only for as long as the disk stays full.
+    if (!resource && this.#isMeasuredByEngine) evidence.disk.measuredFull = undefined;
     if (!resource) return;
     const isNews = !evidence.disk.full;
     evidence.disk.full = { resource, since: evidence.disk.full?.since ?? this.#clock.now(), at: this.#clock.now() };
@@ -63,6 +67,7 @@ export class DiskWitness implements DiskUser {
     if (evidence.phase !== "run") return undefined;
     const measured = await this.#sandbox.writes(countFiles).catch(() => undefined);
     if (!measured) return undefined;
+    this.#isMeasuredByEngine = !!measured.isApparent;
     // Apparent sizes count a sparse file in full, but no job holds more than the disk has lost.
     const ceiling = measured.isApparent && evidence.disk.before ? this.#fallenBytes : Number.POSITIVE_INFINITY;
     const writes = { bytes: Math.min(measured.bytes, ceiling), files: measured.files };
