@@ -11,7 +11,7 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 60
     # .ci/run is for root on Debian. The test bed makes namespaces, cgroups and loop devices.
     container:
       image: node:20-bookworm
