@@ -70,16 +70,19 @@ export class Client {
     }
   }
 
+  /** With `live`, a running job's log is read to its very end, and `pauseMs` may say that the page has reached it. */
   logs(
     reference: string,
     attempt: number,
     cursor: number,
-  ): Promise<{ frames: Frame[]; next: number; complete: boolean }> {
-    const path = `${jobPath(reference)}/logs?attempt=${attempt}&cursor=${cursor}`;
+    live = false,
+  ): Promise<{ frames: Frame[]; next: number; complete: boolean; pauseMs?: number }> {
+    const path = `${jobPath(reference)}/logs?attempt=${attempt}&cursor=${cursor}&live=${live}`;
     return this.#send(path, { headers: { accept: rawLog.type } }, async (response) => ({
       frames: coalesce(decodeFrames(Buffer.from(await response.arrayBuffer())).frames),
       next: Number(response.headers.get(rawLog.next)),
       complete: response.headers.get(rawLog.complete) === "true",
+      pauseMs: Number(response.headers.get(rawLog.pauseMs)) || undefined,
     }));
   }
 

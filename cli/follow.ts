@@ -1,5 +1,5 @@
 // Follows a job by polling, quickly at first and then less often while nothing happens.
-import { setTimeout as sleep } from "node:timers/promises";
+import { type Clock, systemClock } from "../core/clock.ts";
 import type { JobView } from "../core/job.ts";
 import type { Frame } from "../core/log-frames.ts";
 import type { Verdict } from "../core/verdict.ts";
@@ -16,6 +16,8 @@ export interface Follower {
   onFrame?(frame: Frame): Promise<void>;
   /** Gets a sentence when the control plane or the job's host stops answering, and another when it is back. */
   onOutage?(message: string): void;
+  /** Times the pauses between polls. A test can pass its own. */
+  clock?: Clock;
 }
 
 export class Backoff {
@@ -25,8 +27,8 @@ export class Backoff {
     this.#ms = POLL_MS.least;
   }
 
-  async pause(): Promise<void> {
-    await sleep(this.#ms);
+  async pause(clock = systemClock): Promise<void> {
+    await clock.sleep(this.#ms);
     this.#ms = Math.min(this.#ms * 1.15, POLL_MS.most);
   }
 }
@@ -35,7 +37,7 @@ export class Backoff {
 export async function follow(
   client: Client,
   from: JobView,
-  { onJob, onFrame, onOutage }: Follower,
+  { onJob, onFrame, onOutage, clock = systemClock }: Follower,
   first = 1,
 ): Promise<FinalJob> {
   const backoff = new Backoff();
@@ -46,14 +48,15 @@ export async function follow(
     outages.update(job);
     const hasLog = onFrame && attempt <= job.attempts.length;
     if (!hasLog && job.verdict) return { ...job, verdict: job.verdict };
-    const page = hasLog ? await outages.during(client.logs(job.id, attempt, cursor)) : undefined;
+    const page = hasLog ? await outages.during(client.logs(job.id, attempt, cursor, true)) : undefined;
     for (const frame of page?.frames ?? []) await onFrame?.(frame);
     // The record that showed the attempt open is older than the page, so look again before moving on.
     if (page?.complete && job.attempts[attempt - 1]?.verdict) [attempt, cursor] = [attempt + 1, 0];
     else cursor = page?.next ?? 0;
     const moved = page?.complete || page?.frames.length;
     if (moved || job.state !== state) backoff.reset();
-    if (!moved) await backoff.pause();
+    if (page?.pauseMs) await clock.sleep(page.pauseMs);
+    else if (!moved) await backoff.pause(clock);
     state = job.state;
   }
 }

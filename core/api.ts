@@ -21,6 +21,8 @@ export const logPage = z.object({
   next: z.number(),
   /** Nothing more will ever follow. */
   complete: z.boolean(),
+  /** Present if the page reaches the end of what there is so far, and the next call should wait this long. */
+  pauseMs: z.number().optional(),
 });
 export type LogPage = z.infer<typeof logPage>;
 

@@ -15,7 +15,7 @@ const fault = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("refused"), detail: z.string() }),
   z.object({ kind: z.literal("not_placed"), path: z.string(), detail: z.string() }),
   z.object({ kind: z.literal("lost"), cause: z.enum(["reboot", "shutdown", "engine", "state"]), detail: z.string() }),
-  z.object({ kind: z.literal("internal"), detail: z.string() }),
+  z.object({ kind: z.literal("internal"), cause: z.literal("restart").optional(), detail: z.string() }),
 ]);
 export type Fault = z.infer<typeof fault>;
 

@@ -77,11 +77,11 @@ export const rulesOf = (record: Host): Rules =>
 const systemMemory = (total: number) => Math.min(Math.max(256 * MiB, total * 0.05), 4 * GiB);
 
 /** What the host could give to jobs if it had none. */
-export function capacityOf({ cpus, memoryBytes, disk, evictableBytes, gpus }: Health): Room {
+export function capacityOf({ cpus, memoryBytes, disk, evictableBytes, reservedBytesWritten, gpus }: Health): Room {
   return {
     cpus,
     memoryBytes: Math.max(0, Math.floor((memoryBytes - systemMemory(memoryBytes)) / MiB) * MiB),
-    diskBytes: disk.freeBytes + evictableBytes,
+    diskBytes: disk.freeBytes + evictableBytes + (reservedBytesWritten ?? 0),
     gpus: gpus.map(({ id }) => id),
   };
 }

@@ -61,8 +61,6 @@ const attempt = attemptView.extend({
   /** What its fleet's rules were when it was placed. Volumes are optional ones that they do not allow, by index. */
   defaultImage: z.string().optional(),
   skippedVolumes: z.array(z.number()).default([]),
-  /** Somebody is taken to be reading its log until then. */
-  followedUntil: z.number().optional(),
   /** Of the last report that was applied. */
   seq: z.number(),
   execution: z.object({
@@ -125,6 +123,8 @@ export const job = jobView.omit({ estimatedCost: true, hostSilence: true }).exte
       failures: z.number(),
       shortages: z.number(),
       shortSince: z.number().optional(),
+      /** Since when its launches have failed for Berth's own trouble, which counts as no failure. */
+      delayedSince: z.number().optional(),
       lastFault: launchFault.optional(),
       lastHost: z.string().optional(),
     })

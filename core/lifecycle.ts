@@ -40,7 +40,8 @@ export function keptWaiting(job: Job, waiting: Waiting, now: number): Job {
   const sameReason = job.waiting?.reason === waiting.reason;
   if (job.state !== "queued" || (sameReason && job.waiting?.message === waiting.message)) return job;
   // A wait for a busy fleet is no part of a shortage.
-  const launches = waiting.reason === "busy" ? { ...job.launches, shortSince: undefined } : job.launches;
+  const launches =
+    waiting.reason === "busy" ? { ...job.launches, shortSince: undefined, delayedSince: undefined } : job.launches;
   return { ...job, launches, waiting, waitingSince: sameReason ? job.waitingSince : now };
 }
 
@@ -123,13 +124,6 @@ export function closed(job: Job, attemptId: string, verdict: Verdict, now: numbe
   if (move.kind === "end") return finished(next, move.verdict, now);
   const waiting: Waiting = { reason: move.delayMs > 0 ? "backoff" : "dispatch", message: move.message };
   return requeued({ ...next, grown: move.grown }, waiting, now + move.delayMs, now);
-}
-
-/** Renewed only when half of its time has gone, so that a reader costs a write a minute. */
-export function followed(job: Job, attemptId: string, now: number): Job {
-  const attempt = findAttempt(job, attemptId);
-  if (!attempt || attempt.verdict || (attempt.followedUntil ?? 0) > now + patience.followMs / 2) return job;
-  return withAttempt(job, { ...attempt, followedUntil: now + patience.followMs });
 }
 
 export const withAttempt = (job: Job, attempt: Attempt): Job => ({

@@ -31,7 +31,7 @@ export const inputLimits = {
   pathLength: 1000,
   /** The most that a Parameter Store value holds. */
   secretBytes: 8 * KiB,
-  /** Parameter Store allows 40 reads a second. */
+  /** Parameter Store allows 40 reads a second, of ten secrets each. */
   secretsInJob: 50,
   nameLength: 100,
   idempotencyKeyLength: 255,
@@ -57,7 +57,9 @@ export const recordLimits = {
 export const patience = {
   /** Attempts that may fail before their command starts, for a fault that another try can mend. */
   falseStarts: 3,
-  /** Executions that may adopt one attempt before its command starts. */
+  /** How long Berth's own trouble, such as throttling, may delay a job. It is a bound only since every wait needs one. */
+  ownTroubleMs: 1 * DAY,
+  /** An attempt whose command has not started by then is given up, if it has also had this many executions. */
   generations: 20,
   /** How long a live execution can take to reach its next step: Lambda's retries and one backoff. */
   betweenStepsMs: 3 * MINUTE,
@@ -67,7 +69,7 @@ export const patience = {
   orderMs: 1 * SECOND,
   /** The pause before a step tries a silent host again. */
   redialSeconds: 5,
-  /** How long a job's verdict waits for its log to be stored. */
+  /** How long a job's verdict waits for a log store that refuses the log outright. */
   logStoreMs: 5 * MINUTE,
   /** A host is lost after this many failed dials in a row. Elapsed time alone says nothing: laptops sleep. */
   failedDials: 5,
@@ -79,8 +81,10 @@ export const patience = {
   enrolmentLeaseMs: 10 * MINUTE,
   /** How long a guest's key can be used to log in. A connection that it has opened goes on. */
   guestKeyMs: 2 * MINUTE,
-  /** How long after a log was last asked for its host still sends each new line at once. */
-  followMs: 2 * MINUTE,
+  /** How long a reader of a log waits for the job's host, before they get only what is stored. */
+  liveLogMs: 5 * SECOND,
+  /** The pause between a reader's calls on AWS. Each is an SSH login, and with it a line still shows within 3 s. */
+  logPollMs: 1500,
   /** sshd and fail2ban lock out an address that fails to log in much more often. */
   enrolAgainMs: 1 * MINUTE,
   /** How long a job waits while every host that could run it is out of service. */
@@ -144,6 +148,8 @@ export const cloudPatience = {
   bootMs: 10 * MINUTE,
   /** The same, at most, when Lambda would not run `link` meanwhile. It is less than `deadManMs`. */
   bootWithLinkDownMs: 25 * MINUTE,
+  /** A boot is called late only if Berth has tried to log in within this long. */
+  bootLookMs: 3 * MINUTE,
   /** When a new instance is looked at, ahead of the sweep; and the least time between two tries at its login. */
   bootChecksSeconds: [20, 30, 40, 50, 65, 80],
   bootRedialMs: 8 * SECOND,
@@ -155,6 +161,8 @@ export const cloudPatience = {
   blockMs: 3 * MINUTE,
   setupBlockMs: 30 * SECOND,
   warmBlockMs: 1 * HOUR,
+  /** How long nothing is launched after an instance has waited all its time for `link`. */
+  linkBlockMs: 30 * MINUTE,
   shortageMs: 1 * HOUR,
   idleMs: 5 * MINUTE,
   /** How long an instance may take to terminate before that is an alarm. One with GPUs takes several minutes. */

@@ -73,4 +73,9 @@ export function chunkOf(frame: Frame): LogChunk {
 }
 
 /** Asked for in `Accept`, a page of a log is its frames as they are stored, and the rest of it is in these headers. */
-export const rawLog = { type: "application/octet-stream", next: "x-log-next", complete: "x-log-complete" };
+export const rawLog = {
+  type: "application/octet-stream",
+  next: "x-log-next",
+  complete: "x-log-complete",
+  pauseMs: "x-log-pause-ms",
+};

@@ -16,12 +16,10 @@ export function outcomeOf(attempt: Attempt, step: Step, pullFailures: number): O
   return undefined;
 }
 
-export function parked(
-  job: Job,
-  attempt: Attempt,
-  waiter: NonNullable<Attempt["execution"]["parked"]>,
-  now: number,
-): Job {
+/** A step that waits on its task token. */
+export type Waiter = NonNullable<Attempt["execution"]["parked"]>;
+
+export function parked(job: Job, attempt: Attempt, waiter: Waiter, now: number): Job {
   const dueAt = now + parkSeconds[waiter.step] * SECOND + patience.betweenStepsMs;
   return withAttempt(job, {
     ...attempt,
@@ -36,22 +34,17 @@ export function stillDriven(job: Job, attempt: Attempt, now: number): Job {
   return withAttempt(job, { ...attempt, execution: { ...attempt.execution, dueAt } });
 }
 
-export interface Answer {
-  token: string;
-  outcome: Outcome;
-}
-
 /**
  * Takes the token off the record if its step now has an answer. Should the caller die before it sends the answer,
- * the attempt soon falls overdue and the sweep adopts it.
+ * the attempt soon falls overdue and the sweep adopts it. Nothing adopts a closed attempt, so that keeps its token, and
+ * the answer is sent again before its room is released.
  */
-export function answered(job: Job, attemptId: string, now: number): { job: Job; answer?: Answer } {
+export function withoutAnsweredToken(job: Job, attemptId: string, now: number): Job {
   const attempt = findAttempt(job, attemptId);
   const waiter = attempt?.execution.parked;
-  const outcome = waiter && outcomeOf(attempt, waiter.step, waiter.pullFailures);
-  if (!outcome) return { job };
+  if (!waiter || attempt.verdict || !outcomeOf(attempt, waiter.step, waiter.pullFailures)) return job;
   const execution = { generation: attempt.execution.generation, dueAt: now + patience.betweenStepsMs };
-  return { job: withAttempt(job, { ...attempt, execution }), answer: { token: waiter.token, outcome } };
+  return withAttempt(job, { ...attempt, execution });
 }
 
 /** Hands the attempt to an execution of the next generation. */

@@ -87,7 +87,7 @@ export const report = z.object({
   /** Nothing of the attempt runs any more, so its room can be given away. */
   dead: z.boolean(),
   /** The part of its log that the control plane has not yet confirmed. */
-  log: z.object({ from: z.number(), to: z.number(), isFollowed: z.boolean().optional() }),
+  log: z.object({ from: z.number(), to: z.number() }),
 });
 export type Report = z.infer<typeof report>;
 
@@ -107,6 +107,8 @@ export const health = z.object({
   disk: diskSpace,
   /** What evicting Berth's unused images would free. */
   evictableBytes: z.number(),
+  /** What attempts have written within their reservations. It is no longer free, and must not be counted twice. */
+  reservedBytesWritten: z.number().optional(),
   images: z.array(z.string()),
   runtimes: z.array(z.enum(runtimeNames)),
   cgroups: z.object({ version: z.number().optional(), limitsProcesses: z.boolean() }).optional(),
@@ -146,8 +148,7 @@ export const methods = {
   pull: { params: order.extend({ plan, pullTry: z.number(), auth: pullAuth.optional() }), result: orderResult },
   /** `secretEnv` is the variables that hold secrets. They are never written to disk either. */
   create: { params: order.extend({ secretEnv: z.record(z.string(), z.string()).optional() }), result: orderResult },
-  /** `followMs` does what `follow` does. */
-  start: { params: order.extend({ followMs: z.number().optional() }), result: orderResult },
+  start: { params: order, result: orderResult },
   /** Also ends an attempt that the shim has never seen, so that a late order cannot start it. */
   stop: { params: z.object({ attemptId, force: z.boolean() }), result: nothing },
   /** EC2 is about to take the host back. */
@@ -165,8 +166,14 @@ export const methods = {
     params: z.object({ attemptId, to: z.number(), form: uploadForm }),
     result: z.object({ from: z.number(), error: z.string().optional() }),
   },
-  /** Somebody is reading this log, so for a while each new line is worth a ring of the doorbell. */
-  follow: { params: z.object({ attemptId, forMs: z.number() }), result: nothing },
+  /**
+   * The next whole frames from an offset, for a user. It confirms nothing. With no frames and no `isAtEnd`, that part is
+   * only in the store. Unless `isLive`, the end moves only every few seconds.
+   */
+  peekLog: {
+    params: z.object({ attemptId, from: z.number(), isLive: z.boolean() }),
+    result: z.object({ data, isAtEnd: z.boolean() }),
+  },
   /** Hands in answers, and fetches the errands that have none, waiting up to `waitMs` for one. */
   errands: {
     params: z.object({ answers: z.array(errandAnswer.extend({ id: z.string() })), waitMs: z.number() }),

@@ -24,6 +24,10 @@ const BERTHS_FAULTS: Reason[] = ["host_lost", "spot_interrupted", "internal_erro
 const isFalseStart = ({ verdict }: Attempt) =>
   !!verdict && BERTHS_FAULTS.includes(verdict.reason) && verdict.phase !== "run" && verdict.phase !== "collect";
 
+/** A shim that was restarted between two steps. That is Berth's own trouble, and uses up none of the job's tries. */
+const isShimRestart = ({ verdict }: Attempt) =>
+  verdict?.reason === "internal_error" && verdict.evidence.cause === "restart";
+
 /** `job` already holds `attempt`, with its verdict. */
 export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: number): Move {
   const end: Move = { kind: "end", verdict };
@@ -34,7 +38,7 @@ export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: 
   if (job.attempts.length >= recordLimits.attempts) return end;
 
   const { onOom, onDiskFull, retry } = job.spec;
-  const own = job.attempts.filter((one) => one.verdict?.reason !== "spot_interrupted");
+  const own = job.attempts.filter((one) => one.verdict?.reason !== "spot_interrupted" && !isShimRestart(one));
   if (verdict.reason === "oom_killed" && typeof onOom === "object") {
     const memoryBytes = grow(attempt.reserved.memoryBytes, onOom);
     return memoryBytes ? again(`with ${formatSize(memoryBytes)} of memory`, 0, { ...job.grown, memoryBytes }) : end;

@@ -34,7 +34,7 @@ export const queries = {
       .regex(/^(all|queued|placed)\.[\w#]{0,40}$/, "is not one that a page gave.")
       .optional(),
   }),
-  logs: z.object({ attempt, cursor: z.coerce.number().int().min(0).default(0) }),
+  logs: z.object({ attempt, cursor: z.coerce.number().int().min(0).default(0), live: flag }),
   outputs: z.object({ attempt }),
   part: z.object({ attempt, path: z.string(), part: z.coerce.number().int().min(0) }),
   fleets: z.object({ cursor: z.string().max(100).optional() }),

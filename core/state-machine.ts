@@ -36,6 +36,20 @@ export type Outcome =
 /** Reasons with a terminal state of their own. Every other one ends in `Failed`. */
 const terminalStates = { completed: "Completed", oom_killed: "OutOfMemory", disk_full: "DiskFull", stopped: "Stopped" };
 
+/** The errors of a step that say only that AWS was busy or had a fault. See functions/passing-trouble.ts. */
+export const PASSING_ERRORS = [
+  "ServiceBusy",
+  "LinkUnavailable",
+  "Lambda.TooManyRequestsException",
+  "Lambda.ServiceException",
+  "Lambda.AWSLambdaException",
+  "Lambda.SdkClientException",
+  "Lambda.ClientExecutionTimeoutException",
+  "Lambda.Unknown",
+  "Sandbox.Timedout",
+  "Runtime.ExitError",
+];
+
 const is = (variable: string, value: string, next: string) => ({ Variable: variable, StringEquals: value, Next: next });
 
 export function stateMachine(stepsFunctionArn: string) {
@@ -44,9 +58,15 @@ export function stateMachine(stepsFunctionArn: string) {
     Payload: { step, "attemptId.$": "$.attemptId", "generation.$": "$.generation", ...extra },
   });
   const retryFaults = { ErrorEquals: ["States.ALL"], IntervalSeconds: 1, BackoffRate: 2, MaxAttempts: 6 };
-  // The account is out of Lambda executions, or Lambda cannot yet run the `link` that `steps` calls.
-  const throttles = ["Lambda.TooManyRequestsException", "TooManyRequestsException", "LinkUnavailable"];
-  const retryThrottles = { ErrorEquals: throttles, IntervalSeconds: 10, BackoffRate: 1, MaxAttempts: 90 };
+  // For about half an hour. Each pause is random, so that the steps which were refused together do not return together.
+  const waitOut = {
+    ErrorEquals: PASSING_ERRORS,
+    IntervalSeconds: 2,
+    BackoffRate: 1.5,
+    MaxDelaySeconds: 30,
+    JitterStrategy: "FULL",
+    MaxAttempts: 120,
+  };
 
   const statesOf = (step: Step, following: string) => ({
     [step]: {
@@ -56,7 +76,7 @@ export function stateMachine(stepsFunctionArn: string) {
       TimeoutSeconds: parkSeconds[step],
       ResultPath: "$.outcome",
       // A timeout is no fault, so it spends no retry: the step only looks at the record again.
-      Retry: [{ ErrorEquals: ["States.Timeout"], MaxAttempts: 0 }, retryThrottles, retryFaults],
+      Retry: [{ ErrorEquals: ["States.Timeout"], MaxAttempts: 0 }, waitOut, retryFaults],
       Catch: [
         { ErrorEquals: ["States.Timeout"], ResultPath: "$.fault", Next: step },
         { ErrorEquals: ["States.ALL"], ResultPath: "$.fault", Next: "GiveUp" },
@@ -90,7 +110,7 @@ export function stateMachine(stepsFunctionArn: string) {
         Resource: "arn:aws:states:::lambda:invoke",
         Parameters: invoke("GiveUp", { "error.$": "$.fault.Error" }),
         TimeoutSeconds: 120,
-        Retry: [retryThrottles, retryFaults],
+        Retry: [waitOut, retryFaults],
         ResultSelector: { "outcome.$": "$.Payload" },
         Next: "Verdict",
       },

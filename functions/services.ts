@@ -76,6 +76,8 @@ export interface BlobStore {
 export interface SecretStore {
   /** `isConstant` says that no other value is ever put at this path, so that it may come from a cache. */
   get(path: string, isConstant?: boolean): Promise<string | undefined>;
+  /** The values in the order of their paths, in as few calls as the store allows. */
+  getAll(paths: string[]): Promise<(string | undefined)[]>;
   /** Paths at any depth, without the `folder`, which is empty or ends in a slash. */
   list(folder: string): Promise<{ name: string; updatedAt: string }[]>;
   put(path: string, value: string): Promise<void>;
@@ -123,9 +125,4 @@ export class Unreachable extends Error {
     super(message);
     this.fault = fault;
   }
-}
-
-/** Lambda would not run `link`, so no host was dialled. It says nothing about any host, and usually passes in minutes. */
-export class LinkUnavailable extends Error {
-  override name = "LinkUnavailable";
 }

@@ -45,6 +45,7 @@ export function grantRights(functions: Functions, parts: Parts): void {
   allow([cleanup], ["s3:DeleteObject"], [storage.bucket.arnForObjects("*")]);
 
   allow([api, steps, cleanup], ["ssm:GetParameter"], parameters("/*"));
+  allow([steps], ["ssm:GetParameters"], parameters("/secrets/*"));
   allow([api], ["ssm:PutParameter", "ssm:DeleteParameter"], parameters("/*"));
   allow([api], ["ssm:GetParametersByPath"], parameters("/secrets*"));
   allow(

@@ -26,6 +26,7 @@ export interface MonitorOptions {
 export interface Occupants {
   isLive(attemptId: string): boolean;
   hasLeftover(): boolean;
+  reservedBytesWritten(): number;
   remains: Remains;
 }
 
@@ -78,6 +79,7 @@ export class Monitor {
       gpus,
       disk,
       evictableBytes: docker.images.evictableBytes(),
+      reservedBytesWritten: this.#occupants.reservedBytesWritten(),
       images: docker.images.names(),
       runtimes: [...(facts ? (["docker"] as const) : []), ...(isLocal ? (["process"] as const) : [])],
       engineProblem,

@@ -98,11 +98,17 @@ export class Faulted extends Error {
   }
 }
 
+const SHIM_RESTARTED: Fault = {
+  kind: "internal",
+  cause: "restart",
+  detail: "it was restarted just before it could start the command",
+};
+
 /** A fault that came after the order to start, and yet the command is known not to have run. So it may be run again. */
 export class NeverStarted extends Faulted {
   override name = "NeverStarted";
 
-  constructor(fault: Fault = { kind: "internal", detail: "it was restarted just before it could start the command" }) {
+  constructor(fault: Fault = SHIM_RESTARTED) {
     super(fault);
   }
 }

@@ -2,7 +2,7 @@
 import { messageOf } from "../core/errors.ts";
 import { pieceName } from "../core/log-frames.ts";
 import { hasReached, type Method, type Params, type Plan, type Report, type Result } from "../core/protocol.ts";
-import { post } from "../transfer/http.ts";
+import type { StoreClient } from "../transfer/http.ts";
 import { Attempt, type AttemptContext } from "./attempt/attempt.ts";
 import { type AttemptState, loadState, type News, newState } from "./attempt/journal.ts";
 import { Errands } from "./cargo/errands.ts";
@@ -11,19 +11,22 @@ import { Monitor, type MonitorOptions } from "./monitor.ts";
 import { Remains } from "./remains.ts";
 import type { Runtime } from "./sandbox.ts";
 import { timing } from "./timing.ts";
+import type { Doorbell } from "./wire/doorbell.ts";
 
 export interface ShimOptions extends MonitorOptions {
   /** Rises with each start of the shim. */
   generation: number;
   process: Runtime;
+  store: StoreClient;
   isShuttingDown(): Promise<boolean>;
-  onNews(about: News): void;
+  /** Absent in local mode, whose control plane keeps a sync waiting instead. */
+  doorbell?: Doorbell;
   exit(): void;
 }
 
 const SEQUENCE_PER_GENERATION = 2 ** 32;
 
-type Answering = "sync" | "pull" | "create" | "start" | "readLog" | "sendLog" | "errands";
+type Answering = "sync" | "pull" | "create" | "start" | "readLog" | "peekLog" | "sendLog" | "errands";
 type Handlers = { [M in Method]: (params: Params<M>) => Promise<M extends Answering ? Result<M> : unknown> };
 
 export class Shim {
@@ -39,12 +42,13 @@ export class Shim {
   #news = new AbortController();
 
   constructor(options: ShimOptions) {
-    const { folder, clock, machine, docker, process, generation, isShuttingDown } = options;
+    const { folder, clock, machine, docker, process, store, generation, isShuttingDown } = options;
     this.#options = options;
     this.#seq = generation * SEQUENCE_PER_GENERATION;
     this.#monitor = new Monitor(options, {
       isLive: (attemptId) => this.#attempts.get(attemptId)?.image !== undefined,
       hasLeftover: () => [...this.#attempts.values()].some(({ isLeftover }) => isLeftover),
+      reservedBytesWritten: () => [...this.#attempts.values()].reduce((sum, one) => sum + one.reservedBytesWritten, 0),
       remains: this.#remains,
     });
     this.#context = {
@@ -52,6 +56,7 @@ export class Shim {
       clock,
       bootId: machine.bootId,
       errands: new Errands(clock, () => this.#announce()),
+      store,
       runtimes: { docker, process },
       remains: this.#remains,
       isShuttingDown,
@@ -95,14 +100,12 @@ export class Shim {
         () => this.#known(order.attemptId, "create")?.create(secretEnv),
         ({ stage }) => hasReached(stage, "created"),
       ),
-    start: ({ followMs, ...order }) => {
-      if (followMs) this.#attempts.get(order.attemptId)?.log.follow(followMs);
-      return this.#carryOut(
+    start: (order) =>
+      this.#carryOut(
         order,
         () => this.#known(order.attemptId, "run")?.start(),
         ({ stage }) => hasReached(stage, "running"),
-      );
-    },
+      ),
     stop: async ({ attemptId, force }) => {
       await (this.#attempts.get(attemptId) ?? this.#admit(attemptId))?.interrupt("user", force);
     },
@@ -115,13 +118,14 @@ export class Shim {
       if (!log) return { from: to };
       const signal = AbortSignal.timeout(timing.sendLogMs);
       return log
-        .send(to, (start, end, frames) => post(form, pieceName(start, end), frames, signal))
+        .send(to, (start, end, frames) => this.#options.store.post(form, pieceName(start, end), frames, signal))
         .then(
           (from) => ({ from }),
           (error) => ({ from: log.range.from, error: messageOf(error) }),
         );
     },
-    follow: async ({ attemptId, forMs }) => this.#attempts.get(attemptId)?.log.follow(forMs),
+    peekLog: async ({ attemptId, from, isLive }) =>
+      this.#attempts.get(attemptId)?.log.peek(from, isLive) ?? { data: Buffer.alloc(0), isAtEnd: false },
     errands: (exchange) => this.#context.errands.exchange(exchange),
     forget: async ({ attemptId }) => {
       const attempt = this.#attempts.get(attemptId);
@@ -140,7 +144,7 @@ export class Shim {
     begin: () => Promise<void> | undefined,
     isDone: (report: Report) => boolean,
   ): Promise<Result<"start">> {
-    const { clock, onNews } = this.#options;
+    const { clock, doorbell } = this.#options;
     const until = clock.now() + (order.waitMs ?? 0);
     if (order.waitMs) this.#waiting.add(order);
     try {
@@ -150,7 +154,7 @@ export class Shim {
         await clock.sleep(until - clock.now(), this.#news.signal);
       const report = attempt?.report();
       if (report?.stage !== "ended") return { report };
-      onNews("state");
+      doorbell?.ring("state");
       return {};
     } finally {
       this.#waiting.delete(order);
@@ -161,6 +165,7 @@ export class Shim {
     const { clock } = this.#options;
     if (cursor === 0) await this.#monitor.lookAround();
     else if (cursor === this.#seq) await clock.sleep(waitMs, this.#news.signal);
+    this.#options.doorbell?.heard();
     const since = cursor > this.#seq ? 0 : cursor;
     const changed = [...this.#attempts.values()].filter((attempt) => attempt.changedSince(since));
     // What an order's answer is about to bring would only be recorded twice.
@@ -175,7 +180,7 @@ export class Shim {
   }
 
   #announce(about: News = "state"): number {
-    this.#options.onNews(about);
+    this.#options.doorbell?.ring(about);
     const waiting = this.#news;
     this.#news = new AbortController();
     waiting.abort();
@@ -187,8 +192,7 @@ export class Shim {
   }
 
   #add(attemptId: string, state: AttemptState): Attempt {
-    const announce = (about: News = "state") =>
-      this.#announce(about === "state" && this.#isCarried(attemptId) ? "quiet" : about);
+    const announce = (about: News = "state") => this.#announce(this.#isCarried(attemptId) ? "quiet" : about);
     const attempt = new Attempt(attemptId, state, { ...this.#context, announce });
     this.#attempts.set(attemptId, attempt);
     return attempt;

@@ -18,6 +18,8 @@ export const timing = {
   transferRetryMs: [1 * SECOND, 4 * SECOND, 15 * SECOND],
   /** The same for one part of an output on its way to S3: about eight minutes in all. */
   partRetryMs: [0.2, 1, 2, 4, 8, 15, 30, 60, 120, 240].map((seconds) => seconds * SECOND),
+  /** The pauses while the store says that it is busy. They come to about an hour. */
+  busyStore: { firstMs: 1 * SECOND, longestMs: 1 * MINUTE, tries: 125 },
   /** How long reading an output may yield nothing, as on a volume whose server has gone. */
   readStallMs: 5 * MINUTE,
   /** How long the engine may take to be sent one archive, which in local mode includes any time that the laptop sleeps. */
@@ -53,8 +55,21 @@ export const timing = {
   straySweepMs: 2 * MINUTE,
   /** A job that prints faster than its log is fetched is made to wait, unless nobody has fetched for this long. */
   logReaderMs: 10 * SECOND,
-  /** The least time between rings for each kind of news, and the most that one may take. */
-  doorbellMs: { state: 500, output: 1 * SECOND, answer: 10 * SECOND },
+  /** How long after a reader's last call a log counts as followed. */
+  followedMs: 10 * SECOND,
+  /** How long the end of a log stands still for a reader who reads until a page is empty. It is several calls long. */
+  logEndStandsMs: 3 * SECOND,
+  doorbell: {
+    /** The least time between two rings. */
+    spacingMs: 500,
+    /** The same for mere progress, as a multiple of how long the last ring waited for its sync. */
+    progressSpacing: { leastMs: 1 * SECOND, timesAnswer: 10 },
+    requestMs: 10 * SECOND,
+    /** How long a ring waits for its sync before the next try, and the most that a refused one does. */
+    answerMs: 15 * SECOND,
+    refusedMs: 5 * SECOND,
+    tries: 3,
+  },
   /** How long a shim may take to greet, and to exit when asked. Together, less than the control plane waits. */
   stuckShimMs: { greeting: 20 * SECOND, exit: 3 * SECOND },
   /** Far longer than any order can be in flight. */

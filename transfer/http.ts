@@ -8,6 +8,19 @@ import { messageOf } from "../core/errors.ts";
 import { formatDuration, MINUTE } from "../core/units.ts";
 import type { Bytes } from "./tar.ts";
 
+/** How a host reaches the blob store. */
+export interface StoreClient {
+  download: typeof download;
+  post: typeof post;
+}
+
+/** The store is throttling its callers, or has a fault of its own. That passes. */
+export class StoreBusy extends Error {
+  override name = "StoreBusy";
+}
+
+const BUSY_STATUSES = [429, 500, 502, 503, 504];
+
 const STALL_MS = 1 * MINUTE;
 
 async function send(url: string, options: RequestOptions, body: Bytes | Buffer[] = []): Promise<IncomingMessage> {
@@ -25,7 +38,8 @@ async function send(url: string, options: RequestOptions, body: Bytes | Buffer[]
   const [opening = ""] = (await response?.take(1).toArray()) ?? [];
   const [, cause] = /(?:<Message>|"detail":")([^<"]*)/.exec(String(opening)) ?? [];
   sent.destroy();
-  throw new Error(`${host} answered ${response?.statusCode}${cause ? `: ${cause}` : ""}`);
+  const message = `${host} answered ${response?.statusCode}${cause ? `: ${cause}` : ""}`;
+  throw BUSY_STATUSES.includes(response?.statusCode ?? 0) ? new StoreBusy(message) : new Error(message);
 }
 
 export async function* download(url: string, signal?: AbortSignal): Bytes {

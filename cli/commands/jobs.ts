@@ -1,4 +1,5 @@
 // The commands that look at jobs which exist, or stop one.
+import { systemClock } from "../../core/clock.ts";
 import type { JobView } from "../../core/job.ts";
 import { chunkOf, type Frame } from "../../core/log-frames.ts";
 import { shortOwner } from "../../core/owner.ts";
@@ -102,11 +103,12 @@ async function copyAttempt(
   const backoff = new Backoff();
   const outages = new OutageNotices(onOutage);
   for (let cursor = 0; ; ) {
-    const { frames, next, complete } = await outages.during(client.logs(id, attempt, cursor));
+    const { frames, next, complete, pauseMs } = await outages.during(client.logs(id, attempt, cursor, true));
     for (const frame of frames) await onFrame(frame);
     cursor = next;
-    if (frames.length > 0) backoff.reset();
+    if (frames.length > 0 && !pauseMs) backoff.reset();
     else if (complete || !follows) return;
+    else if (pauseMs) await systemClock.sleep(pauseMs);
     else await backoff.pause();
   }
 }

@@ -93,11 +93,11 @@ export function withFault(
     throttled: isOfImage ? { image } : { market, type, zone },
     boot: { type, zone },
     small: { type },
-    // No other offer would have done better, so none is avoided.
-    link: { until: now },
+    // No other offer would do better, and each instance is billed while it waits in vain.
+    link: { until: now + cloudPatience.linkBlockMs },
   };
   const added: Block[] = [{ ...fault, until: now + cloudPatience.blockMs, ...scopes[fault.kind] }];
-  if (isWarm && fault.kind !== "shortage")
+  if (isWarm && fault.kind !== "shortage" && fault.kind !== "throttled")
     added.push({ ...fault, fleet, onlyWarm: true, until: now + cloudPatience.warmBlockMs });
   return { ...before, blocks: [...before.blocks.filter(({ until }) => until > now), ...added].slice(-BLOCKS_KEPT) };
 }

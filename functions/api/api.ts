@@ -10,7 +10,8 @@ import { queries } from "../../core/routes.ts";
 import { parseJob } from "../../core/spec/job-file.ts";
 import { formatSize } from "../../core/units.ts";
 import { admitGuest } from "../hosts/guests.ts";
-import { LinkUnavailable, type Services, Unreachable } from "../services.ts";
+import { LinkUnavailable, willPass } from "../passing-trouble.ts";
+import { type Services, Unreachable } from "../services.ts";
 import { addArchiveRoutes, requireUploaded } from "./archives.ts";
 import { bears } from "./bearer.ts";
 import { type ApiContext, type Caller, requireOwner, viewFor } from "./caller.ts";
@@ -125,6 +126,8 @@ export function createApi(services: Services, identify: (context: Context) => Ca
     if (error instanceof Unreachable)
       return new Refusal(502, `Berth cannot reach the host: ${error.message}`).toResponse();
     log.error("request failed", { method: req.method, path: req.path, error });
+    if (willPass(error))
+      return new Refusal(503, `A service that Berth needs is busy (${error.name}). Try again soon.`).toResponse();
     return new Refusal(500, `Berth failed to serve the request (${error.name}). Its log has the cause.`).toResponse();
   });
   return api;

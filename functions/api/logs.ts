@@ -1,10 +1,12 @@
 import type * as z from "zod";
 import type { LogPage } from "../../core/api.ts";
 import type { Job } from "../../core/job.ts";
-import { followed } from "../../core/lifecycle.ts";
+import { patience } from "../../core/limits.ts";
 import { chunkOf, coalesce, decodeFrames, rawLog } from "../../core/log-frames.ts";
+import { hasReached } from "../../core/protocol.ts";
 import type { queries } from "../../core/routes.ts";
 import { counted } from "../../core/units.ts";
+import { readFromHost } from "../hosts/live-log.ts";
 import type { Services } from "../services.ts";
 import { Refusal } from "./problem.ts";
 
@@ -18,25 +20,30 @@ export async function readLog(services: Services, job: Job, query: z.infer<typeo
   }
   if (!attempt) return { bytes: Buffer.alloc(0), next: 0, complete: job.verdict !== null };
 
-  const { jobs, logs, queues, clock } = services;
-  // A host that stores logs itself does so at leisure, until it hears of a reader.
-  if (logs.form && followed(job, attempt.id, clock.now()) !== job) {
-    await jobs.update(job.id, (latest) => followed(latest, attempt.id, clock.now()), job);
-    await queues.check({ hosts: [attempt.host] });
+  const { cursor, live } = query;
+  // A host that stores its logs itself does so at leisure, so the store is behind while the attempt is open.
+  const isStoreBehind = !!services.logs.form && !attempt.verdict;
+  if (isStoreBehind && !hasReached(attempt.stage, "created"))
+    return { bytes: Buffer.alloc(0), next: cursor, complete: false };
+  const part = isStoreBehind && (await readFromHost(services, attempt, { from: cursor, isLive: live }));
+  if (part) {
+    const pauseMs = part.isAtEnd ? patience.logPollMs : undefined;
+    return { bytes: part.data, next: cursor + part.data.length, complete: false, pauseMs };
   }
 
-  const stored = await logs.read(attempt.id, query.cursor);
+  const stored = await services.logs.read(attempt.id, cursor);
   const { length, isTorn } = decodeFrames(stored);
   if (isTorn && length === 0) throw new Refusal(400, "The query's cursor: no part of the log starts there.");
   const complete = attempt.verdict !== null && length === 0;
-  return { bytes: stored.subarray(0, length), next: query.cursor + length, complete };
+  const pauseMs = isStoreBehind && length === 0 ? patience.logPollMs : undefined;
+  return { bytes: stored.subarray(0, length), next: cursor + length, complete, pauseMs };
 }
 
-export function logResponse({ bytes, next, complete }: Page, accept: string | undefined): Response {
+export function logResponse({ bytes, next, complete, pauseMs }: Page, accept: string | undefined): Response {
   if (accept !== rawLog.type) {
-    const page: LogPage = { chunks: coalesce(decodeFrames(bytes).frames).map(chunkOf), next, complete };
+    const page: LogPage = { chunks: coalesce(decodeFrames(bytes).frames).map(chunkOf), next, complete, pauseMs };
     return Response.json(page);
   }
   const headers = { "content-type": rawLog.type, [rawLog.next]: String(next), [rawLog.complete]: String(complete) };
-  return new Response(bytes, { headers });
+  return new Response(bytes, { headers: pauseMs ? { ...headers, [rawLog.pauseMs]: String(pauseMs) } : headers });
 }

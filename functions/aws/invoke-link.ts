@@ -1,6 +1,6 @@
 import { InvokeCommand, type LambdaClient } from "@aws-sdk/client-lambda";
 import type { LinkRequest } from "../link/request.ts";
-import { LinkUnavailable } from "../services.ts";
+import { LinkUnavailable, ServiceBusy } from "../passing-trouble.ts";
 
 /**
  * Lambda takes the network interfaces from a function in a VPC that has been idle for 14 days. The next call fails and
@@ -16,6 +16,8 @@ export const asLinkError = (error: unknown): unknown =>
     ? new LinkUnavailable(`Lambda cannot run Berth's link function yet: ${error.message} (${error.name})`)
     : error;
 
+const SANDBOX_DIED = /^(Sandbox\.Timedout|Runtime\.ExitError)$/;
+
 const PRIVATE_ADDRESS = /^(10|172\.(1[6-9]|2\d|3[01])|192\.168)\.[\d.]+$|\.internal$/;
 
 /** The copy inside the VPC has no way out, and the other has no way in. */
@@ -30,6 +32,7 @@ export const invokeLink =
       .catch((error) => Promise.reject(asLinkError(error)));
     const reply = JSON.parse(Payload?.transformToString() || "null");
     // The function's own failure comes inside a success.
-    if (FunctionError) throw new Error(`link failed: ${reply?.errorMessage}`);
-    return reply;
+    if (!FunctionError) return reply;
+    const message = `link failed: ${reply?.errorMessage}`;
+    throw SANDBOX_DIED.test(reply?.errorType ?? "") ? new ServiceBusy(message) : new Error(message);
   };

@@ -1,6 +1,7 @@
 import {
   DeleteParameterCommand,
   GetParameterCommand,
+  GetParametersCommand,
   ParameterNotFound,
   PutParameterCommand,
   paginateGetParametersByPath,
@@ -8,6 +9,7 @@ import {
 } from "@aws-sdk/client-ssm";
 import type { Clock } from "../../core/clock.ts";
 import { MINUTE } from "../../core/units.ts";
+import { inParallel } from "../in-parallel.ts";
 import type { SecretStore } from "../services.ts";
 import { decode, encode, isTail, tailOf } from "./parameter-values.ts";
 
@@ -17,12 +19,15 @@ const CACHE_MS = 5 * MINUTE;
 /** A read misses a value's tail only if the value is replaced between its two calls. */
 const READ_TRIES = 3;
 
+/** The most that one GetParameters takes. It counts as one read. */
+const NAMES_IN_ONE_READ = 10;
+
 const unlessMissing = (error: unknown): undefined => {
   if (!(error instanceof ParameterNotFound)) throw error;
 };
 
 export function ssmSecrets(client: SSMClient, prefix: string, clock: Clock, KeyId?: string): SecretStore {
-  const cache = new Map<string, { value: string; until: number }>();
+  const cache = new Map<string, { value: Promise<string | undefined>; until: number }>();
 
   const read = async (path: string) => {
     const get = new GetParameterCommand({ Name: `${prefix}/${path}`, WithDecryption: true });
@@ -73,9 +78,24 @@ export function ssmSecrets(client: SSMClient, prefix: string, clock: Clock, KeyI
       if (!isConstant) return readWhole(path);
       const cached = cache.get(path);
       if (cached && cached.until > clock.now()) return cached.value;
-      const value = await readWhole(path);
-      if (value !== undefined) cache.set(path, { value, until: clock.now() + CACHE_MS });
+      // The read itself is kept, since a check dials many hosts at once with one key.
+      const value = readWhole(path);
+      cache.set(path, { value, until: clock.now() + CACHE_MS });
+      if ((await value.catch(() => undefined)) === undefined) cache.delete(path);
       return value;
+    },
+
+    async getAll(paths) {
+      const heads = new Map<string | undefined, string | undefined>();
+      for (let start = 0; start < paths.length; start += NAMES_IN_ONE_READ) {
+        const Names = paths.slice(start, start + NAMES_IN_ONE_READ).map((path) => `${prefix}/${path}`);
+        const { Parameters = [] } = await client.send(new GetParametersCommand({ Names, WithDecryption: true }));
+        for (const { Name, Value } of Parameters) heads.set(Name, Value);
+      }
+      return inParallel(paths, async (path) => {
+        const head = heads.get(`${prefix}/${path}`);
+        return tailOf(path, head) ? readWhole(path) : head && decode(head);
+      });
     },
 
     async put(path, value) {

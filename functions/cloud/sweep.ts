@@ -16,6 +16,7 @@ export async function sweepInstances(services: CloudyServices): Promise<void> {
   await inParallel(unsure, async (seen) => {
     const host = seen.host ? await hosts.get(seen.host) : undefined;
     if (host?.instance && host.instance.clientToken === seen.clientToken && (host.instance.id ?? seen.id) === seen.id) {
+      log.info("instance found by the sweep", { instanceId: seen.id, host: host.name });
       await adopt(services, host.name, seen);
     } else {
       log.warn("stray instance", { instanceId: seen.id, host: seen.host });
@@ -30,7 +31,9 @@ export async function sweepInstances(services: CloudyServices): Promise<void> {
   );
   const found = await hosts.getAll(old);
   const empty = old.filter((name) => !found.some((host) => host.name === name));
-  if (empty.length > 0) await cloud.store.change((ledger) => withoutSlots(ledger, empty));
+  if (empty.length === 0) return;
+  await cloud.store.change((ledger) => withoutSlots(ledger, empty));
+  log.info("empty slots freed", { slots: empty });
 }
 
 /** One sweep at a time takes this on, by moving the time when it is next due. */

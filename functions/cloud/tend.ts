@@ -12,7 +12,8 @@ import { cloudPatience } from "../../core/limits.ts";
 import { needOn, requestOf } from "../../core/sizing.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
-import type { CloudyServices, LinkUnavailable, Services } from "../services.ts";
+import type { LinkUnavailable } from "../passing-trouble.ts";
+import type { CloudyServices, Services } from "../services.ts";
 import { type InstanceHost, isInstance, subjectOf } from "./claim.ts";
 import { isAlive } from "./ec2.ts";
 import { terminate } from "./ending.ts";
@@ -26,7 +27,6 @@ export async function beforeDialling(services: CloudyServices, host: InstanceHos
   const { cloud, clock } = services;
   const { clientToken, calledAt, id, trouble } = host.instance;
   if (!id && clock.now() - calledAt < cloudPatience.replayMs) return undefined;
-  const isLate = clock.now() > bootDeadline(host.instance);
   // A read that fails must not keep the deadline from passing.
   const seen = await cloud.ec2
     .find(clientToken)
@@ -36,6 +36,7 @@ export async function beforeDialling(services: CloudyServices, host: InstanceHos
   const known = seen ? await adopt(services, host.name, seen) : host;
   if (!isInstance(known)) return undefined;
 
+  const isLate = clock.now() > bootDeadline(known.instance) && !isOwedTry(known, clock.now());
   let fault: LaunchFault | undefined;
   if (seen && !isAlive(seen)) {
     const { code = "", message = `it became ${seen.state}` } = seen.reason ?? {};
@@ -61,6 +62,14 @@ export async function beforeDialling(services: CloudyServices, host: InstanceHos
   return fault || !known.enrolment ? undefined : known;
 }
 
+/** A deadline that passed while Berth could not work says nothing about the instance, so it gets one more try. */
+function isOwedTry(host: InstanceHost, now: number): boolean {
+  const { enrolment, instance } = host;
+  if (!hadTimeToBoot(instance)) return false;
+  if (!instance.id) return !instance.trouble;
+  return !!enrolment && (enrolment.installed ? !unfitness(host) : now - enrolment.notBefore > cloudPatience.bootLookMs);
+}
+
 async function replay(services: CloudyServices, host: InstanceHost): Promise<void> {
   // A call that left no word on the record was cut off by a crash, and may have gone through.
   const mayExist = host.instance.mayExist || !host.instance.trouble;
@@ -69,7 +78,9 @@ async function replay(services: CloudyServices, host: InstanceHost): Promise<voi
       ? withInstance(latest, { calledAt: services.clock.now(), mayExist, trouble: undefined })
       : latest;
   const taken = await services.hosts.update(host.name, again, host);
-  if (isInstance(taken) && !isLeaving(taken)) await sendLaunch(services, taken);
+  if (!isInstance(taken) || isLeaving(taken)) return;
+  services.log.info("launch sent again", { host: host.name });
+  await sendLaunch(services, taken);
 }
 
 /** Time in which an instance could not be dialled is not counted against its boot. */

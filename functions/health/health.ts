@@ -60,7 +60,8 @@ async function adoptIfOverdue(services: Services, job: Job, executionsLost: bool
   const adopt = (latest: Job) => {
     const attempt = openAttempt(latest);
     if (attempt?.id !== found.id || attempt.execution.generation !== generation) return latest;
-    if (generation < patience.generations || hasReached(attempt.stage, "running")) return adopted(latest, attempt, now);
+    const isHopeless = generation >= patience.generations && now - Date.parse(attempt.placedAt) > patience.ownTroubleMs;
+    if (!isHopeless || hasReached(attempt.stage, "running")) return adopted(latest, attempt, now);
     const message = `${generation} executions in a row were lost before they could start the job.`;
     return closed(
       latest,

@@ -4,7 +4,8 @@ import { messageOf } from "../../core/errors.ts";
 import { type Host, isBooting, isLeaving, latestAccess, withEnrolment } from "../../core/host.ts";
 import { cloudPatience, patience } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
-import { LinkUnavailable, type Services, Unreachable } from "../services.ts";
+import { willPass } from "../passing-trouble.ts";
+import { type Services, Unreachable } from "../services.ts";
 import { isMet, keyPath } from "./ssh-link.ts";
 import { syncHost } from "./sync.ts";
 
@@ -66,8 +67,8 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
       log.info("host enrolled", { host: host.name });
     }
   } catch (error) {
-    if (error instanceof LinkUnavailable) {
-      // The host was never dialled, so its enrolment stays due, and has no error.
+    if (willPass(error)) {
+      // That says nothing about the host, so its enrolment stays due, and has no error.
       await taken.lease((host) => withEnrolment(host, { leasedUntil: 0 }));
       throw error;
     }

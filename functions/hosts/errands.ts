@@ -3,26 +3,40 @@ import { inputsOf, outputsPrefix, partName, partsPrefix } from "../../core/blobs
 import type { Errand, ErrandAnswer } from "../../core/errands.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
-import { findAttempt, jobIdOf } from "../../core/job.ts";
+import { findAttempt, type Job, jobIdOf } from "../../core/job.ts";
 import { batchSizes } from "../../core/limits.ts";
 import type { Params } from "../../core/protocol.ts";
 import { inParallel } from "../in-parallel.ts";
+import { willPass } from "../passing-trouble.ts";
 import type { Services } from "../services.ts";
 
-/** Returns when the shim has had no errand for `waitMs`. */
+/**
+ * Returns when the shim has had no errand for `waitMs`. An error in an answer can end the attempt, so Berth's own
+ * trouble is thrown instead. The shim then keeps its errands for the next sync.
+ */
 export async function runErrands(services: Services, host: Host, waitMs: number): Promise<void> {
   let answers: Params<"errands">["answers"] = [];
   do {
     const { errands } = await services.link.call(host, "errands", { answers, waitMs });
-    answers = await inParallel(errands, async ({ id, attemptId, errand }) => ({
-      id,
-      ...(await answer(services, host, attemptId, errand).catch((error) => ({ error: messageOf(error) }))),
-    }));
+    answers = await inParallel(errands, async ({ id, attemptId, errand }) => {
+      const job = await services.jobs.get(jobIdOf(attemptId));
+      return { id, ...(await answer(services, host, job, attemptId, errand).catch(asAnswer)) };
+    });
   } while (answers.length > 0);
 }
 
-async function answer({ jobs, blobs }: Services, host: Host, attemptId: string, errand: Errand): Promise<ErrandAnswer> {
-  const job = await jobs.get(jobIdOf(attemptId));
+function asAnswer(error: unknown): ErrandAnswer {
+  if (willPass(error)) throw error;
+  return { error: messageOf(error) };
+}
+
+async function answer(
+  { blobs }: Services,
+  host: Host,
+  job: Job | undefined,
+  attemptId: string,
+  errand: Errand,
+): Promise<ErrandAnswer> {
   const attempt = findAttempt(job, attemptId);
   if (!job || attempt?.host !== host.name || attempt.verdict) return { error: "its attempt has been closed" };
   const { forHosts } = blobs;

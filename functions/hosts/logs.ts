@@ -4,7 +4,8 @@ import type { Host } from "../../core/host.ts";
 import { patience, recordLimits } from "../../core/limits.ts";
 import type { Report } from "../../core/protocol.ts";
 import { isoTime } from "../../core/units.ts";
-import { LinkUnavailable, type Services, Unreachable } from "../services.ts";
+import { willPass } from "../passing-trouble.ts";
+import { type Services, Unreachable } from "../services.ts";
 
 export async function storeLog(services: Services, host: Host, report: Report): Promise<void> {
   const { attemptId, log } = report;
@@ -15,8 +16,8 @@ export async function storeLog(services: Services, host: Host, report: Report): 
   } catch (error) {
     // A job still has to end when its log cannot be stored.
     const [now, { endedAt }] = [services.clock.now(), report.evidence];
-    const mayPass = error instanceof Unreachable || error instanceof LinkUnavailable;
-    if (mayPass || endedAt === undefined || now - endedAt < patience.logStoreMs) throw error;
+    const waitMs = willPass(error) ? patience.ownTroubleMs : patience.logStoreMs;
+    if (error instanceof Unreachable || endedAt === undefined || now - endedAt < waitMs) throw error;
     const message = `The end of the log could not be stored: ${messageOf(error).slice(0, recordLimits.detailLength)}`;
     report.timeline.push({ at: isoTime(now), kind: "log_lost", message });
   }

@@ -1,13 +1,12 @@
 // The one way in for a shim's news.
 import { isDeepStrictEqual } from "node:util";
-import { type Host, withoutReservations } from "../../core/host.ts";
+import { capacityOf, type Host, withoutReservations } from "../../core/host.ts";
 import { findAttempt, type Job, jobIdOf } from "../../core/job.ts";
 import { judge } from "../../core/judge/judge.ts";
 import { closed, reported } from "../../core/lifecycle.ts";
-import { patience } from "../../core/limits.ts";
 import { planOf } from "../../core/plan.ts";
 import { type Health, LEFTOVER, type Params, type Report, type Result } from "../../core/protocol.ts";
-import { changeAttempt } from "../attempts.ts";
+import { changeAttempt, wakeStep } from "../attempts.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";
 import { runErrands } from "./errands.ts";
@@ -21,11 +20,11 @@ import { discardUnfinishedOutputs } from "./unfinished-outputs.ts";
 export async function syncHost(services: Services, host: Host, since: Params<"sync">): Promise<Result<"sync">> {
   const { link, hosts, queues } = services;
   const news = await link.call(host, "sync", since);
-  // Where the control plane carries the bytes, errands take long, and local mode runs them apart.
-  if (news.hasErrands && "form" in services.blobs.forHosts) await runErrands(services, host, 0);
-
   // One attempt's trouble must not keep the others' room from being released.
   const failures: unknown[] = [];
+  // Where the control plane carries the bytes, errands take long, and local mode runs them apart.
+  if (news.hasErrands && "form" in services.blobs.forHosts)
+    await runErrands(services, host, 0).catch((error) => failures.push(error));
   const states = await inParallel(news.reports, (report) =>
     applyReport(services, host, report).catch((error) => void failures.push(error)),
   );
@@ -51,18 +50,20 @@ async function applyReport(services: Services, host: Host, report: Report): Prom
   const job = await services.jobs.get(jobIdOf(attemptId));
   const attempt = findAttempt(job, attemptId);
   if (attempt?.verdict === null) {
-    if (!report.log.isFollowed && (attempt.followedUntil ?? 0) > services.clock.now()) {
-      await services.link.call(host, "follow", { attemptId, forMs: patience.followMs });
-    }
     // The log goes first, so that it is complete by the time that the job is final.
     await storeLog(services, host, report);
     await changeAttempt(services, attemptId, (latest) => withReport(latest, report, services.clock.now()), job);
     if (report.stage !== "ended") return "open";
-  } else if (report.stage !== "ended") {
-    await services.link.call(host, "stop", { attemptId, force: true });
-  } else if (report.evidence.outputs.length > 0) {
-    // A host that was given up for lost may have gone on storing outputs.
-    await discardUnfinishedOutputs(services, job, attemptId);
+  } else {
+    // Whoever closed the attempt may have died before they woke its step.
+    await wakeStep(services, attempt);
+    if (report.stage !== "ended") {
+      services.log.info("closed attempt still runs", { host: host.name, attemptId });
+      await services.link.call(host, "stop", { attemptId, force: true });
+    } else if (report.evidence.outputs.length > 0) {
+      // A host that was given up for lost may have gone on storing outputs.
+      await discardUnfinishedOutputs(services, job, attemptId);
+    }
   }
   return report.dead ? "over" : "stray";
 }
@@ -83,6 +84,12 @@ const withStrays = (health: Health): Health => ({
 /** Free space never stands still, so only a real move in it is worth a write. */
 function differs(before: Health | undefined, after: Health): boolean {
   if (!before) return true;
-  const moved = Math.abs(after.disk.freeBytes - before.disk.freeBytes) > before.disk.freeBytes * 0.02;
-  return moved || !isDeepStrictEqual({ ...before, disk: undefined }, { ...after, disk: undefined });
+  const hasMoved = (bytesOf: (health: Health) => number) =>
+    Math.abs(bytesOf(after) - bytesOf(before)) > bytesOf(before) * 0.02;
+  const rest = (health: Health) => ({ ...health, disk: undefined, reservedBytesWritten: undefined });
+  return (
+    hasMoved(({ disk }) => disk.freeBytes) ||
+    hasMoved((health) => capacityOf(health).diskBytes) ||
+    !isDeepStrictEqual(rest(before), rest(after))
+  );
 }

@@ -2,9 +2,13 @@
 import { partsPrefix } from "../../core/blobs.ts";
 import { messageOf } from "../../core/errors.ts";
 import { findAttempt, type Job } from "../../core/job.ts";
+import { willPass } from "../passing-trouble.ts";
 import type { Services } from "../services.ts";
 
-/** For a closed attempt. It never throws, since a few stray parts must not keep a host's room from being freed. */
+/**
+ * For a closed attempt. It throws only an error that will pass, so that the next check tries again. Otherwise a few
+ * stray parts must not keep a host's room from being freed.
+ */
 export async function discardUnfinishedOutputs({ blobs, log }: Services, job: Job | undefined, attemptId: string) {
   const attempt = findAttempt(job, attemptId);
   if (!job || !attempt?.verdict || !attempt.startedAt) return;
@@ -13,6 +17,7 @@ export async function discardUnfinishedOutputs({ blobs, log }: Services, job: Jo
       if (attempt.outputs[index]?.state !== "kept") await blobs.deleteUnder(partsPrefix(attemptId, index));
     }
   } catch (error) {
+    if (willPass(error)) throw error;
     log.warn("parts of an output were not deleted", { jobId: job.id, attemptId, error: messageOf(error) });
   }
 }

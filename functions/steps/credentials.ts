@@ -4,7 +4,6 @@ import type { PullAuth } from "../../core/protocol.ts";
 import { secretPath, secretsIn, withSecrets } from "../../core/secrets.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
 import { attemptToken } from "../credentials/credentials.ts";
-import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";
 
 export class NoSuchSecret extends Error {
@@ -18,12 +17,14 @@ export class NoSuchSecret extends Error {
 }
 
 async function valuesIn({ secrets }: Services, texts: string[]): Promise<Map<string, string>> {
-  const read = async (name: string): Promise<[string, string]> => {
-    const value = await secrets.get(secretPath(name));
+  const names = secretsIn(...texts);
+  const values = await secrets.getAll(names.map(secretPath));
+  const withValue = (name: string, index: number): [string, string] => {
+    const value = values[index];
     if (value === undefined) throw new NoSuchSecret(name);
     return [name, value];
   };
-  return new Map(await inParallel(secretsIn(...texts), read));
+  return new Map(names.map(withValue));
 }
 
 /** The job's own login to the image's registry, or else the one that this control plane has. */

@@ -8,16 +8,32 @@ import { patience } from "../../core/limits.ts";
 import { outcomeOf, parked, phaseOf, stillDriven } from "../../core/outcome.ts";
 import { planOf } from "../../core/plan.ts";
 import { hasReached, type Report, type Result } from "../../core/protocol.ts";
-import { type ExecutionInput, type Outcome, type Step, stepEvent } from "../../core/state-machine.ts";
+import {
+  type ExecutionInput,
+  type Outcome,
+  PASSING_ERRORS,
+  type Step,
+  type StepEvent,
+  stepEvent,
+} from "../../core/state-machine.ts";
 import { type Verdict, verdictOf } from "../../core/verdict.ts";
 import { changeAttempt, reserveOrWithdraw } from "../attempts.ts";
+import { ServiceBusy, willPass } from "../passing-trouble.ts";
 import { type Services, Unreachable } from "../services.ts";
 import { NoSuchSecret, pullAuthOf, secretEnvOf } from "./credentials.ts";
 
 const SUPERSEDED: Outcome = { next: "superseded" };
 
 export async function runStep(services: Services, input: unknown): Promise<Outcome | undefined> {
-  const event = stepEvent.parse(input);
+  try {
+    return await takeStep(services, stepEvent.parse(input));
+  } catch (error) {
+    // Each service has its own names for such errors, and the state machine can match only a fixed list.
+    throw willPass(error) && !(error instanceof ServiceBusy) ? new ServiceBusy(String(error)) : error;
+  }
+}
+
+async function takeStep(services: Services, event: StepEvent): Promise<Outcome | undefined> {
   if (event.step === "GiveUp") return giveUp(services, event, event.error);
   const outcome =
     event.step === "AwaitHost"
@@ -115,7 +131,7 @@ async function askFor(
   step: Step,
   host: Host,
 ): Promise<Result<"start">> {
-  const { link, clock } = services;
+  const { link } = services;
   const order = { attemptId: attempt.id, waitMs: patience.orderMs };
   if (step === "Pull") {
     const plan = planOf(job, attempt);
@@ -124,17 +140,18 @@ async function askFor(
   }
   if (step === "Create")
     return link.call(host, "create", { ...order, secretEnv: await secretEnvOf(services, job.spec, host, attempt.id) });
-  // A reader who came before the shim knew of the attempt has not been heard of there.
-  const followMs = (attempt.followedUntil ?? 0) > clock.now() ? patience.followMs : undefined;
-  return attempt.stage === "running" ? {} : link.call(host, "start", { ...order, followMs });
+  return attempt.stage === "running" ? {} : link.call(host, "start", order);
 }
 
-/** A step has thrown until its retries ran out. */
+/**
+ * A step has thrown until its retries ran out. Only an error that will not pass, such as a missing right, ends the
+ * attempt. Otherwise this execution just ends, and the sweep gives the attempt another.
+ */
 async function giveUp(services: Services, input: ExecutionInput, error: string): Promise<Outcome> {
   const job = await changeAttempt(services, input.attemptId, (latest) => {
     const attempt = own(latest, input);
-    // A command that is running needs no execution to finish, so trouble up here is no reason to end it.
-    if (!attempt || hasReached(attempt.stage, "running")) return latest;
+    // Once there is a container, its command may have started, and needs no execution to finish.
+    if (!attempt || PASSING_ERRORS.includes(error) || hasReached(attempt.stage, "created")) return latest;
     const rest = { hint: REPORT_BUG, evidence: { error } };
     const verdict = verdictOf(
       "internal_error",

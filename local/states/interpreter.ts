@@ -96,7 +96,8 @@ export class Interpreter {
         const used = (retrier && retries.get(retrier)) ?? 0;
         if (retrier && used < retrier.MaxAttempts) {
           retries.set(retrier, used + 1);
-          await this.#options.clock.sleep(retrier.IntervalSeconds * retrier.BackoffRate ** used * SECOND);
+          const seconds = Math.min(retrier.IntervalSeconds * retrier.BackoffRate ** used, retrier.MaxDelaySeconds);
+          await this.#options.clock.sleep(seconds * SECOND * (retrier.JitterStrategy === "FULL" ? Math.random() : 1));
           continue;
         }
         const catcher = task.Catch.find(({ ErrorEquals }) => matches(ErrorEquals, error));

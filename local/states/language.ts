@@ -22,6 +22,8 @@ const task = z.strictObject({
         IntervalSeconds: z.number().default(1),
         BackoffRate: z.number().default(2),
         MaxAttempts: z.number().default(3),
+        MaxDelaySeconds: z.number().default(Number.MAX_VALUE),
+        JitterStrategy: z.enum(["FULL", "NONE"]).default("NONE"),
       }),
     )
     .default([]),

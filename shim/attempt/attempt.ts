@@ -11,6 +11,7 @@ import type { Evidence, Fault, Interruption } from "../../core/evidence.ts";
 import { recordLimits } from "../../core/limits.ts";
 import type { Plan, PullAuth, Report } from "../../core/protocol.ts";
 import { hiding } from "../../core/secrets.ts";
+import type { StoreClient } from "../../transfer/http.ts";
 import { collectOutputs, placeInputs, type Shipment } from "../cargo/cargo.ts";
 import type { Errands } from "../cargo/errands.ts";
 import type { DiskWatch } from "../host/disk-watch.ts";
@@ -27,6 +28,7 @@ import { supervise } from "./supervisor.ts";
 export interface AttemptContext extends JournalContext {
   bootId: string;
   errands: Errands;
+  store: StoreClient;
   runtimes: Record<Plan["runtime"], Runtime>;
   remains: Remains;
   diskWatch(path: string): DiskWatch;
@@ -71,7 +73,7 @@ export class Attempt {
     this.#state = state;
     this.#journal = new Journal(id, state, context);
     const announceLog = throttled(context.clock, timing.logFlushMs, () => {
-      this.#logSeq = context.announce(this.log.isDue ? "output" : "quiet");
+      this.#logSeq = context.announce(this.log.isDue ? "progress" : "quiet");
     });
     this.log = new AttemptLog(join(folder, "log"), context.folder, context.clock, announceLog);
     const { plan } = state;
@@ -81,6 +83,11 @@ export class Attempt {
 
   get image(): string | undefined {
     return this.#state.dead ? undefined : this.#state.plan?.image;
+  }
+
+  get reservedBytesWritten(): number {
+    const workload = this.#state.dead ? undefined : this.#workload;
+    return workload ? Math.min(workload.disk.currentBytes, workload.plan.diskBytes) : 0;
   }
 
   /** The control plane has let go of it, or is about to, and it may still be running. */
@@ -218,9 +225,9 @@ export class Attempt {
   }
 
   #shipment({ plan, sandbox: { workspace } }: Workload, signal: AbortSignal): Shipment {
-    const { errands, clock } = this.#context;
-    const onProgress = throttled(clock, timing.transferProgressMs, () => void this.#journal.publish());
-    return { attemptId: this.#id, plan, workspace, journal: this.#journal, errands, clock, signal, onProgress };
+    const { errands, store, clock } = this.#context;
+    const onProgress = throttled(clock, timing.transferProgressMs, () => void this.#journal.publish(false, "progress"));
+    return { attemptId: this.#id, plan, workspace, journal: this.#journal, errands, store, clock, signal, onProgress };
   }
 
   async #run(workload: Workload, how: "run" | "resume"): Promise<Advance> {

@@ -51,8 +51,8 @@ export function loadState(folder: StateFolder, attemptId: string): AttemptState 
   }
 }
 
-/** `quiet` news can wait for the next check. */
-export type News = "state" | "output" | "quiet";
+/** News of a `state` moves an attempt on. `progress` gives way to it, and `quiet` news can wait for the next check. */
+export type News = "state" | "progress" | "quiet";
 
 export interface JournalContext {
   folder: StateFolder;

@@ -2,9 +2,9 @@
 // are the ones that say why a job failed.
 import pLimit from "p-limit";
 import type { Clock } from "../../core/clock.ts";
-import { batchSizes, patience, recordLimits } from "../../core/limits.ts";
+import { batchSizes, recordLimits } from "../../core/limits.ts";
 import { type Counts, type Frame, gapFrame } from "../../core/log-frames.ts";
-import type { Report } from "../../core/protocol.ts";
+import type { Report, Result } from "../../core/protocol.ts";
 import { KiB, MiB } from "../../core/units.ts";
 import { logAllowance, underPressure } from "../host/disk.ts";
 import { isNoSpace, type StateFolder } from "../host/state-folder.ts";
@@ -36,7 +36,8 @@ export class AttemptLog {
   #dropped: Counts | undefined;
   #lastWords: Buffer = Buffer.alloc(0);
   #readAt: number;
-  #followedUntil = 0;
+  #peekedAt = Number.NEGATIVE_INFINITY;
+  #standingEnd = { offset: 0, until: 0 };
   readonly #inTurn = pLimit(1);
 
   constructor(path: string, folder: StateFolder, clock: Clock, onGrowth: () => void) {
@@ -48,9 +49,7 @@ export class AttemptLog {
   }
 
   get range(): Report["log"] {
-    // It is called followed only while there is time to renew that.
-    const isFollowed = this.#clock.now() < this.#followedUntil - patience.followMs / 2;
-    return { from: this.#segments.from, to: this.#segments.to, isFollowed };
+    return { from: this.#segments.from, to: this.#segments.to };
   }
 
   get lastWords(): string {
@@ -93,13 +92,25 @@ export class AttemptLog {
     this.#onGrowth();
   }
 
-  follow(forMs: number): void {
-    this.#followedUntil = this.#clock.now() + forMs;
+  get isFollowed(): boolean {
+    return this.#clock.now() - this.#peekedAt < timing.followedMs;
   }
 
-  /** Whether it should be fetched now. Otherwise it can wait for the next check, and be stored in one write. */
+  /** Whether it should be stored now. Otherwise it can wait for the next check, and be stored in one write. */
   get isDue(): boolean {
-    return this.#clock.now() < this.#followedUntil || this.#backlog() >= sizes.due;
+    return this.#backlog() >= sizes.due;
+  }
+
+  /** Reads for a user, and confirms nothing. */
+  peek(from: number, isLive: boolean): Result<"peekLog"> {
+    const now = this.#clock.now();
+    this.#peekedAt = now;
+    // A reader who stops only at an empty page would never catch up with a job that prints all the time.
+    if (now >= this.#standingEnd.until)
+      this.#standingEnd = { offset: this.#segments.to, until: now + timing.logEndStandsMs };
+    const end = isLive ? this.#segments.to : this.#standingEnd.offset;
+    const data = this.#segments.read(from, end);
+    return { data, isAtEnd: from + data.length >= end };
   }
 
   read(confirmed: number, to: number): { from: number; data: Buffer } {

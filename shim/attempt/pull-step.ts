@@ -33,7 +33,7 @@ export async function tryPull({
     evidence.disk.before = ownDisk;
     throw new Faulted({ kind: "no_space", detail: shortage });
   }
-  const publish = throttled(clock, timing.progressMs, () => void journal.publish());
+  const publish = throttled(clock, timing.progressMs, () => void journal.publish(false, "progress"));
   const onProgress = (progress: PullProgress) => {
     pull.progress = progress;
     evidence.disk.imageBytes = progress.totalBytes;

@@ -83,7 +83,7 @@ async function sample(
     if (clock.now() < reportAt) continue;
     reportAt = clock.now() + Math.min(clock.now() - began, most);
     // Usage is worth a check of its own only while somebody is watching.
-    void journal.publish(false, log.isDue ? "output" : "quiet");
+    void journal.publish(false, log.isFollowed ? "progress" : "quiet");
   }
 }
 

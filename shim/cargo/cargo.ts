@@ -10,17 +10,14 @@ import { BadArchive, confined, type Entry, readTar, Tally, verified, writeTar } 
 import type { Journal } from "../attempt/journal.ts";
 import { Faulted, type Workspace } from "../sandbox.ts";
 import { timing } from "../timing.ts";
-import { Courier, StoreDown } from "./courier.ts";
-import type { Errands } from "./errands.ts";
+import { Courier, type CourierParts, StoreDown } from "./courier.ts";
 import { Inventory } from "./inventory.ts";
+import { RetryPauses } from "./retry-pauses.ts";
 
-export interface Shipment {
-  attemptId: string;
+export interface Shipment extends CourierParts {
   plan: Plan;
   workspace: Workspace;
   journal: Journal;
-  errands: Errands;
-  clock: Clock;
   signal: AbortSignal;
   onProgress(): void;
 }
@@ -86,26 +83,26 @@ type Retried = <T>(move: (courier: Courier, onBytes: (count: number) => void) =>
 
 /** Shows `transfer` in the attempt's reports for as long as `work` takes. */
 async function moving(shipment: Shipment, transfer: Transfer, work: (retried: Retried) => Promise<void>) {
-  const { attemptId, journal, errands, clock, signal, onProgress } = shipment;
+  const { journal, clock, signal, onProgress } = shipment;
   const onBytes = (count: number) => {
     transfer.doneBytes += count;
     onProgress();
   };
   const retried: Retried = async (move) => {
     const { doneBytes } = transfer;
-    for (let failures = 0; ; failures++) {
+    const pauses = new RetryPauses(timing.transferRetryMs);
+    for (;;) {
       // Each try has its own signal, so that one which fails leaves no errand or request behind.
       const over = new AbortController();
-      const ask = errands.ask.bind(errands, attemptId);
       try {
         const ended = AbortSignal.any([signal, over.signal]);
-        const moved = move(new Courier(ask, clock, ended), onBytes);
+        const moved = move(new Courier(shipment, ended), onBytes);
         // An engine that is stuck must not outlast a stop.
         await Promise.race([moved, clock.sleep(Number.POSITIVE_INFINITY, ended)]);
         signal.throwIfAborted();
         return await moved;
       } catch (error) {
-        const pauseMs = timing.transferRetryMs[failures];
+        const pauseMs = pauses.after(error);
         const isFinal =
           [BadArchive, Faulted, StoreDown].some((kind) => error instanceof kind) || NO_SPACE.test(messageOf(error));
         if (isFinal || signal.aborted || pauseMs === undefined) throw error;

@@ -5,22 +5,33 @@ import type { Clock } from "../../core/clock.ts";
 import type { Errand, ErrandAnswer } from "../../core/errands.ts";
 import { messageOf } from "../../core/errors.ts";
 import { batchSizes } from "../../core/limits.ts";
-import { download, post } from "../../transfer/http.ts";
+import type { StoreClient } from "../../transfer/http.ts";
 import type { Bytes } from "../../transfer/tar.ts";
 import { timing } from "../timing.ts";
+import type { Errands } from "./errands.ts";
+import { RetryPauses } from "./retry-pauses.ts";
 
 /** The store has failed for minutes on end, so starting again would not help. */
 export class StoreDown extends Error {
   override name = "StoreDown";
 }
 
+export interface CourierParts {
+  attemptId: string;
+  errands: Errands;
+  store: StoreClient;
+  clock: Clock;
+}
+
 export class Courier {
   readonly #ask: (errand: Errand) => Promise<ErrandAnswer>;
+  readonly #store: StoreClient;
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
 
-  constructor(ask: (errand: Errand, signal: AbortSignal) => Promise<ErrandAnswer>, clock: Clock, signal: AbortSignal) {
-    this.#ask = (errand) => ask(errand, signal);
+  constructor({ attemptId, errands, store, clock }: CourierParts, signal: AbortSignal) {
+    this.#ask = (errand) => errands.ask(attemptId, errand, signal);
+    this.#store = store;
     this.#clock = clock;
     this.#signal = signal;
   }
@@ -28,7 +39,7 @@ export class Courier {
   async *fetch(input: number, { bytes }: Archive): Bytes {
     for (let [part, offset, left] = [0, 0, bytes]; left > 0; ) {
       const { urls, data = Buffer.alloc(0) } = await this.#ask({ kind: "read", input, part, offset });
-      for (const source of urls?.map((url) => download(url, this.#signal)) ?? [[data]]) {
+      for (const source of urls?.map((url) => this.#store.download(url, this.#signal)) ?? [[data]]) {
         for await (const chunk of source) {
           left -= chunk.length;
           offset += chunk.length;
@@ -62,12 +73,13 @@ export class Courier {
 
   /** The container holds the only copy, so each part is tried for minutes. Returns the form that worked. */
   async #post(first: UploadForm, name: string, piece: Buffer): Promise<UploadForm> {
-    for (let [form, failures] = [first, 0]; ; failures++) {
+    const pauses = new RetryPauses(timing.partRetryMs);
+    for (let form = first; ; ) {
       try {
-        await post(form, name, [piece], this.#signal);
+        await this.#store.post(form, name, [piece], this.#signal);
         return form;
       } catch (error) {
-        const pauseMs = timing.partRetryMs[failures];
+        const pauseMs = pauses.after(error);
         if (pauseMs === undefined) throw new StoreDown(messageOf(error));
         await this.#clock.sleep(pauseMs, this.#signal);
         // It may have expired.

@@ -1,4 +1,7 @@
-// Asks the control plane to come and sync. It carries no news, and a ring that is lost costs only time.
+// Asks the control plane to come and sync. A ring carries no news, and one that is lost costs only time.
+//
+// Each ring is a message in a queue that all hosts share. So a host has at most one there: news that comes meanwhile is
+// fetched by the same sync. And the longer that queue is, the less often a host rings for mere progress.
 import type { Clock } from "../../core/clock.ts";
 import type { ShimSettings } from "../../core/ssh.ts";
 import type { News } from "../attempt/journal.ts";
@@ -7,37 +10,72 @@ import { timing } from "../timing.ts";
 export class Doorbell {
   readonly #press: () => Promise<void>;
   readonly #clock: Clock;
-  #pending: { at: number; cancel: AbortController } | undefined;
-  #rangAt = Number.NEGATIVE_INFINITY;
+  /** The most urgent news that no sync has fetched yet. */
+  #unheard: Exclude<News, "quiet"> | undefined;
+  #isRinging = false;
+  #rangAt = 0;
+  /** How long the last ring waited for its sync. */
+  #answerMs = 0;
+  #becameUrgent = new AbortController();
+  #answered = new AbortController();
 
   constructor(press: () => Promise<void>, clock: Clock) {
     this.#press = press;
     this.#clock = clock;
   }
 
-  /** Each ring costs a check of the host, so they are spaced out: further apart for output alone. */
   ring(about: News): void {
     if (about === "quiet") return;
-    const at = Math.max(this.#clock.now(), this.#rangAt + timing.doorbellMs[about]);
-    if (this.#pending && this.#pending.at <= at) return;
-    this.#pending?.cancel.abort();
-    this.#pending = { at, cancel: new AbortController() };
-    void this.#ringAt(at, this.#pending.cancel.signal);
+    if (about === "state") this.#becameUrgent.abort("urgent");
+    if (this.#unheard !== "state") this.#unheard = about;
+    if (!this.#isRinging) void this.#ringUntilHeard();
   }
 
-  async #ringAt(at: number, cancelled: AbortSignal): Promise<void> {
-    await this.#clock.sleep(at - this.#clock.now(), cancelled);
-    if (cancelled.aborted) return;
-    this.#pending = undefined;
+  /** A sync has fetched all the news that there is. */
+  heard(): void {
+    this.#unheard = undefined;
+    this.#answered.abort("heard");
+  }
+
+  async #ringUntilHeard(): Promise<void> {
+    this.#isRinging = true;
+    // After these tries the news waits for the sweep, or for more news.
+    for (let unanswered = 0; this.#unheard && unanswered < timing.doorbell.tries; ) {
+      await this.#untilDue();
+      if (this.#unheard) unanswered = (await this.#ringOnce()) ? 0 : unanswered + 1;
+    }
+    this.#isRinging = false;
+  }
+
+  async #untilDue(): Promise<void> {
+    const { spacingMs, progressSpacing } = timing.doorbell;
+    const progressMs = Math.max(progressSpacing.leastMs, progressSpacing.timesAnswer * this.#answerMs);
+    this.#becameUrgent = new AbortController();
+    if (this.#unheard === "progress")
+      await this.#clock.sleep(this.#rangAt + progressMs - this.#clock.now(), this.#becameUrgent.signal);
+    await this.#clock.sleep(this.#rangAt + spacingMs - this.#clock.now());
+  }
+
+  /** Returns whether a sync came. */
+  async #ringOnce(): Promise<boolean> {
+    const { answerMs, refusedMs } = timing.doorbell;
+    this.#answered = new AbortController();
     this.#rangAt = this.#clock.now();
-    await this.#press().catch(() => {});
+    const waitMs = await this.#press().then(
+      () => answerMs,
+      () => Math.random() * refusedMs,
+    );
+    await this.#clock.sleep(waitMs, this.#answered.signal);
+    this.#answerMs = this.#clock.now() - this.#rangAt;
+    return this.#answered.signal.aborted;
   }
 }
 
 export const overHttp =
   ({ url, token }: NonNullable<ShimSettings["doorbell"]>) =>
   async () => {
-    const signal = AbortSignal.timeout(timing.doorbellMs.answer);
+    const signal = AbortSignal.timeout(timing.doorbell.requestMs);
     const answer = await fetch(url, { method: "POST", headers: { authorization: `Bearer ${token}` }, signal });
     await answer.body?.cancel();
+    if (!answer.ok) throw new Error(`The doorbell answered ${answer.status}.`);
   };

@@ -4,6 +4,7 @@ import { createServer, type Socket } from "node:net";
 import { systemClock as clock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import { GREETING, type Method, requestLine, schemas } from "../../core/protocol.ts";
+import { download, post } from "../../transfer/http.ts";
 import { messagesIn, sendMessage } from "../../transfer/messages.ts";
 import { Cgroups } from "../host/cgroup.ts";
 import { outliveLogin } from "../host/login.ts";
@@ -52,8 +53,9 @@ export async function serve(script: string, isLocal: boolean, env: NodeJS.Proces
     // On a user's own machine, that setting is for the user to change.
     outliveLogin: () => outliveLogin(folder, clock, !isLocal),
     docker: dockerRuntime(folder, cgroups, env),
-    onNews: (about) => doorbell?.ring(about),
+    doorbell,
     process: processes,
+    store: { download, post },
     cgroups: { version: cgroups.version, limitsProcesses: processes.hasCgroups },
     exit() {
       rmSync(PID_FILE, { force: true });

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../core/units.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 import { Ec2Error } from "../support/fake-ec2.ts";
 
@@ -16,7 +16,6 @@ const launchCalls = ({ ec2 }) => ec2.calls.filter(({ action }) => action === "Ru
 it.each([
   ["InsufficientInstanceCapacity", "no_capacity", "shortage", "no_capacity", [8, 10]],
   ["VcpuLimitExceeded", "quota_exceeded", "quota", undefined, [0, 0]],
-  ["RequestLimitExceeded", "provision_failed", "throttled", "throttled", [30, 45]],
   ["TagPolicyViolation", "provision_failed", "setup", undefined, [0, 0]],
   ["UnauthorizedOperation", "provision_failed", "setup", undefined, [0, 0]],
 ])(
@@ -38,6 +37,23 @@ it.each([
     await plane.empty();
   },
 );
+
+it("lets a job wait while EC2 throttles its launches, and gives up only after a day", async () => {
+  const plane = await CloudPlane.start();
+  refusing(plane, () => "RequestLimitExceeded");
+  const id = await plane.submit();
+  await plane.pass(45 * MINUTE);
+  expect(await plane.job(id)).toMatchObject({ verdict: null, waiting: { reason: "throttled" } });
+
+  plane.time += DAY;
+  const { verdict } = await plane.final(id);
+  expect(verdict).toMatchObject({
+    reason: "provision_failed",
+    message: expect.stringContaining("in EC2's own words"),
+    evidence: { cause: "throttled", code: "RequestLimitExceeded" },
+  });
+  await plane.empty();
+});
 
 it("gives up on instances that never boot after three, says what their console said, and ends them", async () => {
   const plane = await CloudPlane.start();

@@ -1,7 +1,7 @@
 // Lambda lets a function in a VPC go inactive after 14 idle days, and refuses to run it until it is back.
 import { LambdaClient } from "@aws-sdk/client-lambda";
 import { expect, it, onTestFinished } from "vitest";
-import { MINUTE, SECOND } from "../../core/units.ts";
+import { DAY, MINUTE, SECOND } from "../../core/units.ts";
 import { asLinkError, invokeLink } from "../../functions/aws/invoke-link.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 import { FakeAws } from "../support/fake-aws.ts";
@@ -37,15 +37,19 @@ it("keeps an instance whose boot was held up for longer than a boot may take, an
   expect([(await plane.final(id)).state, plane.ec2.instances.length]).toEqual(["succeeded", 1]);
 });
 
-it("blames Lambda and not the instances if the function never comes back, and ends them", async () => {
+it("ends an instance that waits in vain, launches no other for a while, and after a day blames Lambda", async () => {
   const plane = await CloudPlane.start();
   deactivateLink(plane, Number.POSITIVE_INFINITY);
   const id = await plane.submit();
-  const { verdict } = await plane.until(async () => (await plane.job(id)).verdict && plane.job(id), MINUTE);
+  await plane.pass(40 * MINUTE);
+  expect([(await plane.job(id)).waiting.reason, plane.ec2.alive]).toEqual(["throttled", []]);
+
+  plane.time += DAY;
+  const { verdict } = await plane.final(id);
   await plane.empty();
   expect([verdict, plane.ec2.instances.length]).toMatchObject([
     { reason: "provision_failed", evidence: { cause: "link" }, message: expect.stringContaining("ResourceNotReady") },
-    3,
+    1,
   ]);
 });
 

@@ -33,6 +33,13 @@ it.each([
   expect([(await request("DELETE", "/a")).status, aws.parameters.size]).toEqual([200, 0]);
 });
 
+it("reads many at once, in the order asked for, whether they are plain, long or missing", async () => {
+  const values = Array.from({ length: 23 }, (_, index) => [`value ${index}`, longest("{{}}"), undefined][index % 3]);
+  const paths = values.map((_, index) => `secrets/s${99 - index}`);
+  for (const [index, value] of values.entries()) if (value) await secrets.put(paths[index], value);
+  expect([await secrets.getAll(paths), await secrets.getAll([])]).toEqual([values, []]);
+});
+
 it("refuses one byte more than the limit, and says what the limit is", async () => {
   const answer = await request("PUT", "/a", { value: `${longest("{{}}")}x` });
   expect([answer.status, (await answer.json()).detail]).toEqual([400, expect.stringContaining("8 KiB")]);

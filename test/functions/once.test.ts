@@ -160,15 +160,29 @@ it.each([0, 1, 2, 3])("never starts a job that is stopped after %i of its steps"
   expect([plane.starts, await plane.reservations()]).toEqual([0, []]);
 });
 
-it("ends a job as internal_error when a step keeps failing, and frees its room", async () => {
+it("closes an attempt as internal_error when a step keeps failing for a defect, and frees its room", async () => {
   const { id, input } = await placedJob({ retry: false });
-  await plane.execute(input, ["AwaitHost", "Pull", "Create"]);
+  await plane.execute(input, ["AwaitHost", "Pull"]);
   expect(await runStep(plane.services, { step: "GiveUp", error: "TypeError", ...input })).toEqual({
     next: "end",
     reason: "internal_error",
   });
   await until(async () => (await plane.check()) ?? (await plane.reservations()).length === 0);
-  expect([(await plane.job(id)).state, plane.starts]).toEqual(["failed", 0]);
+  expect([(await plane.job(id)).state, plane.starts]).toEqual(["queued", 0]);
+});
+
+it.each([
+  ["has been throttled for long", "ServiceBusy", ["AwaitHost", "Pull"]],
+  ["keeps failing after it may have started the command", "TypeError", ["AwaitHost", "Pull", "Create"]],
+])("gives a job another execution when a step %s", async (_, error, stepsTaken) => {
+  const { id, input } = await placedJob({ retry: false });
+  await plane.execute(input, stepsTaken);
+  expect(await runStep(plane.services, { step: "GiveUp", error, ...input })).toEqual({ next: "superseded" });
+
+  plane.skewMs = 10 * MINUTE;
+  await health(plane.services, {});
+  await plane.execute({ ...input, generation: 2 });
+  expect([(await plane.job(id)).state, plane.starts]).toEqual(["succeeded", 1]);
 });
 
 it("ends a job in the end, and says so, when its log cannot be stored", async () => {

@@ -61,14 +61,17 @@ it("retries a step that throws a bounded number of times, and then gives up", as
   expect([calls.at(-1).at < 2 * MINUTE, last]).toEqual([true, "Failed"]);
 });
 
-it("waits out ten minutes in which Lambda has no executions to spare", async () => {
-  const { last } = await execute((step, count) => {
-    if (step === "Pull" && count <= 60)
-      throw Object.assign(new Error("Rate Exceeded."), { name: "TooManyRequestsException" });
-    return step === "Run" ? ending("completed") : PROCEED;
-  });
-  expect(last).toBe("Completed");
-});
+it.each(["Lambda.TooManyRequestsException", "ServiceBusy", "Sandbox.Timedout"])(
+  "waits out a long run of %s, with pauses that are random and at most 30 s",
+  async (name) => {
+    const { last, timesOf } = await execute((step, count) => {
+      if (step === "Pull" && count <= 100) throw Object.assign(new Error("Rate Exceeded."), { name });
+      return step === "Run" ? ending("completed") : PROCEED;
+    });
+    const pauses = timesOf("Pull").flatMap((time, index, all) => (index > 0 ? time - all[index - 1] : []));
+    expect([last, new Set(pauses).size > 50, Math.max(...pauses) <= 30]).toEqual(["Completed", true, true]);
+  },
+);
 
 it("fails an execution whose Choice reads a missing field, as AWS does", async () => {
   expect((await execute(() => ({ unexpected: true }))).endings[0].error).toBe("States.Runtime");

@@ -24,6 +24,31 @@ function readAll(log) {
 const bytesOf = (frames, stream) =>
   Buffer.concat(frames.filter((frame) => frame.stream === stream).map(({ bytes }) => bytes));
 
+it("lets a reader see lines that are not stored yet, and lets one who reads until an empty page finish", async () => {
+  const clock = new ManualClock();
+  const log = openLog(join(scratchFolder("log"), "log"), clock);
+  const print = (text) => log.append({ stream: "stdout", bytes: Buffer.from(text) });
+  const textOf = ({ data }) => bytesOf(decodeFrames(data).frames, "stdout").toString();
+  await print("first");
+  const first = log.peek(0, false);
+  await print("second");
+  const next = first.data.length;
+  expect([first, log.peek(next, false), log.peek(next, true)].map(textOf)).toEqual(["first", "", "second"]);
+
+  await clock.advance(MINUTE);
+  expect([textOf(log.peek(next, false)), log.range.from]).toEqual(["second", 0]);
+});
+
+it("sends a reader to the store for the part of a log that the host has let go", async () => {
+  const log = openLog(join(scratchFolder("log"), "log"));
+  await log.append({ stream: "stdout", bytes: Buffer.alloc(5 * MiB) });
+  await log.send(log.range.to, async () => {});
+  expect([log.peek(0, true), log.peek(log.range.to, true)]).toEqual([
+    { data: Buffer.alloc(0), isAtEnd: false },
+    { data: Buffer.alloc(0), isAtEnd: true },
+  ]);
+});
+
 it("gives back what was written, also to a new shim after the last one died inside a frame", async () => {
   const frame = fc.record({
     stream: fc.constantFrom("stdout", "stderr"),

@@ -92,6 +92,12 @@ export class FakeAws {
       GetParameter: ({ Name, WithDecryption }) => ({
         Parameter: { Value: WithDecryption || find(Name).Type !== "SecureString" ? find(Name).Value : "ciphertext" },
       }),
+      GetParameters: ({ Names, WithDecryption }) => ({
+        Parameters: Names.filter((Name) => this.parameters.has(Name))
+          .toSorted()
+          .map((Name) => ({ Name, Value: WithDecryption ? find(Name).Value : "ciphertext" })),
+        InvalidParameters: Names.filter((Name) => !this.parameters.has(Name)),
+      }),
       GetParametersByPath: ({ Path, NextToken = 0 }) => {
         const all = [...this.parameters.keys()].filter((name) => name.startsWith(Path));
         const end = Number(NextToken) + 10;

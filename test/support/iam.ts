@@ -49,6 +49,7 @@ const RESOURCES = {
 /** One call can need several rights. `tagsOf` gives an instance's tags. */
 export function needsOf({ service, operation, input }, tagsOf) {
   const action = `${service}:${operation}`;
+  if (operation === "GetParameters") return input.Names.map((name) => ({ action, resource: parameterArn(name) }));
   if (service !== "ec2" || operation.startsWith("Describe"))
     return [{ action, resource: RESOURCES[service]?.(input, operation) ?? "*" }];
   const prefixed = (prefix, pairs) => Object.fromEntries(pairs.map(([key, value]) => [`${prefix}/${key}`, value]));

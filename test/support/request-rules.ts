@@ -86,6 +86,10 @@ export const REQUESTS = {
     },
   },
   GetParameter: { fields: "Name WithDecryption", rules: parameterName },
+  GetParameters: {
+    fields: "Names WithDecryption",
+    rules: { "one call reads from 1 to 10 parameters": ({ Names }) => within(Names.length, 1, 10) },
+  },
   DeleteParameter: { fields: "Name", rules: parameterName },
   GetParametersByPath: {
     fields: "Path Recursive NextToken",

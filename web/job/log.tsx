@@ -25,17 +25,17 @@ function useLog(jobId: string, attempt: number) {
     setLog({ lines: [], state: "reading" });
     let [cursor, drawnAt, isCaughtUp] = [0, 0, false];
     return repeat(async (signal) => {
-      const path = `jobs/${jobId}/logs?attempt=${attempt}&cursor=${cursor}`;
-      const { chunks, next, complete } = await call<LogPage>(path, { signal });
+      const path = `jobs/${jobId}/logs?attempt=${attempt}&cursor=${cursor}&live=true`;
+      const { chunks, next, complete, pauseMs } = await call<LogPage>(path, { signal });
       for (const chunk of chunks) text.add(chunk);
-      isCaughtUp ||= chunks.length === 0;
-      const isBehind = !isCaughtUp || next - cursor > LIVE_BYTES;
+      isCaughtUp ||= chunks.length === 0 || !!pauseMs;
+      const isBehind = !isCaughtUp || (!pauseMs && next - cursor > LIVE_BYTES);
       cursor = next;
       if (isBehind && Date.now() - drawnAt < REDRAW_MS) return 0;
       drawnAt = Date.now();
       setLog({ lines: text.lines, state: complete ? "complete" : isBehind ? "reading" : "live" });
       if (complete) return undefined;
-      return isBehind ? 0 : chunks.length > 0 ? POLL_MS / 4 : POLL_MS;
+      return isBehind ? 0 : (pauseMs ?? (chunks.length > 0 ? POLL_MS / 4 : POLL_MS));
     }, setProblem);
   }, [jobId, attempt]);
   return { ...log, problem };
