@@ -6,9 +6,9 @@ import {
   jobWithLaunch,
   loggingJob,
   readsWith,
-} from "../test/simulation/costs.ts";
-import { dollarsFor, STANDING_DOLLARS } from "../test/simulation/prices.ts";
-import { burst } from "../test/simulation/scale.ts";
+} from "../test/simulation/cost/costs.ts";
+import { dollarsFor, STANDING_DOLLARS } from "../test/simulation/cost/prices.ts";
+import { burst } from "../test/simulation/cost/scale.ts";
 import { hostWith, place, queuedJob, room } from "../test/support/records.ts";
 
 const [MONTH_HOURS, LOGGING_HOURS, IDLE_HOURS] = [730, 30 * 24, 24];

@@ -28,6 +28,13 @@ export class Chance {
     return items[this.between(0, items.length - 1)];
   }
 
+  /** `count` different ones of the items, in their own order. */
+  some(items, count) {
+    const left = [...items];
+    while (left.length > count) left.splice(this.between(0, left.length - 1), 1);
+    return left;
+  }
+
   /** Makes this the process's source of randomness, until the function that it returns is called. */
   takeOver() {
     const fill = (bytes) => bytes.map(() => this.between(0, 255));

@@ -1,6 +1,6 @@
 // npm run simulate -- --seeds N [--from FIRST] [--trace] [--without marker|version|token|sweep|shutdown]
 import { parseArgs } from "node:util";
-import { VIOLATIONS } from "./audit.ts";
+import { VIOLATIONS } from "./audit/audit.ts";
 import { simulate } from "./simulate.ts";
 
 const SAFEGUARDS = ["marker", "version", "token", "sweep", "shutdown"];
@@ -26,5 +26,6 @@ const totals = await simulate({
   trace: trace && console.log,
   onViolation: ({ seed, kind, what }) => console.log(`seed ${seed}: ${kind}: ${what}`),
 });
+for (const branch of totals.unreached) console.log(`no seed reached ${branch}`);
 console.log(JSON.stringify(totals));
 process.exitCode = VIOLATIONS.some((kind) => totals[kind] > 0) ? 1 : 0;

@@ -1,4 +1,5 @@
-import { VIOLATIONS } from "./audit.ts";
+import { VIOLATIONS } from "./audit/audit.ts";
+import { BRANCHES } from "./branches.ts";
 import { storm } from "./storm.ts";
 import { World } from "./world.ts";
 
@@ -9,22 +10,21 @@ export async function simulate({ seeds, from = 1, onViolation = () => {}, ...opt
     faults: 0,
     instancesLaunched: 0,
     ...Object.fromEntries(VIOLATIONS.map((kind) => [kind, 0])),
+    unreached: BRANCHES,
   };
-  // The shim prints what it could not do, which here is by design.
-  const { error } = console;
-  console.error = () => {};
   for (let seed = from; seed < from + seeds; seed++) {
     const world = new World(seed, options);
-    await storm(world);
-    const { audit, struck, ec2 } = world;
-    totals.jobs += audit.accepted.size;
-    totals.faults += [...struck.values()].reduce((sum, count) => sum + count, audit.stopped.size);
+    await storm(world, seed);
+    const { audit, faults, ec2, jobs, branches } = world;
+    const stops = jobs.filter(({ stopAskedAt }) => stopAskedAt).length;
+    totals.jobs += jobs.length;
+    totals.faults += [...faults.struck.values()].reduce((sum, count) => sum + count, stops);
     totals.instancesLaunched += ec2.instances.length;
+    totals.unreached = totals.unreached.filter((branch) => !branches.has(branch));
     for (const violation of audit.violations) {
       totals[violation.kind]++;
       onViolation({ seed, ...violation });
     }
   }
-  console.error = error;
   return totals;
 }

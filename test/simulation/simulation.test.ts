@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { simulate } from "./simulate.ts";
 
-it("loses nothing in a slice of the seeds", async () => {
+it("finds nothing wrong in a slice of the seeds", { timeout: 600_000 }, async () => {
   const violations = [];
   const { jobs, faults, instancesLaunched } = await simulate({ seeds: 30, onViolation: (one) => violations.push(one) });
   expect(violations).toEqual([]);
@@ -19,17 +19,12 @@ it("replays a seed exactly", async () => {
   expect(await traceOf(7)).toEqual(first);
 });
 
-it.each([
-  ["marker", ["startedTwice"]],
-  ["version", ["overcommitted", "wrongVerdicts"]],
-  ["token", ["leakedInstances"]],
-  ["sweep", ["leakedInstances"]],
-  ["shutdown", ["wrongVerdicts"]],
-])("notices when the safeguard named %s is taken away", async (without, kinds) => {
-  let found = 0;
-  for (let from = 1; from <= 200 && found === 0; from++) {
-    const totals = await simulate({ seeds: 1, from, without });
-    found = Math.max(...kinds.map((kind) => totals[kind]));
-  }
-  expect(found).toBeGreaterThan(0);
+it("reports the rare branches that no seed has reached", async () => {
+  const [{ unreached: afterOne }, { unreached: afterThree }] = [
+    await simulate({ seeds: 1 }),
+    await simulate({ seeds: 3 }),
+  ];
+  expect(afterOne).not.toContain("verdict: completed");
+  expect(afterThree).toContain("verdict: provision_failed");
+  expect(afterThree.length).toBeLessThan(afterOne.length);
 });

@@ -1,70 +1,79 @@
-// One seed's run: a workload and a mix of faults; then calm, in which everything must end.
+// One seed's run. The seed picks its fleets, its account, its jobs' features and its faults. The faults last for a
+// while, and in the calm after them everything must end.
 import { GiB, MINUTE, SECOND } from "../../core/units.ts";
-import { Machine } from "./machine.ts";
-import { addOwnHost, runUsers } from "./users.ts";
-
-/** How likely each fault is at each chance that it has, in a run that has it at all. */
-const RATES = {
-  crash: 0.004,
-  "lost reply": 0.01,
-  throttling: 0.005,
-  "another sandbox": 0.3,
-  "lagging index": 0.2,
-  "duplicate message": 0.1,
-  "late message": 0.1,
-  "overlapping pass": 0.5,
-  "lost event": 0.5,
-  "lost doorbell": 0.5,
-  "vanished execution": 0.05,
-  "shim crash": 0.02,
-  "undeletable files": 0.1,
-  shortage: 0.3,
-  "lagging read": 0.4,
-  "failed boot": 0.1,
-  "inactive link": 0.25,
-  // For each machine, every half minute.
-  partition: 0.04,
-  reboot: 0.03,
-  shutdown: 0.03,
-  "engine restart": 0.03,
-  termination: 0.02,
-  "spot reclaim": 0.06,
-};
+import { OUTAGES, RATES } from "./faults.ts";
+import { FEATURES, randomTraits } from "./users/jobs.ts";
+import { addOwnFleet, setSecrets, submit } from "./users/users.ts";
 
 const STORM_MS = 10 * MINUTE;
 
-export function storm(world) {
-  const { chance, time, table, ec2, audit, machines } = world;
-  const fleet = { nodes: `0..${chance.between(1, 4)}`, idle_duration: chance.pick([0, "1m", "3m"]) };
-  // A run with only some kinds of fault gets further than one with all.
-  world.rates = Object.fromEntries(
-    Object.entries(RATES).map(([fault, rate]) => [fault, rate * chance.pick([0, 0, 1, 1, 3])]),
-  );
-  const isQuiet = () =>
-    table.records("job").every(({ verdict }) => verdict) &&
-    ec2.alive.length + audit.leftovers().length === 0 &&
-    [...machines.values()].every(({ isOff, engine }) => isOff || engine.containers.size === 0);
+/** One seed in this many queues thousands of jobs, since each such seed takes as long as a hundred others. */
+const DEEP_QUEUE_SEEDS = 200;
 
-  return world.run(fleet, async () => {
-    if (chance.happens(0.4)) addOwnHost(world, new Machine(world, "own-0", { cpus: 2, memoryBytes: 16 * GiB }));
-    void world.every(30 * SECOND, () => batter(world));
-    await Promise.all([runUsers(world), time.sleep(STORM_MS).then(() => Object.assign(world, { rates: {} }))]);
-    await world.until(isQuiet, MINUTE);
+export function storm(world, seed) {
+  const { chance, time, faults, limits, ec2 } = world;
+  const isDeep = seed % DEEP_QUEUE_SEEDS === 0;
+  const fleets = chance.pick([["cloud"], ["cloud"], ["own"], ["cloud", "own"], ["cloud", "own"]]);
+  const cloud = { min: chance.pick([0, 0, 0, 1]), max: chance.between(1, 4), idleSeconds: chance.pick([0, 60, 180]) };
+  // A run with only a few features or faults gets further into each than one with all.
+  const features = chance.some(Object.keys(FEATURES), chance.pick([1, 2, 3, 5, 9]));
+  const kindsOfFault = chance.some(Object.keys(RATES), chance.pick([0, 0, 1, 2, 3, 6, 12, 18]));
+  const outages = chance.some(OUTAGES, chance.pick([0, 0, 0, 0, 1, 1, 2]));
+  if (chance.happens(0.1)) limits.lambdaConcurrency = 10;
+  if (chance.happens(0.1)) limits.share = chance.pick([0.01, 0.05]);
+  ec2.hasGpuQuota = chance.happens(0.85);
+  const count = isDeep ? chance.between(1000, 3000) : chance.between(1, chance.pick([4, 10, 10, 30]));
+  const spreadMs = chance.pick([0, 5 * SECOND, 5 * MINUTE]);
+  world.note("world", JSON.stringify({ fleets, cloud, features, kindsOfFault, outages, count }));
+
+  const runUser = async () => {
+    await time.sleep(chance.between(0, isDeep ? MINUTE : spreadMs));
+    await submit(world, isDeep ? shortTraits(chance) : randomTraits(chance, features));
+  };
+
+  return world.run(fleets.includes("cloud") ? cloud : undefined, async () => {
+    setSecrets(world);
+    if (fleets.includes("own")) await addOwnFleet(world, ownMachines(chance, isDeep));
+    faults.rates = Object.fromEntries(kindsOfFault.map((kind) => [kind, RATES[kind] * chance.pick([1, 1, 3])]));
+    void world.every(30 * SECOND, () => strikeMachines(world));
+    await Promise.all([
+      ...Array.from({ length: count }, runUser),
+      ...outages.map(async (name) => {
+        await time.sleep(chance.between(0, chance.pick([SECOND, 90 * SECOND, 5 * MINUTE])));
+        faults.beginOutage(name, chance.pick([20 * SECOND, 3 * MINUTE, 12 * MINUTE, 40 * MINUTE]));
+      }),
+      time.sleep(STORM_MS).then(() => Object.assign(faults, { rates: {} })),
+    ]);
+    await world.settle();
   });
 }
 
-function batter(world) {
-  const { chance, time, ec2 } = world;
-  for (const [address, machine] of world.machines) {
+const shortTraits = (chance) => ({ cpus: 0.25, memoryGiB: 0.5, seconds: 1, priority: chance.pick([0, 0, 0, 50]) });
+
+function ownMachines(chance, isDeep) {
+  const size = () => (chance.happens(0.4) ? { cpus: 8, memoryBytes: 32 * GiB, gpuCount: 2 } : {});
+  return Array.from({ length: isDeep ? 3 : chance.between(1, 3) }, size);
+}
+
+function strikeMachines({ chance, ec2, faults, machines }) {
+  for (const [address, machine] of machines) {
     const instance = ec2.alive.find(({ id }) => id === address);
-    const cut = (seconds) =>
-      Object.assign(machine, { cutUntil: Math.max(machine.cutUntil, time.now() + seconds * SECOND) });
-    const strikes = (fault) => !machine.isOff && world.strikes(fault) && machine.faults.add(fault);
-    if (strikes("partition")) cut(chance.between(5, 420));
-    if (strikes("reboot")) cut(chance.between(20, 60)).reboot();
+    const strikes = (fault) => !machine.isOff && faults.strikes(fault);
+    const cutOff = (seconds) => {
+      machine.cutOff(seconds * SECOND);
+      faults.excuse(seconds * SECOND);
+    };
+    if (strikes("partition")) cutOff(chance.between(5, 420));
+    if (strikes("reboot")) {
+      cutOff(chance.between(20, 60));
+      machine.reboot();
+    }
     if (strikes("shutdown")) void machine.shutDown();
     if (strikes("engine restart")) machine.engine.restart(chance.between(2, 40) * SECOND);
-    if (instance && strikes("termination")) ec2.end(instance, "Client.UserInitiatedShutdown");
+    if (instance && strikes("termination")) {
+      machine.meet("termination", Infinity);
+      ec2.end(instance, "Client.UserInitiatedShutdown");
+    }
     if (instance?.request.spot && strikes("spot reclaim")) void ec2.reclaim(instance);
   }
 }

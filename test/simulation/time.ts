@@ -17,7 +17,7 @@ export class VirtualTime {
   sleep(ms, signal) {
     return new Promise((resolve) => {
       if (signal?.aborted) return resolve();
-      const sleeper = { at: this.#now + Math.max(0, ms), order: this.#count++, isAwake: false };
+      const sleeper = { at: this.#now + Math.max(0, Math.ceil(ms)), order: this.#count++, isAwake: false };
       sleeper.wake = () => {
         sleeper.isAwake = true;
         signal?.removeEventListener("abort", sleeper.wake);

@@ -6,24 +6,28 @@ import { createApi } from "../../functions/api/api.ts";
 import { dispatch } from "../../functions/dispatch/dispatch.ts";
 import { onEc2Event } from "../../functions/events/events.ts";
 import { health } from "../../functions/health/health.ts";
-import { runStep } from "../../functions/steps/steps.ts";
 import { consumers } from "../../infra/parts.ts";
-import { localDefinition } from "../../local/plane.ts";
-import { Interpreter } from "../../local/states/interpreter.ts";
-import { Audit } from "./audit.ts";
+import { Audit } from "./audit/audit.ts";
+import { SimulatedBucket } from "./aws/bucket.ts";
+import { SimulatedEc2 } from "./aws/ec2.ts";
+import { SimulatedLambda } from "./aws/lambda.ts";
+import { Limits } from "./aws/limits.ts";
+import { SimulatedParameters } from "./aws/parameters.ts";
+import { SimulatedQueue } from "./aws/queue.ts";
+import { SimulatedStepFunctions } from "./aws/step-functions.ts";
+import { SimulatedTable } from "./aws/table.ts";
 import { Chance } from "./chance.ts";
-import { SimulatedEc2 } from "./ec2.ts";
-import { SimulatedLambda } from "./lambda.ts";
-import { LOGS, withFewerLooks } from "./machine.ts";
-import { Meter } from "./meter.ts";
-import { SimulatedQueue } from "./queue.ts";
-import { SimulatedTable } from "./table.ts";
-import { never, START, VirtualTime } from "./time.ts";
+import { Meter } from "./cost/meter.ts";
+import { Faults } from "./faults.ts";
+import { withFewerLooks } from "./hosts/machine.ts";
+import { LOGS } from "./hosts/state-folder.ts";
+import { START, VirtualTime } from "./time.ts";
 
 /** The least and the most that each takes, in milliseconds. They are assumed, not measured. */
 export const LATENCIES = {
   call: [4, 12],
   reply: [1, 6],
+  s3: [15, 45],
   ec2: [250, 1000],
   invocation: [10, 30],
   login: [100, 400],
@@ -34,51 +38,86 @@ export const LATENCIES = {
   pull: [0, 20 * SECOND],
 };
 
-/** Of a task that parks, and of any other state. */
-const HISTORY_EVENTS = { task: 7, other: 2 };
+/** The product's own errors that a fault can explain. */
+const EXPECTED_ERRORS = ["Unreachable", "LinkUnavailable", "ServiceBusy"];
 
 export class World {
   time = new VirtualTime();
-  meter = new Meter(this.time);
+  meter = new Meter();
+  faults = new Faults(this);
   lambda = new SimulatedLambda(this);
   table = new SimulatedTable(this);
+  bucket = new SimulatedBucket(this);
+  parameters = new SimulatedParameters();
+  stepFunctions = new SimulatedStepFunctions(this);
   ec2 = new SimulatedEc2(this);
+  queues = {
+    dispatch: new SimulatedQueue(this, "dispatch", dispatch, consumers.dispatch),
+    check: new SimulatedQueue(this, "health", health, consumers.health),
+  };
   audit = new Audit(this);
   /** By address. */
   machines = new Map();
-  dispatchQueue = new SimulatedQueue(this, "dispatch", dispatch, consumers.dispatch);
-  checkQueue = new SimulatedQueue(this, "health", health, consumers.health);
+  /** What users have asked for, as users/jobs.ts describes it. A job's index is in its variable JOB. */
+  jobs = [];
+  /** The rare things that this run has done: see branches.ts. */
+  branches = new Set();
   metricHours = new Set();
-  /** How likely each fault is at each chance that it has, and how often it has struck. */
-  rates = {};
-  struck = new Map();
-  #vanished = new Set();
 
   /** `without` takes one safeguard away, to show that a run would notice. */
-  constructor(seed, { without, trace, latencies } = {}) {
-    Object.assign(this, { chance: new Chance(seed), without, trace, latencies: { ...LATENCIES, ...latencies } });
-    this.interpreter = new Interpreter(localDefinition, {
-      clock: this.time,
-      invoke: (event) => this.#step(event),
-      onEnd: (ending) => this.#meterExecution(ending),
-    });
+  constructor(seed, { without, trace, latencies, account, endsAtViolation = false } = {}) {
+    Object.assign(this, { without, trace, endsAtViolation, latencies: { ...LATENCIES, ...latencies } });
+    this.chance = new Chance(seed);
+    this.limits = new Limits(this, account);
   }
 
-  /** Deploys a stack with one fleet, and runs until `story` is over. Returns what that does, or nothing if it is late. */
-  async run(fleet, story, deadlineMs = 8 * HOUR) {
-    const undo = [this.chance.takeOver(), withFewerLooks(), () => rmSync(LOGS, { recursive: true, force: true })];
-    const stack = { deployment: "ours", subnetIds: [], securityGroupId: "sg", maxInstances: 1000, images: {} };
-    this.settings = cloudSettings.parse({ ...stack, fleets: [{ name: "cloud", ...fleet }] });
+  /**
+   * Deploys a stack, and runs until `story` is over. Returns what that does, or nothing if it is late. `cloud` is the
+   * stack's one EC2 fleet, if it has one: `min` and `max` instances, `idleSeconds`, and perhaps its `types` and `market`.
+   */
+  async run(cloud, story, deadlineMs = 8 * HOUR) {
+    const removeLogs = () => rmSync(LOGS, { recursive: true, force: true });
+    const undo = [this.chance.takeOver(), withFewerLooks(), this.#takeOverConsole(), removeLogs];
+    this.deploy(cloud);
     void this.every(MINUTE, () => this.sweep());
+    void this.audit.keepWatch();
     let told;
     const telling = story(this).finally(() => {
       told = telling;
     });
+    const isCutShort = () => this.endsAtViolation && this.audit.violations.length > 0;
     await this.time
-      .runUntil(() => told || this.time.now() > START + deadlineMs)
+      .runUntil(() => told || isCutShort() || this.time.now() > START + deadlineMs)
       .finally(() => undo.map((one) => one()));
-    this.audit.conclude();
+    if (!isCutShort()) this.audit.conclude();
     return told;
+  }
+
+  /** The shim prints what it could not do, which here is by design. Returns the function that gives the console back. */
+  #takeOverConsole() {
+    const { error } = console;
+    console.error = (...words) => {
+      this.audit.sawText("a shim's log", words.join(" "));
+      this.note("shim:", words.join(" "));
+    };
+    return () => Object.assign(console, { error });
+  }
+
+  /** A later call changes the fleet, as `cdk deploy` does. */
+  deploy(cloud) {
+    this.cloud = cloud && { min: 0, idleSeconds: 300, ...cloud };
+    const { min, max, idleSeconds, types, market } = this.cloud ?? {};
+    const fleet = {
+      name: "cloud",
+      nodes: `${min}..${max}`,
+      idle_duration: idleSeconds,
+      instance_types: types,
+      spot_policy: market,
+    };
+    const stack = { deployment: "ours", subnetIds: [], securityGroupId: "sg", maxInstances: 1000, images: {} };
+    const { fleets, ...settings } = cloudSettings.parse({ ...stack, fleets: cloud ? [fleet] : [] });
+    this.settings ??= { ...settings, fleets: [] };
+    this.settings.fleets.splice(0, 1, ...fleets);
   }
 
   pass(what, clock = this.time) {
@@ -93,75 +132,58 @@ export class World {
     while (!holds()) await this.time.sleep(everyMs);
   }
 
-  strikes(fault) {
-    if (!this.chance.happens(this.rates[fault])) return false;
-    this.struck.set(fault, (this.struck.get(fault) ?? 0) + 1);
-    this.note(`fault: ${fault}`);
-    return true;
+  /** Waits until every job has ended, and then until nothing is left, or should have been gone for long. */
+  async settle() {
+    await this.until(() => this.audit.unfinished.size === 0, 10 * SECOND);
+    if (this.cloud) this.deploy({ ...this.cloud, min: 0 });
+    const giveUpAt = this.time.now() + HOUR;
+    await this.until(() => this.audit.leftovers().length === 0 || this.time.now() > giveUpAt, MINUTE);
   }
 
-  note(message, fields = "") {
-    this.trace?.(`${((this.time.now() - START) / SECOND).toFixed(3)} ${message} ${JSON.stringify(fields)}`);
+  reached(branch) {
+    this.branches.add(branch);
+  }
+
+  note(message, detail = "") {
+    this.trace?.(`${((this.time.now() - START) / SECOND).toFixed(3)} ${message} ${detail}`);
   }
 
   /** An error that no fault explains is a bug, even if the next sweep makes it good. */
   onFailure = (error) => {
-    const injected =
-      /^(Runtime\.ExitError|Sandbox\.Timedout|TimeoutError|ThrottlingException|RequestLimitExceeded|Unreachable|LinkUnavailable)$/;
-    if (!injected.test(error.name)) this.audit.violations.push({ kind: "stuck", what: error.stack });
+    const isExplained = error.isSimulated ? error.name !== "ValidationException" : EXPECTED_ERRORS.includes(error.name);
+    if (!isExplained) this.audit.fail("stuck", error.stack);
     this.note("function failed", error.name);
   };
 
   sweep() {
-    return this.lambda.invoke("health", (services) => health(services, {})).catch(this.onFailure);
+    return this.lambda.deliverEvent("health", (services) => health(services, {}));
   }
 
   /** An EC2 event. */
-  async tell(detail) {
-    if (this.strikes("lost event")) return;
+  async announce(detail) {
+    if (this.faults.strikes("lost event")) return;
     await this.time.sleep(SECOND);
-    await this.lambda.invoke("events", (services) => onEc2Event(services, { detail })).catch(this.onFailure);
+    await this.lambda.deliverEvent("events", (services) => onEc2Event(services, { detail }));
   }
 
-  /** Nothing, if the function fails. */
-  request(method, path, body, headers = {}) {
-    const text = JSON.stringify(body);
+  /** One request through API Gateway, which answers 503 if the function does not answer. */
+  request(path, { method = "GET", body, headers } = {}) {
     const serve = (services) => {
-      services.api ??= createApi(services, () => ({ name: "user", isAdmin: false }));
-      return services.api.request(path, {
-        method,
-        body: text,
-        headers: { ...headers, "content-length": String(text?.length ?? 0) },
-      });
+      services.api ??= createApi(services, () => ({ name: "user", isAdmin: true }));
+      const length = { "content-length": String(body?.length ?? 0) };
+      return services.api.request(path, { method, body, headers: { ...headers, ...length } });
     };
     this.meter.use("API requests");
-    return this.lambda.invoke("api", serve).catch(this.onFailure);
+    return this.lambda.invoke("api", serve).catch((error) => this.onFailure(error) ?? { ok: false, status: 503 });
   }
 
-  async ring({ name, isReachable, doorbellToken }) {
-    if (!isReachable || this.strikes("lost doorbell")) return;
-    this.meter.use("doorbells");
-    await this.request("POST", `/v1/doorbell/${name}`, undefined, { authorization: `Bearer ${doorbellToken}` });
-  }
-
-  #step(event) {
-    const execution = `${event.attemptId} ${event.generation}`;
-    if (this.strikes("vanished execution")) this.#vanished.add(execution);
-    if (this.#vanished.has(execution)) return never();
-    // The task, and the choice that follows it.
-    this.meter.use("transitions", 2);
-    return this.lambda
-      .invoke("steps", (services) => runStep(services, event))
-      .catch((error) => this.onFailure(error) ?? Promise.reject(error));
-  }
-
-  #meterExecution({ states }) {
-    const tasks = states.filter((name) => localDefinition.States[name].Type === "Task").length;
-    // AWS bills one more than there are states, and each task has been counted as two.
-    this.meter.use("transitions", states.length + 1 - 2 * tasks);
-    this.meter.reach(
-      "history events",
-      tasks * HISTORY_EVENTS.task + (states.length - tasks + 1) * HISTORY_EVENTS.other,
-    );
+  /** A ring that is lost seems to the host to have worked. */
+  async ring({ isReachable, doorbell }) {
+    if (!isReachable || !this.limits.admits("doorbells")) throw new Error("The doorbell did not answer.");
+    if (this.faults.strikes("lost doorbell")) return;
+    this.limits.spend("doorbells");
+    const headers = { authorization: `Bearer ${doorbell.token}` };
+    const { ok } = await this.request(new URL(doorbell.url).pathname, { method: "POST", headers });
+    if (!ok) throw new Error("The doorbell refused the ring.");
   }
 }

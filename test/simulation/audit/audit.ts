@@ -1,130 +1,140 @@
-// Holds a run to the invariants, as it goes and at its end. It looks at what really happened, and not at Berth's word.
-import { capacityOf } from "../../core/host.ts";
+// Holds a run to the invariants, as it goes and at its end.
+import { SECRET_MARK } from "../users/jobs.ts";
+import { auditJob } from "./attempts.ts";
+import { checkContainer, checkStoredData, Reader } from "./data.ts";
+import { Deadlines } from "./deadlines.ts";
+import { leftoversIn } from "./leftovers.ts";
+import { checkOrder } from "./queue.ts";
+import { checkLaunch, checkReservations, checkRunning, checkTermination } from "./room.ts";
 
-export const VIOLATIONS = ["lost", "startedTwice", "overcommitted", "leakedInstances", "stuck", "wrongVerdicts"];
-
-/** What must have been done to an attempt's machine, for it to end otherwise than its job would. */
-const CAUSES = {
-  host_lost: ["reboot", "shutdown", "engine restart", "partition", "termination"],
-  spot_interrupted: ["spot reclaim"],
-  internal_error: ["shim crash"],
-};
+export const VIOLATIONS = [
+  "lost",
+  "startedTwice",
+  "overcommitted",
+  "leakedInstances",
+  "stuck",
+  "wrongVerdicts",
+  "wrongAttempts",
+  "wrongData",
+  "late",
+];
 
 export class Audit {
   /** Each is its kind and what was seen. */
   violations = [];
-  /** The jobs that the API has accepted, and those that a user has asked to stop. */
-  accepted = new Set();
-  stopped = new Set();
-  /** By job id. */
-  verdicts = new Map();
+  /** The jobs that have a record and no verdict. Each job's latest record is its `record`. */
+  unfinished = new Set();
+  /** The latest record of each host, by name. */
+  hosts = new Map();
+  /** Every container that was made, by attempt id. */
+  containers = new Map();
+  readers = [];
   #started = new Set();
-  #cutShort = new Set();
+  #machines = new Map();
 
   constructor(world) {
     this.world = world;
   }
 
-  sawWrite(key, record) {
-    if (key.startsWith("job#")) {
-      const earlier = this.verdicts.get(record.id);
-      if (earlier && earlier !== JSON.stringify(record.verdict))
-        this.#fail("wrongVerdicts", `${record.id} had a second ending`);
-      if (record.verdict) this.verdicts.set(record.id, JSON.stringify(record.verdict));
-    }
-    if (key.startsWith("host#") && record?.health)
-      this.#checkRoom(record.name, Object.values(record.reservations), capacityOf(record.health));
+  fail(kind, what) {
+    this.violations.push({ kind, what });
+    this.world.note(`VIOLATION ${kind}`, what);
   }
 
-  sawStart(attemptId, machine) {
-    if (this.#started.has(attemptId)) this.#fail("startedTwice", attemptId);
-    this.#started.add(attemptId);
-    this.#checkRoom(
-      machine.name,
-      machine.engine.running.map(({ plan }) => plan),
-      machine,
-    );
+  machineNamed(name) {
+    if (!this.#machines.has(name))
+      for (const machine of this.world.machines.values()) this.#machines.set(machine.name, machine);
+    return this.#machines.get(name);
   }
 
-  /** The host made the attempt's command exit, so its exit code says nothing of the job. */
-  sawCutShort(attemptId) {
-    this.#cutShort.add(attemptId);
-  }
-
-  sawLaunch({ machine }) {
-    const { ec2 } = this.world;
-    if (ec2.instances.filter((one) => one.machine.name === machine.name).length > 1)
-      this.#fail("leakedInstances", `${machine.name} was launched twice`);
-  }
-
-  sawTerminate({ machine }) {
-    if (machine.engine.running.length > 0 && machine.faults.size === 0)
-      this.#fail("wrongVerdicts", `${machine.name} was ended under a job`);
-  }
-
-  conclude() {
-    const { table, ec2, machines } = this.world;
-    const jobs = table.records("job");
-    for (const id of this.accepted) if (!jobs.some((job) => job.id === id)) this.#fail("lost", id);
-    for (const job of jobs) {
-      if (job.verdict) this.#checkVerdicts(job);
-      else this.#fail("stuck", `${job.id} is ${job.state}: ${job.waiting?.message}`);
-    }
-    for (const { id } of ec2.alive) this.#fail("leakedInstances", id);
-    for (const leftover of this.leftovers()) this.#fail("stuck", leftover);
-    for (const { isOff, name, engine } of machines.values())
-      if (!isOff && engine.containers.size > 0) this.#fail("stuck", `${name} has a container`);
+  keepWatch() {
+    return new Deadlines(this.world).keepWatch();
   }
 
   leftovers() {
-    const { table } = this.world;
-    const hosts = table
-      .records("host")
-      .filter(({ instance, reservations }) => instance || Object.keys(reservations).length > 0);
-    return [
-      ...hosts.map(({ name }) => `the host ${name}`),
-      ...Object.keys(table.records("ledger")[0]?.slots ?? {}).map((name) => `the slot ${name}`),
-    ];
+    return leftoversIn(this.world);
   }
 
-  #checkRoom(name, needs, room) {
-    const sum = (measure) => needs.reduce((total, need) => total + need[measure], 0);
-    if (sum("cpus") > room.cpus + 1e-9 || sum("memoryBytes") > room.memoryBytes) this.#fail("overcommitted", name);
+  addReader(job) {
+    this.readers.push(new Reader(this.world, job));
+    return this.readers.at(-1);
   }
 
-  #checkVerdicts({ id, spec, attempts, verdict }) {
-    const { machines, struck } = this.world;
-    const isRight = ({ reason, evidence }, host) => {
-      if (reason === "stopped") return this.stopped.has(id);
-      if (reason === "internal_error" && evidence.error)
-        return struck.has("crash") || struck.has("throttling") || struck.has("lost reply");
-      const { faults } = [...machines.values()].find(({ name }) => name === host);
-      return reason === spec.env.ENDING || (CAUSES[reason] ?? []).some((fault) => faults.has(fault));
-    };
-    for (const attempt of attempts) {
-      const ranUnseen =
-        attempt.verdict?.phase !== "run" && this.#started.has(attempt.id) && attempt.verdict?.reason !== "stopped";
-      const neverRan =
-        ["completed", "exit_nonzero", "oom_killed"].includes(attempt.verdict?.reason) && !this.#started.has(attempt.id);
-      const neverFinished = attempt.verdict?.reason === "completed" && this.#cutShort.has(attempt.id);
-      if (!attempt.verdict || !isRight(attempt.verdict, attempt.host) || neverRan || neverFinished)
-        this.#fail("wrongVerdicts", `${attempt.id}, to end as ${spec.env.ENDING}: ${JSON.stringify(attempt.verdict)}`);
-      // It would be taken for a false start, and run again with no `retry`.
-      else if (ranUnseen)
-        this.#fail("startedTwice", `${attempt.id} ran, and was closed in phase ${attempt.verdict.phase}`);
+  sawText(where, text) {
+    if (text.includes(SECRET_MARK)) this.fail("wrongData", `A secret reached ${where}.`);
+  }
+
+  sawAccepted(job, id) {
+    if (job.record?.id !== id) this.fail("lost", `${id} was accepted, and is not the record of job ${job.index}.`);
+    job.id = id;
+  }
+
+  sawWrite(key, text) {
+    this.sawText("the table", text ?? "");
+    if (key.startsWith("job#")) this.#sawJob(JSON.parse(text));
+    if (key.startsWith("host#")) this.#sawHost(key.slice("host#".length), text && JSON.parse(text));
+  }
+
+  sawCreate(container) {
+    this.containers.set(container.attemptId, container);
+  }
+
+  sawStart(container) {
+    if (this.#started.has(container.attemptId)) this.fail("startedTwice", container.attemptId);
+    this.#started.add(container.attemptId);
+    checkRunning(this.world, container.machine);
+    checkContainer(this.world, container);
+  }
+
+  sawLaunch(instance) {
+    checkLaunch(this.world, instance);
+  }
+
+  sawTerminate(instance) {
+    checkTermination(this.world, instance);
+  }
+
+  conclude() {
+    const { world } = this;
+    for (const job of world.jobs) {
+      const { id, state, waiting, verdict } = job.record ?? {};
+      if (!job.record) this.fail("lost", `Job ${job.index} was never accepted.`);
+      else if (!verdict) this.fail("stuck", `${id} is ${state}: ${waiting?.message}`);
     }
-    if (verdict.message === attempts.at(-1)?.verdict?.message) return;
-    const causes = {
-      stopped: this.stopped.has(id),
-      provision_failed:
-        struck.has("failed boot") || struck.has("throttling") || struck.has("partition") || struck.has("termination"),
-    };
-    if (!causes[verdict.reason] && verdict.reason !== spec.env.ENDING)
-      this.#fail("wrongVerdicts", `${id}: ${verdict.reason}: ${verdict.message}`);
+    for (const { kind, what } of this.leftovers()) this.fail(kind, `${what} is left.`);
+    for (const { job, isFinished } of this.readers)
+      if (!isFinished) this.fail("stuck", `The reader of ${job.id} never saw its end.`);
   }
 
-  #fail(kind, what) {
-    this.violations.push({ kind, what });
-    this.world.note(`VIOLATION ${kind}`, what);
+  #sawJob(record) {
+    const { world } = this;
+    const job = world.jobs[record.spec.env.JOB];
+    const before = job.record;
+    if (before && before.id !== record.id) return this.fail("startedTwice", `Job ${job.index} has two records.`);
+    job.record = record;
+    if (record.state === "queued" && before?.state !== "queued") job.queuedAt = world.time.now();
+    if (before?.state === "queued") this.lastQueuedAt = world.time.now();
+    if (record.attempts.length < before?.attempts.length) world.reached("repair: placement withdrawn");
+    if (record.attempts.length > before?.attempts.length) checkOrder(world, job, before);
+
+    if (before?.verdict) {
+      if (JSON.stringify(before.verdict) !== JSON.stringify(record.verdict))
+        this.fail("wrongVerdicts", `${record.id} had a second ending.`);
+    } else if (record.verdict) {
+      this.unfinished.delete(job);
+      auditJob(world, job);
+      checkStoredData(world, job);
+    } else this.unfinished.add(job);
+  }
+
+  #sawHost(name, record) {
+    if (!record) return this.hosts.delete(name);
+    const before = this.hosts.get(name);
+    this.hosts.set(name, record);
+    const machine = this.machineNamed(name);
+    if (!machine) return;
+    checkReservations(this.world, machine, Object.values(record.reservations));
+    const isInUse = (host) => !host?.instance?.readyAt || Object.keys(host.reservations).length > 0;
+    if (isInUse(before) || isInUse(record)) machine.usedAt = this.world.time.now();
   }
 }

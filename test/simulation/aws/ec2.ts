@@ -1,15 +1,19 @@
 // EC2, behind the handlers' own interface, with a machine for each instance.
-import { GiB, MINUTE, SECOND } from "../../core/units.ts";
-import { Machine } from "./machine.ts";
+import { GiB, MINUTE, SECOND } from "../../../core/units.ts";
+import { Machine } from "../hosts/machine.ts";
+import { awsError } from "./errors.ts";
 
 const SHUTDOWN_MS = 30 * SECOND;
+/** What the machine image takes of an instance's disk. */
+const SYSTEM_GIB = 8;
 
 const ZONES = ["a", "b"];
-const type = (name, cpus, gibibytes, price) => ({
+const type = (name, cpus, gibibytes, price, gpus = 0) => ({
   name,
   arch: "x86",
   cpus,
   memoryBytes: gibibytes * GiB,
+  gpus: gpus > 0 ? { name: "A10G", count: gpus, memoryBytes: 24 * GiB } : undefined,
   isOdd: false,
   markets: ["spot", "on-demand"],
   zones: ZONES,
@@ -26,13 +30,17 @@ export const CATALOGUE = {
     type("m.xlarge", 4, 16, 0.2),
     type("r.xlarge", 4, 32, 0.25),
     type("m.2xlarge", 8, 32, 0.4),
+    type("g.xlarge", 4, 16, 1, 1),
+    type("g.2xlarge", 8, 32, 2.2, 2),
   ],
 };
 
-export const awsError = (name) => Object.assign(new Error(name), { name });
-
 export class SimulatedEc2 {
   instances = [];
+  /** A new account may launch no GPUs. */
+  hasGpuQuota = true;
+  /** Each launch that was refused: when, and whether for a `shortage` or a `quota`. */
+  refusals = [];
 
   constructor(world) {
     this.world = world;
@@ -52,19 +60,31 @@ export class SimulatedEc2 {
 
   launch(request) {
     const { world } = this;
-    const { chance, time } = world;
+    const { chance, time, faults } = world;
+    const { cpus, memoryBytes, gpus } = CATALOGUE.types.find(({ name }) => name === request.type);
     // A refusal can come before the token is looked at.
-    if (world.strikes("shortage")) throw awsError("InsufficientInstanceCapacity");
+    if (gpus && !this.hasGpuQuota) this.#refuse("quota", awsError("VcpuLimitExceeded"));
+    if (faults.isOut("capacity") || faults.strikes("shortage"))
+      this.#refuse("shortage", awsError("InsufficientInstanceCapacity", 500));
     const earlier =
       world.without !== "token" && this.instances.find((one) => one.request.clientToken === request.clientToken);
     if (earlier) return this.#sighting(earlier);
 
-    const { cpus, memoryBytes } = CATALOGUE.types.find(({ name }) => name === request.type);
     const id = `i-${String(this.instances.length).padStart(17, "0")}`;
-    const machine = new Machine(world, request.tags["berth-host"], { cpus, memoryBytes: memoryBytes * 0.96 });
-    machine.cutUntil = time.now() + (world.strikes("failed boot") ? 60 * MINUTE : chance.between(15, 70) * SECOND);
+    const machine = new Machine(world, {
+      name: request.tags["berth-host"],
+      fleet: request.tags["berth-fleet"],
+      market: request.spot ? "spot" : "on-demand",
+      cpus,
+      memoryBytes: memoryBytes * 0.96,
+      diskBytes: (request.disk.gibibytes - SYSTEM_GIB) * GiB,
+      gpuCount: gpus?.count,
+    });
+    const bootFails = faults.strikes("failed boot");
+    if (bootFails) machine.meet("failed boot");
+    machine.cutUntil = time.now() + (bootFails ? 60 * MINUTE : chance.between(15, 70) * SECOND);
     // Now and then it is hidden for longer than Berth allows for, which only the sweep makes good.
-    const listedAt = time.now() + (world.strikes("lagging read") ? chance.between(5, 330) * SECOND : 0);
+    const listedAt = time.now() + (faults.strikes("lagging read") ? chance.between(5, 330) * SECOND : 0);
     const instance = { id, request, machine, listedAt };
     this.instances.push(instance);
     world.machines.set(id, machine);
@@ -95,14 +115,21 @@ export class SimulatedEc2 {
     Object.assign(instance, { endedAt: this.world.time.now(), reason: { code, message: code } });
     instance.machine.powerOff();
     for (const afterMs of [0, SHUTDOWN_MS])
-      void this.world.time.sleep(afterMs).then(() => this.world.tell({ "instance-id": instance.id }));
+      void this.world.time.sleep(afterMs).then(() => this.world.announce({ "instance-id": instance.id }));
   }
 
   async reclaim(instance) {
-    instance.machine.faults.add("spot reclaim");
-    this.world.tell({ "instance-id": instance.id, "instance-action": "terminate" });
+    if (instance.machine.hasMet("spot reclaim")) return;
+    instance.machine.meet("spot reclaim", Infinity);
+    void this.world.announce({ "instance-id": instance.id, "instance-action": "terminate" });
     await this.world.time.sleep(2 * MINUTE);
     this.end(instance, "Server.SpotInstanceTermination");
+  }
+
+  #refuse(kind, error) {
+    this.refusals.push({ kind, at: this.world.time.now() });
+    this.world.faults.excuse(0, "waiting");
+    throw error;
   }
 
   #listed() {

@@ -1,6 +1,6 @@
 // SQS and its Lambda consumer. Messages come late, twice and out of order, and a batch that fails comes again.
-import { SECOND } from "../../core/units.ts";
-import { timeouts } from "../../infra/parts.ts";
+import { SECOND } from "../../../core/units.ts";
+import { timeouts } from "../../../infra/parts.ts";
 
 const RECEIVES = 5;
 
@@ -12,22 +12,24 @@ export class SimulatedQueue {
     Object.assign(this, { world, name, handler, batchSize, maxConcurrency });
   }
 
-  send(message, seconds = 0) {
-    const { world } = this;
-    for (let copies = world.strikes("duplicate message") ? 2 : 1; copies > 0; copies--) {
-      const lateMs = world.strikes("late message") ? world.chance.between(1, 120) * SECOND : 0;
-      void world.time.sleep(seconds * SECOND + lateMs).then(() => {
-        this.#waiting.push({ body: JSON.stringify(message) });
+  send(body, seconds = 0) {
+    const { faults, chance, time } = this.world;
+    for (let copies = faults.strikes("duplicate message") ? 2 : 1; copies > 0; copies--) {
+      const lateMs = faults.strikes("late message") ? chance.between(1, 120) * SECOND : 0;
+      void time.sleep(seconds * SECOND + lateMs).then(() => {
+        this.#waiting.push({ body, visibleAt: time.now() });
         // A FIFO group has one consumer, but the design does not rest on that.
-        if (this.#consumers < this.maxConcurrency || world.strikes("overlapping pass")) void this.#consume();
+        if (this.#consumers < this.maxConcurrency || faults.strikes("overlapping pass")) void this.#consume();
       });
     }
   }
 
   async #consume() {
+    const { meter, time } = this.world;
     this.#consumers++;
     while (this.#waiting.length > 0) {
       const Records = this.#waiting.splice(0, this.batchSize);
+      meter.reach(`seconds queued for ${this.name}`, (time.now() - Records[0].visibleAt) / SECOND, Infinity);
       const handled = this.#deliver(Records);
       // A batch that has failed holds up a FIFO group, and no other queue.
       await (this.maxConcurrency === 1 ? handled.all : handled.first);
@@ -36,12 +38,25 @@ export class SimulatedQueue {
   }
 
   #deliver(Records, receives = 1) {
-    const { time, lambda, onFailure } = this.world;
+    const { time } = this.world;
     const visibleAt = time.now() + (timeouts[this.name] + 5) * SECOND;
-    const first = lambda
-      .invoke(this.name, (services) => this.handler(services, { Records }))
-      .then(() => true, onFailure);
+    const first = this.#invoke(Records, visibleAt);
     const again = () => time.sleep(visibleAt - time.now()).then(() => this.#deliver(Records, receives + 1).all);
     return { first, all: first.then((isDone) => isDone || receives === RECEIVES || again()) };
+  }
+
+  /** While Lambda has no room, its poller keeps the batch and tries again, until the batch is visible to others. */
+  async #invoke(Records, visibleAt) {
+    const { time, chance, lambda, onFailure } = this.world;
+    for (;;) {
+      try {
+        await lambda.invoke(this.name, (services) => this.handler(services, { Records }));
+        return true;
+      } catch (error) {
+        onFailure(error);
+        if (!error.isRefusalToRun || time.now() > visibleAt) return false;
+        await time.sleep(chance.between(SECOND, 5 * SECOND));
+      }
+    }
   }
 }

@@ -1,14 +1,17 @@
-// What one of Lambda's sandboxes has of the world. Each call takes time, and may be throttled, lose its reply, or be
-// the sandbox's last.
-import { schemas } from "../../core/protocol.ts";
-import { executionName } from "../../core/state-machine.ts";
-import { DAY, HOUR, SECOND } from "../../core/units.ts";
-import { Unreachable } from "../../functions/services.ts";
-import { CloudStore } from "../../functions/store/cloud.ts";
-import { HostStore } from "../../functions/store/hosts.ts";
-import { JobStore } from "../../functions/store/jobs.ts";
-import { awsError, CATALOGUE } from "./ec2.ts";
-import { never } from "./time.ts";
+// What one of Lambda's sandboxes has of the world. Where an adapter needs only a client, it is the real one.
+import { DAY, HOUR } from "../../../core/units.ts";
+import { invokeLink } from "../../../functions/aws/invoke-link.ts";
+import { s3Logs } from "../../../functions/aws/s3-logs.ts";
+import { sqsQueues } from "../../../functions/aws/sqs-queues.ts";
+import { ssmSecrets } from "../../../functions/aws/ssm-secrets.ts";
+import { stepFunctions } from "../../../functions/aws/step-functions.ts";
+import { sshLink } from "../../../functions/hosts/ssh-link.ts";
+import { CloudStore } from "../../../functions/store/cloud.ts";
+import { HostStore } from "../../../functions/store/hosts.ts";
+import { JobStore } from "../../../functions/store/jobs.ts";
+import { CATALOGUE } from "./ec2.ts";
+import { runLink } from "./link.ts";
+import { callsFrom } from "./sdk.ts";
 
 const EC2_CALLS = {
   launch: "RunInstances",
@@ -22,48 +25,41 @@ const EC2_CALLS = {
 const LINE_BYTES = 180;
 
 export function servicesFor(world, sandbox) {
-  const { table, ec2, settings, meter } = world;
-  const clock = world.time.of(() => sandbox.isDead);
+  const { table, ec2, bucket, settings, meter } = world;
+  const { clock } = sandbox;
+  const call = callsFrom(world, sandbox);
 
-  /** With `isRetried`, as by the SDK, a call whose reply is lost is made a second time. */
-  async function call(api, work, { isRetried = true, throttle = "ThrottlingException", way = "call" } = {}) {
-    if (world.strikes("crash")) await sandbox.die("Runtime.ExitError");
-    await world.pass(way, clock);
-    if (world.strikes("throttling")) throw awsError(throttle);
-    if (api) meter.call(api);
-    const result = await work();
-    if (sandbox.isDead) await never();
-    if (world.strikes("crash")) await sandbox.die("Runtime.ExitError");
-    await world.pass("reply", clock);
-    if (!world.strikes("lost reply")) return result;
-    await clock.sleep(8 * SECOND);
-    if (isRetried) return call(api, work, { isRetried: false, throttle, way });
-    throw awsError("TimeoutError");
-  }
-
-  async function link(host, work) {
-    world.lambda.requireActiveLink();
-    await world.pass("login");
-    const machine = world.machines.get(host.ssh.hops[0].hostname);
-    const result = machine?.isReachable ? await work(machine) : await world.time.sleep(10 * SECOND);
-    if (result === undefined) throw new Unreachable("did not answer");
-    return result;
-  }
-  const dial = (host, work) => call(undefined, () => world.lambda.metered("link", link(host, work)));
-
+  /** `model` has a method for each operation, and says with `apiOf` what each counts as. */
+  const clientOf = (service, model) => ({
+    send(command) {
+      const operation = command.constructor.name.replace(/Command\d*$/, "");
+      const api = model.apiOf?.(operation, command.input) ?? operation;
+      return call(service, api, () => model[operation](command.input));
+    },
+  });
+  const queues = {
+    apiOf: (_, { MessageGroupId }) => (MessageGroupId ? "SendMessage, FIFO" : "SendMessage"),
+    SendMessage: ({ QueueUrl, MessageBody, DelaySeconds }) => world.queues[QueueUrl].send(MessageBody, DelaySeconds),
+  };
+  // Berth repeats a launch itself, and has the SDK make only one try.
   const ofEc2 = ([method, api]) => [
     method,
-    (input) =>
-      call(api, () => ec2[method](input), {
-        isRetried: method !== "launch",
-        throttle: "RequestLimitExceeded",
-        way: "ec2",
-      }),
+    (input) => call("EC2", api, () => ec2[method](input), method === "launch" ? 1 : undefined),
   ];
-  const access = { client: { send: ({ input }) => call("DynamoDB", () => table.serve(input)) }, name: "table", clock };
+  const access = {
+    client: { send: ({ input }) => call("DynamoDB", "DynamoDB", () => table.serve(input)) },
+    name: "table",
+    clock,
+  };
+  const secrets = ssmSecrets(clientOf("Parameter Store", world.parameters), "/berth", clock);
+  const lambda = { send: ({ input }) => call("Lambda", undefined, () => runLink(world, input.Payload)) };
   const note = (message, fields) => {
-    meter.use("log bytes", LINE_BYTES + JSON.stringify(fields).length);
-    world.note(message, fields);
+    const text = JSON.stringify(fields, (_, value) => (value instanceof Error ? String(value) : value));
+    meter.use("log bytes", LINE_BYTES + text.length);
+    world.audit.sawText("a function's log", text);
+    world.reached(`log: ${message}`);
+    world.note(message, text);
+    if (fields.error instanceof Error) world.onFailure(fields.error);
   };
 
   return {
@@ -77,27 +73,14 @@ export function servicesFor(world, sandbox) {
     },
     jobs: new JobStore(access),
     hosts: new HostStore(access),
-    logs: { form: async () => ({ url: "", fields: {} }) },
+    logs: { ...s3Logs(clientOf("S3", bucket), "bucket"), form: async (id) => bucket.formFor(`logs/v1/${id}/`) },
+    blobs: bucket.blobStore(call),
     retention: { ms: 90 * DAY },
-    secrets: { put: () => call("PutParameter", () => {}), delete: () => call("DeleteParameter", () => {}) },
+    secrets,
     registryLogin: async () => undefined,
-    queues: {
-      dispatch: (message) => call("SendMessage, FIFO", () => world.dispatchQueue.send(message)),
-      check: (message, seconds) => call("SendMessage", () => world.checkQueue.send(message, seconds)),
-    },
-    executions: {
-      start: (input) => call("StartExecution", () => world.interpreter.start(executionName(input), input)),
-      answer: (token, outcome) => call("SendTaskSuccess", () => void world.interpreter.succeed(token, outcome)),
-    },
-    link: {
-      shimBuild: "simulated",
-      meet: (host) => dial(host, () => ["ssh-ed25519 AAAA"]),
-      install: (host) => dial(host, (machine) => Object.assign(machine, { doorbellToken: host.ssh.doorbellToken })),
-      call: async (host, method, params) =>
-        schemas[method].result.parse(
-          JSON.parse(JSON.stringify(await dial(host, (machine) => machine.call(method, params)))),
-        ),
-    },
+    queues: sqsQueues(clientOf("SQS", queues), "dispatch", "check"),
+    executions: stepFunctions(clientOf("Step Functions", world.stepFunctions), "attempts"),
+    link: sshLink({ secrets, invoke: invokeLink(lambda, {}), shimBuild: "simulated", apiUrl: "https://api" }),
     cloud: {
       settings,
       store: new CloudStore(access, settings.fleets),

@@ -1,7 +1,10 @@
-// DynamoDB, as far as the store uses it: conditional writes, indexes that lag, and the capacity that each call takes.
+// DynamoDB, as far as the store uses it: conditional writes, indexes that lag, the capacity that each call takes,
+// and its refusals of too much.
 import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
-import { table } from "../../core/table.ts";
-import { KiB } from "../../core/units.ts";
+import { table } from "../../../core/table.ts";
+import { KiB } from "../../../core/units.ts";
+import { awsError, throttle } from "./errors.ts";
+import { ITEM_BYTES } from "./limits.ts";
 
 /** A real task token is about this much longer than the interpreter's. */
 const TOKEN_BYTES = 900;
@@ -18,6 +21,16 @@ function entryIn({ partitionKey, sortKey, carries }, item) {
   return item?.[partitionKey] === undefined ? undefined : Object.fromEntries(names.map((name) => [name, item[name]]));
 }
 
+/** For each index that a write changes: its name, its entry before and after, and the partitions that are written. */
+function changesToIndexes(oldItem, newItem) {
+  return Object.entries(table.indexes).flatMap(([name, index]) => {
+    const [before, after] = [entryIn(index, oldItem), entryIn(index, newItem)];
+    if (JSON.stringify(before) === JSON.stringify(after)) return [];
+    const partitions = new Set([before, after].flatMap((entry) => entry?.[index.partitionKey] ?? []));
+    return [[name, before, after, partitions]];
+  });
+}
+
 export class SimulatedTable {
   items = new Map();
   /** By index and partition, and then by item. */
@@ -30,20 +43,33 @@ export class SimulatedTable {
     this.world = world;
   }
 
-  records(kind) {
-    return [...this.items].flatMap(([key, { record }]) => (key.startsWith(`${kind}#`) ? JSON.parse(record) : []));
+  /** Puts an item there as if it had been written long ago. */
+  preload(item) {
+    this.items.set(item.pk, item);
+    for (const [name, , entry] of changesToIndexes(undefined, item))
+      this.#partition(name, entry[table.indexes[name].partitionKey]).set(item.pk, entry);
+    this.#indexed.set(item.pk, { item, order: ++this.#writes });
   }
 
   serve({ Key, Item, IndexName, ConditionExpression: condition, ExpressionAttributeValues: values, ...query }) {
     if (IndexName) return this.#query(IndexName, values, query);
     const key = (Key ?? Item).pk;
     const stored = this.items.get(key);
+    this.#requireCapacity(condition ? "write" : "read", key);
     if (!condition) {
       this.#spend("read", Math.ceil((sizeOf(stored) || 1) / (4 * KiB)), key);
       return { Item: stored };
     }
 
-    this.world.meter.reach("item bytes", sizeOf(Item));
+    if (this.world.faults.isOut("table writes")) throw throttle("DynamoDB");
+    // An index that cannot keep up throttles the writes to its table.
+    for (const [name, , , partitions] of changesToIndexes(stored, Item))
+      for (const partition of partitions) this.#requireCapacity("write", partition, name);
+    this.world.meter.reach("item bytes", sizeOf(Item), ITEM_BYTES);
+    if (sizeOf(Item) > ITEM_BYTES) {
+      this.world.limits.refused("item bytes");
+      throw awsError("ValidationException", 400, "Item size has exceeded the maximum allowed size");
+    }
     this.#spend("write", Math.ceil(Math.max(sizeOf(stored), sizeOf(Item), 1) / KiB), key);
     const isUnchecked = this.world.without === "version" && key.startsWith("host#");
     if (values ? !stored || (stored.revision !== values[":revision"] && !isUnchecked) : stored) {
@@ -51,14 +77,20 @@ export class SimulatedTable {
     }
     if (Item) this.items.set(key, Item);
     else this.items.delete(key);
-    this.world.audit.sawWrite(key, Item && JSON.parse(Item.record));
+    this.world.audit.sawWrite(key, Item?.record);
     void this.#index(key, Item, ++this.#writes);
     return {};
   }
 
+  #requireCapacity(kind, key, index = "") {
+    const { limits } = this.world;
+    if (!limits.admits(`DynamoDB ${kind} units`, index) || !limits.admits(`${kind} units of one key`, index + key))
+      throw throttle("DynamoDB");
+  }
+
   #spend(kind, units, key, index = "") {
-    this.world.meter.use(`DynamoDB ${kind} units`, units, index);
-    this.world.meter.use(`${kind} units of one key`, units, index + key);
+    this.world.limits.spend(`DynamoDB ${kind} units`, units, index);
+    this.world.limits.spend(`${kind} units of one key`, units, index + key);
   }
 
   #partition(index, value) {
@@ -69,17 +101,16 @@ export class SimulatedTable {
 
   async #index(key, item, order) {
     const { world } = this;
-    await (world.strikes("lagging index") ? world.time.sleep(world.chance.between(1000, 90_000)) : world.pass("index"));
+    const isLate = world.faults.strikes("lagging index");
+    await (isLate ? world.time.sleep(world.chance.between(1000, 90_000)) : world.pass("index"));
     const known = this.#indexed.get(key);
     if (order < known?.order) return;
     this.#indexed.set(key, { item, order });
-    for (const [name, index] of Object.entries(table.indexes)) {
-      const [before, after] = [entryIn(index, known?.item), entryIn(index, item)];
-      if (JSON.stringify(before) === JSON.stringify(after)) continue;
-      const [from, to] = [before?.[index.partitionKey], after?.[index.partitionKey]];
-      if (before) this.#partition(name, from).delete(key);
-      if (after) this.#partition(name, to).set(key, after);
-      for (const value of new Set([from, to])) if (value) this.#spend("write", 1, value, name);
+    for (const [name, before, after, partitions] of changesToIndexes(known?.item, item)) {
+      const { partitionKey } = table.indexes[name];
+      if (before) this.#partition(name, before[partitionKey]).delete(key);
+      if (after) this.#partition(name, after[partitionKey]).set(key, after);
+      for (const partition of partitions) this.#spend("write", 1, partition, name);
     }
   }
 
@@ -88,6 +119,7 @@ export class SimulatedTable {
     { ":partition": partition, ":bound": bound },
     { KeyConditionExpression: range, ScanIndexForward, Limit, ExclusiveStartKey: start },
   ) {
+    this.#requireCapacity("read", partition, name);
     const { sortKey } = table.indexes[name];
     const isBefore = (a, b) => a[sortKey] !== b[sortKey] && a[sortKey] < b[sortKey] === ScanIndexForward;
     const isWithin = (key) =>

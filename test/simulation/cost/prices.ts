@@ -1,5 +1,5 @@
 // AWS's list prices in us-east-1, in dollars, with no free tier.
-import { GiB } from "../../core/units.ts";
+import { GiB } from "../../../core/units.ts";
 
 const PRICES = {
   "DynamoDB read units": 0.125e-6,
@@ -13,6 +13,8 @@ const PRICES = {
   // On Arm, at 512 MB.
   "function seconds": 0.5 * 13.3334e-6,
   "S3 writes": 5e-6,
+  "S3 lists": 5e-6,
+  "S3 reads": 0.4e-6,
   "log bytes": 0.5 / GiB,
   // A custom metric costs $0.30 a month, for the hours in which it has a value.
   "metric hours": 0.3 / 730,

@@ -1,39 +1,34 @@
 // A burst of jobs on a fleet that is launched for it and ended after it, with no faults.
-import { MINUTE, SECOND } from "../../core/units.ts";
-import { submit } from "./users.ts";
-import { World } from "./world.ts";
+import { MINUTE, SECOND } from "../../../core/units.ts";
+import { submit, untilInstancesReady } from "../users/users.ts";
+import { World } from "../world.ts";
 
 const A_SECOND = 200;
 
 /** Each host has room for four jobs, so ten jobs a host make a queue. The hosts have the image. */
-export async function burst({ jobs, hosts, trace }) {
-  const world = new World(1, { latencies: { pull: [5, 20] }, trace });
-  const { chance, time, meter, table, audit, ec2 } = world;
-  const isReady = ({ instance }) => instance.readyAt;
-  const job = () => ({
-    image: "any",
-    resources: { cpu: 1, memory: 2 },
-    env: { SECONDS: chance.between(10, 110), ENDING: "completed" },
-  });
+export async function burst({ jobs, hosts, ...options }) {
+  const world = new World(1, { latencies: { pull: [5, 20] }, ...options });
+  const { chance, time, meter, limits, audit } = world;
 
-  const result = await world.run({ nodes: hosts, instance_types: ["m.xlarge"], idle_duration: "1m" }, async () => {
-    await world.until(() => table.records("host").filter(isReady).length === hosts, MINUTE);
+  const result = await world.run({ min: hosts, max: hosts, types: ["m.xlarge"], idleSeconds: 60 }, async () => {
+    await untilInstancesReady(world, hosts);
     await time.sleep(2 * MINUTE);
     const began = time.now();
     const used = await meter.during(async () => {
+      const submissions = [];
       for (let number = 0; number < jobs; number++) {
-        void submit(world, job(), number);
+        submissions.push(submit(world, { memoryGiB: 2, seconds: chance.between(10, 110) }));
         await time.sleep(SECOND / A_SECOND);
       }
-      await world.until(() => audit.verdicts.size === jobs);
+      await Promise.all(submissions);
+      await world.until(() => audit.unfinished.size === 0);
     });
     const seconds = Math.round((time.now() - began) / SECOND);
-    world.settings.fleets[0].nodes.min = 0;
-    await world.until(() => ec2.alive.length + audit.leftovers().length === 0, MINUTE);
+    await world.settle();
     return {
       seconds,
       perJob: Object.fromEntries(Object.entries(used).map(([measure, total]) => [measure, total / jobs])),
     };
   });
-  return { ...result, peaks: meter.peaks, busiestSecond: meter.busiestSecond, violations: audit.violations };
+  return { ...result, peaks: meter.peaks, busiestSecond: limits.busiestSecond, violations: audit.violations };
 }

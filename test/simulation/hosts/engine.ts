@@ -1,11 +1,21 @@
-// An engine, as a runtime sees it. A job's variables say how long it runs, how often it prints and how it ends. As Docker does, it runs a
-// container again that is started again.
-import { SECOND } from "../../core/units.ts";
-import { Faulted, NeverStarted, NotRemoved } from "../../shim/sandbox.ts";
-
-const pullFault = (cause) => new Faulted({ kind: "pull", cause, tries: 1, detail: cause });
+// An engine, as a runtime sees it. As Docker does, it runs a container again that is started again.
+import { buffer } from "node:stream/consumers";
+import { GiB, SECOND } from "../../../core/units.ts";
+import { Faulted, NeverStarted, NotRemoved } from "../../../shim/sandbox.ts";
+import { LINE_BYTES, lineOf, linesBy, naturalExit, timeOfLine } from "./program.ts";
 
 const ENGINE_LOST = { kind: "lost", cause: "engine", detail: "it was restarted" };
+
+/** What the registry answers for each image that cannot be pulled. */
+const PULL_FAULTS = {
+  missing: "not_found",
+  private: "denied",
+  foreign: "platform",
+  huge: "no_space",
+  down: "registry",
+};
+
+const PROGRESS_MS = 500;
 
 export class SimulatedEngine {
   containers = new Map();
@@ -19,23 +29,25 @@ export class SimulatedEngine {
     return [...this.containers.values()].filter(({ exit }) => exit && exit.at > this.world.time.now());
   }
 
-  killAll() {
-    for (const container of this.running) this.#end(container, 137);
+  get writtenBytes() {
+    return [...this.containers.values()].reduce((sum, { writtenBytes }) => sum + writtenBytes, 0);
   }
 
   get isAway() {
     return this.world.time.now() < this.#awayUntil;
   }
 
+  killAll() {
+    for (const container of this.running) this.#end(container, "host", 137);
+  }
+
   /** Sends each job its stop signal, as a shutdown does. Every job traps that signal, and exits with 0. */
   stopAll() {
-    for (const container of this.running) {
-      this.#end(container, 0);
-      this.world.audit.sawCutShort(container.attemptId);
-    }
+    for (const container of this.running) this.#end(container, "host", 0);
   }
 
   restart(awayMs) {
+    this.machine.meet("engine restart", awayMs);
     for (const container of this.running) container.isLost = true;
     this.stopAll();
     this.#awayUntil = this.world.time.now() + awayMs;
@@ -46,62 +58,116 @@ export class SimulatedEngine {
   }
 
   sandbox(attemptId, plan, clock, effect) {
-    const { world, containers } = this;
-    const { SECONDS, ENDING, LINE_SECONDS } = plan.env;
+    const { world, machine, containers } = this;
+    const job = world.jobs[plan.env.JOB];
     const own = () => containers.get(attemptId);
-    const watch = async (observer) => {
-      const container = own();
-      observer.started(container.startedAt);
-      for (
-        ;
-        LINE_SECONDS && container.exit.at - clock.now() > LINE_SECONDS * SECOND;
-        await clock.sleep(LINE_SECONDS * SECOND)
-      )
-        await observer.log.append({ stream: "stdout", bytes: Buffer.alloc(100, ".") });
-      await clock.sleep(container.exit.at - clock.now(), container.ended.signal);
-      if (container.isLost) throw new Faulted(ENGINE_LOST);
-      if (container.exit.wasKilled) observer.oom("engine_event", 1, container.exit.at);
-      return container.exit;
+    const create = (secretEnv) => {
+      if (job.hasNoShell) throw new Faulted({ kind: "no_executable", executable: "/bin/sh", detail: "no such file" });
+      if (own()) return;
+      const container = { attemptId, job, machine, plan, env: { ...plan.env, ...secretEnv }, files: {} };
+      containers.set(attemptId, Object.assign(container, { writtenBytes: 0 }));
+      world.audit.sawCreate(container);
     };
     return {
       diskPath() {},
+      workspace: this.#workspace(own, effect),
       // Figures of a real job's length, since they are most of its record.
-      measure: async () => ({ memoryBytes: plan.memoryBytes / 2 + 4096, cpuSeconds: (clock.now() / SECOND) * 0.87 }),
-      writes: async () => ({ bytes: 123_456_789 }),
-      async pull({ signal }) {
-        await clock.sleep(world.chance.between(...world.latencies.pull), signal);
-        signal.throwIfAborted();
-        if (ENDING === "image_not_found") throw pullFault("not_found");
-        if (ENDING === "disk_full") throw pullFault("no_space");
-      },
-      create: () => effect(() => own() ?? containers.set(attemptId, { attemptId, plan }), "engine"),
+      measure: async () => ({
+        memoryBytes: plan.memoryBytes / 2 + 4096,
+        cpuSeconds: (clock.now() / SECOND) * 0.87,
+        shmBytes: job.fillsShm ? plan.shmBytes : undefined,
+      }),
+      writes: async () => ({ bytes: own()?.writtenBytes ?? 0 }),
+      pull: (request) => this.#pull(job, request, clock),
+      create: (secretEnv) => effect(() => create(secretEnv), "engine"),
       run: async (observer) => {
-        await effect(() => {
-          if (this.isAway) throw new NeverStarted(ENGINE_LOST);
-          const exit = {
-            at: clock.now() + SECONDS * SECOND,
-            exitCode: { exit_nonzero: 3, oom_killed: 1 }[ENDING] ?? 0,
-            wasKilled: ENDING === "oom_killed",
-          };
-          Object.assign(own(), { startedAt: clock.now(), exit, ended: new AbortController() });
-          world.audit.sawStart(attemptId, this.machine);
-        }, "engine");
-        return watch(observer);
+        await effect(() => this.#start(own()), "engine");
+        return watch(own(), observer, clock);
       },
       async resume(observer) {
         if (!own()?.exit) throw new NeverStarted();
-        return watch(observer);
+        return watch(own(), observer, clock);
       },
-      signal: (kind) => effect(() => this.running.includes(own()) && this.#end(own(), kind === "kill" ? 137 : 143)),
-      async remove() {
-        await effect(() => containers.delete(attemptId));
-        if (world.strikes("undeletable files")) throw new NotRemoved("a file could not be deleted");
+      signal: (kind) => effect(() => this.#signal(own(), kind)),
+      remove: async () => {
+        await effect(() => {
+          this.#signal(own(), "kill");
+          containers.delete(attemptId);
+        });
+        if (world.faults.strikes("undeletable files")) throw new NotRemoved("a file could not be deleted");
       },
     };
   }
 
-  #end(container, exitCode) {
-    container.exit = { at: this.world.time.now(), exitCode };
-    container.ended.abort();
+  async #pull(job, { signal, onProgress }, clock) {
+    const { chance, latencies } = this.world;
+    const totalMs = job.pullSeconds * SECOND;
+    for (let doneMs = 0; doneMs < totalMs && !signal.aborted; doneMs += PROGRESS_MS) {
+      onProgress({ doneBytes: doneMs, totalBytes: totalMs, layers: 1, layersDone: 0 });
+      await clock.sleep(PROGRESS_MS, signal);
+    }
+    if (totalMs === 0) await clock.sleep(chance.between(...latencies.pull), signal);
+    signal.throwIfAborted();
+    const cause = job.image === "busy" && job.pulls++ < 2 ? "rate_limited" : PULL_FAULTS[job.image];
+    if (cause) throw new Faulted({ kind: "pull", cause, tries: 1, detail: cause });
   }
+
+  #start(container) {
+    if (this.isAway) throw new NeverStarted(ENGINE_LOST);
+    const { job, plan } = container;
+    const now = this.world.time.now();
+    Object.assign(container, {
+      startedAt: now,
+      exit: naturalExit(job, plan.memoryBytes, job.runs++, now),
+      writtenBytes: job.writesGiB * GiB,
+      ended: new AbortController(),
+    });
+    this.world.audit.sawStart(container);
+  }
+
+  #signal(container, kind) {
+    if (!this.running.includes(container)) return;
+    container.signalledAt ??= this.world.time.now();
+    if (kind === "kill" || !container.job.ignoresStop) this.#end(container, "signal", kind === "kill" ? 137 : 143);
+  }
+
+  #end(container, by, exitCode) {
+    container.exit = { by, at: this.world.time.now(), exitCode };
+    container.ended.abort("ended");
+  }
+
+  /** Each path is one file. A job's output holds the id of the attempt that wrote it. */
+  #workspace(own, effect) {
+    return {
+      async write(path, entries) {
+        for await (const { body } of entries) {
+          const content = await buffer(body);
+          await effect(() => Object.assign(own().files, { [path]: content.toString() }), "engine");
+        }
+      },
+      async read(_, onUnreadable) {
+        const container = await effect(own, "engine");
+        if (!container?.exit || !container.job.makesOutputs) return undefined;
+        if (container.job.hasUnreadableOutput) onUnreadable("private", "permission denied");
+        const content = Buffer.from(container.attemptId);
+        return [{ name: ".", type: "file", mode: 0o644, size: content.length, mtime: new Date(0), body: [content] }];
+      },
+    };
+  }
+}
+
+/** Passes a container's lines on, from the first that the shim does not have, and gives its exit. */
+async function watch(container, observer, clock) {
+  observer.started(container.startedAt);
+  const { signal } = container.ended;
+  for (let number = observer.log.taken().stdout / LINE_BYTES; container.job.lineSeconds; number++) {
+    await clock.sleep(Math.min(timeOfLine(container, number), container.exit.at) - clock.now(), signal);
+    if (number >= linesBy(container, clock.now())) break;
+    await observer.log.append({ stream: "stdout", bytes: Buffer.from(lineOf(number)) });
+  }
+  await clock.sleep(container.exit.at - clock.now(), signal);
+  if (container.isLost) throw new Faulted(ENGINE_LOST);
+  const { by, at, exitCode } = container.exit;
+  if (by === "kernel") observer.oom("engine_event", 1, at);
+  return { at, exitCode };
 }

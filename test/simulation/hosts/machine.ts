@@ -1,18 +1,14 @@
 // A host: the real shim, on a disk and an engine that are in memory and outlive it.
-import { tmpdir } from "node:os";
-import { basename, dirname, join } from "node:path";
-import { noEvidence } from "../../core/evidence.ts";
-import { SECOND, TiB } from "../../core/units.ts";
-import { Shim } from "../../shim/shim.ts";
-import { timing } from "../../shim/timing.ts";
-import { Doorbell } from "../../shim/wire/doorbell.ts";
+import { GiB, SECOND } from "../../../core/units.ts";
+import { Shim } from "../../../shim/shim.ts";
+import { timing } from "../../../shim/timing.ts";
+import { Doorbell } from "../../../shim/wire/doorbell.ts";
+import { never } from "../time.ts";
 import { SimulatedEngine } from "./engine.ts";
-import { never } from "./time.ts";
+import { SimulatedStateFolder } from "./state-folder.ts";
 
-/** Only a job's log is on the real disk. The folder is made when one prints. */
-export const LOGS = join(tmpdir(), `berth-simulation-${process.pid}`);
-
-export const DISK = { path: "/", totalBytes: TiB, freeBytes: TiB / 2, totalInodes: 0, freeInodes: 0 };
+const SYSTEM_DISK_BYTES = 8 * GiB;
+const SHUTDOWN_MS = 5 * SECOND;
 
 /** The shim's looks at a kernel would be most of a run, and there is no kernel here. */
 export function withFewerLooks() {
@@ -27,72 +23,96 @@ export function withFewerLooks() {
 }
 
 export class Machine {
-  /** What has been done to it, by kind. */
-  faults = new Set();
+  /** What has been done to it: each fault's kind, and from when until when. */
+  history = [];
   isOff = false;
   isShuttingDown = false;
+  /** Nothing can dial it, though it can still call out. */
+  isFirewalled = false;
   cutUntil = 0;
-  #files = new Map();
-  #tombstones = new Set();
   #generation = 0;
   #boots = 0;
   #shim;
 
-  constructor(world, name, { cpus, memoryBytes }) {
-    Object.assign(this, { world, name, cpus, memoryBytes, engine: new SimulatedEngine(world, this) });
+  /** `diskBytes` is what it has free with no jobs. Only an instance has a `market`. */
+  constructor(world, { name, fleet, market, cpus, memoryBytes, diskBytes, gpuCount = 0 }) {
+    Object.assign(this, { world, name, fleet, market, cpus, memoryBytes, diskBytes });
+    this.gpus = Array.from({ length: gpuCount }, (_, index) => `GPU-${index}`);
+    this.engine = new SimulatedEngine(world, this);
+    this.folder = new SimulatedStateFolder(world, this);
   }
 
   get isReachable() {
     return !this.isOff && this.world.time.now() >= this.cutUntil;
   }
 
-  /** As `shim connect` does, it starts the shim if there is none. */
+  get diskSpace() {
+    const freeBytes = Math.max(0, this.diskBytes - this.engine.writtenBytes);
+    return { path: "/", totalBytes: this.diskBytes + SYSTEM_DISK_BYTES, freeBytes, totalInodes: 0, freeInodes: 0 };
+  }
+
+  meet(kind, ms = 0) {
+    const from = this.world.time.now();
+    this.history.push({ kind, from, until: from + ms });
+  }
+
+  hasMet(wanted) {
+    return this.history.some(({ kind }) => kind === wanted);
+  }
+
+  install({ doorbell }) {
+    this.doorbell = doorbell;
+    return {};
+  }
+
+  /** As `shim connect` does, it starts the shim if there is none. It gives nothing if the shim dies. */
   async call(method, params) {
     this.#shim ??= this.#start();
-    const { shim, died } = await this.#shim;
-    return Promise.race([
-      method === "sendLog" ? this.#sendLog(shim, params) : shim.handle(method, structuredClone(params)),
-      died,
-    ]);
+    const { shim, calls } = await this.#shim;
+    return new Promise((resolve, reject) => {
+      if (!calls) return resolve();
+      calls.add(resolve);
+      shim
+        .handle(method, params)
+        .then(resolve, reject)
+        .finally(() => calls.delete(resolve));
+    });
   }
 
-  /** In place of the shim's own, which needs a network. */
-  async #sendLog(shim, { attemptId, to }) {
-    this.world.meter.call("S3 writes");
-    await this.world.pass("upload");
-    return shim.handle("readLog", { attemptId, from: to, to });
-  }
-
-  killShim() {
-    this.#generation++;
-    this.onDeath?.();
-    this.#shim = undefined;
+  cutOff(ms) {
+    this.meet("partition", ms);
+    this.cutUntil = Math.max(this.cutUntil, this.world.time.now() + ms);
   }
 
   /** What was not synced to the disk is lost. */
   reboot() {
-    this.killShim();
+    this.meet("reboot");
+    this.#killShim();
     this.#boots++;
     this.engine.killAll();
-    for (const [path, { synced }] of this.#files) {
-      if (synced) this.#files.set(path, { text: synced, synced });
-      else this.#files.delete(path);
-    }
+    this.folder.loseUnsynced();
   }
 
   /** An orderly reboot. The jobs get their stop signal while the shim still runs. */
   async shutDown() {
+    this.meet("shutdown", SHUTDOWN_MS);
     this.isShuttingDown = true;
     this.engine.stopAll();
-    await this.world.time.sleep(5 * SECOND);
+    await this.world.time.sleep(SHUTDOWN_MS);
     this.reboot();
     this.isShuttingDown = false;
   }
 
   powerOff() {
     this.isOff = true;
-    this.killShim();
+    this.#killShim();
     this.engine.killAll();
+  }
+
+  #killShim() {
+    this.#generation++;
+    this.onShimDeath?.();
+    this.#shim = undefined;
   }
 
   async #start() {
@@ -102,14 +122,13 @@ export class Machine {
     const clock = world.time.of(isDead);
     /** Any write or call of the shim's may be its last. */
     const effect = async (work, of = "disk") => {
-      const mayDie = () => (isDead() || (world.strikes("shim crash") && !this.#crash())) && never();
+      const mayDie = () => (isDead() || (world.faults.strikes("shim crash") && !this.#crash())) && never();
       await world.pass(of, clock);
       await mayDie();
       const result = work();
       await mayDie();
       return result;
     };
-    const died = new Promise((resolve) => Object.assign(this, { onDeath: () => resolve(undefined) }));
     const docker = {
       get status() {
         return engine.isAway ? { problem: "it is restarting" } : { facts: { arch: "x86", cpus, memoryBytes } };
@@ -119,50 +138,35 @@ export class Machine {
         names: () => ["docker.io/library/python:3.13-slim", "docker.io/library/any:latest"],
       },
       probe: async () => {},
-      tend: async (isLive) => this.engine.removeStrays(isLive),
-      sandbox: (attemptId, plan) => this.engine.sandbox(attemptId, plan, clock, effect),
+      tend: async (isLive) => engine.removeStrays(isLive),
+      sandbox: (attemptId, plan) => engine.sandbox(attemptId, plan, clock, effect),
     };
-    const doorbell = new Doorbell(() => world.ring(this), clock);
+    const gpus = this.gpus.map((id) => ({ id, name: "NVIDIA A10G", memoryBytes: 22.5 * GiB }));
     const shim = new Shim({
-      folder: this.#folder(effect),
+      folder: this.folder.open(effect),
+      store: world.bucket.clientFor(this, clock),
       clock,
       generation,
       docker,
-      machine: { bootId: `${this.name} ${this.#boots}`, arch: "x86", cpus, memoryBytes, gpus: [] },
+      machine: { bootId: `${this.name} ${this.#boots}`, arch: "x86", cpus, memoryBytes, gpus },
       availableMemory: () => memoryBytes,
-      findGpus: async () => [],
+      findGpus: async () => gpus,
       outliveLogin: async () => undefined,
       isShuttingDown: async () => this.isShuttingDown && world.without !== "shutdown",
       isLocal: false,
-      onNews: (about) => doorbell.ring(about),
+      doorbell: new Doorbell(() => world.ring(this), clock),
     });
-    await Promise.race([shim.start(), died]);
-    return { shim, died };
+    /** The calls that are waiting for this shim's answer. */
+    const calls = new Set();
+    await new Promise((resolve, reject) => {
+      this.onShimDeath = () => [resolve, ...calls].map((giveUp) => giveUp());
+      shim.start().then(resolve, reject);
+    });
+    return isDead() ? {} : { shim, calls };
   }
 
   #crash() {
-    this.faults.add("shim crash");
-    this.killShim();
-  }
-
-  #folder(effect) {
-    const files = this.#files;
-    const save = (path, state, durable) => {
-      const isUnmarked = this.world.without === "marker" && state.step === "starting";
-      const text = JSON.stringify(isUnmarked ? { ...state, step: "created", evidence: noEvidence() } : state);
-      return effect(() => files.set(path, { text, synced: durable ? text : files.get(path)?.synced }));
-    };
-    return {
-      attemptFolder: (attemptId) => join(LOGS, attemptId),
-      attemptIds: () => [...files.keys()].map((path) => basename(dirname(path))),
-      load: (path) => files.get(path)?.text,
-      save,
-      space: () => DISK,
-      isBuried: (attemptId) => this.#tombstones.has(attemptId),
-      bury: (attemptId) =>
-        effect(() => this.#tombstones.add(attemptId) && files.delete(join(LOGS, attemptId, "state.json"))),
-      trim() {},
-      dropOldTombstones() {},
-    };
+    this.meet("shim crash");
+    this.#killShim();
   }
 }

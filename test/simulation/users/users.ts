@@ -1,60 +1,95 @@
-// What people do in a run. Like the CLI, each sends a request again until it has an answer.
-import { newHost } from "../../core/host.ts";
-import { MINUTE, SECOND } from "../../core/units.ts";
+// What people do in a run, through the real client. They send a request again until it has an answer.
+import { createHash } from "node:crypto";
+import { buffer } from "node:stream/consumers";
+import { Client } from "../../../cli/client.ts";
+import { follow } from "../../../cli/follow.ts";
+import { GiB, SECOND } from "../../../core/units.ts";
+import { writeTar } from "../../../transfer/tar.ts";
+import { Machine } from "../hosts/machine.ts";
+import { addJob, fileOf, INPUT, SECRETS, secretValue } from "./jobs.ts";
 
-const ENDINGS = ["completed", "completed", "completed", "exit_nonzero", "oom_killed", "disk_full", "image_not_found"];
-
-export function addOwnHost(world, machine) {
-  const hops = [{ hostname: machine.name, port: 22, user: "ops", keys: [], hostKeys: [] }];
-  const host = {
-    ...newHost(machine.name, "own"),
-    ssh: { hops, installId: "a", doorbellToken: "b", env: {}, node: {} },
-    enrolment: { requested: true, notBefore: 0, leasedUntil: 0 },
-  };
-  world.machines.set(machine.name, machine);
-  world.table.serve({
-    Item: { pk: `host#${host.name}`, kind: "host", sortId: host.name, revision: 0, record: JSON.stringify(host) },
-    ConditionExpression: "absent",
+export function clientOf(world) {
+  return new Client(async (path, request) => {
+    for (; ; await world.time.sleep(world.chance.between(SECOND / 2, 2 * SECOND))) {
+      const response = await world.request(path, request);
+      if (response.status < 500) return response;
+    }
   });
 }
 
-export function runUsers(world) {
-  const { chance } = world;
-  // Some come in a burst.
-  const spreadMs = chance.pick([0, 5 * SECOND, 5 * MINUTE]);
-  return Promise.all(
-    Array.from({ length: chance.between(1, 10) }, (_, number) => runUser(world, number, chance.between(0, spreadMs))),
+/** Applies an SSH fleet of machines with these sizes, and returns the machines. */
+export async function applyOwnFleet(world, sizes, fleet = "own") {
+  const usual = { cpus: 4, memoryBytes: 16 * GiB, diskBytes: 100 * GiB };
+  const machines = sizes.map(
+    (size, index) => new Machine(world, { ...usual, ...size, fleet, name: `${fleet}-${index}` }),
   );
+  for (const machine of machines) world.machines.set(machine.name, machine);
+  const hosts = machines.map(({ name }) => ({
+    hops: [{ hostname: name, port: 22, user: "ops", keys: ["key"], hostKeys: [] }],
+  }));
+  await clientOf(world).applyFleet(fleet, { hosts, privateKeys: { key: secretValue("key") } });
+  return machines;
 }
 
-async function runUser(world, number, afterMs) {
-  const { chance, time, audit } = world;
-  const job = {
-    image: "any",
-    env: { SECONDS: chance.pick([0, 1, 10, 60, 240]), ENDING: chance.pick(ENDINGS) },
-    resources: { cpu: chance.pick([0.5, 1, 2, 4]), memory: chance.pick([1, 3, 6, 12]) },
-    spot_policy: chance.pick(["on-demand", "auto", "spot"]),
-    retry: chance.pick([undefined, false, { attempts: 2 }]),
-    priority: chance.pick([0, 0, 50]),
-  };
-  await time.sleep(afterMs);
-  const { id } = await submit(world, job, number);
-  if (!chance.happens(0.2)) return;
-  await time.sleep(chance.between(0, chance.pick([2 * SECOND, 3 * MINUTE])));
-  audit.stopped.add(id);
-  await request(world, `/v1/jobs/${id}/stop`);
+/** The same, and then waits until each host has been enrolled. */
+export async function addOwnFleet(world, sizes, fleet = "own") {
+  const machines = await applyOwnFleet(world, sizes, fleet);
+  await world.until(() => machines.every(({ name }) => world.audit.hosts.get(name)?.enrolment.installed));
+  return machines;
 }
 
-export async function submit(world, job, number) {
-  const record = await request(world, "/v1/jobs", job, { "idempotency-key": String(number) });
-  world.audit.accepted.add(record.id);
-  return record;
+/** They are put straight into Parameter Store, which takes only three writes a second. */
+export function setSecrets({ parameters }) {
+  for (const name of SECRETS) parameters.values.set(`/berth/secrets/${name}`, secretValue(name));
 }
 
-async function request(world, path, body, headers) {
-  for (; ; await world.time.sleep(SECOND)) {
-    const response = await world.request("POST", path, body, headers);
-    if (response?.ok) return response.json();
-    if (response?.status < 500) throw new Error(await response.text());
-  }
+/** Submits a job, and follows or stops it if its traits say so. Returns the job once it has been accepted. */
+export async function submit(world, traits) {
+  const [job, client] = [addJob(world, traits), clientOf(world)];
+  const archive = job.hasFiles ? await uploadInput(world, client) : undefined;
+  const view = await client.submit(fileOf(job, archive), String(job.index));
+  world.audit.sawAccepted(job, view.id);
+  if (job.isFollowed) void read(world, job, view);
+  if (job.stopAfterSeconds !== undefined)
+    void world.time.sleep(job.stopAfterSeconds * SECOND).then(() => stop(world, job));
+  return job;
+}
+
+/** Submits a job, and returns it once it has its verdict. */
+export async function runToEnd(world, traits, everyMs) {
+  const job = await submit(world, traits);
+  await world.until(() => job.record.verdict, everyMs);
+  return job;
+}
+
+export const untilInstancesReady = (world, count) =>
+  world.until(() => [...world.audit.hosts.values()].filter(({ instance }) => instance?.readyAt).length === count);
+
+export async function stop(world, job) {
+  job.stopAskedAt = world.time.now();
+  await clientOf(world).stop(job.id);
+  job.stopTakenAt = world.time.now();
+}
+
+async function read(world, job, view) {
+  const reader = world.audit.addReader(job);
+  let attempt = 1;
+  await follow(clientOf(world), view, {
+    clock: world.time,
+    onJob(_, beingRead) {
+      attempt = beingRead;
+    },
+    onFrame: async ({ bytes }) => reader.saw(attempt, bytes.toString()),
+  });
+  reader.finish();
+}
+
+async function uploadInput({ bucket }, client) {
+  const content = Buffer.from(INPUT.content);
+  const file = { name: ".", type: "file", mode: 0o644, size: content.length, mtime: new Date(0), body: [content] };
+  const tar = await buffer(writeTar([file]));
+  const archive = { sha256: createHash("sha256").update(tar).digest("hex"), bytes: tar.length };
+  const { upload } = await client.uploadTicket(archive);
+  if (upload) bucket.put(upload.url, tar);
+  return archive;
 }

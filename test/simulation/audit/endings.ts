@@ -1,0 +1,60 @@
+// The verdicts that one attempt may have, from what its job is and from what happened on its machine.
+import { MINUTE, SECOND } from "../../../core/units.ts";
+import { MISSING_SECRET } from "../users/jobs.ts";
+
+const OF_IMAGE = {
+  missing: "image_not_found",
+  private: "image_denied",
+  foreign: "platform_mismatch",
+  huge: "disk_full",
+  down: "pull_failed",
+};
+
+const LOSSES = ["reboot", "shutdown", "engine restart", "termination"];
+
+/** A host is lost after five failed dials, each at least 20 s after the last. */
+const SILENCE = { dials: 5, spanMs: 80 * SECOND, withinMs: 60 * MINUTE };
+
+/** `attempt` has the `size` that it should have had, its `machine`, its `container` if one was made, and its times. */
+export function possibleReasons(job, attempt) {
+  const { machine, container, placedAt, closedAt } = attempt;
+  const exit = container?.exit?.at <= closedAt ? container.exit : undefined;
+  const met = (...kinds) =>
+    machine.history.some(({ kind, from, until }) => kinds.includes(kind) && from <= closedAt && until >= placedAt);
+  const stopCameInTime = job.stopAskedAt <= (exit && exit.by !== "host" ? exit.at : closedAt);
+  return [
+    stopCameInTime && "stopped",
+    met("spot reclaim") && "spot_interrupted",
+    (met(...LOSSES) || fellSilent(machine, closedAt)) && "host_lost",
+    // A shim that dies between two steps cannot always go on, and may not guess.
+    met("shim crash") && !container?.exit && "internal_error",
+    container?.exit ? exit && ofCommand(job, attempt) : reasonNotToStart(job),
+  ].filter(Boolean);
+}
+
+/** Why the job's command can never start, if it cannot. */
+export function reasonNotToStart({ image, hasNoShell, secrets }) {
+  return OF_IMAGE[image] ?? (hasNoShell || secrets.includes(MISSING_SECRET) ? "start_failed" : undefined);
+}
+
+/** In the manual's order of precedence. Nothing if the command's end was not its own doing. */
+function ofCommand(job, { size, container: { exit, startedAt, writtenBytes } }) {
+  if (exit.by === "host") return undefined;
+  if (exit.by === "kernel") return "oom_killed";
+  if (job.hasDiskLimit && writtenBytes > size.diskBytes) return "disk_full";
+  if (exit.at - startedAt >= job.maxSeconds * SECOND) return "timed_out";
+  if (exit.by === "signal") return undefined;
+  if (exit.exitCode === 0) return job.hasUnreadableOutput ? "outputs_failed" : "completed";
+  return job.fillsShm ? "shm_full" : "exit_nonzero";
+}
+
+function fellSilent({ history }, closedAt) {
+  const dials = history.filter(
+    ({ kind, from }) => kind === "failed dial" && from <= closedAt && from > closedAt - SILENCE.withinMs,
+  );
+  // An instance does not answer while it boots, so only dials that failed in a partition count.
+  const cutOff = dials.filter(({ from: at }) =>
+    history.some(({ kind, from, until }) => kind !== "failed dial" && from <= at && at <= until + 11 * SECOND),
+  );
+  return cutOff.length >= SILENCE.dials && cutOff.at(-1).from - cutOff[0].from >= SILENCE.spanMs;
+}

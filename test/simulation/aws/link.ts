@@ -1,0 +1,31 @@
+// The `link` function, with a machine's methods in place of SSH.
+import { SECOND } from "../../../core/units.ts";
+
+const DIAL_TIMEOUT_MS = 10 * SECOND;
+
+const tasks = {
+  meet: () => ["ssh-ed25519 AAAA"],
+  install: (machine, { settings }) => machine.install(settings),
+  uninstall: () => ({}),
+  call: async (machine, { method, params }) => {
+    const result = await machine.call(method, params);
+    return result?.data ? { ...result, data: result.data.toString("base64") } : result;
+  },
+};
+
+/** Answers as Lambda's Invoke does. */
+export async function runLink(world, payload) {
+  world.lambda.requireActiveLink();
+  const reply = await world.lambda.execute("link", () => dial(world, JSON.parse(payload)));
+  return { Payload: { transformToString: () => JSON.stringify(reply) } };
+}
+
+async function dial(world, request) {
+  await world.pass("login");
+  const machine = world.machines.get(request.target.hops[0].hostname);
+  const answers = machine?.isReachable && !machine.isFirewalled;
+  const result = await (answers ? tasks[request.task](machine, request) : world.time.sleep(DIAL_TIMEOUT_MS));
+  if (result !== undefined) return { result };
+  machine?.meet("failed dial");
+  return { unreachable: "did not answer", fault: "network" };
+}

@@ -1,0 +1,35 @@
+// Parameter Store.
+import { ParameterNotFound } from "@aws-sdk/client-ssm";
+import { awsError } from "./errors.ts";
+
+const NAMES_IN_ONE_READ = 10;
+
+export class SimulatedParameters {
+  values = new Map();
+
+  apiOf(operation) {
+    return operation.startsWith("Get") ? "Parameter Store reads" : "Parameter Store writes";
+  }
+
+  GetParameter({ Name }) {
+    if (!this.values.has(Name)) throw new ParameterNotFound({ message: Name, $metadata: {} });
+    return { Parameter: { Name, Value: this.values.get(Name) } };
+  }
+
+  GetParameters({ Names }) {
+    if (Names.length === 0 || Names.length > NAMES_IN_ONE_READ) throw awsError("ValidationException");
+    const found = Names.filter((name) => this.values.has(name)).toSorted();
+    return {
+      Parameters: found.map((Name) => ({ Name, Value: this.values.get(Name) })),
+      InvalidParameters: Names.filter((name) => !this.values.has(name)),
+    };
+  }
+
+  PutParameter({ Name, Value }) {
+    this.values.set(Name, Value);
+  }
+
+  DeleteParameter(input) {
+    this.values.delete(this.GetParameter(input).Parameter.Name);
+  }
+}

@@ -1,0 +1,108 @@
+// What goes wrong in a run, and until when that excuses a delay.
+import { MINUTE } from "../../core/units.ts";
+
+/** How likely each fault is at each chance that it has, in a run that has it at all. */
+export const RATES = {
+  // At each call, invocation, message or write.
+  crash: 0.004,
+  "lost reply": 0.01,
+  throttling: 0.005,
+  "server error": 0.005,
+  "another sandbox": 0.3,
+  "lagging index": 0.2,
+  "duplicate message": 0.1,
+  "late message": 0.1,
+  "overlapping pass": 0.5,
+  "lost event": 0.5,
+  "lost doorbell": 0.5,
+  "vanished execution": 0.05,
+  "shim crash": 0.02,
+  "undeletable files": 0.1,
+  // At each launch.
+  shortage: 0.3,
+  "lagging read": 0.4,
+  "failed boot": 0.2,
+  // Once in a run.
+  "inactive link": 0.25,
+  // For each machine, every half minute.
+  partition: 0.04,
+  reboot: 0.03,
+  shutdown: 0.03,
+  "engine restart": 0.03,
+  termination: 0.02,
+  "spot reclaim": 0.1,
+};
+
+/** For minutes on end, one of these refuses every call. `capacity` is EC2's for new instances. */
+export const OUTAGES = [
+  "table writes",
+  "DynamoDB",
+  "Parameter Store",
+  "Step Functions",
+  "SQS",
+  "S3",
+  "EC2",
+  "Lambda",
+  "capacity",
+];
+
+/** These happen on AWS every day, and excuse no delay. */
+const HARMLESS = ["another sandbox", "duplicate message", "overlapping pass", "undeletable files"];
+
+/** These excuse a job's wait for a host, and nothing else. */
+const OF_CAPACITY = ["shortage", "failed boot", "spot reclaim", "capacity", "quota"];
+
+/** The slowest repairs are a failed boot and an enrolment whose holder died. Each takes ten minutes and a sweep. */
+const RECOVERY_MS = 13 * MINUTE;
+
+export class Faults {
+  rates = {};
+  /** How often each has struck. */
+  struck = new Map();
+  #ordered = new Set();
+  #outageEnds = new Map();
+  #excusedUntil = { anything: 0, waiting: 0 };
+
+  constructor(world) {
+    this.world = world;
+  }
+
+  strikes(fault) {
+    if (!this.#ordered.delete(fault) && !this.world.chance.happens(this.rates[fault])) return false;
+    this.record(fault);
+    return true;
+  }
+
+  /** Has a fault strike once, at its next chance. */
+  strikeNext(fault) {
+    this.#ordered.add(fault);
+  }
+
+  /** Notes a fault whose direct effect lasts for `ms`. */
+  record(fault, ms = 0) {
+    this.struck.set(fault, (this.struck.get(fault) ?? 0) + 1);
+    this.world.note(`fault: ${fault}`, ms || "");
+    if (!HARMLESS.includes(fault)) this.excuse(ms, OF_CAPACITY.includes(fault) ? "waiting" : "anything");
+  }
+
+  excuse(ms, what = "anything") {
+    this.#excusedUntil[what] = Math.max(this.#excusedUntil[what], this.world.time.now() + ms + RECOVERY_MS);
+  }
+
+  beginOutage(name, ms) {
+    this.record(name, ms);
+    this.#outageEnds.set(name, Math.max(this.#outageEnds.get(name) ?? 0, this.world.time.now() + ms));
+  }
+
+  isOut(name) {
+    return this.world.time.now() < (this.#outageEnds.get(name) ?? 0);
+  }
+
+  get excusesDelay() {
+    return this.world.time.now() < this.#excusedUntil.anything;
+  }
+
+  get excusesWaiting() {
+    return this.excusesDelay || this.world.time.now() < this.#excusedUntil.waiting;
+  }
+}

@@ -1,0 +1,59 @@
+// Breaks the product in a bundle of the simulation, so that the source has no switches and is never changed on disk.
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { build } from "esbuild";
+import { MINUTE } from "../../../core/units.ts";
+
+const ROOT = fileURLToPath(new URL("../../../", import.meta.url));
+/** Here a bundle finds the packages that it imports. */
+const BUNDLES = join(ROOT, "node_modules/.cache");
+
+const SEEDS = 600;
+const HUNT_MS = 15 * MINUTE;
+
+/** The source of the mutant's file, with its change made. */
+export function mutatedSource({ name, file, from, to }) {
+  const parts = readFileSync(join(ROOT, file), "utf8").split(from);
+  if (parts.length !== 2) throw new Error(`The mutant "${name}" matches ${parts.length - 1} places in ${file}.`);
+  return parts.join(to);
+}
+
+/**
+ * The first violation that the mutant causes, with its seed, or nothing. A seed that also fails without the mutant
+ * proves nothing, and is an error.
+ */
+export async function huntFor(mutant) {
+  const found = await hunt(mutant, 1, SEEDS);
+  const baseline = found && (await hunt(undefined, found.seed, found.seed));
+  if (baseline) throw new Error(`Seed ${found.seed} fails with no mutant: ${baseline.what}`);
+  return found;
+}
+
+async function hunt(mutant, firstSeed, lastSeed) {
+  mkdirSync(BUNDLES, { recursive: true });
+  const folder = mkdtempSync(join(BUNDLES, "mutant-"));
+  const outfile = join(folder, "hunt.mjs");
+  const load = ({ path }) =>
+    mutant && path === join(ROOT, mutant.file) ? { contents: mutatedSource(mutant), loader: "ts" } : undefined;
+  try {
+    await build({
+      entryPoints: [join(ROOT, "test/simulation/mutants/hunt.ts")],
+      outfile,
+      bundle: true,
+      packages: "external",
+      platform: "node",
+      format: "esm",
+      logLevel: "error",
+      plugins: [{ name: "mutant", setup: (plugin) => plugin.onLoad({ filter: /\.ts$/ }, load) }],
+    });
+    const { stdout } = await promisify(execFile)(process.execPath, [outfile, firstSeed, lastSeed], {
+      timeout: HUNT_MS,
+    });
+    return stdout ? JSON.parse(stdout) : undefined;
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}

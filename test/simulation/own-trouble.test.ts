@@ -1,0 +1,88 @@
+// Berth's own trouble and its own sums, at the places that a random seed seldom strikes.
+import { expect, it } from "vitest";
+import { MINUTE, SECOND } from "../../core/units.ts";
+import { addOwnFleet, runToEnd, setSecrets, submit } from "./users/users.ts";
+import { World } from "./world.ts";
+
+const reasonsOf = ({ record }) => record.attempts.map(({ verdict }) => verdict.reason);
+
+it("keeps a job's files and outputs through a table that fails whenever an errand is answered", async () => {
+  const world = new World(1);
+  const job = await world.run(undefined, async () => {
+    const [machine] = await addOwnFleet(world, [{}]);
+    const call = machine.call.bind(machine);
+    const failingUntil = world.time.now() + 10 * MINUTE;
+    machine.call = async (method, params) => {
+      const result = await call(method, params);
+      if (result.errands?.length > 0 && world.time.now() < failingUntil) world.faults.strikeNext("server error");
+      return result;
+    };
+    const finished = await runToEnd(world, { hasFiles: true, outputs: ["out"] });
+    await world.settle();
+    return finished;
+  });
+  expect([reasonsOf(job), world.audit.violations]).toEqual([["completed"], []]);
+  expect(world.faults.struck.get("server error")).toBeGreaterThan(4);
+});
+
+it("keeps an instance whose boot deadline passed while no write could be made", async () => {
+  const world = new World(1);
+  await world.run({ max: 1 }, async () => {
+    await submit(world, {});
+    await world.time.sleep(5 * SECOND);
+    world.faults.beginOutage("table writes", 15 * MINUTE);
+    await world.settle();
+  });
+  expect([reasonsOf(world.jobs[0]), world.ec2.instances.length, world.audit.violations]).toEqual([
+    ["completed"],
+    1,
+    [],
+  ]);
+});
+
+it("runs a job whose shim dies before each of its first five starts", async () => {
+  const world = new World(1);
+  const sawCreate = world.audit.sawCreate.bind(world.audit);
+  const job = await world.run(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    setSecrets(world);
+    world.audit.sawCreate = (container) => {
+      sawCreate(container);
+      if (world.audit.containers.size <= 5) world.faults.strikeNext("shim crash");
+    };
+    const finished = await runToEnd(world, { secrets: ["s0"], retry: false });
+    await world.settle();
+    return finished;
+  });
+  expect([reasonsOf(job), world.audit.violations]).toEqual([[...Array(5).fill("internal_error"), "completed"], []]);
+});
+
+it("starts a job on disk that is free, beside one that has written most of its own reservation", async () => {
+  const world = new World(1);
+  const waitedMs = await world.run(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    await submit(world, { diskGiB: 60, writesGiB: 55, seconds: 600 });
+    await world.time.sleep(2 * MINUTE);
+    const { record } = await runToEnd(world, { diskGiB: 35 });
+    await world.settle();
+    return Date.parse(record.attempts[0].placedAt) - Date.parse(record.submittedAt);
+  });
+  expect([waitedMs < SECOND, world.audit.violations]).toEqual([true, []]);
+});
+
+it("leaves no execution parked when the write that closes its attempt loses its reply, or its writer", async () => {
+  for (const fault of ["lost reply", "crash"]) {
+    const world = new World(1);
+    const sawWrite = world.audit.sawWrite.bind(world.audit);
+    world.audit.sawWrite = (key, text) => {
+      sawWrite(key, text);
+      if (key.startsWith("job#") && JSON.parse(text).verdict) world.faults.strikeNext(fault);
+    };
+    await world.run(undefined, async () => {
+      await addOwnFleet(world, [{}]);
+      await runToEnd(world, {});
+      await world.time.sleep(2 * MINUTE);
+    });
+    expect([world.faults.struck.get(fault), world.audit.violations]).toEqual([1, []]);
+  }
+});
