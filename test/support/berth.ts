@@ -112,15 +112,17 @@ export class Berth {
 
   /** The record, once `holds` of it. */
   when(id, holds) {
-    return until(
-      async () => {
-        const job = await this.job(id);
-        if (job.verdict && !holds(job)) throw new Error(`It ended first: ${JSON.stringify(job.verdict)}`);
-        return holds(job) && job;
-      },
-      String(holds),
-      this.waitMs,
-    );
+    let job;
+    const look = async () => {
+      job = await this.job(id);
+      if (job.verdict && !holds(job)) throw new Error(`It ended first: ${JSON.stringify(job.verdict)}`);
+      return holds(job) && job;
+    };
+    return until(look, String(holds), this.waitMs).catch((error) => {
+      const { state, waiting, hostSilence, attempts } = job ?? {};
+      const lastSeen = JSON.stringify({ state, waiting, hostSilence, timeline: attempts?.at(-1)?.timeline });
+      throw new Error(`${error.message}\nThe job was last seen as ${lastSeen}`, { cause: error });
+    });
   }
 
   final(id) {
