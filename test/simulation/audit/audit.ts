@@ -1,4 +1,5 @@
-// Holds a run to the invariants, as it goes and at its end.
+// Holds a run to the invariants, as it goes and at its end. It works from the manual's rules, from what each job really
+// is, and from what really happened on the machines. Berth's records are only claims for it to check.
 import { SECRET_MARK } from "../users/jobs.ts";
 import { auditJob } from "./attempts.ts";
 import { checkContainer, checkStoredData, Reader } from "./data.ts";
