@@ -10,12 +10,14 @@ import { describeProblem, type Problem } from "../core/spec/problems.ts";
 import { usageError } from "./failure.ts";
 import type { LocalFiles } from "./files/upload.ts";
 import { type JobFlags, jobFlags, listFlags } from "./job-flags.ts";
-import { readYaml } from "./yaml-file.ts";
+import { readYaml, type YamlFile } from "./yaml-file.ts";
 
 type Fields = Record<string, unknown>;
 
 export interface JobSource {
   file: string | undefined;
+  /** The file's content, if the caller has read it already. */
+  yaml?: YamlFile;
   /** What followed `--`: the command, or with a file its `${{ run.args }}`. */
   words: string[];
   flags: JobFlags;
@@ -35,6 +37,7 @@ export const statedIn = (content: Fields): Fields =>
 /** `document` is what the API takes. */
 export async function loadJob({
   file,
+  yaml: alreadyRead,
   words,
   flags,
   env,
@@ -42,7 +45,7 @@ export async function loadJob({
   if (file === undefined && words.length === 0 && !flags.image && !flags.entrypoint) {
     throw usageError("Give a job file, or a command after --, as in: berth run -- echo hi");
   }
-  const yaml = file === undefined ? undefined : await readYaml(file);
+  const yaml = file === undefined ? undefined : (alreadyRead ?? (await readYaml(file)));
   const content = yaml ? yaml.content : commandJob(words, flags);
   if (!isFields(content)) throw usageError(`${file}:1: a job file is a map of keys, such as image and commands.`);
 

@@ -1,23 +1,13 @@
 // Reads a YAML or JSON file, and remembers where each value was.
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import {
-  type Document,
-  isAlias,
-  isMap,
-  isPair,
-  isScalar,
-  isSeq,
-  LineCounter,
-  type Node,
-  parseDocument,
-  visit,
-} from "yaml";
+import { Composer, Document, isMap, isPair, isScalar, isSeq, LineCounter, type Node, visit } from "yaml";
 import { codeOf, messageOf } from "../core/errors.ts";
 import { inputLimits } from "../core/limits.ts";
 import type { Path } from "../core/spec/problems.ts";
 import { formatSize } from "../core/units.ts";
 import { usageError } from "./failure.ts";
+import { expandAliases, parseWithinLimits } from "./yaml-limits.ts";
 
 export interface YamlFile {
   content: unknown;
@@ -46,10 +36,11 @@ export async function readYaml(file: string): Promise<YamlFile> {
   const lines = new LineCounter();
   const at = (offset = 0) => `${file}:${lines.linePos(offset).line}`;
   const source = await readText(file);
-  // Messages carry no excerpt of the file, which may hold a secret. The library's search for repeated keys is quadratic.
-  const document = parseDocument(source, { lineCounter: lines, prettyErrors: false, merge: true, uniqueKeys: false });
+  const [document = new Document(), second] = documentsIn(file, source, lines);
   const [error] = document.errors;
+  // Messages carry no excerpt of the file, which may hold a secret.
   if (error) throw usageError(`${at(error.pos[0])}: ${syntaxHelp[error.code] ?? error.message}`);
+  if (second) throw usageError(`${at(second.range[0])}: a second document starts here, and a file holds only one.`);
 
   visit(document, {
     Map(_, { items }) {
@@ -70,14 +61,27 @@ export async function readYaml(file: string): Promise<YamlFile> {
       if (isText && !isSize && place !== "key" && scalar.value !== null && scalar.source) scalar.value = scalar.source;
     },
   });
+  expandAliases(file, document, at);
   try {
-    const content = document.toJS({ maxAliasCount: inputLimits.yamlAliases });
-    // A document that contains itself has no JSON form.
-    JSON.stringify(content);
-    return { content, locate: (path) => at(offsetOf(document, path)) };
+    return { content: document.toJS(), locate: (path) => at(offsetOf(document, path)) };
   } catch (cause) {
-    const isUnknownAlias = messageOf(cause).startsWith("Unresolved alias");
-    throw usageError(`${file}: ${isUnknownAlias ? messageOf(cause) : "its aliases expand too far."}`);
+    // For example, `<<` names something that is not a map.
+    throw usageError(`${file}: ${messageOf(cause)}.`);
+  }
+}
+
+/** The first two documents, which is enough to tell that there is more than one. */
+function documentsIn(file: string, source: string, lines: LineCounter) {
+  // The library's search for repeated keys is quadratic.
+  const composer = new Composer({ merge: true, uniqueKeys: false });
+  // It also makes an Error for each stray token, and their stack traces would take most of the time and memory.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    const [first, second] = composer.compose(parseWithinLimits(file, source, lines), true, source.length);
+    return [first, second];
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
   }
 }
 
@@ -90,8 +94,6 @@ const syntaxHelp: Partial<Record<string, string>> = {
   UNEXPECTED_TOKEN:
     "YAML cannot read this line. A value that starts with one of [ { * & | > % @ needs quotes around it.",
   MULTILINE_IMPLICIT_KEY: 'YAML expected "key: value" here, with a plain space after the colon.',
-  MULTIPLE_DOCS: "a second document starts here, and a file holds only one.",
-  RESOURCE_EXHAUSTION: "it is nested too deeply.",
 };
 
 async function readText(file: string): Promise<string> {
@@ -113,7 +115,6 @@ function offsetOf(document: Document, path: Path): number | undefined {
   let node: unknown = document.contents;
   let found: Node | undefined;
   for (const part of path) {
-    if (isAlias(node)) node = node.resolve(document);
     if (isMap(node)) {
       const pair = node.items.find(({ key }) => isScalar(key) && String(key.value) === String(part));
       if (isScalar(pair?.key)) found = pair.key;

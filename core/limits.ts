@@ -4,12 +4,18 @@ import { DAY, GiB, HOUR, KiB, MINUTE, MiB, SECOND, TiB } from "./units.ts";
 export const inputLimits = {
   /** A job file or a request's body. */
   documentBytes: 1 * MiB,
+  /** Entries of a document's lists and maps, all together. 1,000 hosts behind a jump host come to about 26,000. */
+  documentEntries: 50_000,
+  /** Lists and maps inside each other. The deepest that Berth takes, a fleet's request, has six levels. */
+  documentDepth: 32,
+  /** The YAML library's time and memory grow with these. A line such as `  name: value` has six. */
+  yamlTokens: 100_000,
+  /** The problems that are reported for one document. Explaining tens of thousands would take seconds. */
+  problems: 20,
   /** A job's spec as JSON. It shares a 400 KB DynamoDB item with the attempts. */
   specBytes: 128 * KiB,
   /** The script travels as one argument, and Linux allows an argument 128 KiB. */
   scriptBytes: 120 * KiB,
-  /** Counted the way the YAML library does: aliases times the aliases inside what they name. */
-  yamlAliases: 1000,
   fleetHosts: 1000,
   /** Each dispatch pass reads them all. */
   cloudFleets: 50,

@@ -21,9 +21,9 @@ export async function apply(
   source: Source,
   options: RunOptions & { acceptNewKeys?: boolean },
 ): Promise<number> {
-  const found = await loadFleet(source);
-  if (!found) return run(client, source, options);
-  const { document, yaml } = found;
+  const yaml = await readYaml(source.file);
+  const document = fleetIn(yaml, source);
+  if (!document) return run(client, { ...source, yaml }, options);
   if ("nodes" in document) {
     const { name, nodes } = parsedCloud(document, yaml);
     const fleet = await client.applyFleet(name, { ...document, nodes: document.nodes });
@@ -45,9 +45,9 @@ export async function apply(
 }
 
 export async function check(source: Source, options: RunOptions): Promise<number> {
-  const found = await loadFleet(source);
-  if (!found) return checkJob(source, options);
-  const { document, yaml } = found;
+  const yaml = await readYaml(source.file);
+  const document = fleetIn(yaml, source);
+  if (!document) return checkJob({ ...source, yaml }, options);
   if ("nodes" in document) {
     const { format: _, revision: __, ...shown } = parsedCloud(document, yaml);
     await printSpec(shown, options);
@@ -60,15 +60,11 @@ export async function check(source: Source, options: RunOptions): Promise<number
 }
 
 /** Nothing if the file is not a fleet's. */
-async function loadFleet({
-  file,
-  env,
-}: Source): Promise<{ document: Record<string, unknown>; yaml: YamlFile } | undefined> {
-  const yaml = await readYaml(file);
+function fleetIn(yaml: YamlFile, { file, env }: Source): Record<string, unknown> | undefined {
   if (!isFields(yaml.content) || String(yaml.content.type).toLowerCase() !== "fleet") return undefined;
   const document = { name: nameFrom(file).toLowerCase(), ...statedIn(yaml.content) };
   fillEnv(document, [], env);
-  if ("nodes" in document || "ssh_config" in document) return { document, yaml };
+  if ("nodes" in document || "ssh_config" in document) return document;
   throw usageError(`${file}: a fleet needs ssh_config, for your own hosts, or nodes, such as 0..4, for EC2 instances.`);
 }
 

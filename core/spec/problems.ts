@@ -1,6 +1,8 @@
 import { distance } from "fastest-levenshtein";
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
+import { inputLimits } from "../limits.ts";
+import { counted } from "../units.ts";
 
 export type Path = (string | number)[];
 
@@ -12,10 +14,17 @@ export interface Problem {
 
 export type Parsed<T> = { ok: true; value: T } | { ok: false; problems: Problem[] };
 
+/** These finish a sentence whose subject is a file or a request's body. */
+export const TOO_DEEP = `is nested more deeply than the limit of ${inputLimits.documentDepth} levels.`;
+export const TOO_MANY_ENTRIES = `is over the limit of ${counted(inputLimits.documentEntries, "key")} and list entries.`;
+
 export function parseDocument<T>(schema: z.ZodType<T>, document: unknown): Parsed<T> {
   const result = schema.safeParse(document, { error: plainWords });
-  return result.success ? { ok: true, value: result.data } : { ok: false, problems: flatten(result.error.issues, []) };
+  if (result.success) return { ok: true, value: result.data };
+  return { ok: false, problems: firstFew(flatten(result.error.issues, [])) };
 }
+
+const firstFew = <T>(all: readonly T[]): T[] => all.slice(0, inputLimits.problems);
 
 export function describeProblem({ path, message }: Problem): string {
   return path.length === 0 ? message : `${toDotPath(path)}: ${message}`;
@@ -31,16 +40,17 @@ export function fields<Shape extends z.ZodRawShape>(shape: Shape, elsewhere: Rec
     const name = nearest(key, [...Object.keys(shape), ...Object.keys(elsewhere)]) ?? "";
     return `unknown key. The nearest is "${name}"${Object.hasOwn(elsewhere, name) ? `, which ${elsewhere[name]}` : "."}`;
   };
-  // One issue covers every unknown key of a map, so its message holds a line for each.
+  // One issue covers every unknown key of a map, so its message holds a line for each that is reported.
   return z.strictObject(shape, {
-    error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(explain).join("\n") : undefined),
+    error: (issue) => (issue.code === "unrecognized_keys" ? firstFew(issue.keys).map(explain).join("\n") : undefined),
   });
 }
 
 function nearest(key: string, names: string[]): string | undefined {
   const typed = key.toLowerCase().slice(0, 64);
   const cost = (name: string) => (name.startsWith(typed) ? 0.5 : distance(typed, name));
-  return names.toSorted((a, b) => cost(a) - cost(b))[0];
+  const costs = names.map(cost);
+  return names[costs.indexOf(Math.min(...costs))];
 }
 
 const typeNames: Record<string, string> = {
@@ -71,11 +81,14 @@ const plainWords: z.core.$ZodErrorMap = (issue) => {
 };
 
 function flatten(issues: readonly z.core.$ZodIssue[], prefix: Path): Problem[] {
-  return issues.flatMap((issue) => {
+  return firstFew(issues).flatMap((issue) => {
     const path = [...prefix, ...issue.path.map((part) => (typeof part === "number" ? part : String(part)))];
     if (issue.code === "unrecognized_keys") {
       const messages = issue.message.split("\n");
-      return issue.keys.map((key, index) => ({ path: [...path, key], message: messages[index] ?? "unknown key." }));
+      return firstFew(issue.keys).map((key, index) => ({
+        path: [...path, key],
+        message: messages[index] ?? "unknown key.",
+      }));
     }
     if (issue.code === "invalid_key") return flatten(issue.issues, path);
     // Of a value's several forms, speak of the one that the user was evidently writing.

@@ -2,7 +2,8 @@ import { STATUS_CODES } from "node:http";
 import type { Context } from "hono";
 import type * as z from "zod";
 import type { ProblemDocument } from "../../core/api.ts";
-import { describeProblem, type Problem, parseDocument } from "../../core/spec/problems.ts";
+import { inputLimits } from "../../core/limits.ts";
+import { describeProblem, type Problem, parseDocument, TOO_DEEP, TOO_MANY_ENTRIES } from "../../core/spec/problems.ts";
 
 /** A request that cannot be served. It is answered with an RFC 9457 problem document. */
 export class Refusal extends Error {
@@ -25,11 +26,9 @@ export class Refusal extends Error {
   }
 }
 
-const SHOWN = 20;
-
 export function invalidBody(problems: Problem[]): Refusal {
   const token = (part: string | number) => `/${String(part).replaceAll("~", "~0").replaceAll("/", "~1")}`;
-  const shown = problems.slice(0, SHOWN);
+  const shown = problems.slice(0, inputLimits.problems);
   const errors = shown.map(({ path, message }) => ({ pointer: path.map(token).join(""), detail: message }));
   return new Refusal(400, shown.map(describeProblem).join("\n"), errors);
 }
@@ -51,20 +50,39 @@ export const parseBody = async <T>(context: Context, schema: z.ZodType<T>): Prom
 
 export async function jsonBody({ req }: Context): Promise<unknown> {
   const bytes = await req.arrayBuffer();
+  const text = orInvalidJson(() => new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  const { depth, entries, keys } = measureJson(text);
+  if (depth > inputLimits.documentDepth) throw new Refusal(400, `The body ${TOO_DEEP}`);
+  if (entries > inputLimits.documentEntries) throw new Refusal(400, `The body ${TOO_MANY_ENTRIES}`);
+  const body: unknown = orInvalidJson(() => JSON.parse(text));
+  if (keys === measureJson(JSON.stringify(body)).keys) return body;
+  throw new Refusal(400, "The body repeats a key, so one of its values would be lost.");
+}
+
+function orInvalidJson<T>(read: () => T): T {
   try {
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-    const body: unknown = JSON.parse(text);
-    if (keysIn(text) === keysIn(JSON.stringify(body))) return body;
+    return read();
   } catch {
     // The parser's own message quotes the body, which may hold a secret.
     throw new Refusal(400, "The body is not valid JSON in UTF-8.");
   }
-  throw new Refusal(400, "The body repeats a key, so one of its values would be lost.");
 }
 
-/** Outside its strings, JSON has one colon for each key. */
-const keysIn = (json: string) =>
-  json
+/** Outside its strings, JSON has a colon for each key, and a comma or an opening bracket before each entry. */
+function measureJson(json: string): { depth: number; entries: number; keys: number } {
+  const outline = json
     .replace(/\\./g, "")
-    .replace(/"[^"]*"/g, "")
-    .split(":").length;
+    .replace(/"[^"]*"/g, "0")
+    .replace(/\s+/g, "");
+  const size = { depth: 0, entries: 0, keys: 0 };
+  let open = 0;
+  let previous = "";
+  for (const character of outline) {
+    if (character === "]" || character === "}") open--;
+    else if (previous === "," || previous === "[" || previous === "{") size.entries++;
+    if (character === "[" || character === "{") size.depth = Math.max(size.depth, ++open);
+    if (character === ":") size.keys++;
+    previous = character;
+  }
+  return size;
+}

@@ -28,3 +28,17 @@ it.each([
     stderr: expect.stringContaining(message),
   });
 });
+
+it("reads a file of 1,000 hosts that share an anchor as far as its last host", async () => {
+  const host = (n) => `hostname: h${n}\n      <<: *login\n      internal_ip: 10.0.0.1\n      blocks: auto`;
+  const hosts = Array.from({ length: 999 }, (_, n) => host(n));
+  const login = "x-login: &login { user: me, port: 2, proxy_jump: { hostname: gate, user: me, port: 2 } }\n";
+  // A mistake in the last host spares the test a thousand runs of ssh.
+  const { stderr } = await berth.cli("check", berth.file(login + fleet(...hosts, "{ hostname: a, prot: 2 }")));
+  expect(stderr).toMatch(/^berth: \S+:4003: ssh_config.hosts\[999\].prot: unknown key. The nearest is "port".\n$/);
+});
+
+it("reports only the first 20 problems of a fleet file", async () => {
+  const { stderr } = await berth.cli("check", berth.file(fleet(...Array(1000).fill("{ hostname: a, b: 1, c: 1 }"))));
+  expect(stderr.trim().split("\n")).toHaveLength(20);
+});

@@ -6,6 +6,10 @@ import { Berth } from "../support/berth.ts";
 const berth = new Berth({ FROM_MY_SHELL: "a b=c", SSH_AUTH_SOCK: "/an/agent" });
 const CLEAN = "name: train\ncommands:\n  - echo é\n  - |\n    a\n    b\nresources:\n  memory: 8GB\n";
 const BOMB = `x-0: &a0 [a, a, a]\n${Array.from({ length: 30 }, (_, n) => `x-${n + 1}: &a${n + 1} [*a${n}, *a${n}, *a${n}]`).join("\n")}`;
+const EXPANDED = "bad.yml: with its aliases written out, it";
+const TOO_DEEP = "is nested more deeply than the limit of 32 levels.";
+const numbered = (count, line) => Array.from({ length: count }, (_, n) => line(n)).join("");
+const nested = (levels) => `${"[".repeat(levels)}a${"]".repeat(levels)}`;
 
 it.each([
   [
@@ -24,7 +28,29 @@ it.each([
   ["a command that starts with !", "commands:\n  - ! grep a b\n", 'bad.yml:2: YAML drops a leading "!"'],
   ["a file to send that is not there", "commands: [a]\nfiles:\n  - absent\n", "bad.yml:3: files: "],
   ["nothing in it", "", "bad.yml:1: a job file is a map"],
-  ["aliases that explode", BOMB, "bad.yml: its aliases expand too far."],
+  ["a second document", "commands: [a]\n---\nname: b\n", "bad.yml:2: a second document starts here"],
+  [
+    "an alias with no anchor",
+    "commands: [a]\nfiles:\n  - *.py\n",
+    "bad.yml:3: no anchor &.py comes before this alias.",
+  ],
+  ["a merge of what is no map", "x-a: &a b\n<<: *a\n", "bad.yml: Merge sources must be maps"],
+  ["aliases that explode", BOMB, `${EXPANDED} is over the limit of 50,000 keys and list entries.`],
+  [
+    "a long anchor that is used many times",
+    `x-a: &a ${"x".repeat(900_000)}\ncommands:\n${"  - *a\n".repeat(990)}`,
+    `${EXPANDED} is over the limit of 1 MiB.`,
+  ],
+  [
+    "a large map that is merged many times",
+    `x-a: &a\n${numbered(1000, (n) => `  k${n}: 1\n`)}x-b:\n${"  - <<: *a\n".repeat(990)}`,
+    `${EXPANDED} is over the limit of 50,000 keys and list entries.`,
+  ],
+  ["a value that contains itself", "commands: &a [*a]\n", `${EXPANDED} ${TOO_DEEP}`],
+  ["400,000 nested brackets", `commands: ${nested(400_000)}`, `bad.yml:1: it ${TOO_DEEP}`],
+  ["400,000 nested dashes", `${"- ".repeat(400_000)}a`, `bad.yml:1: it ${TOO_DEEP}`],
+  ["33 levels", `commands: a\nx-a: ${nested(32)}`, `bad.yml: it ${TOO_DEEP}`],
+  ["70,000 keys", numbered(70_000, (n) => `k${n}: 1\n`), "bad.yml: it is over the limit of 100,000 YAML tokens"],
   ["too many bytes", `# ${"x".repeat(2 ** 20)}`, "bad.yml: it is over the limit of 1 MiB."],
   ["another encoding", Buffer.from(`\uFEFF${CLEAN}`, "utf16le"), "bad.yml: it is not UTF-8 text."],
 ])("exits with 2 for a file with %s, says where, and stores nothing", async (_, content, message) => {
@@ -55,6 +81,8 @@ it.each([
   ["CRLF and a BOM", `\uFEFF${CLEAN.replaceAll("\n", "\r\n")}`],
   ["a unit in another case", CLEAN.replace("8GB", "8 gib")],
   ["anchors", CLEAN.replace("resources:\n", "x-size: &size\n").concat("resources:\n  <<: *size\n")],
+  ["an anchor's name that is used again", `x-a: &a 1GB\nx-b: &a 8GB\n${CLEAN.replace("8GB", "*a")}`],
+  ["32 levels", `${CLEAN}x-a: ${nested(31)}\n`],
   [
     "JSON with tabs",
     JSON.stringify({ name: "train", commands: ["echo é", "a\nb\n"], resources: { memory: 8 } }, null, "\t"),
@@ -74,6 +102,13 @@ it("keeps values as they were typed, and lets flags override the file", async ()
     env: { V: "1.10", N: "0x1F", B: "True", FROM_MY_SHELL: "a b=c", X: "flag" },
     resources: { memoryBytes: { max: 2 ** 31 }, cpus: { min: 2 } },
   });
+});
+
+it("takes a job of 10,000 variables, and one of 2,000 commands", async () => {
+  const variables = berth.file(`commands: a\nenv:\n${numbered(10_000, (n) => `  V${n}: a\n`)}`);
+  expect(Object.keys((await berth.json("check", variables)).env)).toHaveLength(10_000);
+  const commands = berth.file(`entrypoint: echo\ncommands:\n${"  - a\n".repeat(2000)}`);
+  expect((await berth.json("check", commands)).commands).toHaveLength(2000);
 });
 
 it("never prints a registry's password", async () => {

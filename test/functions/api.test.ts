@@ -104,3 +104,26 @@ it("refuses a body that repeats a key, and takes one whose strings only look as 
   expect(await (await plane.post('{"commands": "a", "commands": "b"}')).json()).toMatchObject({ status: 400 });
   expect((await plane.post({ commands: ['echo "a": \\', '"a": 1'] })).status).toBe(201);
 });
+
+const withKeys = (count) => Object.fromEntries(Array.from({ length: count }, (_, n) => [`k${n}`, []]));
+const nested = (levels) => `{"commands": "a", "model": ${"[ ".repeat(levels - 1)}${"]".repeat(levels - 1)}}`;
+
+it.each([
+  ["70,000 unknown keys", withKeys(70_000), "The body is over the limit of 50,000 keys and list entries."],
+  ["a list of 50,000 entries", { commands: Array(50_000).fill(1) }, "The body is over the limit of 50,000 keys"],
+  ["300,000 levels", nested(300_000), "The body is nested more deeply than the limit of 32 levels."],
+  ["33 levels", nested(33), "The body is nested more deeply than the limit of 32 levels."],
+])("refuses a body with %s by a stated limit", async (_, body, detail) => {
+  expect(await (await plane.post(body)).json()).toMatchObject({ status: 400, detail: expect.stringContaining(detail) });
+});
+
+it("takes a body at the limit on nesting, and counts nothing inside its strings", async () => {
+  expect((await plane.post(nested(32))).status).toBe(201);
+  expect((await plane.post({ commands: `echo "${"[,".repeat(50_001)}` })).status).toBe(201);
+});
+
+it("explains the first 20 unknown keys of a body at the limit on entries", async () => {
+  const { errors } = await (await plane.post(withKeys(50_000))).json();
+  expect(errors).toHaveLength(20);
+  expect(errors.at(-1)).toEqual({ pointer: "/k19", detail: expect.stringContaining("The nearest is") });
+});
