@@ -7,6 +7,7 @@ import { fileURLToPath } from "node:url";
 import { codeOf, messageOf } from "../core/errors.ts";
 import { MiB, SECOND } from "../core/units.ts";
 import { ALREADY_RUNNING, type Endpoint, type Home, homeIn, readEndpoint } from "../local/home.ts";
+import { takeNotices } from "../local/notices.ts";
 import type { Answer, Transport } from "./client.ts";
 import { Failure } from "./failure.ts";
 
@@ -17,7 +18,15 @@ export const bundled = (name: string): string => fileURLToPath(new URL(name, imp
 
 export function localTransport(env: NodeJS.ProcessEnv): Transport {
   const home = homeIn(env);
-  return async (path, request) => (await ask(home, path, request)) ?? send(await startPlane(home, env), path, request);
+  return async (path, request) => {
+    const answer = (await ask(home, path, request)) ?? (await send(await startPlane(home, env), path, request));
+    printNotices(home);
+    return answer;
+  };
+}
+
+export function printNotices(home: Home): void {
+  for (const notice of takeNotices(home)) process.stderr.write(`berth: ${notice}\n`);
 }
 
 /** Not with `fetch`, whose loading takes longer than all the rest of a command. */
@@ -69,14 +78,18 @@ export async function startPlane(home: Home, env: NodeJS.ProcessEnv): Promise<En
   let launchAt = 0;
   for (const deadline = Date.now() + START_MS; Date.now() < deadline; await sleep(10)) {
     const endpoint = readEndpoint(home);
-    if (endpoint && endpoint.token !== stale) return endpoint;
+    if (endpoint && endpoint.token !== stale) {
+      // A spare one that is still loading would take the lock if the user stopped local mode straight away.
+      if (child?.pid !== endpoint.pid) child?.kill();
+      return endpoint;
+    }
     if (child?.exitCode === ALREADY_RUNNING) {
       if (endpoint && (await ask(home, "/local/status"))) return endpoint;
       // The one that has the lock is still starting, or is on its way out.
       child = undefined;
       launchAt = Date.now() + SECOND;
     } else if (child && (child.exitCode ?? child.signalCode) !== null) {
-      throw new Failure(`Local mode did not start: ${lastLine(home.log)}`);
+      throw new Failure(`Local mode did not start: ${lastLine(home.log).replace(/^berth: /, "")}`);
     }
     if (Date.now() >= launchAt) child ??= launch(home, env);
   }

@@ -1,21 +1,21 @@
 // The life of local mode's one process.
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, rmSync } from "node:fs";
-import { ClassicLevel } from "classic-level";
+import { existsSync, mkdirSync } from "node:fs";
 import { systemClock as clock } from "../core/clock.ts";
-import { codeOf } from "../core/errors.ts";
 import { LOCAL_FLEET, newHost } from "../core/host.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { checkHost } from "../functions/hosts/check.ts";
 import type { Services } from "../functions/services.ts";
-import { replaceFile } from "../transfer/replace-file.ts";
 import { trimBallast } from "./ballast.ts";
 import { BlobFiles } from "./blob-files.ts";
 import { openDatabase, repairIndexes } from "./database.ts";
 import { dockerLogins } from "./docker-logins.ts";
+import { publishEndpoint } from "./endpoint-file.ts";
 import { type Endpoint, homeIn } from "./home.ts";
+import { checkDatabase, takeLock } from "./leveldb.ts";
 import { localLink } from "./link.ts";
 import { logFiles } from "./log-files.ts";
+import { reportingLostJobs } from "./lost-jobs.ts";
 import { keepSweeping, wirePlane } from "./plane.ts";
 import { secretFiles } from "./secret-files.ts";
 import { LOCAL_HOST, serveApi, unfinishedJobs } from "./server.ts";
@@ -46,19 +46,20 @@ export async function runControlPlane({
   if (!lock) return false;
 
   mkdirSync(home.database, { recursive: true, mode: 0o700 });
+  if (!(await checkDatabase(home.database))) return false;
   const table = await openDatabase(home.database, clock);
   if (existsSync(home.endpoint)) await repairIndexes(table);
   const secrets = secretFiles(home.secrets);
   const link = localLink({ shimScript, shimFolder: home.shim, env, secrets, clock });
   const blobs = new BlobFiles(home.blobs);
   const registryLogin = dockerLogins(env, stderrLog);
-  const services = wirePlane(table, {
+  const services: Services = wirePlane(table, {
     log: stderrLog,
     logs: logFiles(home.jobLogs),
     blobs,
     secrets,
     registryLogin,
-    link,
+    link: reportingLostJobs(link, { findJob: (id) => services.jobs.get(id), home, log: stderrLog }),
   });
   if ((await unfinishedJobs(services)) === 0) blobs.dropUnusedFiles(clock.now());
   await services.hosts.create(LOCAL_HOST, newHost(LOCAL_HOST, LOCAL_FLEET));
@@ -77,7 +78,7 @@ export async function runControlPlane({
   };
   const url = await serveApi(services, { blobs, token, onRequest, stop: () => stop.abort() });
   const endpoint: Endpoint = { url, token, pid: process.pid, onDemand, dockerHost: env.DOCKER_HOST };
-  await replaceFile(home.endpoint, JSON.stringify({ format: 1, ...endpoint }));
+  const removeEndpoint = await publishEndpoint(home, endpoint, services);
   onReady(endpoint);
 
   const idleMs = Number(env.BERTH_IDLE_SECONDS) * SECOND || IDLE_MS;
@@ -86,20 +87,8 @@ export async function runControlPlane({
   await link.close(LOCAL_HOST);
   // Writes in flight land first. The file's absence is what says that the indexes need no repair.
   await clock.sleep(50);
-  rmSync(home.endpoint, { force: true });
+  await removeEndpoint();
   return lock.status === "open";
-}
-
-/** LevelDB holds an OS lock on its folder, which ends with the process however that ends. Node has no other. */
-async function takeLock(folder: string): Promise<ClassicLevel | undefined> {
-  const lock = new ClassicLevel(folder);
-  try {
-    await lock.open();
-    return lock;
-  } catch (error) {
-    if (error instanceof Error && codeOf(error.cause) === "LEVEL_LOCKED") return undefined;
-    throw error instanceof Error ? (error.cause ?? error) : error;
-  }
 }
 
 async function leaveWhenIdle(services: Services, idleMs: number, usedAt: () => number, stop: AbortController) {

@@ -12,6 +12,7 @@ export function homeIn(env: NodeJS.ProcessEnv) {
     endpoint: inside("local.json"),
     target: inside("target.json"),
     log: inside("local.log"),
+    notices: inside("notices"),
     ballast: inside("ballast"),
     lock: inside("lock"),
     database: inside("database"),

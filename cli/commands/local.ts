@@ -6,7 +6,7 @@ import { counted, SECOND } from "../../core/units.ts";
 import { ALREADY_RUNNING, type Home, homeIn, readEndpoint } from "../../local/home.ts";
 import type { Answer } from "../client.ts";
 import { exitCodes, Failure } from "../failure.ts";
-import { ask, bundled, startPlane } from "../local-mode.ts";
+import { ask, bundled, printNotices, startPlane } from "../local-mode.ts";
 import { printJson, write } from "../render/text.ts";
 
 const STOP_MS = 30 * SECOND;
@@ -47,10 +47,14 @@ export async function start(
 
 export async function stop(env: NodeJS.ProcessEnv, { json }: { json?: boolean }): Promise<number> {
   const home = homeIn(env);
-  // A control plane that was killed has left its shim behind, and only a control plane talks to a shim.
-  const leftShim = !(await ask(home, "/local/status")) && existsSync(join(home.shim, "shim.json"));
-  if (leftShim) await startPlane(home, env);
+  if (!(await ask(home, "/local/status"))) {
+    // A control plane that was killed has left its shim behind, and only a control plane talks to a shim.
+    const leftShim = existsSync(join(home.shim, "shim.json"));
+    // One that holds the lock is still starting, or is about to write a lost local.json again.
+    if (leftShim || (await (await import("../../local/leveldb.ts")).isLocked(home.lock))) await startPlane(home, env);
+  }
   const unfinishedJobs = await stopPlane(home);
+  printNotices(home);
   const rest = unfinishedJobs ? ` The next command picks up its ${counted(unfinishedJobs, "unfinished job")}.` : "";
   const message = unfinishedJobs === undefined ? "Local mode was not running." : `Local mode has stopped.${rest}`;
   await (json
