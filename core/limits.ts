@@ -157,7 +157,7 @@ export const cloudPatience = {
   /** A boot is called late only if Berth has tried to log in within this long. */
   bootLookMs: 3 * MINUTE,
   /** When a new instance is looked at, ahead of the sweep; and the least time between two tries at its login. */
-  bootChecksSeconds: [20, 30, 40, 50, 65, 80],
+  bootChecksSeconds: [20, 30, 40, 50, 65, 80, 100],
   bootRedialMs: 8 * SECOND,
   /** The lease on a new instance's enrolment. It is short, so that a crash in one leaves time for another. */
   bootLeaseMs: 2 * MINUTE,

@@ -28,6 +28,11 @@ export class Chance {
     return items[this.between(0, items.length - 1)];
   }
 
+  shuffled(items) {
+    const left = [...items];
+    return items.map(() => left.splice(this.between(0, left.length - 1), 1)[0]);
+  }
+
   /** `count` different ones of the items, in their own order. */
   some(items, count) {
     const left = [...items];

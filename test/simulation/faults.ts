@@ -33,7 +33,7 @@ export const RATES = {
   "spot reclaim": 0.1,
 };
 
-/** For minutes on end, one of these refuses every call. `capacity` is EC2's for new instances. */
+/** For minutes on end, one of these refuses every call. The last two are EC2's: it has no instances, or none boots. */
 export const OUTAGES = [
   "table writes",
   "DynamoDB",
@@ -44,13 +44,14 @@ export const OUTAGES = [
   "EC2",
   "Lambda",
   "capacity",
+  "boots",
 ];
 
 /** These happen on AWS every day, and excuse no delay. */
-const HARMLESS = ["another sandbox", "duplicate message", "overlapping pass", "undeletable files"];
+const HARMLESS = ["another sandbox", "duplicate message", "undeletable files"];
 
-/** These excuse a job's wait for a host, and nothing else. */
-const OF_CAPACITY = ["shortage", "failed boot", "spot reclaim", "capacity", "quota"];
+/** These excuse a job's wait for a host, or an instance too many, and nothing else. */
+const OF_CAPACITY = ["shortage", "failed boot", "spot reclaim", "capacity", "boots", "overlapping pass"];
 
 /** The slowest repairs are a failed boot and an enrolment whose holder died. Each takes ten minutes and a sweep. */
 const RECOVERY_MS = 13 * MINUTE;

@@ -32,7 +32,7 @@ it.each([
   expect(figures["refused: Lambda executions"]).toBeGreaterThan(0);
 });
 
-it.each(OUTAGES.filter((outage) => outage !== "capacity"))(
+it.each(OUTAGES.filter((outage) => outage !== "capacity" && outage !== "boots"))(
   "ends no job in a ten-minute outage of %s",
   async (outage) => {
     expect(await throughOutage({ outage })).toMatchObject({

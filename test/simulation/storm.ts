@@ -1,6 +1,7 @@
 // One seed's run. The seed picks its fleets, its account, its jobs' features and its faults. The faults last for a
 // while, and in the calm after them everything must end.
 import { GiB, MINUTE, SECOND } from "../../core/units.ts";
+import { RATE_LIMITS } from "./aws/limits.ts";
 import { OUTAGES, RATES } from "./faults.ts";
 import { FEATURES, randomTraits } from "./users/jobs.ts";
 import { addOwnFleet, setSecrets, submit } from "./users/users.ts";
@@ -8,7 +9,7 @@ import { addOwnFleet, setSecrets, submit } from "./users/users.ts";
 const STORM_MS = 10 * MINUTE;
 
 /** One seed in this many queues thousands of jobs, since each such seed takes as long as a hundred others. */
-const DEEP_QUEUE_SEEDS = 200;
+const DEEP_QUEUE_SEEDS = 250;
 
 export function storm(world, seed) {
   const { chance, time, faults, limits, ec2 } = world;
@@ -16,19 +17,23 @@ export function storm(world, seed) {
   const fleets = chance.pick([["cloud"], ["cloud"], ["own"], ["cloud", "own"], ["cloud", "own"]]);
   const cloud = { min: chance.pick([0, 0, 0, 1]), max: chance.between(1, 4), idleSeconds: chance.pick([0, 60, 180]) };
   // A run with only a few features or faults gets further into each than one with all.
-  const features = chance.some(Object.keys(FEATURES), chance.pick([1, 2, 3, 5, 9]));
-  const kindsOfFault = chance.some(Object.keys(RATES), chance.pick([0, 0, 1, 2, 3, 6, 12, 18]));
-  const outages = chance.some(OUTAGES, chance.pick([0, 0, 0, 0, 1, 1, 2]));
-  if (chance.happens(0.1)) limits.lambdaConcurrency = 10;
-  if (chance.happens(0.1)) limits.share = chance.pick([0.01, 0.05]);
+  const features = chance.some(Object.keys(FEATURES), chance.pick([2, 3, 5, 8, 12]));
+  const shareOfJobs = chance.pick([0.4, 0.8]);
+  // A fault suspends the deadlines, so many runs have none.
+  const isCalm = chance.happens(0.35);
+  const kindsOfFault = isCalm ? [] : chance.some(Object.keys(RATES), chance.pick([0, 1, 2, 3, 6, 12, 18]));
+  const outages = isCalm ? [] : chance.some(OUTAGES, chance.pick([0, 0, 1, 1, 2]));
+  if (features.includes("spot") && chance.happens(0.7)) kindsOfFault.push("spot reclaim");
+  if (!isCalm && chance.happens(0.15)) limits.lambdaConcurrency = 10;
+  if (!isCalm && !isDeep && chance.happens(0.25)) limits.crowd(chance.pick(Object.keys(RATE_LIMITS)));
   ec2.hasGpuQuota = chance.happens(0.85);
-  const count = isDeep ? chance.between(1000, 3000) : chance.between(1, chance.pick([4, 10, 10, 30]));
+  const count = isDeep ? chance.between(1000, 3000) : chance.between(1, chance.pick([5, 15, 30]));
   const spreadMs = chance.pick([0, 5 * SECOND, 5 * MINUTE]);
   world.note("world", JSON.stringify({ fleets, cloud, features, kindsOfFault, outages, count }));
 
   const runUser = async () => {
     await time.sleep(chance.between(0, isDeep ? MINUTE : spreadMs));
-    await submit(world, isDeep ? shortTraits(chance) : randomTraits(chance, features));
+    await submit(world, isDeep ? shortTraits(chance) : randomTraits(chance, features, shareOfJobs));
   };
 
   return world.run(fleets.includes("cloud") ? cloud : undefined, async () => {
@@ -42,7 +47,7 @@ export function storm(world, seed) {
         await time.sleep(chance.between(0, chance.pick([SECOND, 90 * SECOND, 5 * MINUTE])));
         faults.beginOutage(name, chance.pick([20 * SECOND, 3 * MINUTE, 12 * MINUTE, 40 * MINUTE]));
       }),
-      time.sleep(STORM_MS).then(() => Object.assign(faults, { rates: {} })),
+      time.sleep(kindsOfFault.length > 0 ? STORM_MS : 0).then(() => Object.assign(faults, { rates: {} })),
     ]);
     await world.settle();
   });

@@ -151,7 +151,7 @@ export class World {
   /** An error that no fault explains is a bug, even if the next sweep makes it good. */
   onFailure = (error) => {
     const isExplained = error.isSimulated ? error.name !== "ValidationException" : EXPECTED_ERRORS.includes(error.name);
-    if (!isExplained) this.audit.fail("stuck", error.stack);
+    if (!isExplained) this.audit.fail("stuck", error.stack ?? String(error));
     this.note("function failed", error.name);
   };
 

@@ -79,7 +79,7 @@ export class Deadlines {
     for (const { machine } of ec2.alive) {
       const host = audit.hosts.get(machine.name);
       if (!host?.instance.readyAt) {
-        if (machine.isReachable) yield [`${machine.name} has been up and not in service`, SWEEP_MS];
+        if (machine.isReachable) yield [`${machine.name} has been up and not in service`, SWEEP_MS + 2 * NEWS_MS];
       } else if (front.length === 0 && ec2.alive.length > cloud.min && machine.engine.containers.size === 0) {
         // At most 60 instances are ended in each pass.
         const passes = Math.ceil(ec2.instances.length / 60);

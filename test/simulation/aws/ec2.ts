@@ -80,7 +80,7 @@ export class SimulatedEc2 {
       diskBytes: (request.disk.gibibytes - SYSTEM_GIB) * GiB,
       gpuCount: gpus?.count,
     });
-    const bootFails = faults.strikes("failed boot");
+    const bootFails = faults.isOut("boots") || faults.strikes("failed boot");
     if (bootFails) machine.meet("failed boot");
     machine.cutUntil = time.now() + (bootFails ? 60 * MINUTE : chance.between(15, 70) * SECOND);
     // Now and then it is hidden for longer than Berth allows for, which only the sweep makes good.

@@ -1,7 +1,8 @@
 // Errors as the SDK throws them.
 
+/** It has no stack, since making those would slow a throttled run down. */
 export const awsError = (name, httpStatusCode = 400, message = name) =>
-  Object.assign(new Error(message), { name, $metadata: { httpStatusCode }, isSimulated: true });
+  Object.assign(Object.create(Error.prototype), { name, message, $metadata: { httpStatusCode }, isSimulated: true });
 
 /** Each service's own name and status for "too fast". */
 const THROTTLES = {

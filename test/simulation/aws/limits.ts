@@ -29,9 +29,13 @@ export class Limits {
   busiestSecond = {};
   #buckets = new Map();
 
-  /** `share` is how much of each rate the rest of the account leaves to Berth. */
-  constructor(world, { lambdaConcurrency = 1000, share = 1, rates = {} } = {}) {
-    Object.assign(this, { world, lambdaConcurrency, share, rates: { ...RATE_LIMITS, ...rates } });
+  constructor(world, { lambdaConcurrency = 1000, rates = {} } = {}) {
+    Object.assign(this, { world, lambdaConcurrency, rates: { ...RATE_LIMITS, ...rates } });
+  }
+
+  /** The rest of the account leaves Berth only a 500th of this limit, or one call a second. */
+  crowd(measure) {
+    this.rates[measure] = this.rates[measure].map((amount) => Math.max(1, amount / 500));
   }
 
   /** Whether the limit has anything left. As in DynamoDB, a large call may overdraw it. Each `key` has its own. */
@@ -65,11 +69,11 @@ export class Limits {
   }
 
   #burst(measure) {
-    return Math.max(1, this.rates[measure][0] * this.share);
+    return this.rates[measure][0];
   }
 
   #level(measure, key) {
     const { level = 0, at = 0 } = this.#buckets.get(measure + key) ?? {};
-    return Math.max(0, level - ((this.world.time.now() - at) / SECOND) * this.rates[measure][1] * this.share);
+    return Math.max(0, level - ((this.world.time.now() - at) / SECOND) * this.rates[measure][1]);
   }
 }

@@ -82,7 +82,12 @@ export const FEATURES = {
   GPUs: (chance) => ({ gpus: chance.pick([1, 1, 1, 2, 4]) }),
   disk(chance) {
     const diskGiB = chance.pick([30, 40, 60]);
-    return { diskGiB, writesGiB: diskGiB * chance.pick([0, 0.5, 0.9]) };
+    return {
+      diskGiB,
+      hasDiskLimit: false,
+      writesGiB: diskGiB * chance.pick([0, 0.9, 0.9]),
+      seconds: chance.pick([10, 240]),
+    };
   },
   "disk limits": (chance) => ({
     diskGiB: 1,
@@ -107,9 +112,9 @@ export const FEATURES = {
     ]),
   }),
   "bad images": (chance) =>
-    chance.happens(0.15)
+    chance.happens(0.1)
       ? { hasNoShell: true }
-      : { image: chance.pick(["missing", "private", "foreign", "huge", "down", "busy"]), mostDiskGiB: undefined },
+      : { image: chance.pick(["missing", "private", "foreign", "huge", "down", "busy", "busy", "any", "any"]) },
   "slow pulls": (chance) => ({ pullSeconds: chance.pick([3, 20]) }),
   "time limits": (chance) => ({ maxSeconds: chance.pick([5, 30]), ignoresStop: chance.happens(0.3) }),
   stops: (chance) => ({
@@ -128,8 +133,14 @@ export const FEATURES = {
   logs: (chance) => ({ lineSeconds: chance.pick([1, 7]), isFollowed: chance.happens(0.4) }),
 };
 
-/** The traits of a job that uses about half of `features`. */
-export function randomTraits(chance, features) {
-  const used = features.filter(() => chance.happens(0.5));
-  return Object.assign({ seconds: chance.pick([0, 1, 10, 60, 240]) }, ...used.map((name) => FEATURES[name](chance)));
+/** The traits of a job that uses each of `features` with this probability. */
+export function randomTraits(chance, features, probability) {
+  // Where two features set one trait, the later wins, so they come in a random order.
+  const used = chance.shuffled(features).filter(() => chance.happens(probability));
+  const traits = Object.assign(
+    { seconds: chance.pick([0, 1, 10, 60, 240]) },
+    ...used.map((name) => FEATURES[name](chance)),
+  );
+  // Growth for disk doubles what proved too little. The model knows that figure only where it was the job's own limit.
+  return traits.hasDiskLimit && traits.image !== "huge" ? traits : { ...traits, mostDiskGiB: undefined };
 }
