@@ -61,6 +61,8 @@ const attempt = attemptView.extend({
   /** What its fleet's rules were when it was placed. Volumes are optional ones that they do not allow, by index. */
   defaultImage: z.string().optional(),
   skippedVolumes: z.array(z.number()).default([]),
+  /** At least this much of its log is in the store. */
+  storedLogBytes: z.number().optional(),
   /** Of the last report that was applied. */
   seq: z.number(),
   execution: z.object({
@@ -123,8 +125,9 @@ export const job = jobView.omit({ estimatedCost: true, hostSilence: true }).exte
       failures: z.number(),
       shortages: z.number(),
       shortSince: z.number().optional(),
-      /** Since when its launches have failed for Berth's own trouble, which counts as no failure. */
-      delayedSince: z.number().optional(),
+      /** Since when its launches have met only Berth's own trouble. */
+      throttledSince: z.number().optional(),
+      lastFaultAt: z.number().optional(),
       lastFault: launchFault.optional(),
       lastHost: z.string().optional(),
     })

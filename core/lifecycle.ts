@@ -40,8 +40,7 @@ export function keptWaiting(job: Job, waiting: Waiting, now: number): Job {
   const sameReason = job.waiting?.reason === waiting.reason;
   if (job.state !== "queued" || (sameReason && job.waiting?.message === waiting.message)) return job;
   // A wait for a busy fleet is no part of a shortage.
-  const launches =
-    waiting.reason === "busy" ? { ...job.launches, shortSince: undefined, delayedSince: undefined } : job.launches;
+  const launches = waiting.reason === "busy" ? { ...job.launches, shortSince: undefined } : job.launches;
   return { ...job, launches, waiting, waitingSince: sameReason ? job.waitingSince : now };
 }
 
@@ -66,7 +65,11 @@ export function placed(job: Job, placement: Placement, now: number): Job {
     seq: 0,
     execution: { generation: 1, dueAt: now + patience.betweenStepsMs },
   };
-  const attempts = [...job.attempts, attempt];
+  // A token takes up to 2 KB of the record. Only the last attempt's step can still be owed its answer.
+  const earlier = job.attempts.map((one, index) =>
+    index < job.attempts.length - 1 ? { ...one, execution: { ...one.execution, parked: undefined } } : one,
+  );
+  const attempts = [...earlier, attempt];
   return {
     ...job,
     state: "provisioning",
@@ -108,7 +111,16 @@ export function reported(job: Job, report: Report): Job {
   const { seq, stage, pull, transfer, timeline, usage, evidence } = report;
   const startedAt = evidence.startedAt === undefined ? null : isoTime(evidence.startedAt);
   const finishedAt = startedAt && evidence.endedAt !== undefined ? isoTime(evidence.endedAt) : null;
-  const news = { seq, stage, pull, transfer, timeline, usage, outputs: evidence.outputs };
+  const news = {
+    storedLogBytes: report.log.from,
+    seq,
+    stage,
+    pull,
+    transfer,
+    timeline,
+    usage,
+    outputs: evidence.outputs,
+  };
   const next = withAttempt(job, { ...attempt, ...news, startedAt, finishedAt });
   return stage === "ended" ? next : { ...next, state: stateAt[stage] };
 }

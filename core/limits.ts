@@ -65,8 +65,10 @@ export const patience = {
   falseStarts: 3,
   /** How long Berth's own trouble, such as throttling, may delay a job. It is a bound only since every wait needs one. */
   ownTroubleMs: 1 * DAY,
-  /** An attempt whose command has not started by then is given up, if it has also had this many executions. */
+  /** An attempt that has not started within `ownTroubleMs` is given up, once it has had this many executions. */
   generations: 20,
+  /** The executions in which a defect may keep a container from starting. Syncs between them show if it has started. */
+  generationsWithDefect: 3,
   /** How long a live execution can take to reach its next step: Lambda's retries and one backoff. */
   betweenStepsMs: 3 * MINUTE,
   /** How much of that may pass before a step starts it afresh. */
@@ -87,8 +89,8 @@ export const patience = {
   enrolmentLeaseMs: 10 * MINUTE,
   /** How long a guest's key can be used to log in. A connection that it has opened goes on. */
   guestKeyMs: 2 * MINUTE,
-  /** How long a reader of a log waits for the job's host, before they get only what is stored. */
-  liveLogMs: 5 * SECOND,
+  /** How long a reader of a log waits for the job's host, before they get only what is stored. The CLI warns at 5 s. */
+  liveLogMs: 4 * SECOND,
   /** The pause between a reader's calls on AWS. Each is an SSH login, and with it a line still shows within 3 s. */
   logPollMs: 1500,
   /** sshd and fail2ban lock out an address that fails to log in much more often. */
@@ -152,7 +154,7 @@ export const cloudPatience = {
   lagMs: 3 * MINUTE,
   /** From the launch to a healthy shim. Five minutes is known to be too little for GPU images. */
   bootMs: 10 * MINUTE,
-  /** The same, at most, when Lambda would not run `link` meanwhile. It is less than `deadManMs`. */
+  /** The same, at most, when Berth's own trouble kept it from dialling meanwhile. It is less than `deadManMs`. */
   bootWithLinkDownMs: 25 * MINUTE,
   /** A boot is called late only if Berth has tried to log in within this long. */
   bootLookMs: 3 * MINUTE,
@@ -167,9 +169,12 @@ export const cloudPatience = {
   blockMs: 3 * MINUTE,
   setupBlockMs: 30 * SECOND,
   warmBlockMs: 1 * HOUR,
-  /** How long nothing is launched after an instance has waited all its time for `link`. */
-  linkBlockMs: 30 * MINUTE,
+  /** How long nothing is launched after an instance has waited all its time to be dialled. */
+  notDialledBlockMs: 30 * MINUTE,
   shortageMs: 1 * HOUR,
+  /** A job notes this often that its launches are still refused. Only a refusal this recent can end it. */
+  refusalNoteMs: 1 * MINUTE,
+  recentRefusalMs: 5 * MINUTE,
   idleMs: 5 * MINUTE,
   /** How long an instance may take to terminate before that is an alarm. One with GPUs takes several minutes. */
   endingMs: 15 * MINUTE,
@@ -177,7 +182,7 @@ export const cloudPatience = {
   ailingMs: 2 * MINUTE,
   /** Of EC2's two minutes of notice, what a job gets to exit in. The rest is for its outputs. */
   spotGraceMs: 1 * MINUTE,
-  /** How long an instance with no job may hear nothing before it ends itself; and one that still holds a job's files. */
+  /** How long an instance with no job may hear nothing before it ends itself; and one that still holds a job's results. */
   deadManMs: 30 * MINUTE,
   deadManHoldingMs: 12 * HOUR,
   /** Between readings of the types and on-demand prices; of the spot prices; and after a failure. */

@@ -26,7 +26,9 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
     });
     return { kind: "refuse", verdict };
   }
-  if (waited >= patience.outOfServiceMs) {
+  // A host that Berth has yet to dial has not failed at anything.
+  const isBerthsDelay = hosts.some(({ enrolment, intent }) => enrolment?.requested && intent === "serve");
+  if (waited >= (isBerthsDelay ? patience.ownTroubleMs : patience.outOfServiceMs)) {
     const message = `No host that could run the job came into service in ${formatDuration(waited)}. ${why}.`;
     const rest = { hint: "Mend the host or add another, and submit the job again.", evidence: { waitedMs: waited } };
     return { kind: "refuse", verdict: verdictOf("no_capacity", "schedule", message, rest) };

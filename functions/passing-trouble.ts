@@ -1,4 +1,4 @@
-// Invariant 12: Berth's own trouble may delay a job, and never ends it. This tells such trouble from a defect.
+// Berth's own trouble may delay a job, and must not end it. This tells such trouble from a defect.
 import { isThrottlingError, isTransientError } from "@smithy/core/retry";
 
 /** A service has throttled Berth, failed, or not answered. The state machine knows this error by its name. */

@@ -58,12 +58,12 @@ export const timing = {
   /** How long after a reader's last call a log counts as followed. */
   followedMs: 10 * SECOND,
   /** How long the end of a log stands still for a reader who reads until a page is empty. It is several calls long. */
-  logEndStandsMs: 3 * SECOND,
+  frozenLogEndMs: 3 * SECOND,
   doorbell: {
     /** The least time between two rings. */
     spacingMs: 500,
     /** The same for mere progress, as a multiple of how long the last ring waited for its sync. */
-    progressSpacing: { leastMs: 1 * SECOND, timesAnswer: 10 },
+    progressSpacing: { leastMs: 1 * SECOND, timesLastWait: 10 },
     requestMs: 10 * SECOND,
     /** How long a ring waits for its sync before the next try, and the most that a refused one does. */
     answerMs: 15 * SECOND,

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import type { IncomingMessage, RequestOptions } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { UploadForm } from "../core/archive.ts";
-import { messageOf } from "../core/errors.ts";
+import { codeOf, messageOf } from "../core/errors.ts";
 import { formatDuration, MINUTE } from "../core/units.ts";
 import type { Bytes } from "./tar.ts";
 
@@ -23,6 +23,12 @@ const BUSY_STATUSES = [429, 500, 502, 503, 504];
 
 const STALL_MS = 1 * MINUTE;
 
+/** A store under load drops connections. One that cannot be reached at all is more likely the host's own fault. */
+function failureOf(host: string, error: unknown): Error {
+  const message = `the transfer with ${host} failed: ${messageOf(error)}`;
+  return codeOf(error) === "ECONNRESET" || codeOf(error) === "EPIPE" ? new StoreBusy(message) : new Error(message);
+}
+
 async function send(url: string, options: RequestOptions, body: Bytes | Buffer[] = []): Promise<IncomingMessage> {
   const { protocol, host } = new URL(url);
   const { request } = await (protocol === "https:" ? import("node:https") : import("node:http"));
@@ -31,7 +37,7 @@ async function send(url: string, options: RequestOptions, body: Bytes | Buffer[]
   // A refusal can come before the whole body has gone, and says more than the broken pipe that follows it.
   const failed = pipeline(body, sent).then(() => new Promise<never>(() => {}));
   const [response]: IncomingMessage[] = await Promise.race([once(sent, "response"), failed]).catch((error) => {
-    throw new Error(`the transfer with ${host} failed: ${messageOf(error)}`);
+    throw failureOf(host, error);
   });
   if (response?.statusCode && response.statusCode < 300) return response;
 
@@ -43,7 +49,12 @@ async function send(url: string, options: RequestOptions, body: Bytes | Buffer[]
 }
 
 export async function* download(url: string, signal?: AbortSignal): Bytes {
-  yield* await send(url, { signal });
+  const response = await send(url, { signal });
+  try {
+    yield* response;
+  } catch (error) {
+    throw failureOf(new URL(url).host, error);
+  }
 }
 
 export async function put(url: string, headers: Record<string, string>, body: Bytes | Buffer[]): Promise<void> {

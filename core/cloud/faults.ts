@@ -5,7 +5,7 @@ import { type Reason, type Verdict, verdictOf } from "../verdict.ts";
 import { CREATE_SPOT_ROLE, GRANT_KEY_TO_SPOT } from "./spot-role.ts";
 
 export const launchFault = z.object({
-  kind: z.enum(["shortage", "quota", "throttled", "setup", "boot", "small", "link"]),
+  kind: z.enum(["shortage", "quota", "throttled", "setup", "boot", "small"]),
   /** AWS's own code and words, where it gave any. */
   code: z.string(),
   message: z.string(),
@@ -48,7 +48,18 @@ export function quotaOf(type: string): string {
   );
 }
 
-const wordings: Record<LaunchFault["kind"], [reason: Reason, what: string, hint: string]> = {
+/** The code of a `throttled` fault that was not EC2's: the instance was launched, and Berth could not dial it. */
+export const NOT_DIALLED = "NotDialled";
+
+type Wording = [reason: Reason, what: string, hint: string];
+
+const NOT_DIALLED_WORDING: Wording = [
+  "provision_failed",
+  "Berth was unable to dial",
+  "Submit the job again. If this lasts, run berth doctor, and read the state of the stack's VpcLink function in Lambda's console.",
+];
+
+const wordings: Record<LaunchFault["kind"], Wording> = {
   shortage: [
     "no_capacity",
     "EC2 has no capacity for",
@@ -61,7 +72,7 @@ const wordings: Record<LaunchFault["kind"], [reason: Reason, what: string, hint:
   ],
   throttled: [
     "provision_failed",
-    "EC2 is throttling the calls to launch",
+    "EC2 is throttling or failing the calls to launch",
     "Something in this account is using up its rate of EC2 calls. Submit the job again later, or ask AWS for a higher rate.",
   ],
   setup: [
@@ -70,11 +81,6 @@ const wordings: Record<LaunchFault["kind"], [reason: Reason, what: string, hint:
     "Run berth doctor. A service control policy, a permissions boundary, the disk's key or the machine image is the usual cause.",
   ],
   small: ["provision_failed", "The job did not fit", "Ask for a little less, or name a larger type in instance_types."],
-  link: [
-    "provision_failed",
-    "Lambda would not run the function that sets up",
-    "Submit the job again. If this lasts, run berth doctor, and read the state of the stack's VpcLink function in Lambda's console.",
-  ],
   boot: [
     "provision_failed",
     "No host came of",
@@ -82,11 +88,15 @@ const wordings: Record<LaunchFault["kind"], [reason: Reason, what: string, hint:
   ],
 };
 
-export const describeFault = ({ kind, subject, code, message }: LaunchFault): string =>
-  `${wordings[kind][1]} ${subject}: ${message.replace(/\.?$/, ".")}${code && ` (${code})`}`;
+const wordingOf = ({ kind, code }: LaunchFault) => (code === NOT_DIALLED ? NOT_DIALLED_WORDING : wordings[kind]);
+
+export function describeFault(fault: LaunchFault): string {
+  const { subject, code, message } = fault;
+  return `${wordingOf(fault)[1]} ${subject}: ${message.replace(/\.?$/, ".")}${code && ` (${code})`}`;
+}
 
 export function faultVerdict(fault: LaunchFault, before: string): Verdict {
-  const [reason, , hint] = wordings[fault.kind];
+  const [reason, , hint] = wordingOf(fault);
   return verdictOf(reason, "provision", `${before} ${describeFault(fault)}`, {
     hint: spotHint(fault) ?? hint,
     evidence: { cause: fault.kind, code: fault.code, detail: fault.message, offer: fault.subject },

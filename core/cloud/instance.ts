@@ -50,7 +50,7 @@ export const instance = offer.extend({
   id: z.string().optional(),
   publicAddress: z.string().optional(),
   claimedAt: z.number(),
-  /** When Lambda last refused to run `link` while this instance was booting. */
+  /** When Berth's own trouble last kept it from dialling this instance while it was booting. */
   linkDown: z.object({ at: z.number(), message: z.string() }).optional(),
   /** When its shim first reported it fit for work. */
   readyAt: z.number().optional(),

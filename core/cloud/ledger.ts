@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { cloudPatience } from "../limits.ts";
 import { markets } from "./catalogue.ts";
-import { type LaunchFault, launchFault, quotaOf } from "./faults.ts";
+import { type LaunchFault, launchFault, NOT_DIALLED, quotaOf } from "./faults.ts";
 import type { CloudFleet } from "./fleet.ts";
 import type { Offer } from "./instance.ts";
 
@@ -37,7 +37,9 @@ export const ledger = z.object({
   key: z.object({ name: z.string(), public: z.string() }).optional(),
   /** The stack is being destroyed. */
   isClosed: z.boolean().optional(),
-  catalogue: z.object({ version: z.string(), dueAt: z.number(), error: z.string().optional() }).optional(),
+  catalogue: z
+    .object({ version: z.string(), dueAt: z.number(), error: z.string().optional(), willPass: z.boolean().optional() })
+    .optional(),
 });
 export type Ledger = z.infer<typeof ledger>;
 
@@ -93,10 +95,10 @@ export function withFault(
     throttled: isOfImage ? { image } : { market, type, zone },
     boot: { type, zone },
     small: { type },
-    // No other offer would do better, and each instance is billed while it waits in vain.
-    link: { until: now + cloudPatience.linkBlockMs },
   };
-  const added: Block[] = [{ ...fault, until: now + cloudPatience.blockMs, ...scopes[fault.kind] }];
+  // If Berth cannot dial, no other offer would do better, and each instance is billed while it waits in vain.
+  const scope = fault.code === NOT_DIALLED ? { until: now + cloudPatience.notDialledBlockMs } : scopes[fault.kind];
+  const added: Block[] = [{ ...fault, until: now + cloudPatience.blockMs, ...scope }];
   if (isWarm && fault.kind !== "shortage" && fault.kind !== "throttled")
     added.push({ ...fault, fleet, onlyWarm: true, until: now + cloudPatience.warmBlockMs });
   return { ...before, blocks: [...before.blocks.filter(({ until }) => until > now), ...added].slice(-BLOCKS_KEPT) };

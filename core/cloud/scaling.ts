@@ -9,11 +9,12 @@ import { requestOf } from "../sizing.ts";
 import { counted } from "../units.ts";
 import type { CloudFleet } from "./fleet.ts";
 import type { Offer } from "./instance.ts";
+import { givenUp } from "./launch-history.ts";
 import { blockOn, isUnder, slotsLeft } from "./ledger.ts";
 import { describeOffer } from "./offer-name.ts";
 import { ANYTHING, accepts, type Cloud, cheaperFirst, fitting, maxPriceOf, shortlist, type Wish } from "./offers.ts";
 import { type Candidate, pack } from "./packing.ts";
-import { awaitCatalogue, givenUp, launching, noOffer, whileBlocked } from "./waits.ts";
+import { awaitCatalogue, launching, noOffer, whileBlocked } from "./waits.ts";
 
 export interface Launch {
   fleet: CloudFleet;

@@ -13,8 +13,8 @@ const DEAD_MAN = `#!/bin/sh
 jobs() { timeout 20 docker ps --quiet --filter label=berth.attempt --filter 'name=^/?berth-' "$@"; }
 [ -e /run/berth-busy ] && [ -z "$(jobs)" ] || touch /run/berth-busy
 minutes=${cloudPatience.deadManMs / MINUTE}
-# A job that has exited may have outputs that nobody has fetched.
-[ -z "$(jobs --all)" ] || minutes=${cloudPatience.deadManHoldingMs / MINUTE}
+# A job that has exited may have a verdict, a log or outputs that nobody has fetched.
+[ -z "$(jobs --all; ls -d /home/${INSTANCE_USER}/.berth-shim/*/attempts/* 2> /dev/null)" ] || minutes=${cloudPatience.deadManHoldingMs / MINUTE}
 recent=$(find /run/berth-busy /home/${INSTANCE_USER}/.berth-shim/*/${HEARD_FILE} -mmin "-$minutes" 2> /dev/null)
 [ -n "$recent" ] || shutdown -h now
 `;

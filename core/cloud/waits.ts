@@ -1,4 +1,4 @@
-// What a job is told while it has no instance, and when it is to stop waiting for one.
+// What a job is told while it has no instance.
 import type { Host } from "../host.ts";
 import type { Job, Waiting } from "../job.ts";
 import { cloudLimits, cloudPatience, patience } from "../limits.ts";
@@ -6,60 +6,13 @@ import type { Decision } from "../placement.ts";
 import { notAllowed } from "../refusal.ts";
 import { forbidden } from "../rules.ts";
 import { describeRequest, describeRoom } from "../sizing.ts";
-import { counted, formatDuration, SECOND } from "../units.ts";
+import { formatDuration } from "../units.ts";
 import { type Verdict, verdictOf } from "../verdict.ts";
-import { describeFault, faultOf, faultVerdict, kindOf, type LaunchFault } from "./faults.ts";
+import { describeFault, faultOf, faultVerdict, kindOf } from "./faults.ts";
 import type { CloudFleet } from "./fleet.ts";
 import type { Block, Ledger } from "./ledger.ts";
 import { describeOffer } from "./offer-name.ts";
 import { type Cloud, cheaperFirst, maxPriceOf, needIn, roomOn, typesFor, type Wish } from "./offers.ts";
-
-const isShortage = ({ kind }: LaunchFault) => kind === "shortage" || kind === "quota";
-const isBerthsOwn = ({ kind }: LaunchFault) => kind === "throttled" || kind === "link";
-
-/** For a job that has had no launch of its own, since others' had failed. Its wait is bounded all the same. */
-export function shortOf(job: Job, fault: LaunchFault, now: number): Job {
-  const { shortSince, delayedSince } = job.launches;
-  const isNews = isShortage(fault) ? shortSince === undefined : isBerthsOwn(fault) && delayedSince === undefined;
-  return isNews ? withLaunchFault(job, fault, undefined, now) : job;
-}
-
-/** `hostName` keeps one failure from being counted twice. */
-export function withLaunchFault(job: Job, fault: LaunchFault, hostName: string | undefined, now: number): Job {
-  const { launches } = job;
-  if (job.state !== "queued" || (hostName && launches.lastHost === hostName)) return job;
-  const lastHost = hostName ?? launches.lastHost;
-  return { ...job, launches: { ...launches, ...countOf(launches, fault, now), lastFault: fault, lastHost } };
-}
-
-function countOf({ failures, shortages, shortSince, delayedSince }: Job["launches"], fault: LaunchFault, now: number) {
-  if (isBerthsOwn(fault)) return { delayedSince: delayedSince ?? now };
-  if (isShortage(fault)) return { shortages: shortages + 1, shortSince: shortSince ?? now, delayedSince: undefined };
-  // EC2 has given an instance, which ends a shortage. The next one gets its own time.
-  const hadInstance = fault.kind !== "setup";
-  return { failures: failures + 1, shortSince: hadInstance ? undefined : shortSince, delayedSince: undefined };
-}
-
-export function givenUp({ launches, spec: { retry } }: Job, now: number): Verdict | undefined {
-  const { lastFault, failures, shortSince, delayedSince = now } = launches;
-  if (!lastFault) return undefined;
-  if (isBerthsOwn(lastFault)) {
-    return now - delayedSince >= patience.ownTroubleMs
-      ? faultVerdict(lastFault, `No instance could be launched in ${formatDuration(now - delayedSince)}.`)
-      : undefined;
-  }
-  if (!isShortage(lastFault)) {
-    return failures >= cloudPatience.failedLaunches
-      ? faultVerdict(lastFault, `${counted(failures, "launch", "launches")} failed.`)
-      : undefined;
-  }
-  if (shortSince === undefined) return undefined;
-  const seconds = retry?.events.includes("no-capacity") ? retry.durationSeconds : undefined;
-  const waited = now - shortSince;
-  return waited >= (seconds === undefined ? cloudPatience.shortageMs : seconds * SECOND)
-    ? faultVerdict(lastFault, `No instance could be had in ${formatDuration(waited)}.`)
-    : undefined;
-}
 
 export function launching({ launches: { lastFault } }: Job, message: string): Waiting {
   return { reason: "launching", message: lastFault ? `${message} Before that: ${describeFault(lastFault)}` : message };
@@ -92,7 +45,7 @@ export function whileBlocked(job: Job, blocks: Block[], holdsQuota: boolean, now
       verdict: faultVerdict(block, `A launch was just refused, and none is tried for ${pause}.`),
     };
   }
-  const reason = block.kind === "quota" ? "quota" : isBerthsOwn(block) ? "throttled" : "no_capacity";
+  const reason = block.kind === "quota" ? "quota" : block.kind === "throttled" ? "throttled" : "no_capacity";
   return {
     kind: "wait",
     waiting: { reason, message: `Waiting to launch again. ${describeFault(block)}` },
@@ -102,7 +55,8 @@ export function whileBlocked(job: Job, blocks: Block[], holdsQuota: boolean, now
 
 export function awaitCatalogue(job: Job, { catalogue }: Ledger, now: number): Decision {
   const why = catalogue?.error ? ` The last try failed: ${catalogue.error}` : "";
-  if (job.waiting?.reason !== "out_of_service" || now - job.waitingSince < cloudPatience.bootMs) {
+  const limitMs = catalogue?.error && !catalogue.willPass ? cloudPatience.bootMs : patience.ownTroubleMs;
+  if (job.waiting?.reason !== "out_of_service" || now - job.waitingSince < limitMs) {
     return {
       kind: "wait",
       waiting: { reason: "out_of_service", message: `Waiting for EC2's instance types to be read.${why}` },

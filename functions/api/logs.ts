@@ -22,7 +22,7 @@ export async function readLog(services: Services, job: Job, query: z.infer<typeo
 
   const { cursor, live } = query;
   // A host that stores its logs itself does so at leisure, so the store is behind while the attempt is open.
-  const isStoreBehind = !!services.logs.form && !attempt.verdict;
+  const isStoreBehind = !!services.logs.form && !attempt.verdict && cursor >= (attempt.storedLogBytes ?? 0);
   if (isStoreBehind && !hasReached(attempt.stage, "created"))
     return { bytes: Buffer.alloc(0), next: cursor, complete: false };
   const part = isStoreBehind && (await readFromHost(services, attempt, { from: cursor, isLive: live }));

@@ -2,10 +2,10 @@
 // and the instance's id on the record. After a crash at any point, the host's next check or the sweep carries on.
 import { randomBytes } from "node:crypto";
 import { faultOf, kindOf, type LaunchFault } from "../../core/cloud/faults.ts";
+import { withLaunchFault } from "../../core/cloud/launch-history.ts";
 import { isUnder, type Ledger, slotName, withFault, withoutSlots, withSlot } from "../../core/cloud/ledger.ts";
 import { describeOffer } from "../../core/cloud/offer-name.ts";
 import type { Launch } from "../../core/cloud/scaling.ts";
-import { withLaunchFault } from "../../core/cloud/waits.ts";
 import { messageOf } from "../../core/errors.ts";
 import { type Host, withInstance } from "../../core/host.ts";
 import { cloudPatience } from "../../core/limits.ts";

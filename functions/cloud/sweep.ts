@@ -3,6 +3,7 @@ import { withoutSlots } from "../../core/cloud/ledger.ts";
 import { messageOf } from "../../core/errors.ts";
 import { cloudPatience } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
+import { willPass } from "../passing-trouble.ts";
 import type { CloudyServices } from "../services.ts";
 import { adopt } from "./launch.ts";
 
@@ -50,11 +51,14 @@ export async function refreshCatalogue({ cloud, queues, clock, log }: CloudyServ
   if (!isOurs) return;
   // A clean-up may begin while EC2 is being read, and must find the bucket empty once it has emptied it.
   const isStillOpen = async () => !(await cloud.store.ledger()).isClosed;
-  const error = await cloud.catalogue.refresh(isStillOpen).then(() => undefined, messageOf);
-  if (error) log.warn("catalogue not refreshed", { error });
+  const failure = await cloud.catalogue.refresh(isStillOpen).then(
+    () => undefined,
+    (cause) => ({ error: messageOf(cause), willPass: willPass(cause) }),
+  );
+  if (failure) log.warn("catalogue not refreshed", { error: failure.error });
   await cloud.store.change((ledger) => ({
     ...ledger,
-    catalogue: { version, error, dueAt: error ? dueAt : clock.now() + spot },
+    catalogue: { version, ...failure, dueAt: failure ? dueAt : clock.now() + spot },
   }));
   await queues.dispatch({});
 }

@@ -2,9 +2,9 @@
 //
 //   launching ► booting ► ready ► terminating
 import { bootDeadline, hadTimeToBoot } from "../../core/cloud/boot-deadline.ts";
-import { faultOf, isSpotReclaim, kindOf, type LaunchFault } from "../../core/cloud/faults.ts";
+import { faultOf, isSpotReclaim, kindOf, type LaunchFault, NOT_DIALLED } from "../../core/cloud/faults.ts";
+import { withLaunchFault } from "../../core/cloud/launch-history.ts";
 import { withMemory } from "../../core/cloud/ledger.ts";
-import { withLaunchFault } from "../../core/cloud/waits.ts";
 import { messageOf } from "../../core/errors.ts";
 import { capacityOf, type Host, holds, isBooting, isIdle, isLeaving, withInstance } from "../../core/host.ts";
 import type { Job } from "../../core/job.ts";
@@ -12,7 +12,6 @@ import { cloudPatience } from "../../core/limits.ts";
 import { needOn, requestOf } from "../../core/sizing.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
-import type { LinkUnavailable } from "../passing-trouble.ts";
 import type { CloudyServices, Services } from "../services.ts";
 import { type InstanceHost, isInstance, subjectOf } from "./claim.ts";
 import { isAlive } from "./ec2.ts";
@@ -36,7 +35,7 @@ export async function beforeDialling(services: CloudyServices, host: InstanceHos
   const known = seen ? await adopt(services, host.name, seen) : host;
   if (!isInstance(known)) return undefined;
 
-  const isLate = clock.now() > bootDeadline(known.instance) && !isOwedTry(known, clock.now());
+  const isLate = clock.now() > bootDeadline(known.instance) && !deservesAnotherTry(known, clock.now());
   let fault: LaunchFault | undefined;
   if (seen && !isAlive(seen)) {
     const { code = "", message = `it became ${seen.state}` } = seen.reason ?? {};
@@ -49,7 +48,7 @@ export async function beforeDialling(services: CloudyServices, host: InstanceHos
   } else if (isLate && known.instance.id) fault = await lateBoot(services, known);
   else if (isLate)
     fault = faultOf(
-      kindOf(trouble?.code ?? "") ?? "boot",
+      kindOf(trouble?.code ?? "") ?? "throttled",
       trouble?.code ?? "",
       trouble?.message ?? "EC2 never answered",
       subjectOf(known),
@@ -63,7 +62,7 @@ export async function beforeDialling(services: CloudyServices, host: InstanceHos
 }
 
 /** A deadline that passed while Berth could not work says nothing about the instance, so it gets one more try. */
-function isOwedTry(host: InstanceHost, now: number): boolean {
+function deservesAnotherTry(host: InstanceHost, now: number): boolean {
   const { enrolment, instance } = host;
   if (!hadTimeToBoot(instance)) return false;
   if (!instance.id) return !instance.trouble;
@@ -84,7 +83,7 @@ async function replay(services: CloudyServices, host: InstanceHost): Promise<voi
 }
 
 /** Time in which an instance could not be dialled is not counted against its boot. */
-export async function noteLinkDown({ hosts, clock }: Services, name: string, { message }: LinkUnavailable) {
+export async function noteLinkDown({ hosts, clock }: Services, name: string, message: string) {
   await hosts.update(name, (host) =>
     isBooting(host) ? withInstance(host, { linkDown: { at: clock.now(), message } }) : host,
   );
@@ -92,7 +91,8 @@ export async function noteLinkDown({ hosts, clock }: Services, name: string, { m
 
 async function lateBoot({ cloud }: CloudyServices, host: InstanceHost): Promise<LaunchFault> {
   const { linkDown } = host.instance;
-  if (linkDown && !hadTimeToBoot(host.instance)) return faultOf("link", "", linkDown.message, subjectOf(host));
+  if (linkDown && !hadTimeToBoot(host.instance))
+    return faultOf("throttled", NOT_DIALLED, linkDown.message, subjectOf(host));
   const cause = host.enrolment?.error ?? unfitness(host) ?? "EC2 gave it no address";
   const lastWords = await cloud.ec2.lastWords(host.instance.id ?? "");
   const message = `it was not ready in ${formatDuration(cloudPatience.bootMs)}: ${cause}${lastWords ? `. Its console ends: ${lastWords}` : ""}`;

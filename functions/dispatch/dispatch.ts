@@ -1,7 +1,7 @@
 // One bounded pass over the queue. Its messages share one FIFO group, so passes do not overlap; if two ever do, the
 // host's revision still keeps them from giving away the same room.
 import pLimit from "p-limit";
-import { shortOf } from "../../core/cloud/waits.ts";
+import { shortOf } from "../../core/cloud/launch-history.ts";
 import { type Host, isBooting, isLeaving, outOfService } from "../../core/host.ts";
 import { type Job, openAttempt, type Waiting } from "../../core/job.ts";
 import { keptWaiting, placed, refused } from "../../core/lifecycle.ts";

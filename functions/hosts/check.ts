@@ -1,11 +1,12 @@
 // A full check of one host: it makes the shim, the reservations and the job records agree, whatever was missed.
+import { messageOf } from "../../core/errors.ts";
 import { type Host, isIdle, isLeaving, isLost, isShunned, withFailedDial } from "../../core/host.ts";
 import { findAttempt, jobIdOf } from "../../core/job.ts";
 import { isInstance } from "../cloud/claim.ts";
 import { evacuate, hasVanished } from "../cloud/ending.ts";
 import { afterDialling, beforeDialling, noteLinkDown } from "../cloud/tend.ts";
 import { inParallel } from "../in-parallel.ts";
-import { LinkUnavailable } from "../passing-trouble.ts";
+import { willPass } from "../passing-trouble.ts";
 import { hasCloud, type Services, Unreachable } from "../services.ts";
 import { abandon, type Loss } from "./abandon.ts";
 import { enrol, retire } from "./enrolment.ts";
@@ -16,7 +17,7 @@ export async function checkHost(services: Services, name: string): Promise<void>
   try {
     await check(services, name);
   } catch (error) {
-    if (error instanceof LinkUnavailable) await noteLinkDown(services, name, error);
+    if (willPass(error)) await noteLinkDown(services, name, messageOf(error));
     // The message is delivered again, and so an outage that lasts ends in the dead letters' alarm.
     throw error;
   }

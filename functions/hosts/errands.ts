@@ -5,24 +5,31 @@ import { messageOf } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
 import { findAttempt, type Job, jobIdOf } from "../../core/job.ts";
 import { batchSizes } from "../../core/limits.ts";
-import type { Params } from "../../core/protocol.ts";
+import type { Params, Result } from "../../core/protocol.ts";
 import { inParallel } from "../in-parallel.ts";
 import { willPass } from "../passing-trouble.ts";
 import type { Services } from "../services.ts";
 
 /**
  * Returns when the shim has had no errand for `waitMs`. An error in an answer can end the attempt, so Berth's own
- * trouble is thrown instead. The shim then keeps its errands for the next sync.
+ * trouble is thrown instead, once the other errands are answered. The shim keeps that errand for the next sync.
  */
 export async function runErrands(services: Services, host: Host, waitMs: number): Promise<void> {
+  const failures: unknown[] = [];
+  const tryToAnswer = async ({ id, attemptId, errand }: Result<"errands">["errands"][number]) => {
+    const job = await services.jobs.get(jobIdOf(attemptId));
+    return [{ id, ...(await answer(services, host, job, attemptId, errand).catch(asAnswer)) }];
+  };
+  const noAnswer = (error: unknown) => {
+    failures.push(error);
+    return [];
+  };
   let answers: Params<"errands">["answers"] = [];
   do {
     const { errands } = await services.link.call(host, "errands", { answers, waitMs });
-    answers = await inParallel(errands, async ({ id, attemptId, errand }) => {
-      const job = await services.jobs.get(jobIdOf(attemptId));
-      return { id, ...(await answer(services, host, job, attemptId, errand).catch(asAnswer)) };
-    });
+    answers = (await inParallel(errands, (errand) => tryToAnswer(errand).catch(noAnswer))).flat();
   } while (answers.length > 0);
+  if (failures.length > 0) throw failures[0];
 }
 
 function asAnswer(error: unknown): ErrandAnswer {

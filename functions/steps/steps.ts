@@ -150,8 +150,9 @@ async function askFor(
 async function giveUp(services: Services, input: ExecutionInput, error: string): Promise<Outcome> {
   const job = await changeAttempt(services, input.attemptId, (latest) => {
     const attempt = own(latest, input);
-    // Once there is a container, its command may have started, and needs no execution to finish.
-    if (!attempt || PASSING_ERRORS.includes(error) || hasReached(attempt.stage, "created")) return latest;
+    // A command that is running needs no execution to finish, and one that has a container may be running.
+    if (!attempt || PASSING_ERRORS.includes(error) || hasReached(attempt.stage, "running")) return latest;
+    if (attempt.stage === "created" && input.generation < patience.generationsWithDefect) return latest;
     const rest = { hint: REPORT_BUG, evidence: { error } };
     const verdict = verdictOf(
       "internal_error",

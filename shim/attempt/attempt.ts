@@ -73,7 +73,7 @@ export class Attempt {
     this.#state = state;
     this.#journal = new Journal(id, state, context);
     const announceLog = throttled(context.clock, timing.logFlushMs, () => {
-      this.#logSeq = context.announce(this.log.isDue ? "progress" : "quiet");
+      this.#logSeq = context.announce(this.log.isDue ? "state" : "quiet");
     });
     this.log = new AttemptLog(join(folder, "log"), context.folder, context.clock, announceLog);
     const { plan } = state;

@@ -51,7 +51,7 @@ export function loadState(folder: StateFolder, attemptId: string): AttemptState 
   }
 }
 
-/** News of a `state` moves an attempt on. `progress` gives way to it, and `quiet` news can wait for the next check. */
+/** An attempt may be waiting on news of its `state`. `progress` gives way to it, and `quiet` news can wait for the next check. */
 export type News = "state" | "progress" | "quiet";
 
 export interface JournalContext {

@@ -37,7 +37,7 @@ export class AttemptLog {
   #lastWords: Buffer = Buffer.alloc(0);
   #readAt: number;
   #peekedAt = Number.NEGATIVE_INFINITY;
-  #standingEnd = { offset: 0, until: 0 };
+  #frozenEnd = { offset: 0, until: 0 };
   readonly #inTurn = pLimit(1);
 
   constructor(path: string, folder: StateFolder, clock: Clock, onGrowth: () => void) {
@@ -106,9 +106,9 @@ export class AttemptLog {
     const now = this.#clock.now();
     this.#peekedAt = now;
     // A reader who stops only at an empty page would never catch up with a job that prints all the time.
-    if (now >= this.#standingEnd.until)
-      this.#standingEnd = { offset: this.#segments.to, until: now + timing.logEndStandsMs };
-    const end = isLive ? this.#segments.to : this.#standingEnd.offset;
+    if (now >= this.#frozenEnd.until)
+      this.#frozenEnd = { offset: this.#segments.to, until: now + timing.frozenLogEndMs };
+    const end = isLive ? this.#segments.to : this.#frozenEnd.offset;
     const data = this.#segments.read(from, end);
     return { data, isAtEnd: from + data.length >= end };
   }

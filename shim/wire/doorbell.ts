@@ -1,7 +1,7 @@
 // Asks the control plane to come and sync. A ring carries no news, and one that is lost costs only time.
 //
-// Each ring is a message in a queue that all hosts share. So a host has at most one there: news that comes meanwhile is
-// fetched by the same sync. And the longer that queue is, the less often a host rings for mere progress.
+// Each ring is a message in a queue that all hosts share. So a host waits for its sync before it rings again, and news
+// that comes meanwhile is fetched by the same sync. The longer it had to wait, the less often it rings for mere progress.
 import type { Clock } from "../../core/clock.ts";
 import type { ShimSettings } from "../../core/ssh.ts";
 import type { News } from "../attempt/journal.ts";
@@ -15,7 +15,7 @@ export class Doorbell {
   #isRinging = false;
   #rangAt = 0;
   /** How long the last ring waited for its sync. */
-  #answerMs = 0;
+  #lastWaitMs = 0;
   #becameUrgent = new AbortController();
   #answered = new AbortController();
 
@@ -49,7 +49,7 @@ export class Doorbell {
 
   async #untilDue(): Promise<void> {
     const { spacingMs, progressSpacing } = timing.doorbell;
-    const progressMs = Math.max(progressSpacing.leastMs, progressSpacing.timesAnswer * this.#answerMs);
+    const progressMs = Math.max(progressSpacing.leastMs, progressSpacing.timesLastWait * this.#lastWaitMs);
     this.#becameUrgent = new AbortController();
     if (this.#unheard === "progress")
       await this.#clock.sleep(this.#rangAt + progressMs - this.#clock.now(), this.#becameUrgent.signal);
@@ -66,7 +66,7 @@ export class Doorbell {
       () => Math.random() * refusedMs,
     );
     await this.#clock.sleep(waitMs, this.#answered.signal);
-    this.#answerMs = this.#clock.now() - this.#rangAt;
+    this.#lastWaitMs = this.#clock.now() - this.#rangAt;
     return this.#answered.signal.aborted;
   }
 }

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { DAY, HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { HOUR, MINUTE, SECOND } from "../../core/units.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 import { Ec2Error } from "../support/fake-ec2.ts";
 
@@ -38,21 +38,18 @@ it.each([
   },
 );
 
-it("lets a job wait while EC2 throttles its launches, and gives up only after a day", async () => {
+it.each(["RequestLimitExceeded", "InternalError"])("lets a job wait while each launch meets %s", async (code) => {
   const plane = await CloudPlane.start();
-  refusing(plane, () => "RequestLimitExceeded");
+  let refusal = code;
+  refusing(plane, () => refusal);
   const id = await plane.submit();
   await plane.pass(45 * MINUTE);
-  expect(await plane.job(id)).toMatchObject({ verdict: null, waiting: { reason: "throttled" } });
-
-  plane.time += DAY;
-  const { verdict } = await plane.final(id);
-  expect(verdict).toMatchObject({
-    reason: "provision_failed",
-    message: expect.stringContaining("in EC2's own words"),
-    evidence: { cause: "throttled", code: "RequestLimitExceeded" },
+  expect(await plane.job(id)).toMatchObject({
+    verdict: null,
+    waiting: { message: expect.stringContaining("own words") },
   });
-  await plane.empty();
+  refusal = undefined;
+  expect((await plane.final(id)).state).toBe("succeeded");
 });
 
 it("gives up on instances that never boot after three, says what their console said, and ends them", async () => {

@@ -1,7 +1,7 @@
 // Lambda lets a function in a VPC go inactive after 14 idle days, and refuses to run it until it is back.
 import { LambdaClient } from "@aws-sdk/client-lambda";
 import { expect, it, onTestFinished } from "vitest";
-import { DAY, MINUTE, SECOND } from "../../core/units.ts";
+import { MINUTE, SECOND } from "../../core/units.ts";
 import { asLinkError, invokeLink } from "../../functions/aws/invoke-link.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 import { FakeAws } from "../support/fake-aws.ts";
@@ -37,20 +37,16 @@ it("keeps an instance whose boot was held up for longer than a boot may take, an
   expect([(await plane.final(id)).state, plane.ec2.instances.length]).toEqual(["succeeded", 1]);
 });
 
-it("ends an instance that waits in vain, launches no other for a while, and after a day blames Lambda", async () => {
+it("ends an instance that waits in vain to be dialled, and launches the next only after a pause", async () => {
   const plane = await CloudPlane.start();
-  deactivateLink(plane, Number.POSITIVE_INFINITY);
+  deactivateLink(plane, 45 * MINUTE);
   const id = await plane.submit();
   await plane.pass(40 * MINUTE);
-  expect([(await plane.job(id)).waiting.reason, plane.ec2.alive]).toEqual(["throttled", []]);
-
-  plane.time += DAY;
-  const { verdict } = await plane.final(id);
-  await plane.empty();
-  expect([verdict, plane.ec2.instances.length]).toMatchObject([
-    { reason: "provision_failed", evidence: { cause: "link" }, message: expect.stringContaining("ResourceNotReady") },
-    1,
+  expect([(await plane.job(id)).waiting, plane.ec2.alive]).toEqual([
+    { reason: "throttled", message: expect.stringContaining("ResourceNotReady") },
+    [],
   ]);
+  expect([(await plane.final(id)).state, plane.ec2.instances.length]).toEqual(["succeeded", 2]);
 });
 
 it("loses neither a running job nor one that is starting, though more checks fail than would lose a host", async () => {

@@ -76,12 +76,19 @@ function suite() {
     // From here on there is no sweep, so nothing calls the instance. Its own timer fires when its clock is moved on.
     stack.dropsDoorbells = true;
     const lastCheck = () => guest.sh("systemctl show berth-dead-man --value --property ExecMainExitTimestampMonotonic");
-    const before = await lastCheck();
-    await guest.sh("date --set '+20 minutes'");
-    await until(async () => ![before, "0"].includes(await lastCheck()));
-    expect(await guest.sh("systemctl is-system-running || true")).not.toBe("stopping");
+    const staysOnAfter = async (minutes) => {
+      const before = await lastCheck();
+      await guest.sh(`date --set '+${minutes} minutes'`);
+      await until(async () => ![before, "0"].includes(await lastCheck()));
+      expect(await guest.sh("systemctl is-system-running || true")).not.toBe("stopping");
+    };
+    await staysOnAfter(20);
+    // An attempt's folder holds a verdict that nobody has fetched.
+    const attempts = "/home/berth/.berth-shim/*/attempts";
+    await guest.sh(`cd ${attempts} && mkdir unfetched`);
+    await staysOnAfter(12);
 
-    await guest.sh("date --set '+12 minutes'");
+    await guest.sh(`cd ${attempts} && rmdir unfetched && date --set '+1 minute'`);
     await until(() => ec2.alive.length === 0, "the instance ends itself", BOOT_MS);
     expect([instance.reason.code, guest.qemu.exitCode]).toEqual(["Client.InstanceInitiatedShutdown", 0]);
   });

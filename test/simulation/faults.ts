@@ -26,6 +26,8 @@ export const RATES = {
   "inactive link": 0.25,
   // For each machine, every half minute.
   partition: 0.04,
+  "blocked dials": 0.1,
+  "shim killed": 0.15,
   reboot: 0.03,
   shutdown: 0.03,
   "engine restart": 0.03,
@@ -61,7 +63,7 @@ export class Faults {
   /** How often each has struck. */
   struck = new Map();
   #ordered = new Set();
-  #outageEnds = new Map();
+  #outages = new Map();
   #excusedUntil = { anything: 0, waiting: 0 };
 
   constructor(world) {
@@ -90,13 +92,16 @@ export class Faults {
     this.#excusedUntil[what] = Math.max(this.#excusedUntil[what], this.world.time.now() + ms + RECOVERY_MS);
   }
 
-  beginOutage(name, ms) {
+  /** `fault` is what each call meets: "throttling" or "server error". */
+  beginOutage(name, ms, fault = "throttling") {
     this.record(name, ms);
-    this.#outageEnds.set(name, Math.max(this.#outageEnds.get(name) ?? 0, this.world.time.now() + ms));
+    this.#outages.set(name, { fault, until: this.world.time.now() + ms });
   }
 
-  isOut(name) {
-    return this.world.time.now() < (this.#outageEnds.get(name) ?? 0);
+  /** The fault that a call to the service meets now, if it has an outage. */
+  outageOf(name) {
+    const { fault, until = 0 } = this.#outages.get(name) ?? {};
+    return this.world.time.now() < until ? fault : undefined;
   }
 
   get excusesDelay() {

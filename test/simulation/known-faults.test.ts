@@ -79,10 +79,7 @@ knownFault("jobs outlive a security group that shuts Berth out for ten minutes",
   return world.run({ max: 3, types: ["m.large"] }, async () => {
     const jobs = await Promise.all([1, 2, 3].map(() => submit(world, { cpus: 2, seconds: 1800 })));
     await world.until(() => jobs.every(({ record }) => record.state === "running"));
-    for (const isFirewalled of [true, false]) {
-      for (const machine of world.machines.values()) machine.isFirewalled = isFirewalled;
-      await world.time.sleep(10 * MINUTE);
-    }
+    for (const machine of world.machines.values()) machine.blockDials(10 * MINUTE);
     await world.settle();
     return jobs.filter((job) => reasonOf(job) === "completed").length;
   });

@@ -1,7 +1,7 @@
 // Berth's own trouble and its own sums, at the places that a random seed seldom strikes.
 import { expect, it } from "vitest";
-import { MINUTE, SECOND } from "../../core/units.ts";
-import { addOwnFleet, runToEnd, setSecrets, submit } from "./users/users.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { addOwnFleet, applyOwnFleet, runToEnd, setSecrets, submit } from "./users/users.ts";
 import { World } from "./world.ts";
 
 const reasonsOf = ({ record }) => record.attempts.map(({ verdict }) => verdict.reason);
@@ -38,6 +38,29 @@ it("keeps an instance whose boot deadline passed while no write could be made", 
     1,
     [],
   ]);
+});
+
+it("gives a job up when EC2 has failed every call for a day, though its fleet is full meanwhile", async () => {
+  const world = new World(1);
+  const story = () => {
+    world.faults.beginOutage("EC2", 2 * DAY, "server error");
+    return runToEnd(world, {}, MINUTE);
+  };
+  const { record } = await world.run({ max: 1 }, story, 2 * DAY);
+  const hours = (Date.parse(record.finishedAt) - Date.parse(record.submittedAt)) / HOUR;
+  expect([record.verdict.reason, Math.floor(hours)]).toEqual(["provision_failed", 24]);
+});
+
+it("lets a job wait for more than an hour for a host that Berth has been unable to enrol", async () => {
+  const world = new World(1);
+  await world.run(undefined, async () => {
+    await applyOwnFleet(world, [{}]);
+    world.faults.beginOutage("Parameter Store", 2 * HOUR);
+    await world.time.sleep(SECOND);
+    await runToEnd(world, {});
+    await world.settle();
+  });
+  expect([reasonsOf(world.jobs[0]), world.audit.violations]).toEqual([["completed"], []]);
 });
 
 it("runs a job whose shim dies before each of its first five starts", async () => {

@@ -24,6 +24,7 @@ export function storm(world, seed) {
   const kindsOfFault = isCalm ? [] : chance.some(Object.keys(RATES), chance.pick([0, 1, 2, 3, 6, 12, 18]));
   const outages = isCalm ? [] : chance.some(OUTAGES, chance.pick([0, 0, 1, 1, 2]));
   if (features.includes("spot") && chance.happens(0.7)) kindsOfFault.push("spot reclaim");
+  if (features.includes("impatience") && chance.happens(0.7)) kindsOfFault.push("shortage");
   if (!isCalm && chance.happens(0.15)) limits.lambdaConcurrency = 10;
   if (!isCalm && !isDeep && chance.happens(0.25)) limits.crowd(chance.pick(Object.keys(RATE_LIMITS)));
   ec2.hasGpuQuota = chance.happens(0.85);
@@ -45,7 +46,8 @@ export function storm(world, seed) {
       ...Array.from({ length: count }, runUser),
       ...outages.map(async (name) => {
         await time.sleep(chance.between(0, chance.pick([SECOND, 90 * SECOND, 5 * MINUTE])));
-        faults.beginOutage(name, chance.pick([20 * SECOND, 3 * MINUTE, 12 * MINUTE, 40 * MINUTE]));
+        const ms = chance.pick([20 * SECOND, 3 * MINUTE, 12 * MINUTE, 40 * MINUTE]);
+        faults.beginOutage(name, ms, chance.pick(["throttling", "server error"]));
       }),
       time.sleep(kindsOfFault.length > 0 ? STORM_MS : 0).then(() => Object.assign(faults, { rates: {} })),
     ]);
@@ -68,7 +70,11 @@ function strikeMachines({ chance, ec2, faults, machines }) {
       machine.cutOff(seconds * SECOND);
       faults.excuse(seconds * SECOND);
     };
+    // A disk never stands still, as the system writes its own logs there.
+    machine.othersBytes = chance.between(0, 3) * GiB;
     if (strikes("partition")) cutOff(chance.between(5, 420));
+    if (strikes("blocked dials")) machine.blockDials(chance.between(20, 75) * SECOND);
+    if (strikes("shim killed")) machine.crashShim();
     if (strikes("reboot")) {
       cutOff(chance.between(20, 60));
       machine.reboot();

@@ -1,10 +1,12 @@
 // Replays a finished job against the model: how many attempts it may have had, at what sizes, and with which verdicts.
-import { HOUR, SECOND } from "../../../core/units.ts";
+import { HOUR, MINUTE, SECOND } from "../../../core/units.ts";
 import { possibleReasons } from "./endings.ts";
 import { couldEverRun, firstSize, MEASURES, mayUse } from "./fit.ts";
 import { nextAttempt } from "./retries.ts";
 
 const FAILED_LAUNCHES = 3;
+/** Berth takes one refusal for EC2's answer for three minutes, and may act on it a little later. */
+const REFUSAL_STANDS_MS = 5 * MINUTE;
 const BEFORE_THE_COMMAND = ["provision", "pull", "create"];
 
 export function auditJob(world, job) {
@@ -84,17 +86,19 @@ function problemsOf(job, { reserved, verdict }, attempt, { size, notBefore }) {
 /** The reasons for which a job may end while it waits for a host. `last` is its last attempt's verdict. */
 function reasonsWithoutHost(world, job, size, last) {
   const { ec2, time } = world;
-  const submittedAt = Date.parse(job.record.submittedAt);
   const stopped = job.stopAskedAt === undefined ? [] : ["stopped"];
   // A job that cannot grow keeps the reason that it had.
   const isOutgrown = last?.reason === "oom_killed" || last?.reason === "disk_full";
   if (!couldEverRun(world, job, size)) return [...stopped, isOutgrown ? last.reason : "unschedulable"];
 
   const patienceMs = job.retry?.events?.includes("no-capacity") ? job.retry.seconds * SECOND : HOUR;
-  const isShort = ec2.refusals.length > 0 && time.now() - Math.max(job.queuedAt, ec2.refusals[0].at) >= patienceMs;
+  const refusals = ec2.refusals.filter(({ at }) => at > job.queuedAt - REFUSAL_STANDS_MS);
+  const isShort =
+    refusals.at(-1)?.at > time.now() - 2 * REFUSAL_STANDS_MS &&
+    time.now() - Math.max(job.queuedAt, refusals[0].at) >= patienceMs;
   const failedBoots = ec2.instances.filter(
     ({ machine, endedAt = Infinity }) =>
-      endedAt >= submittedAt && machine.history.some(({ kind }) => kind !== "failed dial"),
+      endedAt >= job.queuedAt && !machine.wasReady && machine.history.some(({ kind }) => kind !== "failed dial"),
   );
   return [
     ...stopped,

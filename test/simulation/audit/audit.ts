@@ -6,7 +6,8 @@ import { checkContainer, checkStoredData, Reader } from "./data.ts";
 import { Deadlines } from "./deadlines.ts";
 import { leftoversIn } from "./leftovers.ts";
 import { checkOrder } from "./queue.ts";
-import { checkLaunch, checkReservations, checkRunning, checkTermination } from "./room.ts";
+import { checkDiskIsFree, checkLaunch, checkReservations, checkRunning, checkTermination } from "./room.ts";
+import { checkSignal } from "./signals.ts";
 
 export const VIOLATIONS = [
   "lost",
@@ -87,6 +88,10 @@ export class Audit {
     checkContainer(this.world, container);
   }
 
+  sawSignal(container, kind) {
+    checkSignal(this.world, container, kind);
+  }
+
   sawLaunch(instance) {
     checkLaunch(this.world, instance);
   }
@@ -135,6 +140,12 @@ export class Audit {
     const machine = this.machineNamed(name);
     if (!machine) return;
     checkReservations(this.world, machine, Object.values(record.reservations));
+    if (
+      Object.keys(record.reservations).some((id) => !before?.reservations[id] && record.reservations[id].diskBytes > 0)
+    )
+      checkDiskIsFree(this.world, machine, record.reservations);
+    if (before?.silence && !record.silence) machine.heardAt = [...(machine.heardAt ?? []), this.world.time.now()];
+    machine.wasReady ||= !!record.instance?.readyAt;
     const isInUse = (host) => !host?.instance?.readyAt || Object.keys(host.reservations).length > 0;
     if (isInUse(before) || isInUse(record)) machine.usedAt = this.world.time.now();
   }

@@ -1,8 +1,8 @@
 // Things happen in time. Each rule names a state that must pass, and for how long it may last. A fault excuses it,
 // until Berth has had time to recover.
 import { MINUTE, SECOND } from "../../../core/units.ts";
-import { GRACE_SECONDS } from "../users/jobs.ts";
 import { frontOfQueue, jobOwedLaunch, jobsWithRoom } from "./queue.ts";
+import { graceMsOf } from "./signals.ts";
 
 const LOOK_MS = 5 * SECOND;
 /** For news to go from a host to a record, or from a record to a host. */
@@ -11,7 +11,6 @@ const NEWS_MS = 10 * SECOND;
 const SWEEP_MS = MINUTE + NEWS_MS;
 /** The longest pull, a registry's retries, the files, and the start. */
 const PREPARE_MS = { usual: 40 * SECOND, withRetries: 100 * SECOND };
-const GRACE_MS = GRACE_SECONDS * SECOND;
 
 export class Deadlines {
   /** When each state was first seen, by its description. */
@@ -43,21 +42,21 @@ export class Deadlines {
     const { audit, time } = this.world;
     for (const job of audit.unfinished) {
       const { id, attempts, waiting, waitingSince } = job.record;
-      if (job.stopTakenAt) yield [`${id} has been stopped and has not ended`, GRACE_MS + 2 * NEWS_MS];
+      if (job.stopTakenAt) yield [`${id} has been stopped and has not ended`, graceMsOf(job) + 2 * NEWS_MS];
       if (waiting?.reason === "backoff" && waitingSince < time.now()) yield [`${id} has sat out its pause`, SWEEP_MS];
       const attempt = attempts.at(-1);
       if (!attempt || attempt.verdict) continue;
 
-      const { exit, startedAt, signalledAt } = audit.containers.get(attempt.id) ?? {};
+      const { exit, startedAt, signalledAt, bytesToWrite } = audit.containers.get(attempt.id) ?? {};
       const isRunning = exit?.at > time.now();
       const prepareMs = PREPARE_MS[job.image === "any" ? "usual" : "withRetries"] + job.pullSeconds * SECOND;
       if (!exit) yield [`${attempt.id} has not started`, prepareMs];
       else if (!isRunning) yield [`${attempt.id} has exited and has no verdict`, NEWS_MS];
-      else if (signalledAt) yield [`${attempt.id} has outlived its stop signal`, GRACE_MS];
+      else if (signalledAt) yield [`${attempt.id} has outlived its stop signal`, graceMsOf(job)];
       else if (time.now() - startedAt > job.maxSeconds * SECOND) yield [`${attempt.id} is over its max_duration`, 0];
       else if (audit.machineNamed(attempt.host).hasMet("spot reclaim"))
         yield [`${attempt.id} has not been told of the spot notice`, NEWS_MS];
-      else if (job.hasDiskLimit && job.writesGiB * 2 ** 30 > attempt.reserved.diskBytes)
+      else if (job.hasDiskLimit && bytesToWrite > attempt.reserved.diskBytes)
         yield [`${attempt.id} is over its disk limit`, 0];
       else if (job.record.state !== "running") yield [`${attempt.id} runs and is not shown to`, NEWS_MS];
     }

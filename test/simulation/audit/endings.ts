@@ -1,5 +1,5 @@
 // The verdicts that one attempt may have, from what its job is and from what happened on its machine.
-import { MINUTE, SECOND } from "../../../core/units.ts";
+import { SECOND } from "../../../core/units.ts";
 import { MISSING_SECRET } from "../users/jobs.ts";
 
 const OF_IMAGE = {
@@ -13,7 +13,9 @@ const OF_IMAGE = {
 const LOSSES = ["reboot", "shutdown", "engine restart", "termination"];
 
 /** A host is lost after five failed dials, each at least 20 s after the last. */
-const SILENCE = { dials: 5, spanMs: 80 * SECOND, withinMs: 60 * MINUTE };
+const SILENCE = { dials: 5, spanMs: 80 * SECOND };
+/** A host may answer again between being found lost and its attempts being closed. */
+const CLOSING_MS = 30 * SECOND;
 
 /** `attempt` has the `size` that it should have had, its `machine`, its `container` if one was made, and its times. */
 export function possibleReasons(job, attempt) {
@@ -38,20 +40,19 @@ export function reasonNotToStart({ image, hasNoShell, secrets }) {
 }
 
 /** In the manual's order of precedence. Nothing if the command's end was not its own doing. */
-function ofCommand(job, { size, container: { exit, startedAt, writtenBytes } }) {
+function ofCommand(job, { size, container: { exit, startedAt, killedAt, bytesToWrite } }) {
   if (exit.by === "host") return undefined;
-  if (exit.by === "kernel") return "oom_killed";
-  if (job.hasDiskLimit && writtenBytes > size.diskBytes) return "disk_full";
+  if (killedAt <= exit.at) return "oom_killed";
+  if (job.hasDiskLimit && bytesToWrite > size.diskBytes) return "disk_full";
   if (exit.at - startedAt >= job.maxSeconds * SECOND) return "timed_out";
   if (exit.by === "signal") return undefined;
   if (exit.exitCode === 0) return job.hasUnreadableOutput ? "outputs_failed" : "completed";
   return job.fillsShm ? "shm_full" : "exit_nonzero";
 }
 
-function fellSilent({ history }, closedAt) {
-  const dials = history.filter(
-    ({ kind, from }) => kind === "failed dial" && from <= closedAt && from > closedAt - SILENCE.withinMs,
-  );
+function fellSilent({ history, heardAt = [] }, closedAt) {
+  const since = heardAt.findLast((at) => at < closedAt - CLOSING_MS) ?? 0;
+  const dials = history.filter(({ kind, from }) => kind === "failed dial" && since < from && from <= closedAt);
   // An instance does not answer while it boots, so only dials that failed in a partition count.
   const cutOff = dials.filter(({ from: at }) =>
     history.some(({ kind, from, until }) => kind !== "failed dial" && from <= at && at <= until + 11 * SECOND),

@@ -1,6 +1,7 @@
 // Which machines a job may use, and whether it fits on one.
 import { GiB } from "../../../core/units.ts";
 import { CATALOGUE } from "../aws/ec2.ts";
+import { writtenBy } from "../hosts/program.ts";
 
 /** The manual leaves a host's system 5% of its memory, and an instance's kernel sees less than its type has. */
 const USABLE_MEMORY = { ofMachine: 0.95, ofType: 0.85 };
@@ -20,6 +21,13 @@ export const roomOf = ({ cpus, memoryBytes, diskBytes, gpus }) => ({
   diskBytes,
   gpus: gpus.length,
 });
+
+/** Berth's figure for a disk may be out by this much: the system writes there too, and small moves are not recorded. */
+export const DISK_NOISE_BYTES = 6 * GiB;
+
+/** What an attempt has reserved, or what it had written by `time` if that is more. */
+export const diskTakenBy = ({ engine }, attemptId, { diskBytes }, time) =>
+  Math.max(diskBytes, writtenBy(engine.containers.get(attemptId) ?? {}, time));
 
 /** The first measure of which `sizes` together need more than `room` has. */
 export const lacking = (room, sizes) =>

@@ -1,7 +1,7 @@
 // The order of the queue, and what the jobs in it are owed.
 import { SECOND } from "../../../core/units.ts";
 import { dueAttempt } from "./attempts.ts";
-import { fitsSomeType, lacking, mayUse, roomOf } from "./fit.ts";
+import { DISK_NOISE_BYTES, diskTakenBy, fitsSomeType, lacking, mayUse, roomOf } from "./fit.ts";
 
 /** A dispatch pass reads no further. test/simulation/known-faults.test.ts has the job that this starves. */
 const JOBS_IN_A_PASS = 200;
@@ -47,15 +47,20 @@ export function checkOrder({ audit, faults, time }, job, before) {
 export function jobsWithRoom({ audit }, front) {
   const taken = new Map();
   for (const { record } of audit.unfinished) {
-    const { host, reserved, verdict } = record.attempts.at(-1) ?? {};
-    if (host && !verdict) taken.set(host, [...(taken.get(host) ?? []), { ...reserved, gpus: reserved.gpus.length }]);
+    const { id, host, reserved, verdict } = record.attempts.at(-1) ?? {};
+    if (!host || verdict) continue;
+    const diskBytes = diskTakenBy(audit.machineNamed(host), id, reserved, Infinity);
+    taken.set(host, [...(taken.get(host) ?? []), { ...reserved, diskBytes, gpus: reserved.gpus.length }]);
   }
   return [...audit.hosts.values()].flatMap((host) => {
     const machine = audit.machineNamed(host.name);
     if (host.intent !== "serve" || !(host.instance ? host.instance.readyAt : host.enrolment.installed)) return [];
     const room = roomOf(machine);
     const first = front.find(({ job, size }) => mayUse(job, machine) && !lacking(room, [size]));
-    return first && !lacking(room, [...(taken.get(host.name) ?? []), first.size]) ? { job: first.job, machine } : [];
+    const sureRoom = { ...room, diskBytes: first?.size.diskBytes > 0 ? room.diskBytes - DISK_NOISE_BYTES : Infinity };
+    return first && !lacking(sureRoom, [...(taken.get(host.name) ?? []), first.size])
+      ? { job: first.job, machine }
+      : [];
   });
 }
 

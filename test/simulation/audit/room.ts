@@ -1,9 +1,11 @@
 // No machine gives out more than it has, and no fleet has more instances, or fewer, than it may.
 import { SECOND } from "../../../core/units.ts";
-import { lacking, roomOf } from "./fit.ts";
+import { DISK_NOISE_BYTES, diskTakenBy, lacking, roomOf } from "./fit.ts";
 
 /** A pass that ends an instance to make way for a job may be this much older than the termination. */
 const PASS_MS = 30 * SECOND;
+/** The control plane has heard of anything on a host that is this old. */
+const SYNC_MS = 75 * SECOND;
 
 /** What is in use can only rise at a start, so checking there covers every moment. */
 export function checkRunning(world, machine) {
@@ -12,6 +14,14 @@ export function checkRunning(world, machine) {
 
 export function checkReservations(world, machine, reservations) {
   checkRoom(world, machine, "has reserved", ...reservations);
+}
+
+/** Disk has just been reserved. It must also be free of what others have written beyond their own reservations. */
+export function checkDiskIsFree({ audit, faults, time }, machine, reservations) {
+  const knownAt = time.now() - SYNC_MS;
+  const taken = Object.entries(reservations).map(([id, room]) => diskTakenBy(machine, id, room, knownAt));
+  if (!faults.excusesDelay && taken.reduce((sum, bytes) => sum + bytes) > machine.diskBytes + DISK_NOISE_BYTES)
+    audit.fail("overcommitted", `${machine.name} has reserved disk that another job has filled.`);
 }
 
 function checkRoom({ audit }, machine, verb, ...rooms) {
@@ -36,8 +46,11 @@ export function checkLaunch({ audit, ec2, cloud, faults }, { machine }) {
 export function checkTermination(world, { machine, endedAt }) {
   const { audit, cloud, faults, time, ec2 } = world;
   if (endedAt !== undefined) return;
-  const wasHarmed = machine.history.some(({ kind }) => !["failed dial", "shim crash"].includes(kind));
-  if (wasHarmed) return;
+  // Berth ends an instance that it has taken for lost. Whether it was right to is the verdicts' matter.
+  const isLost = [...machine.engine.containers.values()].some(({ job, attemptId }) =>
+    job.record.attempts.some(({ id, verdict }) => id === attemptId && verdict),
+  );
+  if (isLost || machine.hasMet("spot reclaim")) return;
   if (machine.engine.running.length > 0) audit.fail("wrongVerdicts", `${machine.name} was ended under a job.`);
   // An idle instance may have to make way for a job that it cannot hold.
   if (faults.excusesWaiting || isRecent(audit) || [...audit.unfinished].some(isQueued)) return;

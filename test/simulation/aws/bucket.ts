@@ -68,7 +68,7 @@ export class SimulatedBucket {
       await this.world.pass("upload", clock);
       signal?.throwIfAborted();
       if (!machine.isReachable) throw new Error("the transfer with S3 failed: connect ETIMEDOUT");
-      if (this.world.faults.isOut("S3")) throw new StoreBusy("S3 answered 503: Please reduce your request rate.");
+      if (this.world.faults.outageOf("S3")) throw new StoreBusy("S3 answered 503: Please reduce your request rate.");
       this.world.meter.use("calls");
       this.world.meter.use(api);
     };

@@ -64,7 +64,7 @@ export class SimulatedEc2 {
     const { cpus, memoryBytes, gpus } = CATALOGUE.types.find(({ name }) => name === request.type);
     // A refusal can come before the token is looked at.
     if (gpus && !this.hasGpuQuota) this.#refuse("quota", awsError("VcpuLimitExceeded"));
-    if (faults.isOut("capacity") || faults.strikes("shortage"))
+    if (faults.outageOf("capacity") || faults.strikes("shortage"))
       this.#refuse("shortage", awsError("InsufficientInstanceCapacity", 500));
     const earlier =
       world.without !== "token" && this.instances.find((one) => one.request.clientToken === request.clientToken);
@@ -80,7 +80,7 @@ export class SimulatedEc2 {
       diskBytes: (request.disk.gibibytes - SYSTEM_GIB) * GiB,
       gpuCount: gpus?.count,
     });
-    const bootFails = faults.isOut("boots") || faults.strikes("failed boot");
+    const bootFails = faults.outageOf("boots") || faults.strikes("failed boot");
     if (bootFails) machine.meet("failed boot");
     machine.cutUntil = time.now() + (bootFails ? 60 * MINUTE : chance.between(15, 70) * SECOND);
     // Now and then it is hidden for longer than Berth allows for, which only the sweep makes good.

@@ -88,7 +88,7 @@ export class SimulatedLambda {
 
   #hasRoom() {
     const { limits, faults } = this.world;
-    if (faults.isOut("Lambda")) return false;
+    if (faults.outageOf("Lambda")) return false;
     if (this.#running < limits.lambdaConcurrency) return true;
     limits.refused("Lambda executions");
     return false;

@@ -23,7 +23,7 @@ export async function runLink(world, payload) {
 async function dial(world, request) {
   await world.pass("login");
   const machine = world.machines.get(request.target.hops[0].hostname);
-  const answers = machine?.isReachable && !machine.isFirewalled;
+  const answers = machine?.isReachable && world.time.now() >= machine.firewalledUntil;
   const result = await (answers ? tasks[request.task](machine, request) : world.time.sleep(DIAL_TIMEOUT_MS));
   if (result !== undefined) return { result };
   machine?.meet("failed dial");

@@ -17,8 +17,9 @@ export function callsFrom(world, sandbox) {
   async function once(service, api, work, fate) {
     await mayCrash();
     await world.pass(service === "EC2" ? "ec2" : service === "S3" ? "s3" : "call", clock);
-    if (fate === "server error") throw awsError("InternalServerError", 500);
-    if (fate === "throttling" || faults.isOut(service) || !limits.admits(api)) throw throttle(service);
+    const fault = fate ?? faults.outageOf(service);
+    if (fault === "server error") throw awsError("InternalServerError", 500);
+    if (fault || !limits.admits(api)) throw throttle(service);
     if (api) meter.use("calls");
     if (api) limits.spend(api);
     const result = await work();

@@ -61,7 +61,7 @@ export class SimulatedTable {
       return { Item: stored };
     }
 
-    if (this.world.faults.isOut("table writes")) throw throttle("DynamoDB");
+    if (this.world.faults.outageOf("table writes")) throw throttle("DynamoDB");
     // An index that cannot keep up throttles the writes to its table.
     for (const [name, , , partitions] of changesToIndexes(stored, Item))
       for (const partition of partitions) this.#requireCapacity("write", partition, name);

@@ -2,7 +2,7 @@
 import { buffer } from "node:stream/consumers";
 import { GiB, SECOND } from "../../../core/units.ts";
 import { Faulted, NeverStarted, NotRemoved } from "../../../shim/sandbox.ts";
-import { LINE_BYTES, lineOf, linesBy, naturalExit, timeOfLine } from "./program.ts";
+import { courseOf, LINE_BYTES, lineOf, linesBy, timeOfLine, writtenBy } from "./program.ts";
 
 const ENGINE_LOST = { kind: "lost", cause: "engine", detail: "it was restarted" };
 
@@ -16,6 +16,7 @@ const PULL_FAULTS = {
 };
 
 const PROGRESS_MS = 500;
+const SPARE_BYTES = 5 * GiB;
 
 export class SimulatedEngine {
   containers = new Map();
@@ -30,7 +31,10 @@ export class SimulatedEngine {
   }
 
   get writtenBytes() {
-    return [...this.containers.values()].reduce((sum, { writtenBytes }) => sum + writtenBytes, 0);
+    return [...this.containers.values()].reduce(
+      (sum, container) => sum + writtenBy(container, this.world.time.now()),
+      0,
+    );
   }
 
   get isAway() {
@@ -65,7 +69,7 @@ export class SimulatedEngine {
       if (job.hasNoShell) throw new Faulted({ kind: "no_executable", executable: "/bin/sh", detail: "no such file" });
       if (own()) return;
       const container = { attemptId, job, machine, plan, env: { ...plan.env, ...secretEnv }, files: {} };
-      containers.set(attemptId, Object.assign(container, { writtenBytes: 0 }));
+      containers.set(attemptId, container);
       world.audit.sawCreate(container);
     };
     return {
@@ -77,7 +81,7 @@ export class SimulatedEngine {
         cpuSeconds: (clock.now() / SECOND) * 0.87,
         shmBytes: job.fillsShm ? plan.shmBytes : undefined,
       }),
-      writes: async () => ({ bytes: own()?.writtenBytes ?? 0 }),
+      writes: async () => ({ bytes: writtenBy(own() ?? {}, clock.now()) }),
       pull: (request) => this.#pull(job, request, clock),
       create: (secretEnv) => effect(() => create(secretEnv), "engine"),
       run: async (observer) => {
@@ -116,10 +120,12 @@ export class SimulatedEngine {
     if (this.isAway) throw new NeverStarted(ENGINE_LOST);
     const { job, plan } = container;
     const now = this.world.time.now();
+    // No job here fills a disk, since the shim's watch on one needs a real disk.
+    const takenBytes = [...this.containers.values()].reduce((sum, { bytesToWrite = 0 }) => sum + bytesToWrite, 0);
     Object.assign(container, {
       startedAt: now,
-      exit: naturalExit(job, plan.memoryBytes, job.runs++, now),
-      writtenBytes: job.writesGiB * GiB,
+      ...courseOf(job, plan.memoryBytes, now),
+      bytesToWrite: Math.min(job.writesGiB * GiB, Math.max(0, this.machine.diskBytes - takenBytes - SPARE_BYTES)),
       ended: new AbortController(),
     });
     this.world.audit.sawStart(container);
@@ -127,6 +133,7 @@ export class SimulatedEngine {
 
   #signal(container, kind) {
     if (!this.running.includes(container)) return;
+    this.world.audit.sawSignal(container, kind);
     container.signalledAt ??= this.world.time.now();
     if (kind === "kill" || !container.job.ignoresStop) this.#end(container, "signal", kind === "kill" ? 137 : 143);
   }
@@ -160,6 +167,9 @@ export class SimulatedEngine {
 async function watch(container, observer, clock) {
   observer.started(container.startedAt);
   const { signal } = container.ended;
+  const reportKill = () =>
+    container.killedAt <= container.exit.at && observer.oom("engine_event", 1, container.killedAt);
+  if (container.killedAt) void clock.sleep(container.killedAt - clock.now()).then(reportKill);
   for (let number = observer.log.taken().stdout / LINE_BYTES; container.job.lineSeconds; number++) {
     await clock.sleep(Math.min(timeOfLine(container, number), container.exit.at) - clock.now(), signal);
     if (number >= linesBy(container, clock.now())) break;
@@ -167,7 +177,6 @@ async function watch(container, observer, clock) {
   }
   await clock.sleep(container.exit.at - clock.now(), signal);
   if (container.isLost) throw new Faulted(ENGINE_LOST);
-  const { by, at, exitCode } = container.exit;
-  if (by === "kernel") observer.oom("engine_event", 1, at);
-  return { at, exitCode };
+  reportKill();
+  return container.exit;
 }

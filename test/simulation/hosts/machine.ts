@@ -27,9 +27,11 @@ export class Machine {
   history = [];
   isOff = false;
   isShuttingDown = false;
-  /** Nothing can dial it, though it can still call out. */
-  isFirewalled = false;
+  /** Until then nothing can dial it, though it can still call out. */
+  firewalledUntil = 0;
   cutUntil = 0;
+  /** What something other than a job has on the disk. */
+  othersBytes = 0;
   #generation = 0;
   #boots = 0;
   #shim;
@@ -47,7 +49,7 @@ export class Machine {
   }
 
   get diskSpace() {
-    const freeBytes = Math.max(0, this.diskBytes - this.engine.writtenBytes);
+    const freeBytes = Math.max(0, this.diskBytes - this.engine.writtenBytes - this.othersBytes);
     return { path: "/", totalBytes: this.diskBytes + SYSTEM_DISK_BYTES, freeBytes, totalInodes: 0, freeInodes: 0 };
   }
 
@@ -84,6 +86,11 @@ export class Machine {
     this.cutUntil = Math.max(this.cutUntil, this.world.time.now() + ms);
   }
 
+  blockDials(ms) {
+    this.meet("blocked dials", ms);
+    this.firewalledUntil = this.world.time.now() + ms;
+  }
+
   /** What was not synced to the disk is lost. */
   reboot() {
     this.meet("reboot");
@@ -103,6 +110,11 @@ export class Machine {
     this.isShuttingDown = false;
   }
 
+  crashShim() {
+    this.meet("shim crash");
+    this.#killShim();
+  }
+
   powerOff() {
     this.isOff = true;
     this.#killShim();
@@ -118,11 +130,12 @@ export class Machine {
   async #start() {
     const { world, engine, cpus, memoryBytes } = this;
     const generation = ++this.#generation;
+    this.shimStartedAt = world.time.now();
     const isDead = () => generation !== this.#generation;
     const clock = world.time.of(isDead);
     /** Any write or call of the shim's may be its last. */
     const effect = async (work, of = "disk") => {
-      const mayDie = () => (isDead() || (world.faults.strikes("shim crash") && !this.#crash())) && never();
+      const mayDie = () => (isDead() || (world.faults.strikes("shim crash") && !this.crashShim())) && never();
       await world.pass(of, clock);
       await mayDie();
       const result = work();
@@ -163,10 +176,5 @@ export class Machine {
       shim.start().then(resolve, reject);
     });
     return isDead() ? {} : { shim, calls };
-  }
-
-  #crash() {
-    this.meet("shim crash");
-    this.#killShim();
   }
 }

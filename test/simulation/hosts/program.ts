@@ -14,9 +14,21 @@ export function linesBy({ job, startedAt, exit }, time) {
   return job.lineSeconds ? Math.floor((Math.min(time, exit.at) - startedAt) / (job.lineSeconds * SECOND)) : 0;
 }
 
-/** How the command ends if nothing ends it sooner. `earlierRuns` counts the job's other commands that have started. */
-export function naturalExit(job, memoryBytes, earlierRuns, now) {
-  if (job.usesGiB * GiB > memoryBytes) return { by: "kernel", at: now + (job.seconds * SECOND) / 2, exitCode: 137 };
-  const fails = job.fillsShm || earlierRuns < job.failingRuns;
-  return { by: "itself", at: now + job.seconds * SECOND, exitCode: fails ? 3 : 0 };
+/** What a command that starts now will do, if nothing ends it sooner: its `exit`, and when the kernel kills a process. */
+export function courseOf(job, memoryBytes, now) {
+  const end = now + job.seconds * SECOND;
+  if (job.usesGiB * GiB > memoryBytes) {
+    const killedAt = Math.min(now + 2 * SECOND, end);
+    // A job that outlives the kill has lost only a child.
+    const exit = job.outlivesKill
+      ? { by: "itself", at: end, exitCode: 0 }
+      : { by: "kernel", at: killedAt, exitCode: 137 };
+    return { killedAt, exit };
+  }
+  const fails = job.fillsShm || job.failures++ < job.failingRuns;
+  return { exit: { by: "itself", at: end, exitCode: fails ? 3 : 0 } };
 }
+
+/** A command makes all its writes one second after its start, or as it exits if that is sooner. */
+export const writtenBy = ({ bytesToWrite = 0, startedAt, exit }, time) =>
+  exit && time >= Math.min(startedAt + SECOND, exit.at) ? bytesToWrite : 0;

@@ -12,6 +12,8 @@ const BY_SUBJECT = {
     ["ignores a job's market", "core/slots.ts", "accepts(wish, own, instance) &&", ""],
     ["counts written disk twice", "core/host.ts", " + (reservedBytesWritten ?? 0)", ""],
     ["is not told of freed room", "functions/hosts/sync.ts", "if (changed) await queues.dispatch({ hosts: [host.name] });", ""],
+    ["places a job by the spot policy of a like job ahead of it", "core/slots.ts", "JSON.stringify([request, fleets, instance, privileged,", "JSON.stringify([request, fleets, privileged,"],
+    ["counts unreserved writes as free disk", "shim/attempt/attempt.ts", "Math.min(workload.disk.currentBytes, workload.plan.diskBytes)", "workload.disk.currentBytes"],
   ],
   retries: [
     ["makes one that nobody asked for", "core/retry.ts", "retry?.events.includes(event) ||", "true ||"],
@@ -22,6 +24,8 @@ const BY_SUBJECT = {
     ["skips the pause", "core/lifecycle.ts", "now + move.delayMs, now", "now, now"],
     ["does not resume after a reclaim", "core/retry.ts", "(resumes || isFalseStart(attempt))) return again(\"elsewhere\")", "true) return end"],
     ["takes a started command for a false start", "core/outcome.ts", "if (hasReached(stage, \"created\")) return \"run\";", ""],
+    ["forgets growth on a plain retry", "core/retry.ts", "delayMs = 0, grown = job.grown): Move", "delayMs = 0, grown: Job[\"grown\"] = {}): Move"],
+    ["counts retry.duration from the latest attempt", "core/retry.ts", "Date.parse(job.submittedAt)", "Date.parse(attempt.placedAt)"],
   ],
   stops: [
     ["a stop does nothing", "functions/api/api.ts", "(latest) => stopRequested(latest, clock.now())", "(latest) => latest"],
@@ -29,6 +33,7 @@ const BY_SUBJECT = {
     ["a stop waits for the sweep", "functions/api/api.ts", "attempt ? queues.check({ hosts: [attempt.host] }) :", ""],
     ["a job that ignores its signal is never killed", "shim/attempt/supervisor.ts", "await send(\"kill\");", ""],
     ["max_duration is not kept", "shim/attempt/supervisor.ts", "if (!over.aborted) await interrupt(\"max_duration\", false);", ""],
+    ["starts the grace again after a shim restart", "shim/attempt/supervisor.ts", "interruption.at + grace - clock.now()", "grace"],
   ],
   verdicts: [
     ["a kill for memory is a plain exit", "shim/attempt/meter.ts", "evidence.memory.kills[source] = kills;", ""],
@@ -38,13 +43,14 @@ const BY_SUBJECT = {
     ["an incomplete output is a success", "core/judge/outputs.ts", "failed.length + incomplete.length === 0", "true"],
     ["one failed dial loses a host", "core/limits.ts", "failedDials: 5", "failedDials: 1"],
     ["a reclaim is a lost host", "functions/cloud/ending.ts", "reason: isReclaimed ? \"spot_interrupted\" : \"host_lost\"", "reason: \"host_lost\""],
+    ["lets max_duration outrank a kill for memory", "core/judge/judge.ts", "if (overLimit) return overLimit;", "if (overLimit && interruption?.by !== \"max_duration\") return overLimit;"],
   ],
   "Berth's own trouble": [
     ["a throttled step ends its attempt", "functions/passing-trouble.ts", "isThrottlingError(Object(error)) ||", ""],
     ["a step that has waited for long ends its attempt", "functions/steps/steps.ts", "PASSING_ERRORS.includes(error) ||", ""],
     ["a throttled errand is the job's fault", "functions/hosts/errands.ts", "await services.jobs.get(jobIdOf(attemptId));", "await services.jobs.get(jobIdOf(attemptId)).catch(() => undefined);"],
     ["a busy bucket fails a transfer", "shim/cargo/retry-pauses.ts", "!(error instanceof StoreBusy)", "true"],
-    ["a throttled launch is a failed one", "core/cloud/waits.ts", "kind === \"throttled\" || kind === \"link\"", "false"],
+    ["a throttled launch is a failed one", "core/cloud/launch-history.ts", "isShortage(fault) || fault.kind === \"throttled\"", "isShortage(fault)"],
   ],
   sweep: [
     ["adopts no attempt", "functions/health/health.ts", "await inParallel(unfinished, (job) => adoptIfOverdue(services, job, executionsLost));", ""],
@@ -53,6 +59,7 @@ const BY_SUBJECT = {
     ["leaves a stray instance", "functions/cloud/sweep.ts", "await cloud.ec2.terminate(seen.id);", ""],
     ["leaves an empty slot", "functions/cloud/sweep.ts", "if (empty.length === 0) return;", "return;"],
     ["leaves an execution parked", "functions/hosts/sync.ts", "await wakeStep(services, attempt);", ""],
+    ["counts failed checks that are close together", "core/host.ts", "patience.offlineDialSpacingMs : patience.dialSpacingMs", "patience.offlineDialSpacingMs : patience.redialSeconds"],
   ],
   shim: [
     ["starts a command again after a crash", "shim/attempt/attempt.ts", "this.#run(workload, \"resume\")", "this.#run(workload, \"run\")"],
@@ -63,6 +70,7 @@ const BY_SUBJECT = {
     ["does not ring", "shim/shim.ts", "this.#options.doorbell?.ring(about);", ""],
     ["drops the end of a log", "functions/hosts/sync.ts", "await storeLog(services, host, report);", "if (report.stage !== \"ended\") await storeLog(services, host, report);"],
     ["shows a reader only the stored log", "functions/hosts/live-log.ts", "if (!host || host.silence)", "if (true)"],
+    ["drops the outputs of a job ended at its disk limit", "shim/attempt/attempt.ts", "if (force && by === \"user\") this.#abandoned.abort();", "if (force) this.#abandoned.abort();"],
   ],
   instances: [
     ["an idle one stays", "core/cloud/scale-in.ts", "idleMs >= limitMs &&", "false &&"],
@@ -72,6 +80,8 @@ const BY_SUBJECT = {
     ["a repeated launch has a new token", "functions/cloud/launch.ts", "cloud.ec2.launch(request)", "cloud.ec2.launch({ ...request, clientToken: String(Math.random()) })"],
     ["a spot notice is not passed on", "functions/hosts/check.ts", "host.instance?.noticeAt !== undefined", "false"],
     ["one that fails to boot is waited for", "functions/cloud/tend.ts", "const isLate = clock.now()", "const isLate = false && clock.now()"],
+    ["restarts the idle time when an idle host's health changes", "core/host.ts", "const isEmptied = kept.length === 0 && !isIdle(record);", "const isEmptied = kept.length === 0;"],
+    ["carries launch failures over to a job's next attempt", "core/lifecycle.ts", "    attempts,\n    launches: NO_LAUNCHES,", "    attempts,\n    launches: job.launches,"],
   ],
 };
 

@@ -12,6 +12,7 @@ const PLAIN = {
   mostDiskGiB: undefined,
   retry: undefined,
   maxSeconds: undefined,
+  graceSeconds: 10,
   priority: 0,
   fleet: undefined,
   market: "on-demand",
@@ -25,6 +26,7 @@ const PLAIN = {
   seconds: 10,
   lineSeconds: 0,
   usesGiB: 0.5,
+  outlivesKill: false,
   writesGiB: 0.1,
   fillsShm: false,
   failingRuns: 0,
@@ -33,7 +35,6 @@ const PLAIN = {
   hasUnreadableOutput: false,
 };
 
-export const GRACE_SECONDS = 10;
 export const INPUT = { path: "input", content: "the job's input" };
 export const MISSING_SECRET = "never-set";
 export const SECRET_MARK = "TOP-SECRET";
@@ -42,7 +43,7 @@ export const SECRETS = Array.from({ length: 25 }, (_, number) => `s${number}`);
 
 /** Adds a job to the world, with no submission yet. */
 export function addJob(world, traits) {
-  const job = { ...PLAIN, ...traits, index: world.jobs.length, pulls: 0, runs: 0 };
+  const job = { ...PLAIN, ...traits, index: world.jobs.length, pulls: 0, failures: 0 };
   world.jobs.push(job);
   return job;
 }
@@ -67,7 +68,7 @@ export function fileOf(job, archive) {
     on_disk_full: growth(job.mostDiskGiB),
     retry: retry && { on_events: retry.events, attempts: retry.attempts, duration: retry.seconds },
     max_duration: job.maxSeconds,
-    stop_duration: GRACE_SECONDS,
+    stop_duration: job.graceSeconds,
     priority: job.priority,
     fleets: job.fleet && [job.fleet],
     spot_policy: job.market,
@@ -76,12 +77,14 @@ export function fileOf(job, archive) {
   };
 }
 
+const onSignal = (chance) => ({ ignoresStop: chance.happens(0.4), graceSeconds: chance.pick([10, 100]) });
+
 /** Each feature that a seed may have, and what it makes of a job that uses it. */
 export const FEATURES = {
   sizes: (chance) => ({ cpus: chance.pick([0.5, 1, 2, 4, 4, 16]), memoryGiB: chance.pick([1, 3, 6, 12]) }),
   GPUs: (chance) => ({ gpus: chance.pick([1, 1, 1, 2, 4]) }),
   disk(chance) {
-    const diskGiB = chance.pick([30, 40, 60]);
+    const diskGiB = chance.pick([30, 45, 60]);
     return {
       diskGiB,
       hasDiskLimit: false,
@@ -99,7 +102,14 @@ export const FEATURES = {
     memoryGiB: chance.pick([3, 6]),
     usesGiB: chance.pick([5, 10, 20, 40]),
     mostMemoryGiB: chance.pick([undefined, 12, 20, 48]),
+    outlivesKill: chance.happens(0.3),
   }),
+  "unreserved writes": (chance) => ({
+    ...(chance.happens(0.5) ? { diskGiB: 0, writesGiB: 45, seconds: 240 } : { diskGiB: 60, writesGiB: 0 }),
+    hasDiskLimit: false,
+  }),
+  // It needs a second, larger instance, and will not wait long for either.
+  impatience: () => ({ memoryGiB: 6, usesGiB: 10, mostMemoryGiB: 12, retry: { events: ["no-capacity"], seconds: 90 } }),
   failures: (chance) => (chance.happens(0.2) ? { fillsShm: true } : { failingRuns: chance.pick([1, 2, 3, 99]) }),
   retries: (chance) => ({
     failingRuns: chance.pick([0, 1, 3, 99]),
@@ -116,11 +126,15 @@ export const FEATURES = {
       ? { hasNoShell: true }
       : { image: chance.pick(["missing", "private", "foreign", "huge", "down", "busy", "busy", "any", "any"]) },
   "slow pulls": (chance) => ({ pullSeconds: chance.pick([3, 20]) }),
-  "time limits": (chance) => ({ maxSeconds: chance.pick([5, 30]), ignoresStop: chance.happens(0.3) }),
+  "time limits": (chance) => ({
+    maxSeconds: chance.pick([5, 30]),
+    seconds: chance.pick([10, 240]),
+    ...onSignal(chance),
+  }),
   stops: (chance) => ({
     stopAfterSeconds: chance.between(0, chance.pick([2, 100, 200])),
     seconds: chance.pick([10, 240, 600]),
-    ignoresStop: chance.happens(0.3),
+    ...onSignal(chance),
   }),
   priorities: (chance) => ({ priority: chance.pick([10, 50, 100]) }),
   "named fleets": (chance) => ({ fleet: chance.pick(["own", "cloud"]) }),
