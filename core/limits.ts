@@ -170,7 +170,7 @@ export const cloudPatience = {
   setupBlockMs: 30 * SECOND,
   warmBlockMs: 1 * HOUR,
   /** How long nothing is launched after an instance has waited all its time to be dialled. */
-  notDialledBlockMs: 30 * MINUTE,
+  notDialledBlockMs: 10 * MINUTE,
   shortageMs: 1 * HOUR,
   /** A job notes this often that its launches are still refused. Only a refusal this recent can end it. */
   refusalNoteMs: 1 * MINUTE,

@@ -39,9 +39,9 @@ it("keeps an instance whose boot was held up for longer than a boot may take, an
 
 it("ends an instance that waits in vain to be dialled, and launches the next only after a pause", async () => {
   const plane = await CloudPlane.start();
-  deactivateLink(plane, 45 * MINUTE);
+  deactivateLink(plane, 33 * MINUTE);
   const id = await plane.submit();
-  await plane.pass(40 * MINUTE);
+  await plane.pass(32 * MINUTE);
   expect([(await plane.job(id)).waiting, plane.ec2.alive]).toEqual([
     { reason: "throttled", message: expect.stringContaining("ResourceNotReady") },
     [],
