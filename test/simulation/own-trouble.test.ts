@@ -1,6 +1,7 @@
 // Berth's own trouble and its own sums, at the places that a random seed seldom strikes.
 import { expect, it } from "vitest";
 import { DAY, HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { awsError } from "./aws/errors.ts";
 import { addOwnFleet, applyOwnFleet, runToEnd, setSecrets, submit } from "./users/users.ts";
 import { World } from "./world.ts";
 
@@ -40,13 +41,10 @@ it("keeps an instance whose boot deadline passed while no write could be made", 
   ]);
 });
 
-it("gives a job up when EC2 has failed every call for a day, though its fleet is full meanwhile", async () => {
+it("gives a job up when EC2 has failed every launch for a day, though its fleet is full meanwhile", async () => {
   const world = new World(1);
-  const story = () => {
-    world.faults.beginOutage("EC2", 2 * DAY, "server error");
-    return runToEnd(world, {}, MINUTE);
-  };
-  const { record } = await world.run({ max: 1 }, story, 2 * DAY);
+  world.ec2.launch = () => Promise.reject(awsError("Unavailable", 503));
+  const { record } = await world.run({ max: 1 }, () => runToEnd(world, {}, MINUTE), 2 * DAY);
   const hours = (Date.parse(record.finishedAt) - Date.parse(record.submittedAt)) / HOUR;
   expect([record.verdict.reason, Math.floor(hours)]).toEqual(["provision_failed", 24]);
 });
