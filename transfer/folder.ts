@@ -28,7 +28,6 @@ export async function* walk(
   admit: Admit = () => true,
   onUnreadable?: OnUnreadable,
 ): AsyncGenerator<Entry> {
-  const base = await realpath(root);
   // Paths are bytes, since a name need not be UTF-8.
   async function* visit(name: string, path: Buffer): AsyncGenerator<Entry> {
     const stats = await lstat(path);
@@ -52,7 +51,12 @@ export async function* walk(
       }
     }
   }
-  yield* visit(".", Buffer.from(base));
+  try {
+    yield* visit(".", await realpath(root, "buffer"));
+  } catch (error) {
+    const cause = UNREADABLE[String(codeOf(error))];
+    throw onUnreadable && cause ? new BadArchive(cause) : error;
+  }
 }
 
 async function* contentOf(path: Buffer, size: number): Bytes {

@@ -94,7 +94,7 @@ function ofOther({ plan }: Case, fault: Exclude<Fault, { kind: "pull" }>): Wordi
         "The job could not start",
         plan.entrypoint || plan.commands.length > 0
           ? plan.runtime === "process"
-            ? "Give it an image, or leave out user and working_dir."
+            ? "Give the job an image. Without one it can have no user, and its working_dir must exist or start with ~/."
             : "Check its user and working_dir."
           : "Give it commands or an entrypoint.",
       ];

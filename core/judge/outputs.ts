@@ -16,9 +16,9 @@ export function withOutputs(verdict: Verdict, { plan, evidence }: Case): Verdict
   );
   const message = sentences(
     verdict.message,
-    failed.length > 0 && `Berth could not keep ${failed.join(", ")}: ${outputsError?.replace(/\.?$/, ".")}`,
-    incomplete.length > 0 && `Berth kept ${incomplete.join(", ")}, except for ${leftOut}.`,
-    missing.length > 0 && `Of its outputs, it left no ${missing.join(" and no ")}.`,
+    failed.length > 0 && `Berth could not keep ${theOutputs(failed)}: ${outputsError?.replace(/\.?$/, ".")}`,
+    incomplete.length > 0 && `Berth kept ${theOutputs(incomplete)}, except for ${leftOut}.`,
+    missing.length > 0 && `The job did not create ${theOutputs(missing)}.`,
   );
   if (verdict.reason !== "completed" || failed.length + incomplete.length === 0) return { ...verdict, message };
   return {
@@ -26,10 +26,13 @@ export function withOutputs(verdict: Verdict, { plan, evidence }: Case): Verdict
     reason: "outputs_failed",
     phase: "collect",
     message,
-    hint: "Mend that, and run it again. The rest of its outputs and its log were kept.",
+    hint: "Put that right, and run the job again. The rest of its outputs and its log were kept.",
     evidence: { ...verdict.evidence, outputs: [...failed, ...incomplete], detail: outputsError ?? leftOut },
   };
 }
+
+const theOutputs = (paths: string[]) =>
+  `the ${paths.length === 1 ? "output" : "outputs"} ${paths.map((path) => `"${path}"`).join(", ")}`;
 
 function describeLeftOut({ leftOut = [] }: Evidence, count: number): string {
   const examples = leftOut.map(({ path, cause }) => `${path} (${cause})`).join(", ");

@@ -62,13 +62,16 @@ const cpu = z
 const readCount = (value: string) => (/^\d+$/.test(value) ? Number(value) : undefined);
 const OTHER_VENDORS = ["amd", "google", "tpu", "intel", "tenstorrent", "tt"];
 
+/** A model such as 5070Ti, which would otherwise be read as so many tebibytes. */
+const BARE_MODEL = /^\d{4} ?(ti|super|ada)/i;
+
 /** Tokens in any order, as in `A100,H100:2:40GB..`: models, a count, and each GPU's memory. */
 function readGpu(value: string): Partial<GpuRequest> | undefined {
   const request: Partial<GpuRequest> = {};
   for (const token of value.split(":").map((part) => part.trim())) {
     if (token.toLowerCase() === "nvidia") continue;
     if (OTHER_VENDORS.includes(token.toLowerCase())) return undefined;
-    if (/^[a-z]/i.test(token)) {
+    if (/^[a-z]/i.test(token) || BARE_MODEL.test(token)) {
       if (request.names) return undefined;
       request.names = token.split(",").map((name) => name.trim());
       continue;

@@ -112,3 +112,11 @@ describe("for any made-up card", () => {
     );
   });
 });
+
+it.each([
+  ["5070Ti", { names: ["5070Ti"], memoryBytes: {} }],
+  ["3080ti:2", { names: ["3080ti"], count: { min: 2 } }],
+  ["1Ti", { names: [], memoryBytes: { min: 2 ** 40 } }],
+])("reads gpu: %s as a model only if no card has so much memory", (gpu, expected) => {
+  expect(specOf({ resources: { gpu } }).resources.gpu).toMatchObject(expected);
+});

@@ -1,31 +1,35 @@
-// npm run simulate -- --seeds N [--from FIRST] [--trace] [--without marker|version|token|sweep|shutdown]
-import { parseArgs } from "node:util";
+// npm run simulate. docs/simulation.md says how to read what it prints.
+import { Command, InvalidArgumentError, Option } from "commander";
+import { counted } from "../../core/units.ts";
 import { VIOLATIONS } from "./audit/audit.ts";
+import { BRANCHES } from "./branches.ts";
 import { simulate } from "./simulate.ts";
 
 const SAFEGUARDS = ["marker", "version", "token", "sweep", "shutdown"];
-const options = {
-  seeds: { type: "string", default: "100" },
-  from: { type: "string", default: "1" },
-  without: { type: "string" },
-  trace: { type: "boolean" },
-};
-const { seeds, from, without, trace, ...unknown } = parseArgs({ options, strict: false }).values;
-const areCounts = [seeds, from].every((count) => /^[1-9]\d{0,8}$/.test(count));
-if (!areCounts || (without && !SAFEGUARDS.includes(without)) || Object.keys(unknown).length > 0) {
-  console.error(
-    `Usage: --seeds N [--from FIRST] [--trace] [--without ${SAFEGUARDS.join("|")}], with numbers from 1 on.`,
-  );
-  process.exit(2);
+
+function count(text) {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("It must be a whole number, from 1 on.");
+  return Number(text);
 }
 
+const { trace, ...options } = new Command("npm run simulate --")
+  .option("--seeds <count>", "how many seeds to run", count, 100)
+  .option("--from <seed>", "the first seed", count, 1)
+  .option("--trace", "print each event, after its time in seconds")
+  .addOption(new Option("--without <safeguard>", "take a safeguard away, so that seeds must fail").choices(SAFEGUARDS))
+  .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
+  .parse()
+  .opts();
+
 const totals = await simulate({
-  seeds: Number(seeds),
-  from: Number(from),
-  without,
+  ...options,
   trace: trace && console.log,
   onViolation: ({ seed, kind, what }) => console.log(`seed ${seed}: ${kind}: ${what}`),
 });
-for (const branch of totals.unreached) console.log(`no seed reached ${branch}`);
+const violations = VIOLATIONS.reduce((sum, kind) => sum + totals[kind], 0);
+console.log(
+  `The audit found ${counted(violations, "violation")} in ${counted(totals.seeds, "seed")}. ` +
+    `Of ${BRANCHES.length} rare branches, no seed reached the ${totals.unreached.length} that "unreached" lists.`,
+);
 console.log(JSON.stringify(totals));
-process.exitCode = VIOLATIONS.some((kind) => totals[kind] > 0) ? 1 : 0;
+process.exitCode = violations > 0 ? 1 : 0;

@@ -135,6 +135,7 @@ export class World {
   /** Waits until every job has ended, and then until nothing is left, or should have been gone for long. */
   async settle() {
     await this.until(() => this.audit.unfinished.size === 0, 10 * SECOND);
+    this.note("every job has ended, so the fleet is set to keep no instance");
     if (this.cloud) this.deploy({ ...this.cloud, min: 0 });
     const giveUpAt = this.time.now() + HOUR;
     await this.until(() => this.audit.leftovers().length === 0 || this.time.now() > giveUpAt, MINUTE);

@@ -108,7 +108,7 @@ describeInBed("a job with no image, for a user who is not root", () => {
       { reason: "outputs_failed", exitCode: 0, evidence: { outputs: ["out"] } },
     ]);
     expect(verdict.message).toContain(
-      "Berth kept out, except for 2 paths that it could not read: out/closed (permission denied), out/secret (permission denied).",
+      'Berth kept the output "out", except for 2 paths that it could not read: out/closed (permission denied), out/secret (permission denied).',
     );
     expect((await berth.cli("outputs", job.id, "back")).stderr).toContain("out lacks 2 paths");
     const back = join(berth.folder, "back");
@@ -116,6 +116,12 @@ describeInBed("a job with no image, for a user who is not root", () => {
       ["out", "out/a", "out/z", "whole"],
       "kept\n",
     ]);
+  });
+
+  it("says at once that an output which is itself unreadable could not be kept", async () => {
+    const { verdict, job } = await run({ outputs: ["one"], commands: ["echo a > one", "chmod 0 one"] });
+    expect(verdict.message).toContain('Berth could not keep the output "one": permission denied.');
+    expect(job.attempts[0].timeline.map(({ kind }) => kind)).not.toContain("transfer_retry");
   });
 
   it("names only the first few of many, and leaves a failed job its own reason", async () => {

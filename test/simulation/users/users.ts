@@ -48,6 +48,7 @@ export async function submit(world, traits) {
   const [job, client] = [addJob(world, traits), clientOf(world)];
   const archive = job.hasFiles ? await uploadInput(world, client) : undefined;
   const view = await client.submit(fileOf(job, archive), String(job.index));
+  world.note(`job ${job.index} is ${view.id}`, JSON.stringify(traits));
   world.audit.sawAccepted(job, view.id);
   if (job.isFollowed) void read(world, job, view);
   if (job.stopAfterSeconds !== undefined)
@@ -66,6 +67,7 @@ export const untilInstancesReady = (world, count) =>
   world.until(() => [...world.audit.hosts.values()].filter(({ instance }) => instance?.readyAt).length === count);
 
 export async function stop(world, job) {
+  world.note("a user stops", job.id);
   job.stopAskedAt = world.time.now();
   await clientOf(world).stop(job.id);
   job.stopTakenAt = world.time.now();
