@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { GiB } from "../../core/units.ts";
-import { hostWith, place, queuedJob } from "../support/records.ts";
+import { hostWith, place, queuedJob, specOf } from "../support/records.ts";
 
 /** Whether the dispatcher places a job that asks for `wanted` on a host whose one card is `cardName`. */
 function isPlaced(wanted, cardName) {
