@@ -111,7 +111,7 @@ describeInBed("the stack, with an SSH fleet", () => {
     );
   });
 
-  it("stores a log in few large writes while nobody reads it, and line by line once somebody does", async () => {
+  it("stores a log in few large writes, and shows a reader its newest lines straight from the host", async () => {
     const ticks = (loop) => `${loop}; do echo tick; sleep 0.2; done`;
     const commands = [
       "head -c 20000000 /dev/zero",
@@ -125,16 +125,17 @@ describeInBed("the stack, with an SSH fleet", () => {
     await until(() => stored() > 20.1e6);
     expect(writes()).toSatisfy((all) => all.length <= 8 && all.every(({ byHost }) => byHost));
 
-    const before = writes().length;
-    await stack.client().logs(id, 1, stored());
-    await until(() => writes().length >= before + 4);
-    expect(
-      Math.min(
-        ...writes()
-          .slice(before + 1)
-          .map(({ bytes }) => bytes),
-      ),
-    ).toBeLessThan(15 * "tick\n".length + 15 * 8);
+    // The last large write can still be on its way, so the reader looks for lines beyond all that was printed in bulk.
+    let cursor = stored();
+    const readsUnstoredLine = async () => {
+      const { frames, next, pauseMs } = await stack.client().logs(id, 1, cursor, true);
+      cursor = next;
+      return pauseMs && cursor > Math.max(29e6, stored()) && frames.at(-1)?.bytes.toString().endsWith("tick\n");
+    };
+    await until(readsUnstoredLine);
+    const [firstEnd, before] = [cursor, writes().length];
+    await until(async () => (await readsUnstoredLine()) && cursor > firstEnd + 200);
+    expect(writes().length).toBeLessThanOrEqual(before + 1);
     await stack.client().stop(id);
     await stack.final(id);
   });

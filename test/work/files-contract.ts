@@ -83,7 +83,7 @@ export function filesContract(context) {
     ]) {
       expect(stderr).toMatch(remark);
     }
-    expect(verdict.message).toContain('did not create the output "never"');
+    expect(verdict.message).toContain('did not create the outputs "never", "/bin/sh/never"');
 
     expect(await berth.json("outputs", job.id, "back")).toMatchObject([{ localPath: "back/tree" }, { files: 1 }]);
     const back = (name) => inFolder("back/tree", name);
