@@ -88,7 +88,9 @@ function decide(
     return away.length > 0 ? awaitService(job, away, now) : { kind: "refuse", verdict: refusal(job, hosts) };
   }
 
-  const ready = inService.filter(({ slot, need }) => holds(unpromised(slot), need));
+  let ready = inService.filter(({ slot, need }) => holds(unpromised(slot), need));
+  // Room that is promised to a later job goes to this one if it can get no other. Otherwise each would wait for the other.
+  if (ready.length === 0 && !canLaunch()) ready = inService.filter(({ slot, need }) => holds(slot.open, need));
   const best = ready.length > 0 ? least(ready, costFor(job)) : least(inService, shortfall);
   const { slot, need } = best;
   // A job that must wait keeps its need on the host nearest to having it, so that later jobs cannot starve it.

@@ -209,6 +209,17 @@ it("keeps each booting host for the job that it was launched for", async () => {
   expect(typesIn(plane)).toHaveLength(5);
 });
 
+it("gives a full fleet's new instance to a job of higher priority, as soon as it is ready", async () => {
+  const plane = await CloudPlane.start({ fleet: { nodes: "0..1" } });
+  const first = await plane.submit(lasting(60, { resources: { cpu: 2 } }));
+  await plane.pass(10 * SECOND);
+  const urgent = await plane.submit(lasting(60, { resources: { cpu: 2 }, priority: 100 }));
+  await plane.pass(SECOND);
+  expect((await plane.job(urgent)).waiting.message).toContain("to boot");
+  const [later, sooner] = [await plane.final(first), await plane.final(urgent)];
+  expect(Date.parse(sooner.finishedAt)).toBeLessThan(Date.parse(later.finishedAt));
+});
+
 it("lets the jobs ahead finish on an instance before it makes way for one behind", async () => {
   const plane = await CloudPlane.start({ fleet: { nodes: "0..1", instance_types: ["m6i.large", "g4dn.xlarge"] } });
   for (let count = 0; count < 4; count++) await plane.submit(lasting(60, { resources: { cpu: 2 } }));

@@ -145,6 +145,8 @@ export class Audit {
     )
       checkDiskIsFree(this.world, machine, record.reservations);
     if (before?.silence && !record.silence) machine.heardAt = [...(machine.heardAt ?? []), this.world.time.now()];
+    if (before?.intent === "serve" && record.intent === "remove")
+      machine.madeWay = [...this.unfinished].some((job) => job.record.state === "queued");
     machine.wasReady ||= !!record.instance?.readyAt;
     const isInUse = (host) => !host?.instance?.readyAt || Object.keys(host.reservations).length > 0;
     if (isInUse(before) || isInUse(record)) machine.usedAt = this.world.time.now();

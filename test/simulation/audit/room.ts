@@ -52,8 +52,8 @@ export function checkTermination(world, { machine, endedAt }) {
   );
   if (isLost || machine.hasMet("spot reclaim")) return;
   if (machine.engine.running.length > 0) audit.fail("wrongVerdicts", `${machine.name} was ended under a job.`);
-  // An idle instance may have to make way for a job that it cannot hold.
-  if (faults.excusesWaiting || isRecent(audit) || [...audit.unfinished].some(isQueued)) return;
+  // An instance may have to make way for a job that it cannot hold. A busy one then goes when its own jobs have ended.
+  if (faults.excusesWaiting || machine.madeWay || isRecent(audit) || [...audit.unfinished].some(isQueued)) return;
   if (time.now() - machine.usedAt < cloud.idleSeconds * SECOND - SECOND)
     audit.fail("leakedInstances", `${machine.name} was ended before its idle_duration.`);
   if (ec2.alive.length <= cloud.min) audit.fail("leakedInstances", `${machine.name} was ended below nodes.min.`);
