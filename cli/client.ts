@@ -1,14 +1,14 @@
 // The HTTP API, typed. Every call can safely be made twice, so each is made again if the connection fails.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CheckList, JobPage, OfferList, OutputList, SecretList, UploadTicket } from "../core/api.ts";
-import type { Archive } from "../core/archive.ts";
+import type { CheckList, JobPage, OfferList, OutputList, SecretList, UploadTicket } from "../core/api/bodies.ts";
+import type { FleetView } from "../core/api/fleet-view.ts";
 import { messageOf } from "../core/errors.ts";
-import type { FleetView } from "../core/fleet.ts";
-import type { Access } from "../core/guests.ts";
-import type { JobView } from "../core/job.ts";
-import { coalesce, decodeFrames, type Frame, rawLog } from "../core/log-frames.ts";
-import type { FleetRequest } from "../core/ssh.ts";
+import type { Archive } from "../core/files/archive.ts";
+import type { FleetRequest } from "../core/host/ssh.ts";
+import type { JobView } from "../core/job/job.ts";
+import type { Access } from "../core/protocol/attach.ts";
+import { coalesce, decodeFrames, type Frame, rawLog } from "../core/protocol/log-frames.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { exitCodes, Failure } from "./failure.ts";
 

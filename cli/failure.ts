@@ -1,4 +1,4 @@
-import type { Verdict } from "../core/verdict.ts";
+import type { Verdict } from "../core/verdict/verdict.ts";
 
 export const exitCodes = { usage: 2, timedOut: 124, berth: 125, stopped: 130, outOfMemory: 137 } as const;
 

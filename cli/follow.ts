@@ -1,8 +1,8 @@
 // Follows a job by polling, quickly at first and then less often while nothing happens.
 import { type Clock, systemClock } from "../core/clock.ts";
-import type { JobView } from "../core/job.ts";
-import type { Frame } from "../core/log-frames.ts";
-import type { Verdict } from "../core/verdict.ts";
+import type { JobView } from "../core/job/job.ts";
+import type { Frame } from "../core/protocol/log-frames.ts";
+import type { Verdict } from "../core/verdict/verdict.ts";
 import type { Client } from "./client.ts";
 import { OutageNotices } from "./outages.ts";
 

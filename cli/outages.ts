@@ -1,5 +1,5 @@
 // Tells somebody who is following a job that its news has stopped coming, and when it comes again.
-import type { JobView } from "../core/job.ts";
+import type { JobView } from "../core/job/job.ts";
 import { formatDuration, SECOND } from "../core/units.ts";
 
 /** Longer than a cold start of the API, and short enough that nobody takes the silence for the job's own. */

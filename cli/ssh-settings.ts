@@ -6,9 +6,9 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import ssh2 from "ssh2";
 import { messageOf } from "../core/errors.ts";
+import type { Hop } from "../core/host/ssh.ts";
 import { inputLimits } from "../core/limits.ts";
 import { type Login, loginIn } from "../core/spec/fleet-file.ts";
-import type { Hop } from "../core/ssh.ts";
 
 const run = promisify(execFile);
 const inSsh = (name: string) => join(homedir(), ".ssh", name);

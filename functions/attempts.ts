@@ -1,8 +1,8 @@
 // The writes that more than one handler makes to an attempt, with what must follow each.
-import { type Host, withReservation } from "../core/host.ts";
-import { type Attempt, findAttempt, type Job, jobIdOf } from "../core/job.ts";
-import { withdrawn } from "../core/lifecycle.ts";
-import { outcomeOf, type Waiter, withoutAnsweredToken } from "../core/outcome.ts";
+import { type Host, withReservation } from "../core/host/host.ts";
+import { type Attempt, findAttempt, type Job, jobIdOf } from "../core/job/job.ts";
+import { withdrawn } from "../core/job/lifecycle.ts";
+import { outcomeOf, type Waiter, withoutAnsweredToken } from "../core/job/step-outcome.ts";
 import type { Services } from "./services.ts";
 
 /** Changes the attempt's job, then wakes the step or the dispatcher if the change is what either waits for. */

@@ -1,12 +1,12 @@
 // What the handlers need from the world. `aws/services.ts` provides it on AWS, and `local/` on a laptop.
 import * as z from "zod";
-import type { Check, UploadTicket } from "../core/api.ts";
-import type { Archive, UploadForm } from "../core/archive.ts";
+import type { Check, UploadTicket } from "../core/api/bodies.ts";
 import type { Clock } from "../core/clock.ts";
-import type { DialFault, Host } from "../core/host.ts";
-import type { Metric } from "../core/metrics.ts";
-import type { Method, Params, PullAuth, Result } from "../core/protocol.ts";
-import type { ExecutionInput, Outcome } from "../core/state-machine.ts";
+import type { Archive, UploadForm } from "../core/files/archive.ts";
+import type { DialFault, Host } from "../core/host/host.ts";
+import type { Method, Params, PullAuth, Result } from "../core/protocol/protocol.ts";
+import type { Metric } from "../core/stack/metrics.ts";
+import type { ExecutionInput, Outcome } from "../core/stack/state-machine.ts";
 import type { CloudServices } from "./cloud/ec2.ts";
 import type { GuestChange } from "./link/request.ts";
 import type { HostStore } from "./store/hosts.ts";

@@ -2,7 +2,7 @@ import { Duration } from "aws-cdk-lib";
 import { Alarm, ComparisonOperator, type IMetric, Metric, TreatMissingData } from "aws-cdk-lib/aws-cloudwatch";
 import { SnsAction } from "aws-cdk-lib/aws-cloudwatch-actions";
 import { Construct } from "constructs";
-import { METRICS_NAMESPACE, type Metric as Name } from "../core/metrics.ts";
+import { METRICS_NAMESPACE, type Metric as Name } from "../core/stack/metrics.ts";
 import type { Parts } from "./parts.ts";
 
 const period = Duration.minutes(10);

@@ -1,7 +1,7 @@
 // Launching is allowed only with this deployment's tag, into its own subnets, and terminating only under that tag.
 import { Stack } from "aws-cdk-lib";
 import { PolicyStatement } from "aws-cdk-lib/aws-iam";
-import { tagKeys } from "../core/cloud/instance.ts";
+import { tagKeys } from "../core/capacity/instance.ts";
 import type { Network } from "./network.ts";
 
 /** `parameters` are the SSM parameters, besides Amazon's own, that name machine images. */

@@ -1,6 +1,6 @@
 // The variables that the stack gives its functions, and the check that Lambda will accept their size.
 import { Stack, StringConcat, Tokenization } from "aws-cdk-lib";
-import type { StackEnvironment } from "../core/stack-environment.ts";
+import type { StackEnvironment } from "../core/stack/environment.ts";
 import type { Parts } from "./parts.ts";
 
 /** Lambda measures a function's variables as one JSON object, in which each quote within a value takes two bytes. */

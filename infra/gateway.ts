@@ -5,7 +5,7 @@ import { ManagedPolicy, PolicyStatement } from "aws-cdk-lib/aws-iam";
 import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { LogGroup } from "aws-cdk-lib/aws-logs";
 import { Construct } from "constructs";
-import { gatewayRoutes } from "../core/routes.ts";
+import { gatewayRoutes } from "../core/api/routes.ts";
 import { LoggedHttpApi } from "./http-api.ts";
 import type { Settings } from "./props.ts";
 

@@ -1,4 +1,4 @@
-import { CONCURRENT_CHECKS } from "../core/stack-environment.ts";
+import { CONCURRENT_CHECKS } from "../core/stack/environment.ts";
 import type { Gateway } from "./gateway.ts";
 import type { Network } from "./network.ts";
 import type { Settings } from "./props.ts";

@@ -5,7 +5,7 @@ import type { IManagedPolicy, IRole } from "aws-cdk-lib/aws-iam";
 import type { IKey } from "aws-cdk-lib/aws-kms";
 import { RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { ITopic } from "aws-cdk-lib/aws-sns";
-import { cloudFleetFile, machineImages } from "../core/cloud/fleet.ts";
+import { cloudFleetFile, machineImages } from "../core/capacity/fleet.ts";
 import { inputLimits } from "../core/limits.ts";
 import { describeProblem, parseDocument } from "../core/spec/problems.ts";
 

@@ -3,7 +3,7 @@ import { Annotations, Stack } from "aws-cdk-lib";
 import { AnyPrincipal, PolicyStatement } from "aws-cdk-lib/aws-iam";
 import type { IKey } from "aws-cdk-lib/aws-kms";
 import type { Construct } from "constructs";
-import { GRANT_KEY_TO_SPOT, SPOT_KEY_OPERATIONS, SPOT_ROLE_PATH } from "../core/cloud/spot-role.ts";
+import { GRANT_KEY_TO_SPOT, SPOT_KEY_OPERATIONS, SPOT_ROLE_PATH } from "../core/capacity/spot-role.ts";
 
 /** Returns false, and warns, if the key is an imported one, whose policy the CDK cannot change. */
 export function shareKeyWithSpot(scope: Construct, key: IKey): boolean {

@@ -1,7 +1,7 @@
 import { AttributeType, BillingMode, ProjectionType, Table } from "aws-cdk-lib/aws-dynamodb";
 import { BlockPublicAccess, Bucket, BucketEncryption } from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
-import { table } from "../core/table.ts";
+import { table } from "../core/stack/table.ts";
 import type { Settings } from "./props.ts";
 
 const key = (name: string) => ({ name, type: AttributeType.STRING });

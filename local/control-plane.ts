@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync } from "node:fs";
 import { systemClock as clock } from "../core/clock.ts";
-import { LOCAL_FLEET, newHost } from "../core/host.ts";
+import { LOCAL_FLEET, newHost } from "../core/host/host.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { checkHost } from "../functions/hosts/check.ts";
 import type { Services } from "../functions/services.ts";

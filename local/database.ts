@@ -11,7 +11,7 @@ import {
 import { DynamoDBDocumentClient, PutCommand, paginateScan } from "@aws-sdk/lib-dynamodb";
 import dynalite from "dynalite";
 import type { Clock } from "../core/clock.ts";
-import { table } from "../core/table.ts";
+import { table } from "../core/stack/table.ts";
 import type { TableAccess } from "../functions/store/table.ts";
 
 const TableName = "berth";

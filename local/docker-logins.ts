@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import * as z from "zod";
 import { codeOf } from "../core/errors.ts";
-import { canonicalImage } from "../core/image.ts";
-import type { PullAuth } from "../core/protocol.ts";
+import type { PullAuth } from "../core/protocol/protocol.ts";
+import { canonicalImage } from "../core/spec/image.ts";
 import { SECOND } from "../core/units.ts";
 import type { Log, Services } from "../functions/services.ts";
 

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { Clock } from "../core/clock.ts";
-import type { Host } from "../core/host.ts";
+import type { Host } from "../core/host/host.ts";
 import { type Channel, ShimConnection } from "../functions/hosts/shim-connection.ts";
 import { sshLink, targetOf } from "../functions/hosts/ssh-link.ts";
 import { type Link, type SecretStore, Unreachable } from "../functions/services.ts";

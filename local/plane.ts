@@ -1,7 +1,7 @@
 // The stack, in one process: the same handlers and the same state machine, between local edges.
 
 import { messageOf } from "../core/errors.ts";
-import { executionName, stateMachine } from "../core/state-machine.ts";
+import { executionName, stateMachine } from "../core/stack/state-machine.ts";
 import { SECOND } from "../core/units.ts";
 import { dispatch } from "../functions/dispatch/dispatch.ts";
 import { health } from "../functions/health/health.ts";

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { userInfo } from "node:os";
 import { getRequestListener } from "@hono/node-server";
-import { LOCAL_FLEET } from "../core/host.ts";
+import { LOCAL_FLEET } from "../core/host/host.ts";
 import { createApi } from "../functions/api/api.ts";
 import { bears } from "../functions/api/bearer.ts";
 import { Refusal } from "../functions/api/problem.ts";

@@ -1,6 +1,6 @@
 // The state machine as Mermaid, for docs/architecture.md. Write it there with: npm run docs
 import { readFileSync, writeFileSync } from "node:fs";
-import { stateMachine } from "../core/state-machine.ts";
+import { stateMachine } from "../core/stack/state-machine.ts";
 import { type Definition, definition } from "../local/states/language.ts";
 
 const PAGE = "docs/architecture.md";

@@ -1,6 +1,6 @@
 // Looks after the host, and says whether it should take work.
 import type { Clock } from "../core/clock.ts";
-import { type Gpu, type Health, type HostWarning, LEFTOVER } from "../core/protocol.ts";
+import { type Gpu, type Health, type HostWarning, LEFTOVER } from "../core/protocol/protocol.ts";
 import { counted, formatSize, MiB } from "../core/units.ts";
 import type { DockerRuntime } from "./docker/runtime.ts";
 import { diskSpace, tooFull } from "./host/disk.ts";

@@ -1,9 +1,9 @@
 // What dead attempts have left on the host, and the shim could not remove. Nothing of it runs, so it holds up no job.
 // It is named in the host's warnings, and its removal is tried again until it has gone.
 import { messageOf } from "../core/errors.ts";
-import { jobIdOf } from "../core/job.ts";
+import { jobIdOf } from "../core/job/job.ts";
 import { recordLimits } from "../core/limits.ts";
-import type { HostWarning } from "../core/protocol.ts";
+import type { HostWarning } from "../core/protocol/protocol.ts";
 
 /** Warnings are part of the host's record, which has a limit on its size. */
 const MOST_NAMED = 5;

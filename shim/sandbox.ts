@@ -1,7 +1,8 @@
 // What a runtime does for one attempt. `docker/` and `process/` both pass test/shim/runtime-contract.ts.
-import type { Fault, OomSource, Writes } from "../core/evidence.ts";
-import type { Counts, Frame } from "../core/log-frames.ts";
-import type { Plan, PullAuth, PullProgress } from "../core/protocol.ts";
+
+import type { Counts, Frame } from "../core/protocol/log-frames.ts";
+import type { Plan, PullAuth, PullProgress } from "../core/protocol/protocol.ts";
+import type { Fault, OomSource, Writes } from "../core/verdict/evidence.ts";
 import type { OnUnreadable } from "../transfer/folder.ts";
 import type { Entry } from "../transfer/tar.ts";
 

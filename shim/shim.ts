@@ -1,7 +1,14 @@
 // The agent on each host. It owns what happens there, so that a job outlives the network and the control plane.
 import { messageOf } from "../core/errors.ts";
-import { pieceName } from "../core/log-frames.ts";
-import { hasReached, type Method, type Params, type Plan, type Report, type Result } from "../core/protocol.ts";
+import { pieceName } from "../core/protocol/log-frames.ts";
+import {
+  hasReached,
+  type Method,
+  type Params,
+  type Plan,
+  type Report,
+  type Result,
+} from "../core/protocol/protocol.ts";
 import type { StoreClient } from "../transfer/http.ts";
 import { Attempt, type AttemptContext } from "./attempt/attempt.ts";
 import { type AttemptState, loadState, type News, newState } from "./attempt/journal.ts";

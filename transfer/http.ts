@@ -3,8 +3,8 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import type { IncomingMessage, RequestOptions } from "node:http";
 import { pipeline } from "node:stream/promises";
-import type { UploadForm } from "../core/archive.ts";
 import { codeOf, messageOf } from "../core/errors.ts";
+import type { UploadForm } from "../core/files/archive.ts";
 import { formatDuration, MINUTE } from "../core/units.ts";
 import type { Bytes } from "./tar.ts";
 

@@ -1,5 +1,5 @@
 import type { Duplex, Readable } from "node:stream";
-import { decodeFrames, type Frame, gapFrame } from "../core/log-frames.ts";
+import { decodeFrames, type Frame, gapFrame } from "../core/protocol/log-frames.ts";
 import type { Bytes } from "./tar.ts";
 
 /** Takes one line off the stream and leaves the rest in it. Nothing if the stream ends first. */

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { posix } from "node:path";
 import { extract, pack } from "tar-stream";
-import type { Archive } from "../core/archive.ts";
+import type { Archive } from "../core/files/archive.ts";
 
 export type Bytes = AsyncIterable<Buffer>;
 

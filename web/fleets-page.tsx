@@ -1,4 +1,4 @@
-import type { FleetView, HostView } from "../core/fleet.ts";
+import type { FleetView, HostView } from "../core/api/fleet-view.ts";
 import { counted, dollars, formatSize } from "../core/units.ts";
 import { POLL_MS, useLive } from "./api.ts";
 import { Badge, Empty, Loaded, Problem } from "./parts.tsx";

@@ -1,5 +1,12 @@
-import { type Facet, facets, type JobFilter, type JobRow, type LiveJobList, ROWS_A_PAGE } from "../core/job-list.ts";
-import { shortOwner } from "../core/owner.ts";
+import {
+  type Facet,
+  facets,
+  type JobFilter,
+  type JobRow,
+  type LiveJobList,
+  ROWS_A_PAGE,
+} from "../core/api/job-list.ts";
+import { shortOwner } from "../core/team/owner.ts";
 import { counted, formatDuration, SECOND } from "../core/units.ts";
 import { POLL_MS, useLive } from "./api.ts";
 import { Badge, Empty, Loaded, Problem } from "./parts.tsx";

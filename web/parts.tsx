@@ -1,7 +1,7 @@
 // What every view shows in the same way.
 import type { ComponentChildren } from "preact";
-import type { HostView } from "../core/fleet.ts";
-import type { JobView } from "../core/job.ts";
+import type { HostView } from "../core/api/fleet-view.ts";
+import type { JobView } from "../core/job/job.ts";
 import type { Live } from "./api.ts";
 
 type State = JobView["state"] | HostView["state"];

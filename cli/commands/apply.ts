@@ -1,11 +1,11 @@
 import { dirname } from "node:path";
 import pLimit from "p-limit";
 import type { ZodType } from "zod";
-import { cloudFleetFile } from "../../core/cloud/fleet.ts";
+import { cloudFleetFile } from "../../core/capacity/fleet.ts";
 import { messageOf } from "../../core/errors.ts";
+import { routeOf } from "../../core/host/ssh.ts";
 import { type FleetFile, fleetFile } from "../../core/spec/fleet-file.ts";
 import { describeProblem, parseDocument } from "../../core/spec/problems.ts";
-import { routeOf } from "../../core/ssh.ts";
 import type { Client } from "../client.ts";
 import { exitCodes, usageError } from "../failure.ts";
 import { fillEnv, isFields, type JobSource, nameFrom, statedIn } from "../job-source.ts";

@@ -1,4 +1,4 @@
-import type { JobView } from "../../core/job.ts";
+import type { JobView } from "../../core/job/job.ts";
 import { FORWARD, type Forward, readForward } from "../../core/spec/ports.ts";
 import type { Client } from "../client.ts";
 import { exitCodeOf, exitCodes, usageError } from "../failure.ts";

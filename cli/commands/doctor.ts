@@ -1,4 +1,4 @@
-import type { Check } from "../../core/api.ts";
+import type { Check } from "../../core/api/bodies.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Client } from "../client.ts";
 import { exitCodes } from "../failure.ts";

@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
-import { EXIT_TRAILER, type ExecRequest } from "../../core/guests.ts";
-import type { JobView } from "../../core/job.ts";
+import type { JobView } from "../../core/job/job.ts";
+import { EXIT_TRAILER, type ExecRequest } from "../../core/protocol/attach.ts";
 import { SECOND } from "../../core/units.ts";
 import { framesOf } from "../../transfer/streams.ts";
 import type { Client } from "../client.ts";

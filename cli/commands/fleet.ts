@@ -1,4 +1,4 @@
-import type { FleetView, HostView } from "../../core/fleet.ts";
+import type { FleetView, HostView } from "../../core/api/fleet-view.ts";
 import { counted, dollars, formatSize } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { Failure } from "../failure.ts";

@@ -1,8 +1,8 @@
 // The commands that look at jobs which exist, or stop one.
 import { systemClock } from "../../core/clock.ts";
-import type { JobView } from "../../core/job.ts";
-import { chunkOf, type Frame } from "../../core/log-frames.ts";
-import { shortOwner } from "../../core/owner.ts";
+import type { JobView } from "../../core/job/job.ts";
+import { chunkOf, type Frame } from "../../core/protocol/log-frames.ts";
+import { shortOwner } from "../../core/team/owner.ts";
 import { counted, formatDuration } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { exitCodeOf, usageError } from "../failure.ts";

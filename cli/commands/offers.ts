@@ -1,4 +1,4 @@
-import type { OfferList } from "../../core/api.ts";
+import type { OfferList } from "../../core/api/bodies.ts";
 import { dollars, formatSize } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { exitCodes } from "../failure.ts";

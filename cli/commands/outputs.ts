@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
-import type { JobView } from "../../core/job.ts";
+import type { JobView } from "../../core/job/job.ts";
 import { outputName } from "../../core/spec/paths.ts";
 import { counted, formatSize } from "../../core/units.ts";
 import { isWithin, unpack } from "../../transfer/folder.ts";

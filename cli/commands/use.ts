@@ -1,7 +1,7 @@
 import "../quiet-sdk.ts";
 import { mkdirSync, rmSync } from "node:fs";
 import { messageOf } from "../../core/errors.ts";
-import { API_OUTPUT_DESCRIPTION } from "../../core/stack-environment.ts";
+import { API_OUTPUT_DESCRIPTION } from "../../core/stack/environment.ts";
 import { bounded } from "../../functions/aws/timeouts.ts";
 import { homeIn } from "../../local/home.ts";
 import { replaceFile } from "../../transfer/replace-file.ts";

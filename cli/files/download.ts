@@ -1,4 +1,4 @@
-import type { OutputList } from "../../core/api.ts";
+import type { OutputList } from "../../core/api/bodies.ts";
 import { download } from "../../transfer/http.ts";
 import { confined, type Entry, readTar, verified } from "../../transfer/tar.ts";
 import type { Client } from "../client.ts";

@@ -3,8 +3,8 @@
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
-import type { Archive } from "../../core/archive.ts";
 import { codeOf, messageOf } from "../../core/errors.ts";
+import type { Archive } from "../../core/files/archive.ts";
 import { inputLimits } from "../../core/limits.ts";
 import type { JobFile } from "../../core/spec/paths.ts";
 import { counted, formatSize } from "../../core/units.ts";

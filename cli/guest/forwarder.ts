@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type Server, type Socket } from "node:net";
 import { systemClock } from "../../core/clock.ts";
 import { codeOf, messageOf } from "../../core/errors.ts";
-import type { AttemptView, JobView } from "../../core/job.ts";
+import type { AttemptView, JobView } from "../../core/job/job.ts";
 import type { Forward } from "../../core/spec/ports.ts";
 import { SECOND } from "../../core/units.ts";
 import { splice } from "../../transfer/streams.ts";

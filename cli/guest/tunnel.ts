@@ -1,14 +1,14 @@
-// The CLI's own connection into a running job: see core/guests.ts.
+// The CLI's own connection into a running job: see core/protocol/attach.ts.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
 import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { INSTANCE_USER } from "../../core/capacity/user-data.ts";
 import { settlesWithin, systemClock } from "../../core/clock.ts";
-import { INSTANCE_USER } from "../../core/cloud/user-data.ts";
-import { type Access, CAUSE_HEADER, GUEST_GREETING } from "../../core/guests.ts";
-import { addressOf } from "../../core/ssh.ts";
+import { addressOf } from "../../core/host/ssh.ts";
+import { type Access, CAUSE_HEADER, GUEST_GREETING } from "../../core/protocol/attach.ts";
 import { SECOND } from "../../core/units.ts";
 import type { Channel } from "../../functions/hosts/shim-connection.ts";
 import { Unreachable } from "../../functions/services.ts";

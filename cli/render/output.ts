@@ -1,4 +1,4 @@
-import { droppedIn, type Frame } from "../../core/log-frames.ts";
+import { droppedIn, type Frame } from "../../core/protocol/log-frames.ts";
 import { formatSize } from "../../core/units.ts";
 import { write } from "./text.ts";
 

@@ -1,9 +1,9 @@
 // Tells of a job as it goes, in step with its output.
 
-import type { AttemptView, JobView } from "../../core/job.ts";
-import type { Frame } from "../../core/log-frames.ts";
-import type { PullProgress } from "../../core/protocol.ts";
-import { describeRoom } from "../../core/sizing.ts";
+import type { AttemptView, JobView } from "../../core/job/job.ts";
+import type { Frame } from "../../core/protocol/log-frames.ts";
+import type { PullProgress } from "../../core/protocol/protocol.ts";
+import { describeRoom } from "../../core/queue/sizing.ts";
 import { counted, formatDuration, formatSize, SECOND } from "../../core/units.ts";
 import { bar, Reporter } from "./reporter.ts";
 import { verdictLines } from "./text.ts";

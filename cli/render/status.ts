@@ -1,7 +1,7 @@
-import { smallerSize } from "../../core/advice.ts";
-import { describeOffer } from "../../core/cloud/offer-name.ts";
-import type { AttemptView, JobView } from "../../core/job.ts";
+import { describeOffer } from "../../core/capacity/offer-name.ts";
+import type { AttemptView, JobView } from "../../core/job/job.ts";
 import { counted, dollars, formatDuration, formatSize } from "../../core/units.ts";
+import { smallerSize } from "../../core/verdict/advice.ts";
 import { columns } from "./table.ts";
 import { type Colors, plain, tinted, verdictLines } from "./text.ts";
 

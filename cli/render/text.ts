@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { WriteStream } from "node:tty";
 import { createColors } from "picocolors";
-import type { JobView } from "../../core/job.ts";
-import type { Verdict } from "../../core/verdict.ts";
+import type { JobView } from "../../core/job/job.ts";
+import type { Verdict } from "../../core/verdict/verdict.ts";
 
 export type Colors = ReturnType<typeof createColors>;
 

@@ -1,8 +1,8 @@
 // A fleet file's keys. What it leaves out, the CLI fills in from the user's SSH configuration.
 import * as z from "zod";
+import { rulesKeys } from "../host/rules.ts";
+import { fleetName, hostKey, hostname, nodeSource, port, userName } from "../host/ssh.ts";
 import { inputLimits } from "../limits.ts";
-import { rulesKeys } from "../rules.ts";
-import { fleetName, hostKey, hostname, nodeSource, port, userName } from "../ssh.ts";
 import { env } from "./env.ts";
 import { instanceKeys } from "./instances.ts";
 import { fields } from "./problems.ts";

@@ -1,10 +1,11 @@
 // What can be wrong with a job whose every key is right by itself.
+
+import { commandScript } from "../command/script.ts";
 import { inputLimits } from "../limits.ts";
-import { commandScript } from "../script.ts";
-import { secretName, secretsIn, withSecrets } from "../secrets.ts";
 import { formatSize } from "../units.ts";
 import type { JobSpec } from "./job-spec.ts";
 import type { Path, Problem } from "./problems.ts";
+import { secretName, secretsIn, withSecrets } from "./secrets.ts";
 
 export function* conflicts(spec: JobSpec): Generator<Problem> {
   if (!spec.image && !spec.entrypoint && spec.commands.length === 0) {

@@ -1,6 +1,6 @@
 // The keys that name paths: `files`, `outputs` and `volumes`.
 import * as z from "zod";
-import { archive } from "../archive.ts";
+import { archive } from "../files/archive.ts";
 import { inputLimits } from "../limits.ts";
 import { fields } from "./problems.ts";
 import { oneOrMany, text } from "./values.ts";

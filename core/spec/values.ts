@@ -1,8 +1,8 @@
 // The grammars of single values in job and fleet files.
 import * as z from "zod";
-import { parseImage } from "../image.ts";
 import { inputLimits } from "../limits.ts";
 import { formatDuration, parseDuration, parseSize, SECOND } from "../units.ts";
+import { parseImage } from "./image.ts";
 import { fields } from "./problems.ts";
 
 export interface Range {

@@ -1,12 +1,12 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { monotonicFactory } from "ulid";
-import { accessRequest } from "../../core/guests.ts";
-import { type Job, openAttempt } from "../../core/job.ts";
-import { stopRequested } from "../../core/lifecycle.ts";
+import { openApi } from "../../core/api/openapi.ts";
+import { queries } from "../../core/api/routes.ts";
+import { type Job, openAttempt } from "../../core/job/job.ts";
+import { stopRequested } from "../../core/job/lifecycle.ts";
 import { inputLimits } from "../../core/limits.ts";
-import { openApi } from "../../core/openapi.ts";
-import { queries } from "../../core/routes.ts";
+import { accessRequest } from "../../core/protocol/attach.ts";
 import { parseJob } from "../../core/spec/job-file.ts";
 import { formatSize } from "../../core/units.ts";
 import { admitGuest } from "../hosts/guests.ts";

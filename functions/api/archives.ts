@@ -1,11 +1,11 @@
 // Files in and outputs out. Their bytes never pass through the API, which only signs URLs.
 
-import type { OutputList, UploadTicket } from "../../core/api.ts";
-import { archive } from "../../core/archive.ts";
-import { filesKey, latestOutputs } from "../../core/blobs.ts";
-import type { Job } from "../../core/job.ts";
+import type { OutputList, UploadTicket } from "../../core/api/bodies.ts";
+import { queries } from "../../core/api/routes.ts";
+import { archive } from "../../core/files/archive.ts";
+import { filesKey, latestOutputs } from "../../core/files/blobs.ts";
+import type { Job } from "../../core/job/job.ts";
 import { inputLimits } from "../../core/limits.ts";
-import { queries } from "../../core/routes.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
 import type { Problem } from "../../core/spec/problems.ts";
 import { counted, formatSize } from "../../core/units.ts";

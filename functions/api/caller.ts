@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { type Job, type JobView, viewOf } from "../../core/job.ts";
+import { type Job, type JobView, viewOf } from "../../core/job/job.ts";
 import { Refusal } from "./problem.ts";
 
 export interface Caller {

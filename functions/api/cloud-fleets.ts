@@ -1,8 +1,8 @@
-import { describeFault } from "../../core/cloud/faults.ts";
-import type { CloudFleet } from "../../core/cloud/fleet.ts";
-import type { Block } from "../../core/cloud/ledger.ts";
-import { ANYTHING, accepts, fitting } from "../../core/cloud/offers.ts";
-import { type FleetView, fleetsOf } from "../../core/fleet.ts";
+import { type FleetView, fleetsOf } from "../../core/api/fleet-view.ts";
+import { describeFault } from "../../core/capacity/faults.ts";
+import type { CloudFleet } from "../../core/capacity/fleet.ts";
+import type { Block } from "../../core/capacity/ledger.ts";
+import { ANYTHING, accepts, fitting } from "../../core/capacity/offers.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { survey } from "../cloud/survey.ts";
 import type { Services } from "../services.ts";

@@ -1,7 +1,7 @@
-import type { Check } from "../../core/api.ts";
-import { fleetsOf } from "../../core/fleet.ts";
-import { type Host, LOCAL_FLEET } from "../../core/host.ts";
-import type { HostWarning } from "../../core/protocol.ts";
+import type { Check } from "../../core/api/bodies.ts";
+import { fleetsOf } from "../../core/api/fleet-view.ts";
+import { type Host, LOCAL_FLEET } from "../../core/host/host.ts";
+import type { HostWarning } from "../../core/protocol/protocol.ts";
 import { counted } from "../../core/units.ts";
 import { survey } from "../cloud/survey.ts";
 import type { Services } from "../services.ts";

@@ -1,8 +1,8 @@
 import type * as z from "zod";
-import type { JobPage } from "../../core/api.ts";
-import type { Job, JobView } from "../../core/job.ts";
+import type { JobPage } from "../../core/api/bodies.ts";
+import type { queries } from "../../core/api/routes.ts";
+import type { Job, JobView } from "../../core/job/job.ts";
 import { batchSizes, inputLimits } from "../../core/limits.ts";
-import type { queries } from "../../core/routes.ts";
 import type { JobStore } from "../store/jobs.ts";
 import type { ApiContext } from "./caller.ts";
 import { Refusal } from "./problem.ts";

@@ -1,9 +1,9 @@
-import { cloudFleetFile } from "../../core/cloud/fleet.ts";
-import { fleetsOf } from "../../core/fleet.ts";
-import { type Host, isIdle, isLeaving, LOCAL_FLEET } from "../../core/host.ts";
+import { fleetsOf } from "../../core/api/fleet-view.ts";
+import { queries } from "../../core/api/routes.ts";
+import { cloudFleetFile } from "../../core/capacity/fleet.ts";
+import { type Host, isIdle, isLeaving, LOCAL_FLEET } from "../../core/host/host.ts";
+import { fleetName, fleetRequest } from "../../core/host/ssh.ts";
 import { batchSizes } from "../../core/limits.ts";
-import { queries } from "../../core/routes.ts";
-import { fleetName, fleetRequest } from "../../core/ssh.ts";
 import { survey } from "../cloud/survey.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";

@@ -1,7 +1,7 @@
 import { handle, type LambdaEvent } from "hono/aws-lambda";
 import * as z from "zod";
-import { ownerOf } from "../../core/owner.ts";
-import { ADMIN_PREFIX, gatewayRoutes } from "../../core/routes.ts";
+import { ADMIN_PREFIX, gatewayRoutes } from "../../core/api/routes.ts";
+import { ownerOf } from "../../core/team/owner.ts";
 import { accountChecks } from "../aws/checks/account.ts";
 import { awsServices } from "../aws/services.ts";
 import { createApi } from "./api.ts";

@@ -1,10 +1,10 @@
 import type * as z from "zod";
-import type { LogPage } from "../../core/api.ts";
-import type { Job } from "../../core/job.ts";
+import type { LogPage } from "../../core/api/bodies.ts";
+import type { queries } from "../../core/api/routes.ts";
+import type { Job } from "../../core/job/job.ts";
 import { patience } from "../../core/limits.ts";
-import { chunkOf, coalesce, decodeFrames, rawLog } from "../../core/log-frames.ts";
-import { hasReached } from "../../core/protocol.ts";
-import type { queries } from "../../core/routes.ts";
+import { chunkOf, coalesce, decodeFrames, rawLog } from "../../core/protocol/log-frames.ts";
+import { hasReached } from "../../core/protocol/protocol.ts";
 import { counted } from "../../core/units.ts";
 import { readFromHost } from "../hosts/live-log.ts";
 import type { Services } from "../services.ts";

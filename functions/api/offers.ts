@@ -1,14 +1,14 @@
 // Where a job would run, and at what price, without submitting it.
-import type { OfferList } from "../../core/api.ts";
-import { describeFault } from "../../core/cloud/faults.ts";
-import { roomOn } from "../../core/cloud/offers.ts";
-import { Scaler } from "../../core/cloud/scaling.ts";
-import { capacityOf, freeRoom, holds, isLeaving, outOfService, rulesOf } from "../../core/host.ts";
-import { newJob } from "../../core/lifecycle.ts";
-import { planPass } from "../../core/placement.ts";
-import { forbidden } from "../../core/rules.ts";
-import { needOn } from "../../core/sizing.ts";
-import { hostsFor } from "../../core/slots.ts";
+import type { OfferList } from "../../core/api/bodies.ts";
+import { describeFault } from "../../core/capacity/faults.ts";
+import { roomOn } from "../../core/capacity/offers.ts";
+import { Scaler } from "../../core/capacity/scaling.ts";
+import { capacityOf, freeRoom, holds, isLeaving, outOfService, rulesOf } from "../../core/host/host.ts";
+import { forbidden } from "../../core/host/rules.ts";
+import { newJob } from "../../core/job/lifecycle.ts";
+import { hostsFor } from "../../core/queue/host-room.ts";
+import { planPass } from "../../core/queue/placement.ts";
+import { needOn } from "../../core/queue/sizing.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
 import { survey } from "../cloud/survey.ts";
 import type { Services } from "../services.ts";

@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { Context } from "hono";
 import type * as z from "zod";
-import type { ProblemDocument } from "../../core/api.ts";
+import type { ProblemDocument } from "../../core/api/bodies.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { describeProblem, type Problem, parseDocument, TOO_DEEP, TOO_MANY_ENTRIES } from "../../core/spec/problems.ts";
 

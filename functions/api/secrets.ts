@@ -1,9 +1,9 @@
 // No route gives a value back.
 import * as z from "zod";
-import type { SecretList } from "../../core/api.ts";
+import type { SecretList } from "../../core/api/bodies.ts";
 import { inputLimits } from "../../core/limits.ts";
-import { secretName, secretPath } from "../../core/secrets.ts";
 import { fields } from "../../core/spec/problems.ts";
+import { secretName, secretPath } from "../../core/spec/secrets.ts";
 import { text } from "../../core/spec/values.ts";
 import { formatSize } from "../../core/units.ts";
 import type { Services } from "../services.ts";

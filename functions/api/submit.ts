@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { messageOf } from "../../core/errors.ts";
-import type { Job } from "../../core/job.ts";
-import { newJob } from "../../core/lifecycle.ts";
+import type { Job } from "../../core/job/job.ts";
+import { newJob } from "../../core/job/lifecycle.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { envWarnings } from "../../core/spec/env-warnings.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";

@@ -9,8 +9,8 @@ import {
 } from "@aws-sdk/client-ec2";
 import type { PricingClient } from "@aws-sdk/client-pricing";
 import { GetObjectCommand, NoSuchKey, PutObjectCommand, type S3Client } from "@aws-sdk/client-s3";
+import { type Catalogue, catalogue, type InstanceType, markets } from "../../core/capacity/catalogue.ts";
 import type { Clock } from "../../core/clock.ts";
-import { type Catalogue, catalogue, type InstanceType, markets } from "../../core/cloud/catalogue.ts";
 import { messageOf } from "../../core/errors.ts";
 import { cloudPatience } from "../../core/limits.ts";
 import { MINUTE, MiB } from "../../core/units.ts";

@@ -9,8 +9,8 @@ import {
   TerminateInstancesCommand,
 } from "@aws-sdk/client-ec2";
 import { GetParameterCommand, type SSMClient } from "@aws-sdk/client-ssm";
+import { tagKeys } from "../../core/capacity/instance.ts";
 import type { Clock } from "../../core/clock.ts";
-import { tagKeys } from "../../core/cloud/instance.ts";
 import { HOUR } from "../../core/units.ts";
 import type { Ec2, Sighting } from "../cloud/ec2.ts";
 import { launchSettingsReader } from "./launch-settings.ts";

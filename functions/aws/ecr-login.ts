@@ -1,7 +1,7 @@
 import { type ECRClient, GetAuthorizationTokenCommand } from "@aws-sdk/client-ecr";
 import type { Clock } from "../../core/clock.ts";
-import { parseImage } from "../../core/image.ts";
-import type { PullAuth } from "../../core/protocol.ts";
+import type { PullAuth } from "../../core/protocol/protocol.ts";
+import { parseImage } from "../../core/spec/image.ts";
 import { HOUR } from "../../core/units.ts";
 import type { Services } from "../services.ts";
 

@@ -1,5 +1,5 @@
 import { Metrics } from "@aws-lambda-powertools/metrics";
-import { METRICS_NAMESPACE, metricUnits } from "../../core/metrics.ts";
+import { METRICS_NAMESPACE, metricUnits } from "../../core/stack/metrics.ts";
 import type { Services } from "../services.ts";
 
 /** Each is a line in the function's log, which CloudWatch reads. */

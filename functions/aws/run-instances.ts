@@ -1,7 +1,7 @@
 // A launch request, as RunInstances takes it. A request that is stored on a host's record may be sent again by a later
 // release, and EC2 refuses a repeat that differs. So what was sent for a given request must never change.
 import type { _InstanceType, ResourceType, RunInstancesRequest } from "@aws-sdk/client-ec2";
-import type { LaunchRequest } from "../../core/cloud/instance.ts";
+import type { LaunchRequest } from "../../core/capacity/instance.ts";
 
 /** The keys that EC2 can show in an instance's metadata. An account may make that the default, and then refuses others. */
 const METADATA_TAG_KEY = /^(?!\.\.?$)[\w+=.,:@-]+$/;

@@ -9,8 +9,8 @@ import {
 } from "@aws-sdk/client-s3";
 import { createPresignedPost } from "@aws-sdk/s3-presigned-post";
 import { getSignedUrl } from "@aws-sdk/s3-request-presigner";
-import type { UploadForm } from "../../core/archive.ts";
 import type { Clock } from "../../core/clock.ts";
+import type { UploadForm } from "../../core/files/archive.ts";
 import { HOUR, MiB, SECOND } from "../../core/units.ts";
 import type { BlobStore } from "../services.ts";
 

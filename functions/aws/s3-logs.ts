@@ -1,6 +1,6 @@
 import { GetObjectCommand, ListObjectsV2Command, PutObjectCommand, type S3Client } from "@aws-sdk/client-s3";
 import { batchSizes } from "../../core/limits.ts";
-import { namesAfter, pieceName, startOfPiece } from "../../core/log-frames.ts";
+import { namesAfter, pieceName, startOfPiece } from "../../core/protocol/log-frames.ts";
 import type { LogStore } from "../services.ts";
 import { formFor } from "./s3-blobs.ts";
 

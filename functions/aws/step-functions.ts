@@ -6,7 +6,7 @@ import {
   TaskDoesNotExist,
   TaskTimedOut,
 } from "@aws-sdk/client-sfn";
-import { executionName } from "../../core/state-machine.ts";
+import { executionName } from "../../core/stack/state-machine.ts";
 import type { Executions } from "../services.ts";
 
 export const stepFunctions = (client: SFNClient, stateMachineArn: string): Executions => ({

@@ -1,8 +1,8 @@
 // What a destroy runs, and so does the rollback of a first deploy. It removes what Berth made while it ran, which
 // CloudFormation knows nothing of.
 import { messageOf } from "../../core/errors.ts";
-import type { Host } from "../../core/host.ts";
-import { stopRequested } from "../../core/lifecycle.ts";
+import type { Host } from "../../core/host/host.ts";
+import { stopRequested } from "../../core/job/lifecycle.ts";
 import { SECOND } from "../../core/units.ts";
 import { survey } from "../cloud/survey.ts";
 import { sweepInstances } from "../cloud/sweep.ts";

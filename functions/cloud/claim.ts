@@ -1,14 +1,14 @@
 // The record of a host that is about to be launched, with the exact request for it.
 import { randomBytes, randomUUID } from "node:crypto";
-import type { Instance, LaunchRequest } from "../../core/cloud/instance.ts";
-import type { Ledger } from "../../core/cloud/ledger.ts";
-import { describeOffer } from "../../core/cloud/offer-name.ts";
-import type { Launch } from "../../core/cloud/scaling.ts";
-import { tagsFor } from "../../core/cloud/tags.ts";
-import { INSTANCE_USER, userData } from "../../core/cloud/user-data.ts";
-import { type Host, newHost } from "../../core/host.ts";
+import type { Instance, LaunchRequest } from "../../core/capacity/instance.ts";
+import type { Ledger } from "../../core/capacity/ledger.ts";
+import { describeOffer } from "../../core/capacity/offer-name.ts";
+import type { Launch } from "../../core/capacity/scaling.ts";
+import { tagsFor } from "../../core/capacity/tags.ts";
+import { INSTANCE_USER, userData } from "../../core/capacity/user-data.ts";
+import { type Host, newHost } from "../../core/host/host.ts";
 import { cloudLimits } from "../../core/limits.ts";
-import { requestOf } from "../../core/sizing.ts";
+import { requestOf } from "../../core/queue/sizing.ts";
 import { GiB } from "../../core/units.ts";
 import type { CloudyServices } from "../services.ts";
 import type { LaunchSettings } from "./ec2.ts";

@@ -1,6 +1,6 @@
-import type { Check } from "../../core/api.ts";
-import { describeOffer } from "../../core/cloud/offer-name.ts";
-import { ANYTHING, fitting } from "../../core/cloud/offers.ts";
+import type { Check } from "../../core/api/bodies.ts";
+import { describeOffer } from "../../core/capacity/offer-name.ts";
+import { ANYTHING, fitting } from "../../core/capacity/offers.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { CloudyServices } from "../services.ts";
 import { claimed } from "./claim.ts";

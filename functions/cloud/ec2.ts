@@ -1,7 +1,7 @@
 // What the handlers need of EC2. A call that AWS refuses throws an error whose `name` is AWS's code.
-import type { Catalogue } from "../../core/cloud/catalogue.ts";
-import type { CloudSettings } from "../../core/cloud/fleet.ts";
-import type { LaunchRequest } from "../../core/cloud/instance.ts";
+import type { Catalogue } from "../../core/capacity/catalogue.ts";
+import type { CloudSettings } from "../../core/capacity/fleet.ts";
+import type { LaunchRequest } from "../../core/capacity/instance.ts";
 import type { CloudStore } from "../store/cloud.ts";
 
 export interface CloudServices {

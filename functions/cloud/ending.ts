@@ -1,12 +1,12 @@
 // The end of an instance. Its record goes only when EC2 says that it is terminated, or has had ample time to show an
 // instance and has not.
-import { faultOf, isSpotReclaim } from "../../core/cloud/faults.ts";
-import { withFault } from "../../core/cloud/ledger.ts";
-import { describeOffer } from "../../core/cloud/offer-name.ts";
+import { faultOf, isSpotReclaim } from "../../core/capacity/faults.ts";
+import { withFault } from "../../core/capacity/ledger.ts";
+import { describeOffer } from "../../core/capacity/offer-name.ts";
 import { messageOf } from "../../core/errors.ts";
-import { type Host, isIdle, isLeaving, withInstance } from "../../core/host.ts";
-import { AVOID_SPOT } from "../../core/judge/faults.ts";
+import { type Host, isIdle, isLeaving, withInstance } from "../../core/host/host.ts";
 import { cloudPatience } from "../../core/limits.ts";
+import { AVOID_SPOT } from "../../core/verdict/faults.ts";
 import { abandon, type Loss } from "../hosts/abandon.ts";
 import type { CloudyServices } from "../services.ts";
 import { type InstanceHost, isInstance, subjectOf } from "./claim.ts";

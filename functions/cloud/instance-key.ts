@@ -1,5 +1,5 @@
 import { createHash, generateKeyPairSync } from "node:crypto";
-import type { Ledger } from "../../core/cloud/ledger.ts";
+import type { Ledger } from "../../core/capacity/ledger.ts";
 import { INSTANCE_KEYS, keyPath } from "../hosts/ssh-link.ts";
 import type { CloudyServices } from "../services.ts";
 

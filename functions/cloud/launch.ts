@@ -1,13 +1,13 @@
 // A launch is three writes and a call: a slot in the ledger, the host's record with the exact request, RunInstances,
 // and the instance's id on the record. After a crash at any point, the host's next check or the sweep carries on.
 import { randomBytes } from "node:crypto";
-import { faultOf, kindOf, type LaunchFault } from "../../core/cloud/faults.ts";
-import { withLaunchFault } from "../../core/cloud/launch-history.ts";
-import { isUnder, type Ledger, slotName, withFault, withoutSlots, withSlot } from "../../core/cloud/ledger.ts";
-import { describeOffer } from "../../core/cloud/offer-name.ts";
-import type { Launch } from "../../core/cloud/scaling.ts";
+import { faultOf, kindOf, type LaunchFault } from "../../core/capacity/faults.ts";
+import { withLaunchFault } from "../../core/capacity/launch-history.ts";
+import { isUnder, type Ledger, slotName, withFault, withoutSlots, withSlot } from "../../core/capacity/ledger.ts";
+import { describeOffer } from "../../core/capacity/offer-name.ts";
+import type { Launch } from "../../core/capacity/scaling.ts";
 import { messageOf } from "../../core/errors.ts";
-import { type Host, withInstance } from "../../core/host.ts";
+import { type Host, withInstance } from "../../core/host/host.ts";
 import { cloudPatience } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { CloudyServices } from "../services.ts";

@@ -1,6 +1,6 @@
-import type { Cloud } from "../../core/cloud/offers.ts";
+import type { Cloud } from "../../core/capacity/offers.ts";
 import { messageOf } from "../../core/errors.ts";
-import type { Host } from "../../core/host.ts";
+import type { Host } from "../../core/host/host.ts";
 import type { Services } from "../services.ts";
 
 /**

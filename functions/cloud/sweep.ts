@@ -1,5 +1,5 @@
 // The sweep from EC2's side, which finds what the records have missed.
-import { withoutSlots } from "../../core/cloud/ledger.ts";
+import { withoutSlots } from "../../core/capacity/ledger.ts";
 import { messageOf } from "../../core/errors.ts";
 import { cloudPatience } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";

@@ -1,15 +1,15 @@
 // An instance's life after its launch, as each check of its host moves it on:
 //
 //   launching ► booting ► ready ► terminating
-import { bootDeadline, hadTimeToBoot } from "../../core/cloud/boot-deadline.ts";
-import { faultOf, isSpotReclaim, kindOf, type LaunchFault, NOT_DIALLED } from "../../core/cloud/faults.ts";
-import { withLaunchFault } from "../../core/cloud/launch-history.ts";
-import { withMemory } from "../../core/cloud/ledger.ts";
+import { bootDeadline, hadTimeToBoot } from "../../core/capacity/boot-deadline.ts";
+import { faultOf, isSpotReclaim, kindOf, type LaunchFault, NOT_DIALLED } from "../../core/capacity/faults.ts";
+import { withLaunchFault } from "../../core/capacity/launch-history.ts";
+import { withMemory } from "../../core/capacity/ledger.ts";
 import { messageOf } from "../../core/errors.ts";
-import { capacityOf, type Host, holds, isBooting, isIdle, isLeaving, withInstance } from "../../core/host.ts";
-import type { Job } from "../../core/job.ts";
+import { capacityOf, type Host, holds, isBooting, isIdle, isLeaving, withInstance } from "../../core/host/host.ts";
+import type { Job } from "../../core/job/job.ts";
 import { cloudPatience } from "../../core/limits.ts";
-import { needOn, requestOf } from "../../core/sizing.ts";
+import { needOn, requestOf } from "../../core/queue/sizing.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { CloudyServices, Services } from "../services.ts";

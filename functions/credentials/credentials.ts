@@ -1,8 +1,8 @@
 // Gives a job its `role`. The AWS SDKs fetch credentials from a URL with a token, and again before they run out.
 import { createHmac } from "node:crypto";
 import { Hono } from "hono";
-import type { Host } from "../../core/host.ts";
-import { findAttempt, jobIdOf } from "../../core/job.ts";
+import type { Host } from "../../core/host/host.ts";
+import { findAttempt, jobIdOf } from "../../core/job/job.ts";
 import { bears } from "../api/bearer.ts";
 import { Refusal } from "../api/problem.ts";
 import type { Services } from "../services.ts";

@@ -1,12 +1,12 @@
 // One bounded pass over the queue. Its messages share one FIFO group, so passes do not overlap; if two ever do, the
 // host's revision still keeps them from giving away the same room.
 import pLimit from "p-limit";
-import { shortOf } from "../../core/cloud/launch-history.ts";
-import { type Host, isBooting, isLeaving, outOfService } from "../../core/host.ts";
-import { type Job, openAttempt, type Waiting } from "../../core/job.ts";
-import { keptWaiting, placed, refused } from "../../core/lifecycle.ts";
+import { shortOf } from "../../core/capacity/launch-history.ts";
+import { type Host, isBooting, isLeaving, outOfService } from "../../core/host/host.ts";
+import { type Job, openAttempt, type Waiting } from "../../core/job/job.ts";
+import { keptWaiting, placed, refused } from "../../core/job/lifecycle.ts";
 import { batchSizes, cloudPatience } from "../../core/limits.ts";
-import { type Decision, type Pass, type Placement, planPass } from "../../core/placement.ts";
+import { type Decision, type Pass, type Placement, planPass } from "../../core/queue/placement.ts";
 import { SECOND } from "../../core/units.ts";
 import { reserveOrWithdraw } from "../attempts.ts";
 import { instanceKey } from "../cloud/instance-key.ts";

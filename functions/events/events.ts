@@ -1,6 +1,6 @@
 // EC2's news of its instances. It is best effort, and covers every instance in the region, so it only hastens a check.
 import * as z from "zod";
-import { withInstance } from "../../core/host.ts";
+import { withInstance } from "../../core/host/host.ts";
 import { isInstance } from "../cloud/claim.ts";
 import { avoidPool } from "../cloud/ending.ts";
 import type { CloudyServices } from "../services.ts";

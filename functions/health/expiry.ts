@@ -1,8 +1,8 @@
 // A job's record, logs and outputs go together, `retention` after its end. A bucket's own rules go by each object's
 // age, and would take the start of a long job's log while it still ran.
 import { encodeTime } from "ulid";
-import { jobPrefixes } from "../../core/blobs.ts";
-import type { Job } from "../../core/job.ts";
+import { jobPrefixes } from "../../core/files/blobs.ts";
+import type { Job } from "../../core/job/job.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";

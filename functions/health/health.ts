@@ -1,12 +1,12 @@
 // The guarantee behind every event: the schedule starts a sweep, and the sweep queues a check of each host.
 
-import { type Job, openAttempt } from "../../core/job.ts";
-import { REPORT_BUG } from "../../core/judge/faults.ts";
-import { closed } from "../../core/lifecycle.ts";
+import { type Job, openAttempt } from "../../core/job/job.ts";
+import { closed } from "../../core/job/lifecycle.ts";
+import { adopted, phaseOf } from "../../core/job/step-outcome.ts";
 import { batchSizes, patience } from "../../core/limits.ts";
-import { adopted, phaseOf } from "../../core/outcome.ts";
-import { hasReached } from "../../core/protocol.ts";
-import { verdictOf } from "../../core/verdict.ts";
+import { hasReached } from "../../core/protocol/protocol.ts";
+import { REPORT_BUG } from "../../core/verdict/faults.ts";
+import { verdictOf } from "../../core/verdict/verdict.ts";
 import { changeAttempt } from "../attempts.ts";
 import { refreshCatalogue, sweepInstances } from "../cloud/sweep.ts";
 import type { QueueEvent } from "../dispatch/dispatch.ts";

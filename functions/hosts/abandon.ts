@@ -1,9 +1,9 @@
-import { withoutReservations } from "../../core/host.ts";
-import { findAttempt, type Job } from "../../core/job.ts";
-import { RETRY_INTERRUPTIONS } from "../../core/judge/faults.ts";
-import { closed } from "../../core/lifecycle.ts";
-import { phaseOf } from "../../core/outcome.ts";
-import { type Verdict, verdictOf } from "../../core/verdict.ts";
+import { withoutReservations } from "../../core/host/host.ts";
+import { findAttempt, type Job } from "../../core/job/job.ts";
+import { closed } from "../../core/job/lifecycle.ts";
+import { phaseOf } from "../../core/job/step-outcome.ts";
+import { RETRY_INTERRUPTIONS } from "../../core/verdict/faults.ts";
+import { type Verdict, verdictOf } from "../../core/verdict/verdict.ts";
 import { changeAttempt } from "../attempts.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";

@@ -1,7 +1,7 @@
 // A full check of one host: it makes the shim, the reservations and the job records agree, whatever was missed.
 import { messageOf } from "../../core/errors.ts";
-import { type Host, isIdle, isLeaving, isLost, isShunned, withFailedDial } from "../../core/host.ts";
-import { findAttempt, jobIdOf } from "../../core/job.ts";
+import { type Host, isIdle, isLeaving, isLost, isShunned, withFailedDial } from "../../core/host/host.ts";
+import { findAttempt, jobIdOf } from "../../core/job/job.ts";
 import { isInstance } from "../cloud/claim.ts";
 import { evacuate, hasVanished } from "../cloud/ending.ts";
 import { afterDialling, beforeDialling, noteLinkDown } from "../cloud/tend.ts";

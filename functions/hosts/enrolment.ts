@@ -1,7 +1,7 @@
 // Puts the shim on an SSH host, keeps it up to date, and takes it off again. Checks of one host can overlap, so each
 // of these is done under a lease on the host's record.
 import { messageOf } from "../../core/errors.ts";
-import { type Host, isBooting, isLeaving, latestAccess, withEnrolment } from "../../core/host.ts";
+import { type Host, isBooting, isLeaving, latestAccess, withEnrolment } from "../../core/host/host.ts";
 import { cloudPatience, patience } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import { willPass } from "../passing-trouble.ts";

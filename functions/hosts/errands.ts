@@ -1,11 +1,12 @@
-// Answers a shim's errands: see core/errands.ts.
-import { inputsOf, outputsPrefix, partName, partsPrefix } from "../../core/blobs.ts";
-import type { Errand, ErrandAnswer } from "../../core/errands.ts";
+// Answers a shim's errands: see core/protocol/transfer-requests.ts.
+
 import { messageOf } from "../../core/errors.ts";
-import type { Host } from "../../core/host.ts";
-import { findAttempt, type Job, jobIdOf } from "../../core/job.ts";
+import { inputsOf, outputsPrefix, partName, partsPrefix } from "../../core/files/blobs.ts";
+import type { Host } from "../../core/host/host.ts";
+import { findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { batchSizes } from "../../core/limits.ts";
-import type { Params, Result } from "../../core/protocol.ts";
+import type { Params, Result } from "../../core/protocol/protocol.ts";
+import type { Errand, ErrandAnswer } from "../../core/protocol/transfer-requests.ts";
 import { inParallel } from "../in-parallel.ts";
 import { willPass } from "../passing-trouble.ts";
 import type { Services } from "../services.ts";

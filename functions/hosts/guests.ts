@@ -1,7 +1,8 @@
 // Lets a user's short-lived key into one attempt, and takes it off the host again.
-import type { Access } from "../../core/guests.ts";
-import type { Host } from "../../core/host.ts";
+
+import type { Host } from "../../core/host/host.ts";
 import { patience } from "../../core/limits.ts";
+import type { Access } from "../../core/protocol/attach.ts";
 import type { Services } from "../services.ts";
 
 export async function admitGuest(

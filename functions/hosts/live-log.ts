@@ -4,9 +4,9 @@
 // needs no write, no doorbell and no check, so however many logs are followed, no ending waits behind one.
 import { settlesWithin } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
-import type { Attempt } from "../../core/job.ts";
+import type { Attempt } from "../../core/job/job.ts";
 import { patience } from "../../core/limits.ts";
-import type { Params, Result } from "../../core/protocol.ts";
+import type { Params, Result } from "../../core/protocol/protocol.ts";
 import { type Services, Unreachable } from "../services.ts";
 
 /** Nothing if the host does not answer in time, or no longer has that part. The stored log then has to do. */

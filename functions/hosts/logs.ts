@@ -1,8 +1,8 @@
 // Gets an attempt's log off its host.
 import { messageOf } from "../../core/errors.ts";
-import type { Host } from "../../core/host.ts";
+import type { Host } from "../../core/host/host.ts";
 import { patience, recordLimits } from "../../core/limits.ts";
-import type { Report } from "../../core/protocol.ts";
+import type { Report } from "../../core/protocol/protocol.ts";
 import { isoTime } from "../../core/units.ts";
 import { willPass } from "../passing-trouble.ts";
 import { type Services, Unreachable } from "../services.ts";

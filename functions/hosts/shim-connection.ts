@@ -1,7 +1,7 @@
 // The control plane's end of the shim protocol, over the output and input of a `shim connect` command.
 import type { Readable, Writable } from "node:stream";
 import { type Clock, settlesWithin } from "../../core/clock.ts";
-import { GREETING, type Method, type Params, type Result, replyLine, schemas } from "../../core/protocol.ts";
+import { GREETING, type Method, type Params, type Result, replyLine, schemas } from "../../core/protocol/protocol.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
 import { messagesIn, sendMessage } from "../../transfer/messages.ts";
 import { Unreachable } from "../services.ts";

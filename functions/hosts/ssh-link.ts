@@ -1,9 +1,9 @@
 // A `Link` that has the `link` function do each task. It fetches the keys, since that function can fetch nothing.
 import pLimit, { type LimitFunction } from "p-limit";
 import * as z from "zod";
-import type { Host } from "../../core/host.ts";
-import { schemas } from "../../core/protocol.ts";
-import type { SshAccess } from "../../core/ssh.ts";
+import type { Host } from "../../core/host/host.ts";
+import type { SshAccess } from "../../core/host/ssh.ts";
+import { schemas } from "../../core/protocol/protocol.ts";
 import { type LinkRequest, linkReply, type Target } from "../link/request.ts";
 import { type Link, type SecretStore, Unreachable } from "../services.ts";
 

@@ -1,11 +1,11 @@
 // The one way in for a shim's news.
 import { isDeepStrictEqual } from "node:util";
-import { capacityOf, type Host, withoutReservations } from "../../core/host.ts";
-import { findAttempt, type Job, jobIdOf } from "../../core/job.ts";
-import { judge } from "../../core/judge/judge.ts";
-import { closed, reported } from "../../core/lifecycle.ts";
-import { planOf } from "../../core/plan.ts";
-import { type Health, LEFTOVER, type Params, type Report, type Result } from "../../core/protocol.ts";
+import { capacityOf, type Host, withoutReservations } from "../../core/host/host.ts";
+import { findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
+import { closed, reported } from "../../core/job/lifecycle.ts";
+import { planOf } from "../../core/protocol/plan.ts";
+import { type Health, LEFTOVER, type Params, type Report, type Result } from "../../core/protocol/protocol.ts";
+import { judge } from "../../core/verdict/judge.ts";
 import { changeAttempt, wakeStep } from "../attempts.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../services.ts";

@@ -1,7 +1,8 @@
 // A host that is lost while it stores an output leaves parts in the store, which no record will ever name.
-import { partsPrefix } from "../../core/blobs.ts";
+
 import { messageOf } from "../../core/errors.ts";
-import { findAttempt, type Job } from "../../core/job.ts";
+import { partsPrefix } from "../../core/files/blobs.ts";
+import { findAttempt, type Job } from "../../core/job/job.ts";
 import { willPass } from "../passing-trouble.ts";
 import type { Services } from "../services.ts";
 

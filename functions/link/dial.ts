@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import type { Duplex } from "node:stream";
 import ssh2, { type AnyAuthMethod, type Client, type ServerHostKeyAlgorithm } from "ssh2";
 import { codeOf, messageOf } from "../../core/errors.ts";
-import { addressOf, type Hop } from "../../core/ssh.ts";
+import { addressOf, type Hop } from "../../core/host/ssh.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
 import { Unreachable } from "../services.ts";
 import type { Target } from "./request.ts";

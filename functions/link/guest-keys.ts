@@ -1,6 +1,7 @@
 // The script that adds a guest's key to ~/.ssh/authorized_keys, and takes out those that have expired.
+
+import type { Hop } from "../../core/host/ssh.ts";
 import { patience } from "../../core/limits.ts";
-import type { Hop } from "../../core/ssh.ts";
 import { SECOND } from "../../core/units.ts";
 import type { GuestChange } from "./request.ts";
 import { script } from "./scripts.ts";

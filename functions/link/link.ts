@@ -3,7 +3,7 @@ import type { ClientChannel } from "ssh2";
 import { type Clock, settlesWithin } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import { recordLimits } from "../../core/limits.ts";
-import { schemas } from "../../core/protocol.ts";
+import { schemas } from "../../core/protocol/protocol.ts";
 import { formatDuration, KiB, SECOND } from "../../core/units.ts";
 import { type Channel, ShimConnection } from "../hosts/shim-connection.ts";
 import { Unreachable } from "../services.ts";

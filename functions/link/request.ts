@@ -1,8 +1,8 @@
 // What `link` is asked, and what it answers. Keys travel in here, and so never through an execution's history.
 import * as z from "zod";
-import { dialFault } from "../../core/host.ts";
-import { attemptId, methodName } from "../../core/protocol.ts";
-import { hostKey, nodeSource, shimSettings, sshAccess } from "../../core/ssh.ts";
+import { dialFault } from "../../core/host/host.ts";
+import { hostKey, nodeSource, shimSettings, sshAccess } from "../../core/host/ssh.ts";
+import { attemptId, methodName } from "../../core/protocol/protocol.ts";
 
 const target = sshAccess
   .pick({ hops: true, agent: true, installId: true })

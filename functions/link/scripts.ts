@@ -2,7 +2,7 @@
 // plain words; a script goes to /bin/sh on standard input, which also keeps it out of the process table.
 import { randomUUID } from "node:crypto";
 import { quote } from "shlex";
-import type { NodeSource, ShimSettings } from "../../core/ssh.ts";
+import type { NodeSource, ShimSettings } from "../../core/host/ssh.ts";
 
 export const SHELL_COMMAND = "exec /bin/sh -s";
 export const connectCommand = (installId: string): string => `exec /bin/sh ~/.berth-shim/${installId}/connect`;

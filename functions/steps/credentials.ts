@@ -1,8 +1,8 @@
 // Secrets are read here, as late as can be, and go straight into an order. No record or execution sees a value.
-import type { Host } from "../../core/host.ts";
-import type { PullAuth } from "../../core/protocol.ts";
-import { secretPath, secretsIn, withSecrets } from "../../core/secrets.ts";
+import type { Host } from "../../core/host/host.ts";
+import type { PullAuth } from "../../core/protocol/protocol.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
+import { secretPath, secretsIn, withSecrets } from "../../core/spec/secrets.ts";
 import { attemptToken } from "../credentials/credentials.ts";
 import type { Services } from "../services.ts";
 

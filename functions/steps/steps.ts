@@ -1,13 +1,12 @@
 // The state machine's tasks. A step asks the shim for a state, and parks its token on the record unless the answer has
 // come. Whoever records the answer later wakes the token. Any step can run twice, late, or in two executions at once.
-import { type Host, isShunned } from "../../core/host.ts";
-import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job.ts";
-import { REPORT_BUG } from "../../core/judge/faults.ts";
-import { closed, committed, reported } from "../../core/lifecycle.ts";
+import { type Host, isShunned } from "../../core/host/host.ts";
+import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
+import { closed, committed, reported } from "../../core/job/lifecycle.ts";
+import { outcomeOf, parked, phaseOf, stillDriven } from "../../core/job/step-outcome.ts";
 import { patience } from "../../core/limits.ts";
-import { outcomeOf, parked, phaseOf, stillDriven } from "../../core/outcome.ts";
-import { planOf } from "../../core/plan.ts";
-import { hasReached, type Report, type Result } from "../../core/protocol.ts";
+import { planOf } from "../../core/protocol/plan.ts";
+import { hasReached, type Report, type Result } from "../../core/protocol/protocol.ts";
 import {
   type ExecutionInput,
   type Outcome,
@@ -15,8 +14,9 @@ import {
   type Step,
   type StepEvent,
   stepEvent,
-} from "../../core/state-machine.ts";
-import { type Verdict, verdictOf } from "../../core/verdict.ts";
+} from "../../core/stack/state-machine.ts";
+import { REPORT_BUG } from "../../core/verdict/faults.ts";
+import { type Verdict, verdictOf } from "../../core/verdict/verdict.ts";
 import { changeAttempt, reserveOrWithdraw } from "../attempts.ts";
 import { ServiceBusy, willPass } from "../passing-trouble.ts";
 import { type Services, Unreachable } from "../services.ts";

@@ -1,5 +1,5 @@
-import { type CloudFleet, cloudFleet } from "../../core/cloud/fleet.ts";
-import { emptyLedger, type Ledger, ledger } from "../../core/cloud/ledger.ts";
+import { type CloudFleet, cloudFleet } from "../../core/capacity/fleet.ts";
+import { emptyLedger, type Ledger, ledger } from "../../core/capacity/ledger.ts";
 import { Table, type TableAccess } from "./table.ts";
 
 const ONLY = "instances";

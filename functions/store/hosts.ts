@@ -1,5 +1,5 @@
-import { type Host, host } from "../../core/host.ts";
-import { hostKeys } from "../../core/table.ts";
+import { type Host, host } from "../../core/host/host.ts";
+import { hostKeys } from "../../core/stack/table.ts";
 import { type Entry, Table, type TableAccess } from "./table.ts";
 
 export class HostStore extends Table<Host> {

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { type Job, job } from "../../core/job.ts";
-import { jobKeys, type Lane } from "../../core/table.ts";
+import { type Job, job } from "../../core/job/job.ts";
+import { jobKeys, type Lane } from "../../core/stack/table.ts";
 import { type Entry, Table, type TableAccess } from "./table.ts";
 
 /** Ties an idempotency key to the job that it first made. */

@@ -9,7 +9,7 @@ import {
 } from "@aws-sdk/lib-dynamodb";
 import type * as z from "zod";
 import type { Clock } from "../../core/clock.ts";
-import { type IndexName, table } from "../../core/table.ts";
+import { type IndexName, table } from "../../core/stack/table.ts";
 import { inParallel } from "../in-parallel.ts";
 import { RecordCache } from "./cache.ts";
 import { type Listed, Listing } from "./listing.ts";

@@ -7,10 +7,10 @@
 import { join } from "node:path";
 import { settlesWithin, throttled } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
-import type { Evidence, Fault, Interruption } from "../../core/evidence.ts";
 import { recordLimits } from "../../core/limits.ts";
-import type { Plan, PullAuth, Report } from "../../core/protocol.ts";
-import { hiding } from "../../core/secrets.ts";
+import type { Plan, PullAuth, Report } from "../../core/protocol/protocol.ts";
+import { hiding } from "../../core/spec/secrets.ts";
+import type { Evidence, Fault, Interruption } from "../../core/verdict/evidence.ts";
 import type { StoreClient } from "../../transfer/http.ts";
 import { collectOutputs, placeInputs, type Shipment } from "../cargo/cargo.ts";
 import type { Errands } from "../cargo/errands.ts";

@@ -1,6 +1,6 @@
 // Gathers one attempt's evidence about the disk.
 import type { Clock } from "../../core/clock.ts";
-import { type DiskSpace, exhausted, type Writes } from "../../core/evidence.ts";
+import { type DiskSpace, exhausted, type Writes } from "../../core/verdict/evidence.ts";
 import type { DiskUser, DiskWatch } from "../host/disk-watch.ts";
 import type { Sandbox } from "../sandbox.ts";
 import type { Journal } from "./journal.ts";

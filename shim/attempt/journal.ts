@@ -3,13 +3,13 @@
 import { join } from "node:path";
 import pLimit from "p-limit";
 import * as z from "zod";
-import { transfer } from "../../core/archive.ts";
 import type { Clock } from "../../core/clock.ts";
-import { evidence, noEvidence } from "../../core/evidence.ts";
+import { transfer } from "../../core/files/archive.ts";
+import { noUsage, usage } from "../../core/job/usage.ts";
 import { recordLimits } from "../../core/limits.ts";
-import { type Plan, plan, pullStatus, type Report, timelineEvent } from "../../core/protocol.ts";
+import { type Plan, plan, pullStatus, type Report, timelineEvent } from "../../core/protocol/protocol.ts";
 import { isoTime } from "../../core/units.ts";
-import { noUsage, usage } from "../../core/usage.ts";
+import { evidence, noEvidence } from "../../core/verdict/evidence.ts";
 import type { StateFolder } from "../host/state-folder.ts";
 
 const attemptState = z.object({

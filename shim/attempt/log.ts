@@ -3,8 +3,8 @@
 import pLimit from "p-limit";
 import type { Clock } from "../../core/clock.ts";
 import { batchSizes, recordLimits } from "../../core/limits.ts";
-import { type Counts, type Frame, gapFrame } from "../../core/log-frames.ts";
-import type { Report, Result } from "../../core/protocol.ts";
+import { type Counts, type Frame, gapFrame } from "../../core/protocol/log-frames.ts";
+import type { Report, Result } from "../../core/protocol/protocol.ts";
 import { KiB, MiB } from "../../core/units.ts";
 import { logAllowance, underPressure } from "../host/disk.ts";
 import { isNoSpace, type StateFolder } from "../host/state-folder.ts";

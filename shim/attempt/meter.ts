@@ -1,9 +1,9 @@
 // Gathers a running attempt's use of memory, CPU and /dev/shm, and its evidence about them.
 import type { Clock } from "../../core/clock.ts";
-import { type OomSource, oomKills } from "../../core/evidence.ts";
-import type { Plan } from "../../core/protocol.ts";
+import { withSample } from "../../core/job/usage.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
 import { formatSize, KiB, SECOND } from "../../core/units.ts";
-import { withSample } from "../../core/usage.ts";
+import { type OomSource, oomKills } from "../../core/verdict/evidence.ts";
 import { hostOomKills } from "../host/cgroup.ts";
 import type { Measurement } from "../sandbox.ts";
 import { timing } from "../timing.ts";

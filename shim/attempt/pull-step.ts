@@ -1,7 +1,7 @@
 // One try at getting an attempt's image onto the host.
 import { throttled } from "../../core/clock.ts";
-import type { Plan, PullAuth, PullProgress, PullStatus } from "../../core/protocol.ts";
-import { pullBackoff } from "../../core/pull-errors.ts";
+import type { Plan, PullAuth, PullProgress, PullStatus } from "../../core/protocol/protocol.ts";
+import { pullBackoff } from "../../core/verdict/pull-errors.ts";
 import { tooFull } from "../host/disk.ts";
 import { Faulted, type Sandbox } from "../sandbox.ts";
 import { timing } from "../timing.ts";

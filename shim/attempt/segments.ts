@@ -15,7 +15,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { batchSizes } from "../../core/limits.ts";
-import { type Counts, decodeFrames, droppedIn, encodeFrame, type Frame } from "../../core/log-frames.ts";
+import { type Counts, decodeFrames, droppedIn, encodeFrame, type Frame } from "../../core/protocol/log-frames.ts";
 import { MiB } from "../../core/units.ts";
 
 const SEGMENT_BYTES = 4 * MiB;

@@ -1,8 +1,8 @@
 // Sees a command from its start to its end: measures it, holds it to its limits, and stops it when asked.
 import { type Clock, settlesWithin } from "../../core/clock.ts";
-import { type Interruption, signsIn } from "../../core/evidence.ts";
-import { graceMs, type Plan } from "../../core/protocol.ts";
+import { graceMs, type Plan } from "../../core/protocol/protocol.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
+import { type Interruption, signsIn } from "../../core/verdict/evidence.ts";
 import { type Exit, Faulted, type Observer, type Sandbox } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import type { DiskWitness } from "./disk-witness.ts";

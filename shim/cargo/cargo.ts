@@ -1,11 +1,12 @@
 // Puts an attempt's inputs in place before its start, and stores its outputs after its end.
-import type { Output, Transfer } from "../../core/archive.ts";
+
 import { type Clock, settlesWithin } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
+import type { Output, Transfer } from "../../core/files/archive.ts";
 import { recordLimits } from "../../core/limits.ts";
-import type { Plan } from "../../core/protocol.ts";
-import { NO_SPACE } from "../../core/pull-errors.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
+import { NO_SPACE } from "../../core/verdict/pull-errors.ts";
 import { BadArchive, confined, type Entry, readTar, Tally, verified, writeTar } from "../../transfer/tar.ts";
 import type { Journal } from "../attempt/journal.ts";
 import { Faulted, type Workspace } from "../sandbox.ts";

@@ -1,10 +1,11 @@
 // Moves one attempt's archives from and to the blob store, by whichever way the control plane offers.
-import { type Archive, PART_BYTES, type UploadForm } from "../../core/archive.ts";
-import { partName } from "../../core/blobs.ts";
+
 import type { Clock } from "../../core/clock.ts";
-import type { Errand, ErrandAnswer } from "../../core/errands.ts";
 import { messageOf } from "../../core/errors.ts";
+import { type Archive, PART_BYTES, type UploadForm } from "../../core/files/archive.ts";
+import { partName } from "../../core/files/blobs.ts";
 import { batchSizes } from "../../core/limits.ts";
+import type { Errand, ErrandAnswer } from "../../core/protocol/transfer-requests.ts";
 import type { StoreClient } from "../../transfer/http.ts";
 import type { Bytes } from "../../transfer/tar.ts";
 import { timing } from "../timing.ts";

@@ -1,8 +1,8 @@
 // The errands that wait for the control plane. One stays until it is answered, so a call that is lost costs nothing.
 import { randomUUID } from "node:crypto";
 import type { Clock } from "../../core/clock.ts";
-import type { Errand, ErrandAnswer } from "../../core/errands.ts";
-import type { Params, Result } from "../../core/protocol.ts";
+import type { Params, Result } from "../../core/protocol/protocol.ts";
+import type { Errand, ErrandAnswer } from "../../core/protocol/transfer-requests.ts";
 
 export class Errands {
   readonly #clock: Clock;

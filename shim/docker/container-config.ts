@@ -1,9 +1,9 @@
 // What the engine is asked to create.
 
-import { DEFAULT_ENV } from "../../core/default-env.ts";
-import type { Plan } from "../../core/protocol.ts";
-import { argvOf } from "../../core/script.ts";
-import { SIGTERM } from "../../core/signals.ts";
+import { DEFAULT_ENV } from "../../core/command/default-env.ts";
+import { argvOf } from "../../core/command/script.ts";
+import { SIGTERM } from "../../core/command/signals.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
 import type { SecretEnv } from "../sandbox.ts";
 
 export const labels = { owner: "berth.shim", attempt: "berth.attempt" };

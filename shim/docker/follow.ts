@@ -2,9 +2,9 @@
 import type { Readable } from "node:stream";
 import * as z from "zod";
 import { settlesWithin } from "../../core/clock.ts";
-import { nearLimit } from "../../core/judge/memory.ts";
-import { SIGKILL_EXIT } from "../../core/signals.ts";
+import { SIGKILL_EXIT } from "../../core/command/signals.ts";
 import { SECOND } from "../../core/units.ts";
+import { nearLimit } from "../../core/verdict/memory.ts";
 import type { Exit, Observer } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { type Engine, EngineGone } from "./engine.ts";

@@ -2,9 +2,9 @@
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { Clock } from "../../core/clock.ts";
-import type { DiskSpace } from "../../core/evidence.ts";
-import { canonicalImage, type ImageName } from "../../core/image.ts";
+import { canonicalImage, type ImageName } from "../../core/spec/image.ts";
 import { counted } from "../../core/units.ts";
+import type { DiskSpace } from "../../core/verdict/evidence.ts";
 import { diskSpace } from "../host/disk.ts";
 import type { StateFolder } from "../host/state-folder.ts";
 import { Faulted, type PullRequest } from "../sandbox.ts";

@@ -7,9 +7,9 @@
 import { statSync } from "node:fs";
 import { posix } from "node:path";
 import { codeOf } from "../../core/errors.ts";
-import type { Plan } from "../../core/protocol.ts";
-import { NO_SPACE } from "../../core/pull-errors.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
 import { isUnderHome } from "../../core/spec/paths.ts";
+import { NO_SPACE } from "../../core/verdict/pull-errors.ts";
 import { isWithin } from "../../transfer/folder.ts";
 import { BadArchive } from "../../transfer/tar.ts";
 import { Faulted } from "../sandbox.ts";

@@ -1,7 +1,7 @@
 // A container's output. The attach stream has every byte as it is written, where the engine's log holds a line back
 // until it ends; so the log is read only to catch up on what went by while nobody was attached.
 import type { Readable } from "node:stream";
-import { type Counts, coalesce, type Frame, gapFrame } from "../../core/log-frames.ts";
+import { type Counts, coalesce, type Frame, gapFrame } from "../../core/protocol/log-frames.ts";
 import { SECOND } from "../../core/units.ts";
 import { framesOf } from "../../transfer/streams.ts";
 import type { Observer } from "../sandbox.ts";

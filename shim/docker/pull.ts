@@ -1,11 +1,11 @@
 // One pull. The engine answers 200 and then reports failure inside the stream, so every line is read.
 import * as z from "zod";
 import type { Clock } from "../../core/clock.ts";
-import type { PullCause } from "../../core/evidence.ts";
-import type { ImageName } from "../../core/image.ts";
-import { classifyPull } from "../../core/pull-errors.ts";
-import { hiding } from "../../core/secrets.ts";
+import type { ImageName } from "../../core/spec/image.ts";
+import { hiding } from "../../core/spec/secrets.ts";
 import { formatDuration } from "../../core/units.ts";
+import type { PullCause } from "../../core/verdict/evidence.ts";
+import { classifyPull } from "../../core/verdict/pull-errors.ts";
 import { Faulted, type PullRequest } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { type Engine, EngineError } from "./engine.ts";

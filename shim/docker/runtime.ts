@@ -1,7 +1,7 @@
 // Runs a job's image through the Docker Engine API.
 import type { Clock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
-import type { Plan } from "../../core/protocol.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
 import type { Cgroups } from "../host/cgroup.ts";
 import { underPressure } from "../host/disk.ts";
 import type { StateFolder } from "../host/state-folder.ts";

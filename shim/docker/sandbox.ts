@@ -1,6 +1,6 @@
 import type { Clock } from "../../core/clock.ts";
-import { parseImage } from "../../core/image.ts";
-import type { Plan } from "../../core/protocol.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
+import { parseImage } from "../../core/spec/image.ts";
 import { SECOND } from "../../core/units.ts";
 import { diskSpace, logAllowance } from "../host/disk.ts";
 import {

@@ -3,7 +3,7 @@
 // Such a shim can look only into containers that run as its own user, and most jobs run as root. So it first starts a
 // holder: an idle container of the job's image that runs as the shim's user. The shim opens the holder's /dev/shm, and
 // the job is created to share it. Once the job has started, the holder is removed, and /dev/shm stays with the job.
-import type { Plan } from "../../core/protocol.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
 import { MiB } from "../../core/units.ts";
 import { readIfThere } from "../host/files.ts";
 import { containerName, labels } from "./container-config.ts";

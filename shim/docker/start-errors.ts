@@ -1,6 +1,6 @@
 // Why a container's command never ran.
-import type { Fault } from "../../core/evidence.ts";
-import { NO_SPACE } from "../../core/pull-errors.ts";
+import type { Fault } from "../../core/verdict/evidence.ts";
+import { NO_SPACE } from "../../core/verdict/pull-errors.ts";
 import { Faulted } from "../sandbox.ts";
 import { EngineError, EngineGone } from "./engine.ts";
 

@@ -1,6 +1,6 @@
 // Follows a started container to its exit, through any break in the connection to the engine.
 import type { Readable } from "node:stream";
-import { gapFrame } from "../../core/log-frames.ts";
+import { gapFrame } from "../../core/protocol/log-frames.ts";
 import { type Exit, Faulted, type Observer } from "../sandbox.ts";
 import { timing } from "../timing.ts";
 import { EngineGone } from "./engine.ts";

@@ -1,6 +1,6 @@
 import type { Duplex, Readable } from "node:stream";
-import type { ExecRequest, TerminalSize } from "../../core/guests.ts";
-import type { Frame } from "../../core/log-frames.ts";
+import type { ExecRequest, TerminalSize } from "../../core/protocol/attach.ts";
+import type { Frame } from "../../core/protocol/log-frames.ts";
 
 /** A guest's way into one running attempt. */
 export interface Door {

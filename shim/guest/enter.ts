@@ -1,13 +1,13 @@
 // `shim enter`: the one command that a guest's key can run. It serves one attempt, for as long as that runs, in a
-// process of its own, so that no guest can slow the shim and no restart of the shim drops a guest. See core/guests.ts.
+// process of its own, so that no guest can slow the shim and no restart of the shim drops a guest. See core/protocol/attach.ts.
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type ServerHttp2Session, type ServerHttp2Stream } from "node:http2";
 import { Duplex, type Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../core/errors.ts";
-import { CAUSE_HEADER, EXIT_TRAILER, execRequest, GUEST_GREETING, terminalSize } from "../../core/guests.ts";
-import { encodeFrame } from "../../core/log-frames.ts";
+import { CAUSE_HEADER, EXIT_TRAILER, execRequest, GUEST_GREETING, terminalSize } from "../../core/protocol/attach.ts";
+import { encodeFrame } from "../../core/protocol/log-frames.ts";
 import { readLine, splice } from "../../transfer/streams.ts";
 import { loadState } from "../attempt/journal.ts";
 import { StateFolder } from "../host/state-folder.ts";

@@ -5,7 +5,7 @@ import { openSync } from "node:fs";
 import { connect } from "node:net";
 import { constants } from "node:os";
 import { join } from "node:path";
-import type { Plan } from "../../core/protocol.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
 import { Cgroups } from "../host/cgroup.ts";
 import { readIfThere } from "../host/files.ts";
 import { enterJobScript } from "../process/keeper.ts";

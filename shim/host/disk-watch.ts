@@ -1,8 +1,8 @@
 // Watches the disks that attempts write to. A job can fill one and clean up within milliseconds, so the looks come
 // closer together as the space runs out, and every job's files are measured each time that the space halves.
 import type { Clock } from "../../core/clock.ts";
-import { type DiskSpace, exhausted, type Writes } from "../../core/evidence.ts";
 import { GiB, SECOND } from "../../core/units.ts";
+import { type DiskSpace, exhausted, type Writes } from "../../core/verdict/evidence.ts";
 import { diskSpace } from "./disk.ts";
 
 export interface DiskUser {

@@ -1,6 +1,6 @@
 import { statfsSync } from "node:fs";
-import type { DiskSpace } from "../../core/evidence.ts";
 import { counted, formatSize, GiB, MiB } from "../../core/units.ts";
+import type { DiskSpace } from "../../core/verdict/evidence.ts";
 
 /** The disk under `path` as `df` shows it, or nothing if this host cannot see it. */
 export function diskSpace(path: string): DiskSpace | undefined {

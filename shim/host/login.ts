@@ -6,7 +6,7 @@ import { existsSync, rmSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import type { Clock } from "../../core/clock.ts";
-import type { HostWarning } from "../../core/protocol.ts";
+import type { HostWarning } from "../../core/protocol/protocol.ts";
 import { readIfThere } from "./files.ts";
 import { outputOf } from "./programs.ts";
 import type { StateFolder } from "./state-folder.ts";

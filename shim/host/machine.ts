@@ -1,6 +1,6 @@
 // Facts about the machine itself.
 import { arch, availableParallelism, totalmem } from "node:os";
-import type { Gpu, Health } from "../../core/protocol.ts";
+import type { Gpu, Health } from "../../core/protocol/protocol.ts";
 import { KiB, MiB } from "../../core/units.ts";
 import { counter, readIfThere } from "./files.ts";
 import { outputOf } from "./programs.ts";

@@ -6,8 +6,8 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { codeOf } from "../../core/errors.ts";
-import type { DiskSpace } from "../../core/evidence.ts";
 import { KiB } from "../../core/units.ts";
+import type { DiskSpace } from "../../core/verdict/evidence.ts";
 import { replaceFile } from "../../transfer/replace-file.ts";
 import { timing } from "../timing.ts";
 import { diskSpace, tooFull } from "./disk.ts";

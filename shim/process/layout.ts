@@ -1,7 +1,7 @@
 // What a job in the process runtime is given.
 import { join } from "node:path";
-import { DEFAULT_ENV } from "../../core/default-env.ts";
-import type { Plan } from "../../core/protocol.ts";
+import { DEFAULT_ENV } from "../../core/command/default-env.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
 import { expandHome } from "../../core/spec/paths.ts";
 
 /** All that a job gets of the shim's own environment. */

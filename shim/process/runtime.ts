@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { dirname, join } from "node:path";
 import type { Clock } from "../../core/clock.ts";
-import type { Plan } from "../../core/protocol.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
 import { MiB } from "../../core/units.ts";
 import type { Cgroups } from "../host/cgroup.ts";
 import { readIfThere } from "../host/files.ts";

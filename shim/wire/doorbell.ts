@@ -3,7 +3,7 @@
 // Each ring is a message in a queue that all hosts share. So a host waits for its sync before it rings again, and news
 // that comes meanwhile is fetched by the same sync. The longer it had to wait, the less often it rings for mere progress.
 import type { Clock } from "../../core/clock.ts";
-import type { ShimSettings } from "../../core/ssh.ts";
+import type { ShimSettings } from "../../core/host/ssh.ts";
 import type { News } from "../attempt/journal.ts";
 import { timing } from "../timing.ts";
 

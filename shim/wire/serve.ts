@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { systemClock as clock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
-import { GREETING, type Method, requestLine, schemas } from "../../core/protocol.ts";
+import { GREETING, type Method, requestLine, schemas } from "../../core/protocol/protocol.ts";
 import { download, post } from "../../transfer/http.ts";
 import { messagesIn, sendMessage } from "../../transfer/messages.ts";
 import { Cgroups } from "../host/cgroup.ts";

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { hostname } from "node:os";
 import { systemClock as clock } from "../../core/clock.ts";
-import { type ShimSettings, shimSettings } from "../../core/ssh.ts";
+import { type ShimSettings, shimSettings } from "../../core/host/ssh.ts";
 import { SECOND } from "../../core/units.ts";
 import { engineAddress } from "../docker/address.ts";
 import { DockerRuntime } from "../docker/runtime.ts";

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
-import { noEvidence, signsIn } from "../../core/evidence.ts";
-import { judge } from "../../core/judge/judge.ts";
 import { GiB, HOUR, MiB } from "../../core/units.ts";
+import { noEvidence, signsIn } from "../../core/verdict/evidence.ts";
+import { judge } from "../../core/verdict/judge.ts";
 
 const plan = {
   outputs: [],

@@ -1,8 +1,8 @@
 // How long a job waits for an instance.
 import { expect, it } from "vitest";
-import { faultOf } from "../../core/cloud/faults.ts";
-import { givenUp, shortOf, withLaunchFault } from "../../core/cloud/launch-history.ts";
-import { keptWaiting } from "../../core/lifecycle.ts";
+import { faultOf } from "../../core/capacity/faults.ts";
+import { givenUp, shortOf, withLaunchFault } from "../../core/capacity/launch-history.ts";
+import { keptWaiting } from "../../core/job/lifecycle.ts";
 import { DAY, HOUR, MINUTE } from "../../core/units.ts";
 import { queuedJob } from "../support/records.ts";
 

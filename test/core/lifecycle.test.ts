@@ -1,8 +1,8 @@
 import { expect, it } from "vitest";
-import { job as jobRecord, openAttempt, viewOf } from "../../core/job.ts";
-import { closed, placed, stopRequested, withdrawn } from "../../core/lifecycle.ts";
+import { job as jobRecord, openAttempt, viewOf } from "../../core/job/job.ts";
+import { closed, placed, stopRequested, withdrawn } from "../../core/job/lifecycle.ts";
 import { GiB, HOUR, MiB } from "../../core/units.ts";
-import { verdictOf } from "../../core/verdict.ts";
+import { verdictOf } from "../../core/verdict/verdict.ts";
 import { hostWith, place, queuedJob } from "../support/records.ts";
 
 const hosts = [hostWith("a")];

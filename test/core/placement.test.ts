@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { capacityOf, withReservation } from "../../core/host.ts";
-import { keptWaiting } from "../../core/lifecycle.ts";
+import { capacityOf, withReservation } from "../../core/host/host.ts";
+import { keptWaiting } from "../../core/job/lifecycle.ts";
 import { GiB, HOUR, MINUTE } from "../../core/units.ts";
 import { hostWith, place, queuedJob, room } from "../support/records.ts";
 

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { canonicalImage, parseImage } from "../../core/image.ts";
-import { classifyPull } from "../../core/pull-errors.ts";
+import { canonicalImage, parseImage } from "../../core/spec/image.ts";
+import { classifyPull } from "../../core/verdict/pull-errors.ts";
 
 // biome-ignore format: a table
 it.each([

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { quote } from "shlex";
 import { describe, expect, it } from "vitest";
-import { argvOf } from "../../core/script.ts";
+import { argvOf } from "../../core/command/script.ts";
 import { scratchFolder, until } from "../support/scratch.ts";
 
 /** busybox is a shell only under the name sh. */

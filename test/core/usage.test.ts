@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { smallerSize } from "../../core/advice.ts";
+import { noUsage, withSample } from "../../core/job/usage.ts";
 import { GiB, MiB } from "../../core/units.ts";
-import { noUsage, withSample } from "../../core/usage.ts";
+import { smallerSize } from "../../core/verdict/advice.ts";
 
 it("keeps any length of run in 64 points, and never loses a spike", () => {
   const samples = fc.array(fc.tuple(fc.nat(100_000), fc.nat()), { minLength: 1, maxLength: 100 });

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { ScanCommand } from "@aws-sdk/client-dynamodb";
 import { beforeEach, expect, it } from "vitest";
-import { jobView } from "../../core/job.ts";
+import { jobView } from "../../core/job/job.ts";
 import { Plane } from "../support/plane.ts";
 
 let plane;

@@ -1,6 +1,6 @@
 // A dispatcher remembers records from one pass to the next. Here another function changes them, and the index lags.
 import { beforeEach, expect, it } from "vitest";
-import { newHost } from "../../core/host.ts";
+import { newHost } from "../../core/host/host.ts";
 import { GiB } from "../../core/units.ts";
 import { dispatch } from "../../functions/dispatch/dispatch.ts";
 import { HostStore } from "../../functions/store/hosts.ts";

@@ -2,10 +2,10 @@
 import Ajv from "ajv/dist/2020.js";
 import { ulid } from "ulid";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { placed } from "../../core/lifecycle.ts";
-import { openApi } from "../../core/openapi.ts";
-import { ownerOf } from "../../core/owner.ts";
-import { routes } from "../../core/routes.ts";
+import { openApi } from "../../core/api/openapi.ts";
+import { routes } from "../../core/api/routes.ts";
+import { placed } from "../../core/job/lifecycle.ts";
+import { ownerOf } from "../../core/team/owner.ts";
 import { DAY } from "../../core/units.ts";
 import { createApi } from "../../functions/api/api.ts";
 import { credentialsApi } from "../../functions/credentials/credentials.ts";

@@ -1,8 +1,8 @@
 import { S3Client } from "@aws-sdk/client-s3";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { closed } from "../../core/lifecycle.ts";
-import { encodeFrame } from "../../core/log-frames.ts";
-import { verdictOf } from "../../core/verdict.ts";
+import { closed } from "../../core/job/lifecycle.ts";
+import { encodeFrame } from "../../core/protocol/log-frames.ts";
+import { verdictOf } from "../../core/verdict/verdict.ts";
 import { s3Logs } from "../../functions/aws/s3-logs.ts";
 import { HostStore } from "../../functions/store/hosts.ts";
 import { JobStore } from "../../functions/store/jobs.ts";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { stateMachine } from "../../core/state-machine.ts";
+import { stateMachine } from "../../core/stack/state-machine.ts";
 import { DAY, MINUTE } from "../../core/units.ts";
 import { Interpreter } from "../../local/states/interpreter.ts";
 import { ManualClock } from "../support/manual-clock.ts";

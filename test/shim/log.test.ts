@@ -2,7 +2,7 @@ import { appendFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { decodeFrames, droppedIn } from "../../core/log-frames.ts";
+import { decodeFrames, droppedIn } from "../../core/protocol/log-frames.ts";
 import { KiB, MINUTE, MiB } from "../../core/units.ts";
 import { AttemptLog } from "../../shim/attempt/log.ts";
 import { ManualClock } from "../support/manual-clock.ts";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { parseImage } from "../../core/image.ts";
+import { parseImage } from "../../core/spec/image.ts";
 import { MINUTE } from "../../core/units.ts";
 import { pullImage } from "../../shim/docker/pull.ts";
 

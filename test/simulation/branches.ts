@@ -1,5 +1,5 @@
 // The rare things that a set of seeds should have done at least once. A run marks each with `world.reached`.
-import { reasons } from "../../core/verdict.ts";
+import { reasons } from "../../core/verdict/verdict.ts";
 
 const RETRIES = [
   "more memory",

@@ -1,6 +1,6 @@
 // A stack and its hosts, on a virtual clock. The handlers, the store, the state machine and the shim are the real ones.
 import { rmSync } from "node:fs";
-import { cloudSettings } from "../../core/cloud/fleet.ts";
+import { cloudSettings } from "../../core/capacity/fleet.ts";
 import { HOUR, MINUTE, SECOND } from "../../core/units.ts";
 import { createApi } from "../../functions/api/api.ts";
 import { dispatch } from "../../functions/dispatch/dispatch.ts";

@@ -1,6 +1,6 @@
 import { ulid } from "ulid";
-import { newJob, refused } from "../../core/lifecycle.ts";
-import { verdictOf } from "../../core/verdict.ts";
+import { newJob, refused } from "../../core/job/lifecycle.ts";
+import { verdictOf } from "../../core/verdict/verdict.ts";
 import { inParallel } from "../../functions/in-parallel.ts";
 import { JobStore } from "../../functions/store/jobs.ts";
 import { specOf } from "./records.ts";

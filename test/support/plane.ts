@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
 import { systemClock } from "../../core/clock.ts";
-import { newHost } from "../../core/host.ts";
+import { newHost } from "../../core/host/host.ts";
 import { createApi } from "../../functions/api/api.ts";
 import { dispatch } from "../../functions/dispatch/dispatch.ts";
 import { checkHost } from "../../functions/hosts/check.ts";

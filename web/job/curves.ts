@@ -1,5 +1,5 @@
 // What there is to plot of an attempt.
-import type { AttemptView } from "../../core/job.ts";
+import type { AttemptView } from "../../core/job/job.ts";
 import { counted, formatDuration, formatSize, SECOND } from "../../core/units.ts";
 
 export interface Curve {

@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
-import { smallerSize } from "../../core/advice.ts";
-import { describeOffer } from "../../core/cloud/offer-name.ts";
+import { describeOffer } from "../../core/capacity/offer-name.ts";
 import { messageOf } from "../../core/errors.ts";
-import type { AttemptView, JobView } from "../../core/job.ts";
-import { shortOwner } from "../../core/owner.ts";
+import type { AttemptView, JobView } from "../../core/job/job.ts";
+import { shortOwner } from "../../core/team/owner.ts";
 import { dollars, formatSize } from "../../core/units.ts";
-import type { Verdict } from "../../core/verdict.ts";
+import { smallerSize } from "../../core/verdict/advice.ts";
+import type { Verdict } from "../../core/verdict/verdict.ts";
 import { call, POLL_MS, useLive } from "../api.ts";
 import { Badge, Loaded, Problem, toneOf } from "../parts.tsx";
 import { linkTo, useTitle } from "../route.ts";

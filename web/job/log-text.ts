@@ -1,7 +1,7 @@
 // A log's bytes as the lines that a terminal would show. Only its end is kept, so memory does not grow with it.
 import Anser from "anser";
 import { toByteArray } from "base64-js";
-import type { LogChunk } from "../../core/api.ts";
+import type { LogChunk } from "../../core/api/bodies.ts";
 import { formatSize } from "../../core/units.ts";
 
 export const LINES_KEPT = 10_000;

@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { LogPage } from "../../core/api.ts";
+import type { LogPage } from "../../core/api/bodies.ts";
 import { counted, KiB } from "../../core/units.ts";
 import { call, POLL_MS, repeat } from "../api.ts";
 import { Empty, Problem } from "../parts.tsx";

@@ -1,4 +1,4 @@
-import type { AttemptView, JobView } from "../../core/job.ts";
+import type { AttemptView, JobView } from "../../core/job/job.ts";
 import { counted, formatSize } from "../../core/units.ts";
 
 export function Outputs({ job, attempt: { number, outputs, verdict } }: { job: JobView; attempt: AttemptView }) {

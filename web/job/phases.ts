@@ -1,5 +1,5 @@
-import type { AttemptView, JobView } from "../../core/job.ts";
-import type { Phase } from "../../core/verdict.ts";
+import type { AttemptView, JobView } from "../../core/job/job.ts";
+import type { Phase } from "../../core/verdict/verdict.ts";
 
 export interface Span {
   phase: Phase;

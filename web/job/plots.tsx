@@ -1,6 +1,6 @@
 import { useEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
-import type { AttemptView } from "../../core/job.ts";
+import type { AttemptView } from "../../core/job/job.ts";
 import { formatDuration, formatSize, MiB, SECOND } from "../../core/units.ts";
 import { type Curve, curvesOf } from "./curves.ts";
 

@@ -1,4 +1,4 @@
-import type { AttemptView, JobView } from "../../core/job.ts";
+import type { AttemptView, JobView } from "../../core/job/job.ts";
 import { formatDuration } from "../../core/units.ts";
 import { spansOf } from "./phases.ts";
 

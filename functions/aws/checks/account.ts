@@ -4,7 +4,7 @@ import { IAMClient } from "@aws-sdk/client-iam";
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
 import { ServiceQuotasClient } from "@aws-sdk/client-service-quotas";
 import * as z from "zod";
-import { type Check, check } from "../../../core/api.ts";
+import { type Check, check } from "../../../core/api/bodies.ts";
 import { messageOf } from "../../../core/errors.ts";
 import type { CloudServices } from "../../cloud/ec2.ts";
 import { readSubnets } from "../subnets.ts";

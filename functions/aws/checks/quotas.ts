@@ -7,7 +7,7 @@ import {
   type ServiceQuotasClient,
 } from "@aws-sdk/client-service-quotas";
 import { batchSizes } from "../../../core/limits.ts";
-import { CONCURRENT_CHECKS } from "../../../core/stack-environment.ts";
+import { CONCURRENT_CHECKS } from "../../../core/stack/environment.ts";
 import { counted } from "../../../core/units.ts";
 import type { Finding } from "./finding.ts";
 

@@ -1,7 +1,7 @@
 // What spot instances need of the account, beyond what on-demand ones do.
 import { GetRoleCommand, type IAMClient, NoSuchEntityException } from "@aws-sdk/client-iam";
-import type { CloudSettings } from "../../../core/cloud/fleet.ts";
-import { CREATE_SPOT_ROLE, GRANT_KEY_TO_SPOT, SPOT_ROLE } from "../../../core/cloud/spot-role.ts";
+import type { CloudSettings } from "../../../core/capacity/fleet.ts";
+import { CREATE_SPOT_ROLE, GRANT_KEY_TO_SPOT, SPOT_ROLE } from "../../../core/capacity/spot-role.ts";
 import type { Finding } from "./finding.ts";
 
 export async function checkSpotRole(client: IAMClient): Promise<Finding> {

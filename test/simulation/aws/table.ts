@@ -1,7 +1,7 @@
 // DynamoDB, as far as the store uses it: conditional writes, indexes that lag, the capacity that each call takes,
 // and its refusals of too much.
 import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
-import { table } from "../../../core/table.ts";
+import { table } from "../../../core/stack/table.ts";
 import { KiB } from "../../../core/units.ts";
 import { awsError, throttle } from "./errors.ts";
 import { ITEM_BYTES } from "./limits.ts";

@@ -1,7 +1,7 @@
 // The shim's folder, on a disk that is in memory and outlives the shim. Only jobs' logs are on the real disk.
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { noEvidence } from "../../../core/evidence.ts";
+import { noEvidence } from "../../../core/verdict/evidence.ts";
 
 /** The folder is made when a job prints. */
 export const LOGS = join(tmpdir(), `berth-simulation-${process.pid}`);

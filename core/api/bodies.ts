@@ -1,0 +1,96 @@
+// The HTTP API's bodies, apart from the job record.
+import * as z from "zod";
+import { archive } from "../files/archive.ts";
+import { jobView, room } from "../job/job.ts";
+import { verdict } from "../verdict/verdict.ts";
+
+export const jobPage = z.object({ jobs: z.array(jobView), next: z.string().nullable() });
+export type JobPage = z.infer<typeof jobPage>;
+
+const logChunk = z.discriminatedUnion("stream", [
+  /** `data` is base64. */
+  z.object({ stream: z.enum(["stdout", "stderr"]), data: z.string() }),
+  /** Output is missing here: `droppedBytes` of it, or an unknown amount if that is zero. */
+  z.object({ stream: z.literal("gap"), droppedBytes: z.number() }),
+]);
+export type LogChunk = z.infer<typeof logChunk>;
+
+export const logPage = z.object({
+  chunks: z.array(logChunk),
+  /** The cursor to ask with next. */
+  next: z.number(),
+  /** Nothing more will ever follow. */
+  complete: z.boolean(),
+  /** Present if the page reaches the end of what there is so far, and the next call should wait this long. */
+  pauseMs: z.number().optional(),
+});
+export type LogPage = z.infer<typeof logPage>;
+
+/** RFC 9457. `errors` points into the request's body. */
+export const problemDocument = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.number(),
+  detail: z.string(),
+  errors: z.array(z.object({ pointer: z.string(), detail: z.string() })).optional(),
+});
+export type ProblemDocument = z.infer<typeof problemDocument>;
+
+/** Where to PUT an archive, or null if it is stored already. */
+export const uploadTicket = z.object({
+  upload: z.object({ url: z.string(), headers: z.record(z.string(), z.string()) }).nullable(),
+});
+export type UploadTicket = z.infer<typeof uploadTicket>;
+
+export const outputList = z.object({
+  outputs: z.array(
+    archive.extend({
+      path: z.string(),
+      attempt: z.number(),
+      files: z.number(),
+      size: z.number(),
+      parts: z.number(),
+      leftOut: z.number().optional(),
+    }),
+  ),
+});
+export type OutputList = z.infer<typeof outputList>;
+
+export const secretList = z.object({ secrets: z.array(z.object({ name: z.string(), updatedAt: z.string() })) });
+export type SecretList = z.infer<typeof secretList>;
+
+export const offerList = z.object({
+  /** Hosts that exist, and then, with no `host`, instances that could be launched, cheapest first. */
+  offers: z.array(
+    z.object({
+      fleet: z.string(),
+      host: z.string().nullable(),
+      type: z.string().nullable(),
+      market: z.string().nullable(),
+      zone: z.string().nullable(),
+      price: z.number().nullable(),
+      /** What it has for jobs. */
+      room,
+      gpu: z.string().nullable(),
+      /** Why it cannot be had at the moment. */
+      obstacle: z.string().nullable(),
+    }),
+  ),
+  /** What would become of the job if it were the only one in the queue, and its verdict if it would be refused. */
+  outlook: z.string(),
+  verdict: verdict.nullable(),
+  note: z.string().nullable(),
+});
+export type OfferList = z.infer<typeof offerList>;
+
+export const check = z.object({
+  name: z.string(),
+  /** With a `warning` some jobs may not run, and with `failed` none. */
+  status: z.enum(["ok", "warning", "failed"]),
+  message: z.string(),
+  hint: z.string().optional(),
+});
+export type Check = z.infer<typeof check>;
+
+export const checkList = z.object({ caller: z.string(), checks: z.array(check) });
+export type CheckList = z.infer<typeof checkList>;

@@ -1,0 +1,66 @@
+// What a job remembers of its launches that came to nothing, and when it is to stop waiting for an instance.
+import type { Job } from "../job/job.ts";
+import { cloudPatience, patience } from "../limits.ts";
+import { counted, formatDuration, SECOND } from "../units.ts";
+import type { Verdict } from "../verdict/verdict.ts";
+import { faultVerdict, type LaunchFault } from "./faults.ts";
+
+type History = Job["launches"];
+
+const isShortage = ({ kind }: LaunchFault) => kind === "shortage" || kind === "quota";
+
+/** A refusal is waited out for a time. Any other fault is a failed launch, and those are counted. */
+const isRefusal = (fault: LaunchFault) => isShortage(fault) || fault.kind === "throttled";
+
+/** For a job that has no launch of its own, since others' have been refused. Its wait is bounded all the same. */
+export function shortOf(job: Job, fault: LaunchFault, now: number): Job {
+  const { shortSince, throttledSince, lastFaultAt = 0 } = job.launches;
+  const isNoted = (isShortage(fault) ? shortSince : throttledSince) !== undefined;
+  if (job.state !== "queued" || !isRefusal(fault)) return job;
+  if (isNoted && now - lastFaultAt < cloudPatience.refusalNoteMs) return job;
+  return { ...job, launches: withClocks(job.launches, fault, now) };
+}
+
+/** `hostName` keeps one failure from being counted twice. */
+export function withLaunchFault(job: Job, fault: LaunchFault, hostName: string, now: number): Job {
+  const { launches } = job;
+  if (job.state !== "queued" || launches.lastHost === hostName) return job;
+  const counts = {
+    failures: launches.failures + (isRefusal(fault) ? 0 : 1),
+    shortages: launches.shortages + (isShortage(fault) ? 1 : 0),
+  };
+  return { ...job, launches: { ...withClocks(launches, fault, now), ...counts, lastHost: hostName } };
+}
+
+function withClocks(history: History, fault: LaunchFault, now: number): History {
+  // After so long with no refusal, as when Berth itself was down, this one begins a new wait.
+  const isNewWait = now - (history.lastFaultAt ?? now) > cloudPatience.shortageMs;
+  const { shortSince, throttledSince } = isNewWait ? { shortSince: undefined, throttledSince: undefined } : history;
+  // An instance that failed to boot, or was too small, shows that the shortage had ended.
+  const hadInstance = fault.kind === "boot" || fault.kind === "small";
+  return {
+    ...history,
+    lastFault: fault,
+    lastFaultAt: now,
+    shortSince: isShortage(fault) ? (shortSince ?? now) : hadInstance ? undefined : shortSince,
+    throttledSince: fault.kind === "throttled" ? (throttledSince ?? now) : undefined,
+  };
+}
+
+export function givenUp({ launches, spec: { retry } }: Job, now: number): Verdict | undefined {
+  const { lastFault, lastFaultAt = now, failures, shortSince, throttledSince } = launches;
+  if (!lastFault) return undefined;
+  if (!isRefusal(lastFault)) {
+    return failures >= cloudPatience.failedLaunches
+      ? faultVerdict(lastFault, `${counted(failures, "launch", "launches")} failed.`)
+      : undefined;
+  }
+  const since = isShortage(lastFault) ? shortSince : throttledSince;
+  // An old refusal says nothing of now, so the job gets another launch first.
+  if (since === undefined || now - lastFaultAt > cloudPatience.recentRefusalMs) return undefined;
+  const seconds = retry?.events.includes("no-capacity") ? retry.durationSeconds : undefined;
+  const shortageMs = seconds === undefined ? cloudPatience.shortageMs : seconds * SECOND;
+  return now - since >= (isShortage(lastFault) ? shortageMs : patience.ownTroubleMs)
+    ? faultVerdict(lastFault, `No instance could be had in ${formatDuration(now - since)}.`)
+    : undefined;
+}

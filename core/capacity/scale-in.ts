@@ -1,0 +1,41 @@
+import { type Host, isIdle, isLeaving, outOfService } from "../host/host.ts";
+import { cloudPatience } from "../limits.ts";
+import { SECOND } from "../units.ts";
+import { type Cloud, isOfFleet } from "./offers.ts";
+
+/** Of hosts that no job is about to take, those that have been idle too long, or that their fleet has no place for. */
+export function overdue(hosts: Host[], wanted: Set<string>, { fleets }: Cloud, now: number): Host[] {
+  const ending: Host[] = [];
+  const sizes = new Map<string, number>();
+  for (const host of hosts) if (!isLeaving(host)) sizes.set(host.fleet, (sizes.get(host.fleet) ?? 0) + 1);
+  for (const host of hosts) {
+    const { instance } = host;
+    if (!instance || isLeaving(host)) continue;
+    const fleet = fleets.find(({ name }) => name === host.fleet);
+    const staying = sizes.get(host.fleet) ?? 0;
+    const idleMs = isIdle(host) && !wanted.has(host.name) ? now - (instance.idleSince ?? Number.POSITIVE_INFINITY) : -1;
+    const fleetSeconds = fleet?.instance.idleSeconds ?? cloudPatience.idleMs / SECOND;
+    const limitMs =
+      SECOND *
+      Math.min(
+        instance.idleSeconds ?? Number.POSITIVE_INFINITY,
+        fleetSeconds === "off" ? Number.POSITIVE_INFINITY : fleetSeconds,
+      );
+    const isSpare =
+      !fleet ||
+      (idleMs >= 0 && staying > (fleet.nodes.max ?? staying)) ||
+      (idleMs >= limitMs && (staying > fleet.nodes.min || !isOfFleet(fleet, instance)));
+    if (!isSpare && !(idleMs >= cloudPatience.ailingMs && outOfService(host))) continue;
+    ending.push(host);
+    sizes.set(host.fleet, staying - 1);
+  }
+  return ending;
+}
+
+/** As many of `endings` as EC2 would take now. The rest are left for a later pass. */
+export function paced(endings: Host[], hosts: Host[], now: number): Host[] {
+  const { count, inMs } = cloudPatience.endings;
+  const isRecent = (host: Host) =>
+    !!host.instance && isLeaving(host) && isIdle(host) && now - (host.instance.endingAt ?? now) < inMs;
+  return endings.slice(0, Math.max(0, count - hosts.filter(isRecent).length));
+}

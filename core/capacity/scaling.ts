@@ -1,0 +1,208 @@
+// For the jobs that no host can take now: which instances to launch, and what to tell each job. And which to end.
+import { type Host, isBooting, isIdle, isLeaving } from "../host/host.ts";
+import { forbidden } from "../host/rules.ts";
+import type { Job, Waiting } from "../job/job.ts";
+import { cloudLimits } from "../limits.ts";
+import { asOutgrown } from "../queue/no-host.ts";
+import type { Decision } from "../queue/placement.ts";
+import { requestOf } from "../queue/sizing.ts";
+import { counted } from "../units.ts";
+import type { CloudFleet } from "./fleet.ts";
+import type { Offer } from "./instance.ts";
+import { givenUp } from "./launch-history.ts";
+import { blockOn, isUnder, slotsLeft } from "./ledger.ts";
+import { describeOffer } from "./offer-name.ts";
+import { ANYTHING, accepts, type Cloud, cheaperFirst, fitting, maxPriceOf, shortlist, type Wish } from "./offers.ts";
+import { type Candidate, pack } from "./packing.ts";
+import { awaitCatalogue, launching, noOffer, whileBlocked } from "./waits.ts";
+
+export interface Launch {
+  fleet: CloudFleet;
+  offer: Offer;
+  /** None, for a launch that keeps the fleet at its `nodes.min`. */
+  jobs: Job[];
+  maxPrice: number | undefined;
+}
+
+export const wishOf = (job: Job): Wish => ({ resources: requestOf(job), instance: job.spec.instance });
+
+const fleetsFor = ({ spec }: Job, { fleets }: Cloud): CloudFleet[] =>
+  fleets.filter(({ name }) => spec.fleets.length === 0 || spec.fleets.includes(name));
+
+/** One pass's view of what can be launched. It counts each launch that it plans as a slot that is taken. */
+export class Scaler {
+  readonly launches: Launch[] = [];
+  /** Hosts that are to make way, for a job that they could never hold. */
+  readonly displaced: Host[] = [];
+  readonly #cloud: Cloud;
+  readonly #hosts: Host[];
+  readonly #now: number;
+  readonly #offers = new Map<string, { all: Offer[]; best: Offer[] }>();
+  /** Hosts that a job further up the queue is waiting for. */
+  readonly #awaited = new Set<string>();
+  /** Before this pass's launches. */
+  readonly #left = new Map<CloudFleet, ReturnType<typeof slotsLeft>>();
+
+  constructor(cloud: Cloud, hosts: Host[], now: number) {
+    this.#cloud = cloud;
+    this.#hosts = hosts;
+    this.#now = now;
+  }
+
+  /** The offers worth trying for the job, of every fleet, with what stands in the way of each. */
+  optionsFor(job: Job) {
+    const fleets = job.spec.reuseOnly
+      ? []
+      : fleetsFor(job, this.#cloud).filter(({ rules }) => !forbidden(job.spec, rules));
+    const options = fleets.flatMap((fleet) => {
+      const isFull = this.#slotsLeft(fleet).inAll <= 0;
+      return this.#offersIn(wishOf(job), fleet).best.map((offer) => ({
+        fleet,
+        offer,
+        isFull,
+        block: this.#blockOn(fleet, offer),
+      }));
+    });
+    return options.sort((a, b) => cheaperFirst(a.offer, b.offer));
+  }
+
+  canLaunchFor(job: Job): boolean {
+    return !givenUp(job, this.#now) && this.optionsFor(job).some(({ isFull, block }) => !isFull && !block);
+  }
+
+  /** `unplaced` is in the queue's order, each with what would become of it if there were no cloud. */
+  decide(unplaced: { job: Job; decision: Decision }[]): Map<string, Decision> {
+    const decisions = new Map<string, Decision>();
+    for (const [index, { job, decision }] of unplaced.entries()) {
+      if (decisions.has(job.id)) continue;
+      const behind = () => unplaced.slice(index + 1).flatMap((other) => (decisions.has(other.job.id) ? [] : other.job));
+      const launch = this.#launchFor(job, behind);
+      if (!launch) decisions.set(job.id, this.#withoutLaunch(job, decision));
+      for (const member of launch?.jobs ?? []) {
+        if (launch)
+          decisions.set(member.id, {
+            kind: "wait",
+            waiting: launching(member, `Launching ${describeOffer(launch.offer)}.`),
+          });
+      }
+    }
+    return decisions;
+  }
+
+  keepWarm(): void {
+    for (const fleet of this.#cloud.fleets) {
+      const has = () =>
+        this.#hosts.filter((host) => host.fleet === fleet.name && !isLeaving(host)).length +
+        this.launches.filter((launch) => launch.fleet === fleet).length;
+      while (has() < fleet.nodes.min && this.#slotsLeft(fleet).inAll > 0) {
+        const offer = this.#offersIn(ANYTHING, fleet).best.find((one) => !this.#blockOn(fleet, one, true));
+        if (!offer) break;
+        this.#plan(fleet, offer, []);
+      }
+    }
+  }
+
+  #launchFor(job: Job, behind: () => Job[]): Launch | undefined {
+    const first = !givenUp(job, this.#now) && this.optionsFor(job).find(({ isFull, block }) => !isFull && !block);
+    if (!first) return undefined;
+    const { fleet, offer } = first;
+    const others = behind().flatMap((other): Candidate[] => {
+      const mayUse =
+        fleetsFor(other, this.#cloud).includes(fleet) && !other.spec.reuseOnly && !forbidden(other.spec, fleet.rules);
+      const alone = mayUse && !givenUp(other, this.#now) && this.#offersIn(wishOf(other), fleet).best[0];
+      return alone ? [{ job: other, wish: wishOf(other), alone }] : [];
+    });
+    // In a shortage only the shortlist is tried, since every larger type could take longer than the shortage is remembered.
+    const { all, best } = this.#offersIn(wishOf(job), fleet);
+    const offers = (job.launches.shortages < cloudLimits.typesTried ? all : best).filter(
+      (one) => !this.#blockOn(fleet, one),
+    );
+    const isScarce = others.length >= this.#slotsLeft(fleet).inAll;
+    const packed = pack({ job, wish: wishOf(job), alone: offer }, others, offers, fleet, isScarce);
+    return this.#plan(
+      fleet,
+      packed.offer,
+      packed.members.map((member) => member.job),
+    );
+  }
+
+  #plan(fleet: CloudFleet, offer: Offer, jobs: Job[]): Launch {
+    const maxPrice = maxPriceOf(fleet.instance, ...jobs.map(({ spec }) => spec.instance));
+    const launch = { fleet, offer, jobs, maxPrice: Number.isFinite(maxPrice) ? maxPrice : undefined };
+    this.launches.push(launch);
+    return launch;
+  }
+
+  #withoutLaunch(job: Job, otherwise: Decision): Decision {
+    const cloud = this.#cloud;
+    const fleets = fleetsFor(job, cloud);
+    // A host that will have room is waited for, for as long as it takes.
+    const isBusy = otherwise.kind === "wait" && otherwise.waiting.reason !== "out_of_service";
+    if (otherwise.kind === "wait" && otherwise.busyHost) this.#awaited.add(otherwise.busyHost);
+    if (fleets.length === 0 || isBusy) return otherwise;
+    const verdict = givenUp(job, this.#now);
+    if (verdict) return { kind: "refuse", verdict };
+    if (!cloud.catalogue && !job.spec.reuseOnly) return awaitCatalogue(job, cloud.ledger, this.#now);
+
+    const options = this.optionsFor(job);
+    const full = options.find(({ block }) => !block)?.fleet;
+    if (full) return { kind: "wait", waiting: this.#makeWayIn(full) };
+    const blocks = options.flatMap(({ block }) => block ?? []);
+    if (blocks.length > 0) {
+      const holders = this.#hosts.filter(
+        ({ instance }) => instance?.id && blocks.some((block) => isUnder(block, instance)),
+      );
+      if (!holders.some((host) => this.#isGoing(host) && isIdle(host)))
+        this.displaced.push(...this.#spare(holders).filter(isIdle).slice(0, 1));
+      return whileBlocked(job, blocks, holders.length > 0, this.#now);
+    }
+    if (otherwise.kind !== "refuse" || otherwise.verdict.reason === "no_capacity") return otherwise;
+    return { kind: "refuse", verdict: asOutgrown(job, noOffer(job, wishOf(job), fleets, cloud, otherwise.verdict)) };
+  }
+
+  /** An idle host goes at once. Failing that, the least busy takes no more jobs, or small ones could starve this one. */
+  #makeWayIn(fleet: CloudFleet): Waiting {
+    const isFleetsCap = this.#slotsLeft(fleet).inFleet <= 0;
+    const inTheWay = this.#hosts.filter((host) => host.instance && (!isFleetsCap || host.fleet === fleet.name));
+    const [next] = this.#spare(inTheWay);
+    if (next && !inTheWay.some((host) => this.#isGoing(host) && (isIdle(host) || !isIdle(next))))
+      this.displaced.push(next);
+    const cap = isFleetsCap
+      ? `${fleet.name} is at its limit of ${counted(fleet.nodes.max ?? 0, "instance")}`
+      : `The stack is at its maxInstances of ${this.#cloud.maxInstances}`;
+    return { reason: "busy", message: `Waiting for an instance to end. ${cap}, and none of them suits this job.` };
+  }
+
+  #isGoing(host: Host): boolean {
+    return isLeaving(host) || this.displaced.includes(host);
+  }
+
+  /** Those that could make way, the least busy first. */
+  #spare(hosts: Host[]): Host[] {
+    const load = (host: Host) => Object.keys(host.reservations).length;
+    return hosts
+      .filter((host) => !isBooting(host) && !this.#isGoing(host) && !this.#awaited.has(host.name))
+      .sort((a, b) => load(a) - load(b));
+  }
+
+  #offersIn(wish: Wish, fleet: CloudFleet) {
+    const key = JSON.stringify([wish, fleet.name]);
+    const known = this.#offers.get(key);
+    if (known) return known;
+    const all = fitting(wish, fleet, this.#cloud, (offer) => accepts(wish, fleet, offer));
+    const found = { all, best: shortlist(wish, fleet, all) };
+    this.#offers.set(key, found);
+    return found;
+  }
+
+  #slotsLeft(fleet: CloudFleet) {
+    const left = this.#left.get(fleet) ?? slotsLeft(this.#cloud.ledger, fleet, this.#cloud.maxInstances);
+    this.#left.set(fleet, left);
+    const inFleet = left.inFleet - this.launches.filter((launch) => launch.fleet === fleet).length;
+    return { inFleet, inAll: Math.min(inFleet, left.inStack - this.launches.length) };
+  }
+
+  #blockOn({ name }: CloudFleet, offer: Offer, isWarm = false) {
+    return blockOn(this.#cloud.ledger, name, offer, isWarm, this.#now);
+  }
+}

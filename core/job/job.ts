@@ -1,0 +1,164 @@
+// The job record, as it is stored and as the API shows it.
+import * as z from "zod";
+import { markets } from "../capacity/catalogue.ts";
+import { launchFault } from "../capacity/faults.ts";
+import { output, transfer } from "../files/archive.ts";
+import { pullStatus, runtimeNames, stages, timelineEvent } from "../protocol/protocol.ts";
+import { jobSpec, redacted } from "../spec/job-spec.ts";
+import { steps } from "../stack/state-machine.ts";
+import { HOUR } from "../units.ts";
+import { verdict } from "../verdict/verdict.ts";
+import { usage } from "./usage.ts";
+
+/** Room on a host. */
+export const room = z.object({
+  cpus: z.number(),
+  memoryBytes: z.number(),
+  diskBytes: z.number(),
+  gpus: z.array(z.string()),
+});
+export type Room = z.infer<typeof room>;
+
+/** `price` is the whole instance's, in dollars an hour, and `share` is how much of it the attempt has reserved. */
+const rental = z.object({
+  id: z.string().optional(),
+  type: z.string(),
+  market: z.enum(markets),
+  zone: z.string(),
+  price: z.number().nullable(),
+  share: z.number(),
+});
+export type Rental = z.infer<typeof rental>;
+
+const attemptView = z.object({
+  id: z.string(),
+  number: z.number(),
+  host: z.string(),
+  fleet: z.string(),
+  runtime: z.enum(runtimeNames),
+  /** Its memory is also the limit. */
+  reserved: room,
+  diskLimitBytes: z.number().optional(),
+  instance: rental.optional(),
+  placedAt: z.string(),
+  closedAt: z.string().optional(),
+  /** When the command started and ended. */
+  startedAt: z.string().nullable(),
+  finishedAt: z.string().nullable(),
+  /** An attempt is open until it has one. */
+  verdict: verdict.nullable(),
+  pull: pullStatus,
+  transfer: transfer.optional(),
+  /** In the order of the spec's `outputs`. */
+  outputs: z.array(output).default([]),
+  timeline: z.array(timelineEvent),
+  usage,
+});
+export type AttemptView = z.infer<typeof attemptView>;
+
+const attempt = attemptView.extend({
+  stage: z.enum(stages),
+  /** What its fleet's rules were when it was placed. Volumes are optional ones that they do not allow, by index. */
+  defaultImage: z.string().optional(),
+  skippedVolumes: z.array(z.number()).default([]),
+  /** At least this much of its log is in the store. */
+  storedLogBytes: z.number().optional(),
+  /** Of the last report that was applied. */
+  seq: z.number(),
+  execution: z.object({
+    /** Only the execution of this generation may act. */
+    generation: z.number(),
+    /** If no step has been heard from by then, the sweep starts another. */
+    dueAt: z.number(),
+    parked: z.object({ step: z.enum(steps), token: z.string(), pullFailures: z.number() }).optional(),
+  }),
+});
+export type Attempt = z.infer<typeof attempt>;
+
+export const waiting = z.object({
+  reason: z.enum([
+    "dispatch",
+    "busy",
+    "behind",
+    "out_of_service",
+    "backoff",
+    "launching",
+    "no_capacity",
+    "quota",
+    "throttled",
+  ]),
+  message: z.string(),
+});
+export type Waiting = z.infer<typeof waiting>;
+
+export const jobView = z.object({
+  id: z.string(),
+  name: z.string(),
+  owner: z.string(),
+  state: z.enum(["queued", "provisioning", "pulling", "creating", "running", "succeeded", "failed", "stopped"]),
+  waiting: waiting.nullable(),
+  verdict: verdict.nullable(),
+  submittedAt: z.string(),
+  finishedAt: z.string().nullable(),
+  stopRequestedAt: z.string().nullable(),
+  spec: jobSpec,
+  attempts: z.array(attemptView),
+  /** In dollars: its share of its instances while it held them. Null on other hosts, and where AWS gave no price. */
+  estimatedCost: z.number().nullable(),
+  /** Present while the host of its open attempt does not answer, so that this record may be stale. Lists omit it. */
+  hostSilence: z.object({ host: z.string(), cause: z.string() }).optional(),
+});
+export type JobView = z.infer<typeof jobView>;
+
+export const job = jobView.omit({ estimatedCost: true, hostSilence: true }).extend({
+  format: z.literal(1),
+  /** Every write is conditional on it. */
+  revision: z.number(),
+  attempts: z.array(attempt),
+  /** Counts withdrawn placements too, so that no attempt's id is ever used again. */
+  placements: z.number(),
+  /** The exact sizes that growth has chosen for the next attempt. */
+  grown: z.object({ memoryBytes: z.number().optional(), diskBytes: z.number().optional() }),
+  /** How its launches have failed since it last had a host. */
+  launches: z
+    .object({
+      failures: z.number(),
+      shortages: z.number(),
+      shortSince: z.number().optional(),
+      /** Since when its launches have met only Berth's own trouble. */
+      throttledSince: z.number().optional(),
+      lastFaultAt: z.number().optional(),
+      lastFault: launchFault.optional(),
+      lastHost: z.string().optional(),
+    })
+    .default({ failures: 0, shortages: 0 }),
+  /** When the job began to wait for its present reason, or when its backoff ends. */
+  waitingSince: z.number(),
+});
+export type Job = z.infer<typeof job>;
+
+/** A job has no attempt until its instance is up, and is shown as provisioning meanwhile. */
+export const viewOf = (record: Job, now: number): JobView =>
+  jobView.parse({
+    ...record,
+    state: record.waiting?.reason === "launching" ? "provisioning" : record.state,
+    spec: redacted(record.spec),
+    estimatedCost: costOf(record, now),
+  });
+
+function costOf({ attempts }: Job, now: number): number | null {
+  const costs = attempts.flatMap(({ instance, placedAt, closedAt }) => {
+    const hours = ((closedAt ? Date.parse(closedAt) : now) - Date.parse(placedAt)) / HOUR;
+    return instance ? (instance.price ?? Number.NaN) * instance.share * hours : [];
+  });
+  const total = costs.reduce((sum, cost) => sum + cost, 0);
+  return costs.length === 0 || Number.isNaN(total) ? null : Number(total.toFixed(6));
+}
+
+export const attemptIdOf = (jobId: string, placement: number): string => `${jobId}-${placement}`;
+export const jobIdOf = (attemptId: string): string => attemptId.replace(/-\d+$/, "");
+
+export const findAttempt = (record: Job | undefined, attemptId: string): Attempt | undefined =>
+  record?.attempts.find(({ id }) => id === attemptId);
+
+export const openAttempt = (record: Job): Attempt | undefined => record.attempts.find(({ verdict }) => !verdict);

@@ -1,0 +1,162 @@
+// Every change that a job record can go through. Each returns the very same record when there is nothing to change,
+// so that applying one twice, or late, is harmless.
+
+import { patience } from "../limits.ts";
+import type { Report } from "../protocol/protocol.ts";
+import type { Placement } from "../queue/placement.ts";
+import { type JobSpec, redacted } from "../spec/job-spec.ts";
+import { isoTime } from "../units.ts";
+import { type Verdict, verdictOf } from "../verdict/verdict.ts";
+import { type Attempt, attemptIdOf, findAttempt, type Job, type Waiting } from "./job.ts";
+import { afterAttempt } from "./retry.ts";
+import { noUsage } from "./usage.ts";
+
+const FOR_DISPATCH: Waiting = { reason: "dispatch", message: "Looking for a host." };
+
+const NO_LAUNCHES = { failures: 0, shortages: 0 };
+
+export function newJob(id: string, owner: string, spec: JobSpec, now: number): Job {
+  return {
+    format: 1,
+    revision: 0,
+    id,
+    name: spec.name,
+    owner,
+    state: "queued",
+    waiting: FOR_DISPATCH,
+    waitingSince: now,
+    verdict: null,
+    submittedAt: isoTime(now),
+    finishedAt: null,
+    stopRequestedAt: null,
+    spec,
+    attempts: [],
+    placements: 0,
+    grown: {},
+    launches: NO_LAUNCHES,
+  };
+}
+
+export function keptWaiting(job: Job, waiting: Waiting, now: number): Job {
+  const sameReason = job.waiting?.reason === waiting.reason;
+  if (job.state !== "queued" || (sameReason && job.waiting?.message === waiting.message)) return job;
+  // A wait for a busy fleet is no part of a shortage.
+  const launches = waiting.reason === "busy" ? { ...job.launches, shortSince: undefined } : job.launches;
+  return { ...job, launches, waiting, waitingSince: sameReason ? job.waitingSince : now };
+}
+
+export const refused = (job: Job, verdict: Verdict, now: number): Job =>
+  job.state === "queued" ? finished(job, verdict, now) : job;
+
+export function placed(job: Job, placement: Placement, now: number): Job {
+  if (job.state !== "queued") return job;
+  const attempt: Attempt = {
+    id: attemptIdOf(job.id, job.placements + 1),
+    number: job.attempts.length + 1,
+    ...placement,
+    placedAt: isoTime(now),
+    startedAt: null,
+    finishedAt: null,
+    verdict: null,
+    pull: { failures: 0 },
+    outputs: [],
+    timeline: [],
+    usage: noUsage(),
+    stage: "placed",
+    seq: 0,
+    execution: { generation: 1, dueAt: now + patience.betweenStepsMs },
+  };
+  // A token takes up to 2 KB of the record. Only the last attempt's step can still be owed its answer.
+  const earlier = job.attempts.map((one, index) =>
+    index < job.attempts.length - 1 ? { ...one, execution: { ...one.execution, parked: undefined } } : one,
+  );
+  const attempts = [...earlier, attempt];
+  return {
+    ...job,
+    state: "provisioning",
+    waiting: null,
+    placements: job.placements + 1,
+    attempts,
+    launches: NO_LAUNCHES,
+  };
+}
+
+/** Takes back a placement whose room could not be reserved. It was never an attempt, and leaves no trace. */
+export function withdrawn(job: Job, attemptId: string, now: number): Job {
+  if (findAttempt(job, attemptId)?.verdict || job.attempts.at(-1)?.id !== attemptId) return job;
+  if (job.state !== "provisioning") return job;
+  return requeued({ ...job, attempts: job.attempts.slice(0, -1) }, FOR_DISPATCH, now, now);
+}
+
+/** From here on the shim may have been told to pull, so the placement can no longer be withdrawn. */
+export const committed = (job: Job): Job => (job.state === "provisioning" ? { ...job, state: "pulling" } : job);
+
+export function stopRequested(job: Job, now: number): Job {
+  if (job.verdict || job.stopRequestedAt) return job;
+  const asked = { ...job, stopRequestedAt: isoTime(now) };
+  return job.state === "queued" ? stoppedInQueue(asked, now) : asked;
+}
+
+const stateAt = {
+  placed: "provisioning",
+  pulling: "pulling",
+  pulled: "creating",
+  created: "creating",
+  running: "running",
+} as const;
+
+/** Copies a shim's news onto the attempt. An ending is `closed`'s to record. */
+export function reported(job: Job, report: Report): Job {
+  const attempt = findAttempt(job, report.attemptId);
+  if (!attempt || attempt.verdict || report.seq <= attempt.seq) return job;
+  const { seq, stage, pull, transfer, timeline, usage, evidence } = report;
+  const startedAt = evidence.startedAt === undefined ? null : isoTime(evidence.startedAt);
+  const finishedAt = startedAt && evidence.endedAt !== undefined ? isoTime(evidence.endedAt) : null;
+  const news = {
+    storedLogBytes: report.log.from,
+    seq,
+    stage,
+    pull,
+    transfer,
+    timeline,
+    usage,
+    outputs: evidence.outputs,
+  };
+  const next = withAttempt(job, { ...attempt, ...news, startedAt, finishedAt });
+  return stage === "ended" ? next : { ...next, state: stateAt[stage] };
+}
+
+/** Closes an attempt, and in the same stroke ends the job or queues it again. */
+export function closed(job: Job, attemptId: string, verdict: Verdict, now: number): Job {
+  const open = findAttempt(job, attemptId);
+  if (!open || open.verdict) return job;
+  const finishedAt = open.finishedAt ?? (open.startedAt && isoTime(now));
+  const attempt = { ...open, verdict, finishedAt, closedAt: isoTime(now), transfer: undefined };
+  const next = withAttempt(job, attempt);
+  const move = afterAttempt(next, attempt, verdict, now);
+  if (move.kind === "end") return finished(next, move.verdict, now);
+  const waiting: Waiting = { reason: move.delayMs > 0 ? "backoff" : "dispatch", message: move.message };
+  return requeued({ ...next, grown: move.grown }, waiting, now + move.delayMs, now);
+}
+
+export const withAttempt = (job: Job, attempt: Attempt): Job => ({
+  ...job,
+  attempts: job.attempts.map((other) => (other.id === attempt.id ? attempt : other)),
+});
+
+function requeued(job: Job, waiting: Waiting, waitingSince: number, now: number): Job {
+  return job.stopRequestedAt ? stoppedInQueue(job, now) : { ...job, state: "queued", waiting, waitingSince };
+}
+
+function stoppedInQueue(job: Job, now: number): Job {
+  const last = job.attempts.at(-1);
+  const message = last?.verdict
+    ? `Stopped on request, after attempt ${last.number} had ended as ${last.verdict.reason}.`
+    : "Stopped on request, before it had a host.";
+  return finished(job, verdictOf("stopped", "schedule", message), now);
+}
+
+function finished(job: Job, verdict: Verdict, now: number): Job {
+  const state = verdict.reason === "completed" ? "succeeded" : verdict.reason === "stopped" ? "stopped" : "failed";
+  return { ...job, spec: redacted(job.spec), state, waiting: null, verdict, finishedAt: isoTime(now) };
+}

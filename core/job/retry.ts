@@ -1,0 +1,78 @@
+// Whether a job runs again after an attempt, and at what size.
+
+import { patience, recordLimits } from "../limits.ts";
+import { DEFAULT_ATTEMPTS, type Growth, type RetryPolicy } from "../spec/recovery.ts";
+import { formatDuration, formatSize, MINUTE, MiB, SECOND } from "../units.ts";
+import type { Reason, Verdict } from "../verdict/verdict.ts";
+import type { Attempt, Job } from "./job.ts";
+
+export type Move =
+  { kind: "end"; verdict: Verdict } | { kind: "requeue"; message: string; delayMs: number; grown: Job["grown"] };
+
+/** The `retry` event that each reason counts as. Only growth reruns a job that ran out of memory or disk. */
+const eventOf: Partial<Record<Reason, RetryPolicy["events"][number]>> = {
+  exit_nonzero: "error",
+  pull_failed: "error",
+  outputs_failed: "error",
+  internal_error: "error",
+  host_lost: "interruption",
+  spot_interrupted: "interruption",
+};
+
+/** Not the job's doing, so another try can help if the command has not yet run. */
+const BERTHS_FAULTS: Reason[] = ["host_lost", "spot_interrupted", "internal_error"];
+
+const isFalseStart = ({ verdict }: Attempt) =>
+  !!verdict && BERTHS_FAULTS.includes(verdict.reason) && verdict.phase !== "run" && verdict.phase !== "collect";
+
+/** A shim that was restarted between two steps. That is Berth's own trouble, and uses up none of the job's tries. */
+const isShimRestart = ({ verdict }: Attempt) =>
+  verdict?.reason === "internal_error" && verdict.evidence.cause === "restart";
+
+/** `job` already holds `attempt`, with its verdict. */
+export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: number): Move {
+  const end: Move = { kind: "end", verdict };
+  const again = (how: string, delayMs = 0, grown = job.grown): Move => {
+    const message = `Attempt ${attempt.number} ended as ${verdict.reason}. Trying again ${how}.`;
+    return { kind: "requeue", message, delayMs, grown };
+  };
+  if (job.attempts.length >= recordLimits.attempts) return end;
+
+  const { onOom, onDiskFull, retry } = job.spec;
+  const own = job.attempts.filter((one) => one.verdict?.reason !== "spot_interrupted" && !isShimRestart(one));
+  if (verdict.reason === "oom_killed" && typeof onOom === "object") {
+    const memoryBytes = grow(attempt.reserved.memoryBytes, onOom);
+    return memoryBytes ? again(`with ${formatSize(memoryBytes)} of memory`, 0, { ...job.grown, memoryBytes }) : end;
+  }
+  if (verdict.reason === "disk_full" && typeof onDiskFull === "object") {
+    const diskBytes = grow(diskThatFailed(attempt, verdict), onDiskFull);
+    return diskBytes ? again(`with ${formatSize(diskBytes)} of disk`, 0, { ...job.grown, diskBytes }) : end;
+  }
+  // `retry: false` is the one way to have no events.
+  const resumes = attempt.instance?.market === "spot" && retry?.events.length !== 0;
+  if (verdict.reason === "spot_interrupted" && (resumes || isFalseStart(attempt))) return again("elsewhere");
+  if (isFalseStart(attempt)) {
+    return own.filter(isFalseStart).length < patience.falseStarts ? again("at once") : end;
+  }
+
+  const event = eventOf[verdict.reason];
+  if (!event || !(retry?.events.includes(event) || (resumes && event === "interruption"))) return end;
+  const spent = own.filter((one) => one.verdict && eventOf[one.verdict.reason] && !isFalseStart(one)).length;
+  const deadline = Date.parse(job.submittedAt) + (retry?.durationSeconds ?? Number.POSITIVE_INFINITY) * SECOND;
+  const delayMs = spent === 1 ? 0 : Math.min(2 ** (spent - 1) * SECOND, 5 * MINUTE);
+  if (spent >= (retry?.attempts ?? DEFAULT_ATTEMPTS) || now + delayMs > deadline) return end;
+  return again(delayMs === 0 ? "at once" : `in ${formatDuration(delayMs)}`, delayMs);
+}
+
+/** The next size, or nothing if it would be no larger. */
+function grow(bytes: number, { factor, maxBytes }: Growth): number | undefined {
+  const next = Math.min(Math.ceil((Math.max(bytes, MiB) * factor) / MiB) * MiB, maxBytes);
+  return next > bytes ? next : undefined;
+}
+
+/** The most disk that has proved too little: the job's limit, or else all that it could have used. */
+function diskThatFailed(attempt: Attempt, { evidence }: Verdict): number {
+  if (typeof evidence.limitBytes === "number") return evidence.limitBytes;
+  const used = evidence.filledBy === "other" ? evidence.writtenBytes : evidence.freeBytes;
+  return Math.max(attempt.reserved.diskBytes, typeof used === "number" ? used : 0);
+}

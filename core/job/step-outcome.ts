@@ -1,0 +1,61 @@
+// When a step has its answer, and what becomes of its task token.
+
+import { patience } from "../limits.ts";
+import { hasReached } from "../protocol/protocol.ts";
+import { type Outcome, parkSeconds, type Step } from "../stack/state-machine.ts";
+import { SECOND } from "../units.ts";
+import { type Attempt, findAttempt, type Job } from "./job.ts";
+import { withAttempt } from "./lifecycle.ts";
+
+/** The answer that the record holds for `step`, if it holds one. `pullFailures` is the count when the step began. */
+export function outcomeOf(attempt: Attempt, step: Step, pullFailures: number): Outcome | undefined {
+  if (attempt.verdict) return { next: "end", reason: attempt.verdict.reason };
+  const goal = ({ AwaitHost: "pulling", Pull: "pulled", Create: "created", Run: undefined } as const)[step];
+  if (goal && hasReached(attempt.stage, goal)) return { next: "proceed" };
+  const { failures, retryInSeconds } = attempt.pull;
+  if (step === "Pull" && failures > pullFailures) return { next: "again", waitSeconds: retryInSeconds ?? 0 };
+  return undefined;
+}
+
+/** A step that waits on its task token. */
+export type Waiter = NonNullable<Attempt["execution"]["parked"]>;
+
+export function parked(job: Job, attempt: Attempt, waiter: Waiter, now: number): Job {
+  const dueAt = now + parkSeconds[waiter.step] * SECOND + patience.betweenStepsMs;
+  return withAttempt(job, {
+    ...attempt,
+    execution: { generation: attempt.execution.generation, dueAt, parked: waiter },
+  });
+}
+
+/** Notes that the attempt's execution is alive. Steps that follow each other closely cost no write. */
+export function stillDriven(job: Job, attempt: Attempt, now: number): Job {
+  const dueAt = now + patience.betweenStepsMs;
+  if (dueAt - attempt.execution.dueAt < patience.renewalMs) return job;
+  return withAttempt(job, { ...attempt, execution: { ...attempt.execution, dueAt } });
+}
+
+/**
+ * Takes the token off the record if its step now has an answer. Should the caller die before it sends the answer,
+ * the attempt soon falls overdue and the sweep adopts it. Nothing adopts a closed attempt, so that keeps its token, and
+ * the answer is sent again before its room is released.
+ */
+export function withoutAnsweredToken(job: Job, attemptId: string, now: number): Job {
+  const attempt = findAttempt(job, attemptId);
+  const waiter = attempt?.execution.parked;
+  if (!waiter || attempt.verdict || !outcomeOf(attempt, waiter.step, waiter.pullFailures)) return job;
+  const execution = { generation: attempt.execution.generation, dueAt: now + patience.betweenStepsMs };
+  return withAttempt(job, { ...attempt, execution });
+}
+
+/** Hands the attempt to an execution of the next generation. */
+export function adopted(job: Job, attempt: Attempt, now: number): Job {
+  const execution = { generation: attempt.execution.generation + 1, dueAt: now + patience.betweenStepsMs };
+  return withAttempt(job, { ...attempt, execution });
+}
+
+/** The phase that an attempt is in, for a verdict that the host did not give. If it may have started, `run`. */
+export function phaseOf({ stage }: Attempt) {
+  if (hasReached(stage, "created")) return "run";
+  return stage === "pulled" ? "create" : stage === "pulling" ? "pull" : "provision";
+}

@@ -1,0 +1,73 @@
+import { pythonSetup } from "../command/script.ts";
+import { inputsOf } from "../files/blobs.ts";
+import type { Attempt, Job } from "../job/job.ts";
+import { secretsIn, withSecrets } from "../spec/secrets.ts";
+import type { Plan } from "./protocol.ts";
+
+const DEFAULT_PYTHON = "3.13";
+
+/** It has bash, git, a compiler, pip and uv. */
+const pythonImage = (version: string) => `ghcr.io/astral-sh/uv:python${version}-trixie`;
+
+/** It has CUDA's compiler and uv, for x86 only. */
+const NVCC_IMAGE = "dstackai/base:0.15-devel-ubuntu24.04";
+
+/** What the shim is told to run for this attempt. It is stored on the host, so it holds no secret. */
+export function planOf(job: Job, attempt: Attempt): Plan {
+  const { spec } = job;
+  const { runtime, reserved, diskLimitBytes, skippedVolumes } = attempt;
+  const python = spec.python ?? DEFAULT_PYTHON;
+  const fallback = spec.nvcc ? NVCC_IMAGE : (attempt.defaultImage ?? pythonImage(python));
+  const image = runtime === "docker" ? (spec.image ?? fallback) : undefined;
+  const isDefault = !!image && !spec.image;
+  const hasPython = isDefault && image === pythonImage(python);
+  const needsPython = (spec.python || spec.nvcc) && !hasPython && !spec.entrypoint;
+  const open = Object.entries(spec.env).filter(([, value]) => secretsIn(value).length === 0);
+  return {
+    runtime,
+    image,
+    commands: needsPython ? [pythonSetup(python), ...spec.commands] : spec.commands,
+    entrypoint: spec.entrypoint,
+    shell: spec.shell ?? (isDefault ? "/bin/bash" : undefined),
+    user: spec.user,
+    workingDir: spec.workingDir ?? (isDefault ? "/work" : undefined),
+    env: {
+      ...variablesOf(job, attempt),
+      ...(hasPython && { UV_SYSTEM_PYTHON: "1" }),
+      ...Object.fromEntries(open.map(([name, value]) => [name, withSecrets(value, new Map())])),
+    },
+    hasSecrets: !!spec.role || open.length < Object.keys(spec.env).length,
+    inputs: inputsOf(job, attempt).map((input) => ({
+      path: input.path,
+      sha256: input.sha256,
+      bytes: input.bytes,
+      isRestored: "attempt" in input,
+    })),
+    outputs: spec.outputs,
+    volumes: spec.volumes.filter((_, index) => !skippedVolumes.includes(index)),
+    privileged: spec.privileged,
+    ...reserved,
+    shmBytes: spec.resources.shmBytes ?? Math.floor(reserved.memoryBytes / 2),
+    diskLimitBytes,
+    maxDurationSeconds: spec.maxDurationSeconds,
+    stopDurationSeconds: spec.stopDurationSeconds,
+  };
+}
+
+/** The shim adds DSTACK_WORKING_DIR, since only it knows the image's. */
+const variablesOf = ({ id, name }: Job, { id: attemptId, number, reserved }: Attempt) => ({
+  BERTH_JOB_ID: id,
+  BERTH_JOB_NAME: name,
+  BERTH_ATTEMPT: String(number),
+  BERTH_CPUS: String(reserved.cpus),
+  BERTH_MEMORY_BYTES: String(reserved.memoryBytes),
+  DSTACK_RUN_ID: id,
+  DSTACK_JOB_ID: attemptId,
+  DSTACK_RUN_NAME: name,
+  DSTACK_NODES_NUM: "1",
+  DSTACK_NODE_RANK: "0",
+  DSTACK_NODES_IPS: "127.0.0.1",
+  DSTACK_MASTER_NODE_IP: "127.0.0.1",
+  DSTACK_GPUS_PER_NODE: String(reserved.gpus.length),
+  DSTACK_GPUS_NUM: String(reserved.gpus.length),
+});

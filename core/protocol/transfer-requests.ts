@@ -1,0 +1,29 @@
+// A shim cannot call the control plane, so what it needs of the blob store it leaves as errands, to be fetched.
+// On AWS the answers are signed URLs. In local mode they are the bytes themselves.
+import * as z from "zod";
+import { uploadForm } from "../files/archive.ts";
+
+/** Bytes. They are base64 only where they pass through the `link` function. */
+export const data = z.union([z.instanceof(Buffer), z.string().transform((text) => Buffer.from(text, "base64"))]);
+
+const index = z.int().min(0);
+
+/** An errand names no key, so a host can reach only what belongs to its own open attempts. */
+export const errand = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("read"), input: index, part: index, offset: index }),
+  /** Asks how to write outputs: with a form, or if there is none, by `write`. */
+  z.object({ kind: z.literal("form") }),
+  z.object({ kind: z.literal("write"), output: index, part: index, offset: index, data }),
+  /** Deletes the parts of an output that could not be stored whole. */
+  z.object({ kind: z.literal("discard"), output: index }),
+]);
+export type Errand = z.infer<typeof errand>;
+
+export const errandAnswer = z.object({
+  error: z.string().optional(),
+  /** For `read`: the URLs of that part and some after it, or else its next bytes, which at its end are none. */
+  urls: z.array(z.string()).optional(),
+  data: data.optional(),
+  form: uploadForm.optional(),
+});
+export type ErrandAnswer = z.infer<typeof errandAnswer>;

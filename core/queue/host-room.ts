@@ -1,0 +1,150 @@
+// The hosts, as one dispatch pass sees them while it gives their room away.
+import { expectedHealth } from "../capacity/instance.ts";
+import { accepts, type Cloud, hasTags } from "../capacity/offers.ts";
+import { wishOf } from "../capacity/scaling.ts";
+import {
+  capacityOf,
+  freeRoom,
+  type Host,
+  holds,
+  isBooting,
+  isIdle,
+  isLeaving,
+  LOCAL_FLEET,
+  machineOf,
+  minus,
+  outOfService,
+  rulesOf,
+} from "../host/host.ts";
+import { forbidden } from "../host/rules.ts";
+import type { Job, Room } from "../job/job.ts";
+import type { Health, RuntimeName } from "../protocol/protocol.ts";
+import { whyContainer } from "../spec/job-spec.ts";
+import { needOn, requestOf } from "./sizing.ts";
+
+export interface Slot {
+  host: Host;
+  health: Health;
+  capacity: Room;
+  /** Not reserved. */
+  free: Room;
+  /** Not reserved, and not kept for a job that waits further up the queue. */
+  open: Room;
+  /** By job id: the needs of the jobs that it was launched for, until their turn comes. */
+  promised: Map<string, Room>;
+}
+
+export interface Fit {
+  slot: Slot;
+  need: Room;
+}
+
+/** Where a job may go. */
+export interface Prospects {
+  /** The hosts of a fleet and a kind that it may use, and those of them whose rules allow all that it asks for. */
+  named: Host[];
+  willing: Host[];
+  /** The hosts that could hold it, and those of them that are in service or booting. */
+  fits: Fit[];
+  inService: Fit[];
+}
+
+export const unpromised = ({ open, promised }: Slot): Room =>
+  promised.size === 0 ? open : [...promised.values()].reduce(minus, open);
+
+export class Slots {
+  readonly #hosts: Host[];
+  readonly #slots: Slot[];
+  readonly #cloud: Cloud | undefined;
+  /** A burst is many jobs that ask for the same, and a pass is every job against every host. */
+  readonly #byRequest = new Map<string, Prospects>();
+
+  constructor(hosts: Host[], jobs: Job[], cloud: Cloud | undefined) {
+    this.#cloud = cloud;
+    this.#hosts = oneForEachMachine(hosts);
+    const launching = jobs.filter(({ waiting }) => waiting?.reason === "launching");
+    this.#slots = this.#hosts.flatMap((host) => slotOf(host, launching) ?? []);
+  }
+
+  /** It is the job's turn, so what was promised to it is open. */
+  turnOf(job: Job): Prospects {
+    if (job.waiting?.reason === "launching") for (const { promised } of this.#slots) promised.delete(job.id);
+    const request = requestOf(job);
+    const { fleets, instance, privileged, volumes } = job.spec;
+    const key = JSON.stringify([request, fleets, instance, privileged, volumes, whyContainer(job.spec)]);
+    const prospects = this.#byRequest.get(key) ?? this.#prospectsOf(job);
+    this.#byRequest.set(key, prospects);
+    if (!request.gpu) return prospects;
+    // Which GPUs it needs depends on which are still free.
+    return { ...prospects, inService: prospects.inService.flatMap(({ slot }) => fitOn(slot, job) ?? []) };
+  }
+
+  #prospectsOf(job: Job): Prospects {
+    const named = hostsFor(job, this.#hosts, this.#cloud);
+    const willing = new Set(named.filter((host) => !forbidden(job.spec, rulesOf(host))));
+    const fits = this.#slots.flatMap((slot) => (willing.has(slot.host) && fitOn(slot, job)) || []);
+    const inService = fits.filter(({ slot: { host } }) => isBooting(host) || !whyUnavailable(host, job));
+    return { named, willing: [...willing], fits, inService };
+  }
+}
+
+function fitOn(slot: Slot, job: Job): Fit | undefined {
+  const need = needOn(requestOf(job), slot.health, unpromised(slot).gpus);
+  return need && couldHold(slot, need, runtimeOn(job, slot.host)) ? { slot, need } : undefined;
+}
+
+function slotOf(host: Host, launching: Job[]): Slot | undefined {
+  // A host that is booting counts as room, so that nothing more is launched for the jobs that it will take.
+  const health =
+    host.instance && isBooting(host) ? expectedHealth(host.instance, host.instance.diskBytes) : host.health;
+  if (!health) return undefined;
+  const free = freeRoom(host, health);
+  const promised = new Map<string, Room>();
+  for (const job of launching.filter(({ id }) => host.instance?.jobIds.includes(id))) {
+    const need = needOn(requestOf(job), health, [...promised.values()].reduce(minus, free).gpus);
+    if (need) promised.set(job.id, need);
+  }
+  return { host, health, capacity: capacityOf(health), free, open: free, promised };
+}
+
+/** The hosts that are of a fleet and a kind that the job may use. */
+export function hostsFor(job: Job, hosts: Host[], cloud: Cloud | undefined): Host[] {
+  const { fleets } = job.spec;
+  const onlyLocal = hosts.every(({ fleet }) => fleet === LOCAL_FLEET);
+  const wish = wishOf(job);
+  return hosts.filter(({ fleet, instance }) => {
+    if (fleets.length > 0 ? !fleets.includes(fleet) : !onlyLocal && fleet === LOCAL_FLEET) return false;
+    const own = cloud?.fleets.find(({ name }) => name === fleet);
+    return !instance || (!!own && accepts(wish, own, instance) && hasTags(wish, instance.tags));
+  });
+}
+
+/** The hosts that are staying. One stands for each machine, with all that is reserved there under any name. */
+function oneForEachMachine(hosts: Host[]): Host[] {
+  const machines = new Map<string, Host>();
+  const unfitness = (host: Host) => (isLeaving(host) ? 2 : outOfService(host) ? 1 : 0);
+  for (const host of hosts.toSorted((a, b) => unfitness(a) - unfitness(b))) {
+    const machine = machineOf(host);
+    const first = machines.get(machine);
+    machines.set(machine, first ? { ...first, reservations: { ...first.reservations, ...host.reservations } } : host);
+  }
+  return [...machines.values()].filter((host) => !isLeaving(host));
+}
+
+export const runtimeOn = ({ spec }: Job, host: Host): RuntimeName =>
+  host.fleet === LOCAL_FLEET && !whyContainer(spec) ? "process" : "docker";
+
+/** Why the host cannot take this job for now, if it cannot. The local host goes on without an engine, for other jobs. */
+export function whyUnavailable(host: Host, job: Job): string | undefined {
+  const { health } = host;
+  const lacksEngine = health && !health.runtimes.includes(runtimeOn(job, host));
+  return outOfService(host) ?? (lacksEngine ? `it has no Docker engine: ${health.engineProblem}` : undefined);
+}
+
+/** Whether the host could take the job once it is in service and its other jobs have gone. */
+function couldHold({ host, health, capacity }: Slot, need: Room, runtime: RuntimeName): boolean {
+  // How much disk a busy or ailing host will have is only known when it is well and empty.
+  const diskBytes = isIdle(host) && !outOfService(host) ? capacity.diskBytes : health.disk.totalBytes;
+  const offered = health.runtimes.includes(runtime) || health.problem?.kind === "engine" || !!health.engineExpected;
+  return offered && holds({ ...capacity, diskBytes }, need);
+}

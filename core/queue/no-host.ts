@@ -1,0 +1,103 @@
+// What a job is told when no host in service can take it.
+import { capacityOf, type Host, isIdle } from "../host/host.ts";
+import { forbidden, type Rules } from "../host/rules.ts";
+import type { Job } from "../job/job.ts";
+import { patience } from "../limits.ts";
+import { whyContainer } from "../spec/job-spec.ts";
+import { formatDuration } from "../units.ts";
+import { type Verdict, verdictOf } from "../verdict/verdict.ts";
+import { whyUnavailable } from "./host-room.ts";
+import type { Decision } from "./placement.ts";
+import { describeRequest, describeRoom, requestOf } from "./sizing.ts";
+
+/** `hosts` could run the job, but are all out of service. */
+export function awaitService(job: Job, hosts: Host[], now: number): Decision {
+  const named = hosts.slice(0, 3).map((host) => `${host.name} is out of service: ${whyUnavailable(host, job)}`);
+  const why = `${named.join("; ")}${hosts.length > named.length ? `; and ${hosts.length - named.length} more` : ""}`;
+  const waited = job.waiting?.reason === "out_of_service" ? now - job.waitingSince : 0;
+
+  const disk = hosts[0]?.health?.disk;
+  const stuckFull = hosts.every((host) => isIdle(host) && !host.silence && host.health?.problem?.kind === "disk");
+  if (disk && stuckFull && waited >= patience.fullDiskMs) {
+    const resource = disk.totalInodes > 0 && disk.freeInodes / disk.totalInodes < disk.freeBytes / disk.totalBytes;
+    const verdict = verdictOf("disk_full", "schedule", `The job never started, and did not fill the disk. ${why}.`, {
+      hint: "Free some space there. The host takes work again by itself.",
+      evidence: { ...disk, resource: resource ? "inodes" : "bytes", filledBy: "other" },
+    });
+    return { kind: "refuse", verdict };
+  }
+  // A host that Berth has yet to dial has not failed at anything.
+  const isBerthsDelay = hosts.some(({ enrolment, intent }) => enrolment?.requested && intent === "serve");
+  if (waited >= (isBerthsDelay ? patience.ownTroubleMs : patience.outOfServiceMs)) {
+    const message = `No host that could run the job came into service in ${formatDuration(waited)}. ${why}.`;
+    const rest = { hint: "Mend the host or add another, and submit the job again.", evidence: { waitedMs: waited } };
+    return { kind: "refuse", verdict: verdictOf("no_capacity", "schedule", message, rest) };
+  }
+  return { kind: "wait", waiting: { reason: "out_of_service", message: `Waiting for a host. ${why}.` } };
+}
+
+/** No fleet that the job may use allows all that it asks for. `fleet` is one of them. */
+export function notAllowed({ spec }: Job, fleet: string, rules: Rules): Verdict {
+  const { what, remedy } = forbidden(spec, rules) ?? {};
+  return verdictOf("unschedulable", "schedule", `The job asks for ${what}, which the fleet ${fleet} does not allow.`, {
+    hint: `That gives a job the host itself. To allow it, add to the fleet's file: ${remedy}`,
+    evidence: { fleet, forbidden: what },
+  });
+}
+
+/** `hosts` are all that the job may use, and none of them could ever take it. */
+export const refusal = (job: Job, hosts: Host[]): Verdict => asOutgrown(job, unschedulable(job, hosts));
+
+export function asOutgrown(job: Job, verdict: Verdict): Verdict {
+  const last = job.attempts.at(-1)?.verdict;
+  const outgrown = last?.reason === "oom_killed" || last?.reason === "disk_full";
+  // What the job ran out of is still the reason that it failed.
+  if (!last || !outgrown) return verdict;
+  return { ...last, message: `${last.message} It could not grow. ${verdict.message}`, hint: "Add a larger host." };
+}
+
+function unschedulable(job: Job, hosts: Host[]): Verdict {
+  const refuse = (message: string, hint: string, evidence: Verdict["evidence"] = {}) =>
+    verdictOf("unschedulable", "schedule", message, { hint, evidence });
+  const { fleets } = job.spec;
+  const why = whyContainer(job.spec);
+  const known = hosts.flatMap(({ name, health }) => (health ? [{ name, health, ...capacityOf(health) }] : []));
+  const able = known.filter(({ health }) => !why || health.runtimes.includes("docker"));
+  const request = requestOf(job);
+  const [largest] = able.toSorted(
+    (a, b) => (request.gpu ? b.gpus.length - a.gpus.length : 0) || b.memoryBytes - a.memoryBytes || b.cpus - a.cpus,
+  );
+
+  if (known[0] && !largest) {
+    const { name, health } = known[0];
+    const message = `The job ${why}, and ${name} has no Docker engine: ${health.engineProblem}.`;
+    return refuse(
+      message,
+      `Start Docker, or point DOCKER_HOST at a running engine, and submit the job again.${why?.includes("files") ? " Or give the files a relative destination, as in ../train.py:train.py." : ""}`,
+    );
+  }
+  if (!largest) {
+    const message = fleets.length > 0 ? `No fleet named ${fleets.join(" or ")} has a host.` : "No fleet has a host.";
+    return refuse(message, "Name a fleet that has hosts, or add one.", { fleets });
+  }
+  const models = [...new Set(largest.health.gpus.map(({ name }) => name))];
+  const kind = [request.arch && largest.health.arch, request.gpu && models.join(", ")].filter(Boolean).join("; ");
+  const has = describeRoom(largest, request) + (kind && ` (${kind})`);
+  return refuse(
+    `No host could ever fit it. It asks for ${describeRequest(request)}; the largest, ${largest.name}, has ${has} for jobs.`,
+    request.arch && able.every(({ health }) => health.arch !== request.arch)
+      ? `No host is ${request.arch}: change resources.cpu, or add one that is.`
+      : "Ask for less in resources, where a bare size is in GB, or add a larger host.",
+    {
+      requestedCpus: request.cpus.min,
+      requestedMemoryBytes: request.memoryBytes.min,
+      requestedDiskBytes: request.diskBytes.min,
+      requestedGpus: request.gpu?.count.min,
+      largestHost: largest.name,
+      largestCpus: largest.cpus,
+      largestMemoryBytes: largest.memoryBytes,
+      largestDiskBytes: largest.diskBytes,
+      largestGpus: largest.gpus.length,
+    },
+  );
+}

@@ -1,0 +1,165 @@
+// Decides, for each queued job in order of priority and age, where it runs or why it does not.
+
+import type { LaunchFault } from "../capacity/faults.ts";
+import type { Instance } from "../capacity/instance.ts";
+import type { Cloud } from "../capacity/offers.ts";
+import { overdue, paced } from "../capacity/scale-in.ts";
+import { type Launch, Scaler } from "../capacity/scaling.ts";
+import { awaitBoot } from "../capacity/waits.ts";
+import { type Host, holds, isBooting, minus, rulesOf } from "../host/host.ts";
+import { allowsVolume } from "../host/rules.ts";
+import type { Job, Rental, Room, Waiting } from "../job/job.ts";
+import type { RuntimeName } from "../protocol/protocol.ts";
+import { canonicalImage } from "../spec/image.ts";
+import { rankOf } from "../stack/table.ts";
+import type { Verdict } from "../verdict/verdict.ts";
+import { type Fit, type Prospects, runtimeOn, Slots, unpromised } from "./host-room.ts";
+import { awaitService, notAllowed, refusal } from "./no-host.ts";
+import { describeRoom, requestOf } from "./sizing.ts";
+
+export interface Placement {
+  host: string;
+  fleet: string;
+  runtime: RuntimeName;
+  reserved: Room;
+  diskLimitBytes?: number;
+  defaultImage?: string;
+  skippedVolumes: number[];
+  instance?: Rental;
+}
+
+export type Decision =
+  | {
+      kind: "place";
+      placement: Placement;
+    } /** `fault` is what keeps it from an instance, `host` is booting for it, and `busyHost` is to have room. */
+  | { kind: "wait"; waiting: Waiting; fault?: LaunchFault; host?: string; busyHost?: string }
+  | { kind: "refuse"; verdict: Verdict };
+
+export interface Pass {
+  decisions: { job: Job; decision: Decision }[];
+  launches: Launch[];
+  /** Instances to end, if they are still as they were read. */
+  endings: Host[];
+}
+
+export function planPass(jobs: Job[], hosts: Host[], cloud: Cloud | undefined, now: number): Pass {
+  const slots = new Slots(hosts, jobs, cloud);
+  const scaler = cloud && new Scaler(cloud, hosts, now);
+  const decisions = jobs
+    .filter((job) => job.state === "queued" && !(job.waiting?.reason === "backoff" && now < job.waitingSince))
+    .toSorted((a, b) => (rankOf(a) < rankOf(b) ? -1 : 1))
+    .map((job): Pass["decisions"][number] => {
+      const prospects = slots.turnOf(job);
+      const { named, willing } = prospects;
+      if (named[0] && willing.length === 0) {
+        return { job, decision: { kind: "refuse", verdict: notAllowed(job, named[0].fleet, rulesOf(named[0])) } };
+      }
+      return { job, decision: decide(job, prospects, () => !!scaler?.canLaunchFor(job), now) };
+    });
+  if (!cloud || !scaler) return { decisions, launches: [], endings: [] };
+
+  const hostIn = (decision: Decision) =>
+    decision.kind === "place" ? decision.placement.host : decision.kind === "wait" ? decision.host : undefined;
+  const revised = scaler.decide(decisions.filter(({ decision }) => !hostIn(decision)));
+  scaler.keepWarm();
+  const wanted = new Set(decisions.flatMap(({ decision }) => hostIn(decision) ?? []));
+  const displaced = scaler.displaced.filter(({ name }) => !wanted.has(name));
+  return {
+    decisions: decisions.map(({ job, decision }) => ({ job, decision: revised.get(job.id) ?? decision })),
+    launches: scaler.launches,
+    endings: paced([...new Set([...displaced, ...overdue(hosts, wanted, cloud, now)])], hosts, now),
+  };
+}
+
+function decide(
+  job: Job,
+  { willing: hosts, fits, inService }: Prospects,
+  canLaunch: () => boolean,
+  now: number,
+): Decision {
+  if (inService.length === 0) {
+    // A host that has never reported may turn out to be large enough. One that has failed to is a last hope only.
+    const isAnyKnown = hosts.some((host) => host.health || isBooting(host));
+    const unknown = hosts.filter(
+      ({ health, enrolment, instance }) => !health && !instance && (!enrolment?.error || !isAnyKnown),
+    );
+    const away = [...fits.map(({ slot }) => slot.host), ...unknown];
+    return away.length > 0 ? awaitService(job, away, now) : { kind: "refuse", verdict: refusal(job, hosts) };
+  }
+
+  let ready = inService.filter(({ slot, need }) => holds(unpromised(slot), need));
+  // Room that is promised to a later job goes to this one if it can get no other. Otherwise each would wait for the other.
+  if (ready.length === 0 && !canLaunch()) ready = inService.filter(({ slot, need }) => holds(slot.open, need));
+  const best = ready.length > 0 ? least(ready, costFor(job)) : least(inService, shortfall);
+  const { slot, need } = best;
+  // A job that must wait keeps its need on the host nearest to having it, so that later jobs cannot starve it.
+  if (ready.length > 0 || !canLaunch()) slot.open = minus(slot.open, need);
+  if (ready.length === 0) return { kind: "wait", waiting: waitingOn(job, best), busyHost: slot.host.name };
+
+  slot.free = minus(slot.free, need);
+  const { name, fleet, instance } = slot.host;
+  if (isBooting(slot.host)) return { kind: "wait", waiting: awaitBoot(job, slot.host), host: name };
+  const runtime = runtimeOn(job, slot.host);
+  const rules = rulesOf(slot.host);
+  const placement = {
+    host: name,
+    fleet,
+    runtime,
+    reserved: need,
+    diskLimitBytes: requestOf(job).diskBytes.max,
+    instance: instance && rentalOf(instance, need, slot.capacity),
+    defaultImage: job.spec.image ? undefined : rules.default_image,
+    skippedVolumes: job.spec.volumes.flatMap((volume, index) => (allowsVolume(rules, volume) ? [] : index)),
+  };
+  return { kind: "place", placement };
+}
+
+function rentalOf({ id, type, market, zone, price }: Instance, need: Room, whole: Room): Rental {
+  const share = Math.max(
+    need.cpus / whole.cpus,
+    need.memoryBytes / whole.memoryBytes,
+    need.gpus.length / (whole.gpus.length || 1),
+  );
+  return { id, type, market, zone, price, share: Number(share.toFixed(4)) };
+}
+
+/** Lower is better: take a host that is up, then spare the GPU hosts, then prefer one that has the image, then the emptiest. */
+function costFor({ id, spec }: Job): (fit: Fit) => number {
+  const image = spec.image && canonicalImage(spec.image);
+  return ({ slot, need }) => {
+    const wastesGpus = slot.health.gpus.length > 0 && need.gpus.length === 0;
+    const hasImage = !!image && slot.health.images.includes(image);
+    // Instances are filled one by one instead, so that the rest fall idle and end.
+    const spread = (slot.open.cpus / slot.health.cpus) * (slot.host.instance ? 1 : -1);
+    const isAnothers = !slot.host.instance?.jobIds.includes(id);
+    return (isBooting(slot.host) ? (isAnothers ? 32 : 16) : 0) + (wastesGpus ? 8 : 0) + (hasImage ? 0 : 3) + spread;
+  };
+}
+
+/** How far the host is from having the room, as a share of the need. */
+function shortfall({ slot, need }: Fit): number {
+  const { open } = slot;
+  const lack = (wanted: number, had: number) => (wanted > had ? (wanted - had) / wanted : 0);
+  const gpusHad = need.gpus.length && need.gpus.filter((id) => open.gpus.includes(id)).length;
+  return (
+    lack(need.cpus, open.cpus) +
+    lack(need.memoryBytes, open.memoryBytes) +
+    lack(need.diskBytes, open.diskBytes) +
+    lack(need.gpus.length, gpusHad)
+  );
+}
+
+function waitingOn(job: Job, { slot, need }: Fit): Waiting {
+  const request = requestOf(job);
+  const numbers = `It needs ${describeRoom(need, request)}; ${slot.host.name} has ${describeRoom(slot.free, request)} free`;
+  return holds(slot.free, need)
+    ? { reason: "behind", message: `Waiting its turn. ${numbers}, kept for a job ahead of it.` }
+    : { reason: "busy", message: `Waiting for room. ${numbers}.` };
+}
+
+function least<T>(items: T[], measure: (item: T) => number): T {
+  const values = items.map(measure);
+  const lowest = values.indexOf(Math.min(...values));
+  return items.reduce((best, item, index) => (index === lowest ? item : best));
+}

@@ -1,0 +1,23 @@
+// `${{ secrets.NAME }}` in a job's `env` and `registry_auth`. A record holds the reference, and never the value.
+import * as z from "zod";
+import { inputLimits } from "../limits.ts";
+
+export const secretName = z
+  .string()
+  .max(inputLimits.nameLength)
+  .regex(/^\w[\w-]*$/, "a secret's name has letters, digits, _ and -.");
+
+export const secretPath = (name: string): string => `secrets/${name}`;
+
+/** A second `$` in front makes it plain text. */
+const REFERENCE = /\$\$\{\{|\$\{\{\s*secrets\.([^\s}]*)\s*\}\}/g;
+
+export const secretsIn = (...texts: string[]): string[] => [
+  ...new Set(texts.flatMap((text) => [...text.matchAll(REFERENCE)].flatMap(([, name]) => name ?? []))),
+];
+
+export const withSecrets = (text: string, values: Map<string, string>): string =>
+  text.replace(REFERENCE, (_, name?: string) => (name === undefined ? "${{" : (values.get(name) ?? "")));
+
+export const hiding = (text: string, values: string[]): string =>
+  values.reduce((rest, value) => (value ? rest.replaceAll(value, "(hidden)") : rest), text);

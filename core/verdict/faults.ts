@@ -1,0 +1,113 @@
+// Verdicts on attempts that never ran their command, or were never seen to end.
+
+import { NO_PYTHON } from "../command/script.ts";
+import { counted } from "../units.ts";
+import type { Case, Finding } from "./case.ts";
+import { noSpaceToStart } from "./disk.ts";
+import type { Fault } from "./evidence.ts";
+import type { Reason } from "./verdict.ts";
+
+export const RETRY_INTERRUPTIONS = "Run it again. With retry: { on_events: [interruption] } Berth does that for you.";
+export const AVOID_SPOT =
+  "Keep a checkpoint in outputs, so that the next attempt resumes, or set spot_policy: on-demand.";
+export const REPORT_BUG = "This is Berth's fault and not the job's. Run it again, and report it if it recurs.";
+const OTHER_PLATFORM = "Use an image for the host's platform, or set resources.cpu to arm or x86.";
+
+const losses = {
+  reboot: "The host rebooted under the job",
+  shutdown: "The host shut down under the job",
+  engine: "The host lost its Docker engine under the job",
+  state: "The host lost track of the job",
+};
+
+type Wording = [reason: Reason, whatHappened: string, hint: string];
+
+/** Berth's own first command failed, so none of the job's ran. */
+export function withoutPython({ plan, evidence }: Case): Finding | undefined {
+  if (!evidence.signs.includes("no_python") || !plan.commands[0]?.includes(NO_PYTHON)) return undefined;
+  return {
+    reason: "start_failed",
+    message: `The Python that the job asks for could not be set up ${plan.image ? `in ${plan.image}` : "on this host"}. Its log says why.`,
+    hint: plan.image ? "The image needs uv, and a way to fetch Python." : "Install uv, or give the job an image.",
+    evidence: { image: plan.image },
+  };
+}
+
+export function faulted(facts: Case, fault: Fault): Finding {
+  const wording = fault.kind === "pull" ? ofPull(facts, fault) : ofOther(facts, fault);
+  if (!wording) return noSpaceToStart(facts, fault.detail);
+  const [reason, whatHappened, hint] = wording;
+  const { kind: _, ...particulars } = fault;
+  const message = `${whatHappened}: ${fault.detail.replace(/\.?$/, ".")}`;
+  return { reason, message, hint, evidence: { image: facts.plan.image, ...particulars } };
+}
+
+/** Nothing for a full disk, which has its own words. */
+function ofPull({ plan: { image } }: Case, { cause, tries }: Extract<Fault, { kind: "pull" }>): Wording | undefined {
+  const inTries = `in ${counted(tries, "try", "tries")}`;
+  switch (cause) {
+    case "no_space":
+      return undefined;
+    case "not_found":
+      return ["image_not_found", `There is no image ${image}`, "Check its name and tag."];
+    case "denied":
+      return [
+        "image_denied",
+        `The registry refused access to ${image}`,
+        "Check the name, since some registries say this of a missing image too, and then registry_auth.",
+      ];
+    case "platform":
+      return ["platform_mismatch", `${image} is not built for this host`, OTHER_PLATFORM];
+    case "rate_limited":
+      return [
+        "pull_failed",
+        `The registry's rate limit kept ${image} from being pulled ${inTries}`,
+        "Sign in with registry_auth for a higher limit, use a mirror, or try later.",
+      ];
+    case "stalled":
+      return ["pull_failed", `The pull of ${image} stalled ${inTries}`, "Check the host's route to the registry."];
+    case "registry":
+      return ["pull_failed", `${image} could not be pulled ${inTries}`, "Check that the host reaches the registry."];
+  }
+}
+
+function ofOther({ plan }: Case, fault: Exclude<Fault, { kind: "pull" }>): Wording | undefined {
+  switch (fault.kind) {
+    case "no_space":
+      return undefined;
+    case "no_executable":
+      return !plan.entrypoint && plan.commands.length > 0
+        ? [
+            "start_failed",
+            `The commands need a shell, and ${fault.executable} could not be run`,
+            "Set shell to one that exists there, or run a program directly with entrypoint.",
+          ]
+        : [
+            "start_failed",
+            `${fault.executable} could not be run`,
+            "Check its path and that it is executable; for a script, also its #! line and that it has no CRLF.",
+          ];
+    case "wrong_format":
+      return ["platform_mismatch", "The job's program is not built for this host", OTHER_PLATFORM];
+    case "refused":
+      return [
+        "start_failed",
+        "The job could not start",
+        plan.entrypoint || plan.commands.length > 0
+          ? plan.runtime === "process"
+            ? "Give the job an image. Without one it can have no user, and its working_dir must exist or start with ~/."
+            : "Check its user and working_dir."
+          : "Give it commands or an entrypoint.",
+      ];
+    case "not_placed":
+      return [
+        "start_failed",
+        `${fault.path} could not be put in place`,
+        "Check that path in the job's files and outputs.",
+      ];
+    case "lost":
+      return ["host_lost", losses[fault.cause], RETRY_INTERRUPTIONS];
+    case "internal":
+      return ["internal_error", "Berth's shim failed", REPORT_BUG];
+  }
+}

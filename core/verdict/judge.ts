@@ -1,0 +1,115 @@
+// The one place where evidence becomes a verdict. docs/verdicts.md gives these rules in prose.
+
+import { graceMs } from "../protocol/protocol.ts";
+import { formatDuration, SECOND } from "../units.ts";
+import { type Case, type Finding, sentences, sinceStart } from "./case.ts";
+import { diskSuspicion, filledDisk, fullDiskInPassing, overDiskLimit } from "./disk.ts";
+import { type Interruption, oomKills } from "./evidence.ts";
+import { AVOID_SPOT, faulted, withoutPython } from "./faults.ts";
+import { killsInPassing, memorySuspicion, outOfMemory } from "./memory.ts";
+import { withOutputs } from "./outputs.ts";
+import { filledShm } from "./shm.ts";
+import type { Verdict } from "./verdict.ts";
+
+export function judge(facts: Case): Verdict {
+  const { reason, message, hint, evidence } = find(facts);
+  const { phase, exitCode = null } = facts.evidence;
+  return withOutputs({ reason, phase, exitCode, message, hint, evidence }, facts);
+}
+
+function find(facts: Case): Finding {
+  const { fault, interruption, exitCode } = facts.evidence;
+  if (interruption?.by === "user") return stopped(facts, interruption);
+  // A limit that is too small even for the runtime's own start shows as a refusal.
+  if (fault) return (fault.kind === "refused" && outOfMemory(facts)) || faulted(facts, fault);
+  if (interruption?.by === "spot" && !outOfMemory(facts)) return reclaimed(facts, interruption);
+  const overLimit = outOfMemory(facts) ?? overDiskLimit(facts);
+  if (overLimit) return overLimit;
+  if (interruption) return filledDisk(facts) ?? timedOut(facts, interruption);
+  if (exitCode === 0) return exited(facts);
+  return filledShm(facts) ?? filledDisk(facts) ?? withoutPython(facts) ?? exited(facts);
+}
+
+function exited(facts: Case): Finding {
+  const { exitCode, startedAt = 0, endedAt = 0 } = facts.evidence;
+  const ranMs = endedAt - startedAt;
+  const suspicion = exitCode === 0 ? undefined : (memorySuspicion(facts) ?? diskSuspicion(facts));
+  return {
+    reason: exitCode === 0 ? "completed" : "exit_nonzero",
+    message: sentences(
+      `The job exited with code ${exitCode} ${ranMs < SECOND ? "within a second" : `after ${formatDuration(ranMs)}`}.`,
+      suspicion?.note,
+      ...inPassing(facts),
+    ),
+    hint: exitCode === 0 ? null : (suspicion?.hint ?? exitHints[exitCode ?? 0] ?? "The job's log should say why."),
+    evidence: memoryFacts(facts),
+  };
+}
+
+const exitHints: Record<number, string> = {
+  126: "Shells use 126 for a file that cannot be executed. The job's log should name it.",
+  127: "Shells use 127 for a command that was not found. The job's log should name it.",
+  132: "That code usually means SIGILL: a program built for a newer CPU than the host's.",
+  134: "That code usually means SIGABRT: a program gave up on itself. The job's log should say why.",
+  139: "That code usually means SIGSEGV: a program crashed.",
+  143: "That code usually means SIGTERM, and Berth sent none.",
+};
+
+function stopped(facts: Case, interruption: Interruption): Finding {
+  const { evidence } = facts;
+  const message =
+    evidence.startedAt === undefined
+      ? "Stopped on request, before its command started."
+      : sentences(`Stopped on request${sinceStart(evidence, interruption.at)}.`, howItEnded(facts, interruption));
+  return {
+    reason: "stopped",
+    message: sentences(message, ...inPassing(facts)),
+    hint: interruption.forced ? "Have the job exit on its stop signal, or give it longer with stop_duration." : null,
+    evidence: { ...memoryFacts(facts), forced: interruption.forced, confirmed: !interruption.unconfirmed },
+  };
+}
+
+function reclaimed(facts: Case, interruption: Interruption): Finding {
+  return {
+    reason: "spot_interrupted",
+    message: sentences(
+      `EC2 gave notice that it would take the spot instance back${sinceStart(facts.evidence, interruption.at)}.`,
+      howItEnded(facts, interruption),
+      ...inPassing(facts),
+    ),
+    hint: AVOID_SPOT,
+    evidence: { cause: "notice", forced: interruption.forced },
+  };
+}
+
+function timedOut(facts: Case, interruption: Interruption): Finding {
+  const seconds = facts.plan.maxDurationSeconds ?? 0;
+  return {
+    reason: "timed_out",
+    message: sentences(
+      `The job reached its max_duration of ${formatDuration(seconds * SECOND)}.`,
+      howItEnded(facts, interruption),
+      ...inPassing(facts),
+    ),
+    hint: `Raise max_duration, to ${seconds < 1800 ? `${seconds * 2}s` : `${Math.ceil(seconds / 1800)}h`} for example.`,
+    evidence: { maxDurationSeconds: seconds, forced: interruption.forced, confirmed: !interruption.unconfirmed },
+  };
+}
+
+function howItEnded({ plan, evidence }: Case, { by, forced, unconfirmed, missed }: Interruption): string | undefined {
+  if (missed) {
+    const exited = `exited with code ${evidence.exitCode}${sinceStart(evidence, evidence.endedAt)}`;
+    return `The host's shim was not running then, so the job went on, and ${exited}.`;
+  }
+  if (unconfirmed) return "Its end could not be confirmed, so the host is set aside until it is.";
+  if (forced) return `It was killed after its ${formatDuration(graceMs(plan, by))} of grace.`;
+  return evidence.exitCode === undefined
+    ? undefined
+    : `It took the stop signal and exited with code ${evidence.exitCode}.`;
+}
+
+const inPassing = (facts: Case) => [killsInPassing(facts), fullDiskInPassing(facts)];
+
+function memoryFacts({ plan, evidence }: Case): Finding["evidence"] {
+  return { limitBytes: plan.memoryBytes, peakBytes: evidence.memory.peakBytes, oomKills: oomKills(evidence) };
+}

@@ -1,0 +1,41 @@
+import { counted } from "../units.ts";
+import { type Case, sentences } from "./case.ts";
+import type { Evidence } from "./evidence.ts";
+import type { Verdict } from "./verdict.ts";
+
+/** Outputs that could not be kept whole fail a job that had succeeded. Any other verdict stands, and says so. */
+export function withOutputs(verdict: Verdict, { plan, evidence }: Case): Verdict {
+  const { outputs, outputsError } = evidence;
+  const named = (state: string) => plan.outputs.filter((_, index) => outputs[index]?.state === state);
+  const [missing, failed] = [named("missing"), named("failed")];
+  const leftOutCounts = outputs.map((output) => (output.state === "kept" && output.leftOut) || 0);
+  const incomplete = plan.outputs.filter((_, index) => leftOutCounts[index]);
+  const leftOut = describeLeftOut(
+    evidence,
+    leftOutCounts.reduce((sum, count) => sum + count, 0),
+  );
+  const message = sentences(
+    verdict.message,
+    failed.length > 0 && `Berth could not keep ${theOutputs(failed)}: ${outputsError?.replace(/\.?$/, ".")}`,
+    incomplete.length > 0 && `Berth kept ${theOutputs(incomplete)}, except for ${leftOut}.`,
+    missing.length > 0 && `The job did not create ${theOutputs(missing)}.`,
+  );
+  if (verdict.reason !== "completed" || failed.length + incomplete.length === 0) return { ...verdict, message };
+  return {
+    ...verdict,
+    reason: "outputs_failed",
+    phase: "collect",
+    message,
+    hint: "Put that right, and run the job again. The rest of its outputs and its log were kept.",
+    evidence: { ...verdict.evidence, outputs: [...failed, ...incomplete], detail: outputsError ?? leftOut },
+  };
+}
+
+const theOutputs = (paths: string[]) =>
+  `the ${paths.length === 1 ? "output" : "outputs"} ${paths.map((path) => `"${path}"`).join(", ")}`;
+
+function describeLeftOut({ leftOut = [] }: Evidence, count: number): string {
+  const examples = leftOut.map(({ path, cause }) => `${path} (${cause})`).join(", ");
+  const more = count > leftOut.length ? ` and ${count - leftOut.length} more` : "";
+  return `${counted(count, "path")} that it could not read: ${examples}${more}`;
+}
