@@ -5,12 +5,12 @@ import { mkdir, readdir, rename, rm } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { basename, dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { bears } from "../control/api/bearer.ts";
+import type { BlobStore } from "../control/ports/services.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Archive } from "../core/files/archive.ts";
 import { batchSizes } from "../core/limits.ts";
 import { DAY } from "../core/units.ts";
-import { bears } from "../functions/api/bearer.ts";
-import type { BlobStore } from "../functions/services.ts";
 import { verified } from "../transfer/tar.ts";
 import { readAt, writeAt } from "./offset-files.ts";
 

@@ -1,11 +1,11 @@
 // The life of local mode's one process.
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync } from "node:fs";
+import { checkHost } from "../control/hosts/check.ts";
+import type { Services } from "../control/ports/services.ts";
 import { systemClock as clock } from "../core/clock.ts";
 import { LOCAL_FLEET, newHost } from "../core/host/host.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
-import { checkHost } from "../functions/hosts/check.ts";
-import type { Services } from "../functions/services.ts";
 import { trimBallast } from "./ballast.ts";
 import { BlobFiles } from "./blob-files.ts";
 import { openDatabase, repairIndexes } from "./database.ts";

@@ -10,9 +10,9 @@ import {
 } from "@aws-sdk/client-dynamodb";
 import { DynamoDBDocumentClient, PutCommand, paginateScan } from "@aws-sdk/lib-dynamodb";
 import dynalite from "dynalite";
+import type { TableAccess } from "../adapters/store/table.ts";
 import type { Clock } from "../core/clock.ts";
 import { table } from "../core/stack/table.ts";
-import type { TableAccess } from "../functions/store/table.ts";
 
 const TableName = "berth";
 

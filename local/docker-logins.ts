@@ -5,11 +5,11 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import * as z from "zod";
+import type { Log, Services } from "../control/ports/services.ts";
 import { codeOf } from "../core/errors.ts";
 import type { PullAuth } from "../core/protocol/protocol.ts";
 import { canonicalImage } from "../core/spec/image.ts";
 import { SECOND } from "../core/units.ts";
-import type { Log, Services } from "../functions/services.ts";
 
 const DOCKER_HUB = "https://index.docker.io/v1/";
 

@@ -1,8 +1,8 @@
 // local.json is the only way in which commands find the control plane, so the control plane keeps it in place.
 import { readFile, rm } from "node:fs/promises";
+import type { Log } from "../control/ports/services.ts";
 import type { Clock } from "../core/clock.ts";
 import { messageOf } from "../core/errors.ts";
-import type { Log } from "../functions/services.ts";
 import { replaceFile } from "../transfer/replace-file.ts";
 import type { Endpoint, Home } from "./home.ts";
 import { lockInode } from "./leveldb.ts";

@@ -2,11 +2,11 @@
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { type Channel, ShimConnection } from "../adapters/ssh/shim-connection.ts";
+import { sshLink, targetOf } from "../adapters/ssh/ssh-link.ts";
+import { type Link, type SecretStore, Unreachable } from "../control/ports/services.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Host } from "../core/host/host.ts";
-import { type Channel, ShimConnection } from "../functions/hosts/shim-connection.ts";
-import { sshLink, targetOf } from "../functions/hosts/ssh-link.ts";
-import { type Link, type SecretStore, Unreachable } from "../functions/services.ts";
 
 export interface LocalLinkOptions {
   shimScript: string;
@@ -23,7 +23,7 @@ export interface LocalLink extends Link {
 }
 
 /** Loaded only for users who have an SSH host. */
-const ssh = () => import("../functions/link/link.ts");
+const ssh = () => import("../adapters/ssh/link.ts");
 
 export function localLink(options: LocalLinkOptions): LocalLink {
   const { secrets, clock } = options;

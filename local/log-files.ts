@@ -1,8 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import type { LogStore } from "../control/ports/services.ts";
 import { codeOf } from "../core/errors.ts";
 import { batchSizes } from "../core/limits.ts";
-import type { LogStore } from "../functions/services.ts";
 import { readAt, writeAt } from "./offset-files.ts";
 
 /** One file of frames for each attempt. */

@@ -1,9 +1,10 @@
 // A sync stops every attempt that has no record. Here a user can replace the database or lose its last writes, and
 // must hear which jobs that has cost.
+
+import type { Link, Log } from "../control/ports/services.ts";
 import { messageOf } from "../core/errors.ts";
 import { findAttempt, type Job, jobIdOf } from "../core/job/job.ts";
 import { methods } from "../core/protocol/protocol.ts";
-import type { Link, Log } from "../functions/services.ts";
 import type { Home } from "./home.ts";
 import { leaveNotice } from "./notices.ts";
 

@@ -1,17 +1,17 @@
 // The stack, in one process: the same handlers and the same state machine, between local edges.
 
+import { HostStore } from "../adapters/store/hosts.ts";
+import { JobStore } from "../adapters/store/jobs.ts";
+import type { TableAccess } from "../adapters/store/table.ts";
+import { syncHost } from "../control/hosts/sync.ts";
+import { runErrands } from "../control/hosts/transfer-requests.ts";
+import { runStep } from "../control/jobs/steps.ts";
+import { type Services, Unreachable } from "../control/ports/services.ts";
+import { dispatch } from "../control/queue/dispatch.ts";
+import { health } from "../control/sweep/health.ts";
 import { messageOf } from "../core/errors.ts";
 import { executionName, stateMachine } from "../core/stack/state-machine.ts";
 import { SECOND } from "../core/units.ts";
-import { dispatch } from "../functions/dispatch/dispatch.ts";
-import { health } from "../functions/health/health.ts";
-import { runErrands } from "../functions/hosts/errands.ts";
-import { syncHost } from "../functions/hosts/sync.ts";
-import { type Services, Unreachable } from "../functions/services.ts";
-import { runStep } from "../functions/steps/steps.ts";
-import { HostStore } from "../functions/store/hosts.ts";
-import { JobStore } from "../functions/store/jobs.ts";
-import type { TableAccess } from "../functions/store/table.ts";
 import { LocalQueue } from "./queue.ts";
 import { Interpreter } from "./states/interpreter.ts";
 

@@ -1,4 +1,4 @@
-import type { QueueEvent } from "../functions/dispatch/dispatch.ts";
+import type { QueueEvent } from "../control/queue/dispatch.ts";
 
 export interface QueueOptions {
   batchSize: number;

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
+import type { SecretStore } from "../control/ports/services.ts";
 import { codeOf } from "../core/errors.ts";
-import type { SecretStore } from "../functions/services.ts";
 import { replaceFile } from "../transfer/replace-file.ts";
 
 /** Parameter Store for local mode: files that only their user can read. */

@@ -4,12 +4,12 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { userInfo } from "node:os";
 import { getRequestListener } from "@hono/node-server";
+import { createApi } from "../control/api/api.ts";
+import { bears } from "../control/api/bearer.ts";
+import { Refusal } from "../control/api/problem.ts";
+import { checkHost } from "../control/hosts/check.ts";
+import type { Services } from "../control/ports/services.ts";
 import { LOCAL_FLEET } from "../core/host/host.ts";
-import { createApi } from "../functions/api/api.ts";
-import { bears } from "../functions/api/bearer.ts";
-import { Refusal } from "../functions/api/problem.ts";
-import { checkHost } from "../functions/hosts/check.ts";
-import type { Services } from "../functions/services.ts";
 import { BLOB_ROUTE, type BlobFiles } from "./blob-files.ts";
 
 export const LOCAL_HOST = LOCAL_FLEET;

@@ -1,5 +1,5 @@
 import { format } from "node:util";
-import type { Log } from "../functions/services.ts";
+import type { Log } from "../control/ports/services.ts";
 
 const entry = (level: string) => (message: string, fields: Record<string, unknown>) => {
   const line = { level, message, timestamp: new Date().toISOString(), ...fields };

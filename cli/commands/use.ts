@@ -1,8 +1,8 @@
 import "../quiet-sdk.ts";
 import { mkdirSync, rmSync } from "node:fs";
+import { bounded } from "../../adapters/aws/timeouts.ts";
 import { messageOf } from "../../core/errors.ts";
 import { API_OUTPUT_DESCRIPTION } from "../../core/stack/environment.ts";
-import { bounded } from "../../functions/aws/timeouts.ts";
 import { homeIn } from "../../local/home.ts";
 import { replaceFile } from "../../transfer/replace-file.ts";
 import { usageError } from "../failure.ts";

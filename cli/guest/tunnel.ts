@@ -5,13 +5,13 @@ import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:h
 import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Channel } from "../../adapters/ssh/shim-connection.ts";
+import { Unreachable } from "../../control/ports/services.ts";
 import { INSTANCE_USER } from "../../core/capacity/user-data.ts";
 import { settlesWithin, systemClock } from "../../core/clock.ts";
 import { addressOf } from "../../core/host/ssh.ts";
 import { type Access, CAUSE_HEADER, GUEST_GREETING } from "../../core/protocol/attach.ts";
 import { SECOND } from "../../core/units.ts";
-import type { Channel } from "../../functions/hosts/shim-connection.ts";
-import { Unreachable } from "../../functions/services.ts";
 import { homeIn, readEndpoint } from "../../local/home.ts";
 import { readLine } from "../../transfer/streams.ts";
 import type { Client } from "../client.ts";
@@ -111,8 +111,8 @@ async function onThisMachine({ attemptId }: Access, env: NodeJS.ProcessEnv): Pro
 
 async function overSsh(access: Access, privateKey: string, env: NodeJS.ProcessEnv): Promise<Channel> {
   const [{ dial }, { exec }] = await Promise.all([
-    import("../../functions/link/dial.ts"),
-    import("../../functions/link/link.ts"),
+    import("../../adapters/ssh/dial.ts"),
+    import("../../adapters/ssh/link.ts"),
   ]);
   const hops = access.hops.map((hop) => ({ ...hop, keys: ["guest"] }));
   const refusal = access.hops.at(-1)?.refusal;

@@ -1,12 +1,12 @@
 // A row for each job, so that the page can filter thousands at once. The API can only list them a page at a time, but a
 // finished job never changes: so the old ones are read once, and after that only the new and the unfinished.
 
+import { inParallel } from "../../control/in-parallel.ts";
 import { type JobFilter, type JobRow, type LiveJobList, listOf, rowOf } from "../../core/api/job-list.ts";
 import { settlesWithin, systemClock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { SECOND } from "../../core/units.ts";
-import { inParallel } from "../../functions/in-parallel.ts";
 import type { Client } from "../client.ts";
 import { Failure } from "../failure.ts";
 

@@ -36,7 +36,7 @@ export type Outcome =
 /** Reasons with a terminal state of their own. Every other one ends in `Failed`. */
 const terminalStates = { completed: "Completed", oom_killed: "OutOfMemory", disk_full: "DiskFull", stopped: "Stopped" };
 
-/** The errors of a step that say only that AWS was busy or had a fault. See functions/passing-trouble.ts. */
+/** The errors of a step that say only that AWS was busy or had a fault. See control/ports/passing-trouble.ts. */
 export const PASSING_ERRORS = [
   "ServiceBusy",
   "LinkUnavailable",

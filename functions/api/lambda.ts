@@ -1,11 +1,11 @@
 import { handle, type LambdaEvent } from "hono/aws-lambda";
 import * as z from "zod";
+import { accountChecks } from "../../adapters/aws/checks/account.ts";
+import { awsServices } from "../../adapters/aws/services.ts";
+import { createApi } from "../../control/api/api.ts";
+import { Refusal } from "../../control/api/problem.ts";
 import { ADMIN_PREFIX, gatewayRoutes } from "../../core/api/routes.ts";
 import { ownerOf } from "../../core/team/owner.ts";
-import { accountChecks } from "../aws/checks/account.ts";
-import { awsServices } from "../aws/services.ts";
-import { createApi } from "./api.ts";
-import { Refusal } from "./problem.ts";
 
 const signed = z.object({ routeKey: z.string(), authorizer: z.object({ iam: z.object({ userArn: z.string() }) }) });
 

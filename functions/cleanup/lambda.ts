@@ -1,11 +1,11 @@
 // A CloudFormation custom resource, which does nothing until it is deleted.
 import type { CloudFormationCustomResourceEvent, Context } from "aws-lambda";
+import { awsServices } from "../../adapters/aws/services.ts";
+import { cleanUp } from "../../control/stack/cleanup.ts";
 import { settlesWithin } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import { MINUTE } from "../../core/units.ts";
 import { put } from "../../transfer/http.ts";
-import { awsServices } from "../aws/services.ts";
-import { cleanUp } from "./cleanup.ts";
 
 export async function handler(event: CloudFormationCustomResourceEvent, context: Context): Promise<void> {
   const { RequestType, ResourceProperties, ResponseURL, StackId, RequestId, LogicalResourceId } = event;

@@ -1,6 +1,6 @@
-import { awsServices } from "../aws/services.ts";
-import { dryRun } from "../cloud/dry-run.ts";
-import { dispatch, type QueueEvent } from "./dispatch.ts";
+import { awsServices } from "../../adapters/aws/services.ts";
+import { dispatch, type QueueEvent } from "../../control/queue/dispatch.ts";
+import { dryRun } from "../../control/stack/dry-run.ts";
 
 const services = awsServices(process.env);
 

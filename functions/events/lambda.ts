@@ -1,5 +1,5 @@
-import { awsServices } from "../aws/services.ts";
-import { onEc2Event } from "./events.ts";
+import { awsServices } from "../../adapters/aws/services.ts";
+import { onEc2Event } from "../../control/instances/events.ts";
 
 const services = awsServices(process.env);
 

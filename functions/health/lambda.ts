@@ -1,5 +1,5 @@
-import { awsServices } from "../aws/services.ts";
-import { type HealthEvent, health } from "./health.ts";
+import { awsServices } from "../../adapters/aws/services.ts";
+import { type HealthEvent, health } from "../../control/sweep/health.ts";
 
 const services = awsServices(process.env);
 

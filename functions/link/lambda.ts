@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { link } from "../../adapters/ssh/link.ts";
 import { systemClock as clock } from "../../core/clock.ts";
-import { link } from "./link.ts";
 
 // The build puts the shim beside this bundle.
 const shim = readFileSync(join(__dirname, "shim.cjs"), "utf8");

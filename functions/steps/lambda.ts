@@ -1,5 +1,5 @@
-import { awsServices } from "../aws/services.ts";
-import { runStep } from "./steps.ts";
+import { awsServices } from "../../adapters/aws/services.ts";
+import { runStep } from "../../control/jobs/steps.ts";
 
 const services = awsServices(process.env);
 

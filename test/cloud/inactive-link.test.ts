@@ -1,8 +1,8 @@
 // Lambda lets a function in a VPC go inactive after 14 idle days, and refuses to run it until it is back.
 import { LambdaClient } from "@aws-sdk/client-lambda";
 import { expect, it, onTestFinished } from "vitest";
+import { asLinkError, invokeLink } from "../../adapters/aws/invoke-link.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
-import { asLinkError, invokeLink } from "../../functions/aws/invoke-link.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 import { FakeAws } from "../support/fake-aws.ts";
 

@@ -1,8 +1,8 @@
 // What a launch asks of EC2, in accounts that are not set up like the default stack's.
 import { describe, expect, it } from "vitest";
+import { runInstancesInput } from "../../adapters/aws/run-instances.ts";
+import { dryRun } from "../../control/stack/dry-run.ts";
 import { HOUR, MINUTE } from "../../core/units.ts";
-import { runInstancesInput } from "../../functions/aws/run-instances.ts";
-import { dryRun } from "../../functions/cloud/dry-run.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 import { Ec2Error } from "../support/fake-ec2.ts";
 import { defaultRoute } from "../support/fake-vpc.ts";

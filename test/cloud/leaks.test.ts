@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
+import { dispatch } from "../../control/queue/dispatch.ts";
+import { cleanUp } from "../../control/stack/cleanup.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
-import { cleanUp } from "../../functions/cleanup/cleanup.ts";
-import { dispatch } from "../../functions/dispatch/dispatch.ts";
 import { CloudPlane, DEPLOYMENT } from "../support/cloud-plane.ts";
 import { Ec2Error } from "../support/fake-ec2.ts";
 

@@ -15,15 +15,15 @@ import { PricingClient } from "@aws-sdk/client-pricing";
 import { CreateBucketCommand, S3Client } from "@aws-sdk/client-s3";
 import { SSMClient } from "@aws-sdk/client-ssm";
 import { afterAll, beforeAll, expect, it } from "vitest";
+import { awsCatalogue } from "../../adapters/aws/catalogue.ts";
+import { ec2Adapter } from "../../adapters/aws/ec2.ts";
+import { readSubnets } from "../../adapters/aws/subnets.ts";
 import { cloudFleetFile } from "../../core/capacity/fleet.ts";
 import { emptyLedger } from "../../core/capacity/ledger.ts";
 import { userData } from "../../core/capacity/user-data.ts";
 import { systemClock as clock } from "../../core/clock.ts";
 import { planPass } from "../../core/queue/placement.ts";
 import { GiB } from "../../core/units.ts";
-import { awsCatalogue } from "../../functions/aws/catalogue.ts";
-import { ec2Adapter } from "../../functions/aws/ec2.ts";
-import { readSubnets } from "../../functions/aws/subnets.ts";
 import { describeWithMoto, startMoto } from "../support/moto.ts";
 import { queuedJob } from "../support/records.ts";
 

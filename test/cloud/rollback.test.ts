@@ -1,8 +1,8 @@
 // A first deploy that fails late is rolled back after its sweep has begun to run. CloudFormation then deletes even a
 // bucket that a destroy would keep, but only if it is empty.
 import { expect, it } from "vitest";
+import { cleanUp } from "../../control/stack/cleanup.ts";
 import { MINUTE } from "../../core/units.ts";
-import { cleanUp } from "../../functions/cleanup/cleanup.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 
 const rollBack = (plane) => cleanUp(plane.services, false, plane.time + 10 * MINUTE);

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
+import { dispatch } from "../../control/queue/dispatch.ts";
 import { GiB, MINUTE, SECOND } from "../../core/units.ts";
-import { dispatch } from "../../functions/dispatch/dispatch.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 
 const typesIn = ({ ec2 }) => ec2.instances.map(({ type }) => type.name);

@@ -2,10 +2,10 @@
 import { SSMClient } from "@aws-sdk/client-ssm";
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, it } from "vitest";
+import { ssmSecrets } from "../../adapters/aws/ssm-secrets.ts";
+import { createApi } from "../../control/api/api.ts";
 import { systemClock as clock } from "../../core/clock.ts";
 import { inputLimits } from "../../core/limits.ts";
-import { createApi } from "../../functions/api/api.ts";
-import { ssmSecrets } from "../../functions/aws/ssm-secrets.ts";
 import { AwsError, FakeAws } from "../support/fake-aws.ts";
 
 const PATH = "secrets/a";

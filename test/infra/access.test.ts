@@ -2,14 +2,14 @@
 import Ajv from "ajv/dist/2020.js";
 import { ulid } from "ulid";
 import { afterAll, beforeAll, expect, it } from "vitest";
+import { JobStore } from "../../adapters/store/jobs.ts";
+import { createApi } from "../../control/api/api.ts";
+import { credentialsApi } from "../../control/jobs/role-credentials.ts";
 import { openApi } from "../../core/api/openapi.ts";
 import { routes } from "../../core/api/routes.ts";
 import { placed } from "../../core/job/lifecycle.ts";
 import { ownerOf } from "../../core/team/owner.ts";
 import { DAY } from "../../core/units.ts";
-import { createApi } from "../../functions/api/api.ts";
-import { credentialsApi } from "../../functions/credentials/credentials.ts";
-import { JobStore } from "../../functions/store/jobs.ts";
 import { Ec2Error } from "../support/fake-ec2.ts";
 import { sessionOf } from "../support/fake-gateway.ts";
 import { policiesOf, refusedAmong } from "../support/iam.ts";

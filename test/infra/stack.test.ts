@@ -1,11 +1,11 @@
 import { S3Client } from "@aws-sdk/client-s3";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { s3Logs } from "../../adapters/aws/s3-logs.ts";
+import { HostStore } from "../../adapters/store/hosts.ts";
+import { JobStore } from "../../adapters/store/jobs.ts";
 import { closed } from "../../core/job/lifecycle.ts";
 import { encodeFrame } from "../../core/protocol/log-frames.ts";
 import { verdictOf } from "../../core/verdict/verdict.ts";
-import { s3Logs } from "../../functions/aws/s3-logs.ts";
-import { HostStore } from "../../functions/store/hosts.ts";
-import { JobStore } from "../../functions/store/jobs.ts";
 import { hostWith } from "../support/records.ts";
 import { until } from "../support/scratch.ts";
 import { freePort } from "../support/ssh-host.ts";

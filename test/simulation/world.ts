@@ -1,11 +1,11 @@
 // A stack and its hosts, on a virtual clock. The handlers, the store, the state machine and the shim are the real ones.
 import { rmSync } from "node:fs";
+import { createApi } from "../../control/api/api.ts";
+import { onEc2Event } from "../../control/instances/events.ts";
+import { dispatch } from "../../control/queue/dispatch.ts";
+import { health } from "../../control/sweep/health.ts";
 import { cloudSettings } from "../../core/capacity/fleet.ts";
 import { HOUR, MINUTE, SECOND } from "../../core/units.ts";
-import { createApi } from "../../functions/api/api.ts";
-import { dispatch } from "../../functions/dispatch/dispatch.ts";
-import { onEc2Event } from "../../functions/events/events.ts";
-import { health } from "../../functions/health/health.ts";
 import { consumers } from "../../infra/parts.ts";
 import { Audit } from "./audit/audit.ts";
 import { SimulatedBucket } from "./aws/bucket.ts";

@@ -1,8 +1,8 @@
 import { ulid } from "ulid";
+import { JobStore } from "../../adapters/store/jobs.ts";
+import { inParallel } from "../../control/in-parallel.ts";
 import { newJob, refused } from "../../core/job/lifecycle.ts";
 import { verdictOf } from "../../core/verdict/verdict.ts";
-import { inParallel } from "../../functions/in-parallel.ts";
-import { JobStore } from "../../functions/store/jobs.ts";
 import { specOf } from "./records.ts";
 
 const REASONS = ["completed", "oom_killed", "stopped", "disk_full", "completed"];

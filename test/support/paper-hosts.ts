@@ -1,10 +1,10 @@
 // Hosts for the fake EC2's instances that exist only in memory, for tests of scaling that would take hours on real ones.
 // A job's variables say what it does: it runs for SECONDS, and needs MEMORY_GB and DISK_GB.
 
+import { Unreachable } from "../../control/ports/services.ts";
 import { noUsage } from "../../core/job/usage.ts";
 import { GiB } from "../../core/units.ts";
 import { noEvidence } from "../../core/verdict/evidence.ts";
-import { Unreachable } from "../../functions/services.ts";
 
 export class PaperHosts {
   shimBuild = "paper";

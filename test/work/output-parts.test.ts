@@ -2,8 +2,8 @@
 import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
-import { abandon } from "../../functions/hosts/abandon.ts";
-import { runErrands } from "../../functions/hosts/errands.ts";
+import { abandon } from "../../control/hosts/abandon.ts";
+import { runErrands } from "../../control/hosts/transfer-requests.ts";
 import { Berth } from "../support/berth.ts";
 import { smallDisk } from "../support/engine.ts";
 import { describeInBed } from "../support/in-bed.ts";

@@ -1,14 +1,15 @@
 // What one of Lambda's sandboxes has of the world. Where an adapter needs only a client, it is the real one.
+
+import { invokeLink } from "../../../adapters/aws/invoke-link.ts";
+import { s3Logs } from "../../../adapters/aws/s3-logs.ts";
+import { sqsQueues } from "../../../adapters/aws/sqs-queues.ts";
+import { ssmSecrets } from "../../../adapters/aws/ssm-secrets.ts";
+import { stepFunctions } from "../../../adapters/aws/step-functions.ts";
+import { sshLink } from "../../../adapters/ssh/ssh-link.ts";
+import { CloudStore } from "../../../adapters/store/cloud.ts";
+import { HostStore } from "../../../adapters/store/hosts.ts";
+import { JobStore } from "../../../adapters/store/jobs.ts";
 import { DAY, HOUR } from "../../../core/units.ts";
-import { invokeLink } from "../../../functions/aws/invoke-link.ts";
-import { s3Logs } from "../../../functions/aws/s3-logs.ts";
-import { sqsQueues } from "../../../functions/aws/sqs-queues.ts";
-import { ssmSecrets } from "../../../functions/aws/ssm-secrets.ts";
-import { stepFunctions } from "../../../functions/aws/step-functions.ts";
-import { sshLink } from "../../../functions/hosts/ssh-link.ts";
-import { CloudStore } from "../../../functions/store/cloud.ts";
-import { HostStore } from "../../../functions/store/hosts.ts";
-import { JobStore } from "../../../functions/store/jobs.ts";
 import { CATALOGUE } from "./ec2.ts";
 import { runLink } from "./link.ts";
 import { callsFrom } from "./sdk.ts";

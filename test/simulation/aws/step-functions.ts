@@ -1,7 +1,7 @@
 // Step Functions: local mode's interpreter, with AWS's errors, rates and bill.
 import { ExecutionAlreadyExists, TaskTimedOut } from "@aws-sdk/client-sfn";
+import { runStep } from "../../../control/jobs/steps.ts";
 import { SECOND } from "../../../core/units.ts";
-import { runStep } from "../../../functions/steps/steps.ts";
 import { localDefinition } from "../../../local/plane.ts";
 import { Interpreter } from "../../../local/states/interpreter.ts";
 import { never } from "../time.ts";

@@ -1,0 +1,59 @@
+import {
+  DeleteObjectsCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  NotFound,
+  PutObjectCommand,
+  paginateListObjectsV2,
+  type S3Client,
+} from "@aws-sdk/client-s3";
+import { createPresignedPost } from "@aws-sdk/s3-presigned-post";
+import { getSignedUrl } from "@aws-sdk/s3-request-presigner";
+import type { BlobStore } from "../../control/ports/services.ts";
+import type { Clock } from "../../core/clock.ts";
+import type { UploadForm } from "../../core/files/archive.ts";
+import { HOUR, MiB, SECOND } from "../../core/units.ts";
+
+/** A URL also dies with the credentials that signed it, so whoever finds one dead asks for another. */
+const expiresIn = (6 * HOUR) / SECOND;
+
+export async function formFor(client: S3Client, Bucket: string, prefix: string): Promise<UploadForm> {
+  // With this ending the library signs for any key that starts with the rest.
+  const Key = `${prefix}\${filename}`;
+  const Conditions: ["content-length-range", number, number][] = [["content-length-range", 0, 32 * MiB]];
+  return { ...(await createPresignedPost(client, { Bucket, Key, Conditions, Expires: expiresIn })), prefix };
+}
+
+export const deleteUnder = (client: S3Client, Bucket: string) => async (Prefix: string) => {
+  for await (const { Contents = [] } of paginateListObjectsV2({ client }, { Bucket, Prefix })) {
+    if (Contents.length === 0) continue;
+    const Delete = { Objects: Contents.map(({ Key }) => ({ Key })), Quiet: true };
+    // Its failures come inside a success.
+    const [failed] = (await client.send(new DeleteObjectsCommand({ Bucket, Delete }))).Errors ?? [];
+    if (failed) throw new Error(`${failed.Key} could not be deleted: ${failed.Message}`);
+  }
+};
+
+/** The bucket deletes files at `retentionMs`. From half of that on they are uploaded again, so as to outlast a job. */
+export const s3Blobs = (client: S3Client, Bucket: string, retentionMs: number, clock: Clock): BlobStore => ({
+  async holds(Key, bytes) {
+    const found = await client.send(new HeadObjectCommand({ Bucket, Key })).catch((error) => {
+      if (!(error instanceof NotFound)) throw error;
+    });
+    return found?.ContentLength === bytes && clock.now() - (found.LastModified?.getTime() ?? 0) < retentionMs / 2;
+  },
+
+  downloadUrl: (Key) => getSignedUrl(client, new GetObjectCommand({ Bucket, Key }), { expiresIn }),
+
+  // The length and the checksum are signed, so S3 takes no other content under this key.
+  async uploadUrl(Key, { sha256, bytes }) {
+    const ChecksumSHA256 = Buffer.from(sha256, "hex").toString("base64");
+    const put = new PutObjectCommand({ Bucket, Key, ContentLength: bytes, ChecksumSHA256 });
+    const url = await getSignedUrl(client, put, { expiresIn, unhoistableHeaders: new Set(["x-amz-checksum-sha256"]) });
+    return { url, headers: { "content-length": String(bytes), "x-amz-checksum-sha256": ChecksumSHA256 } };
+  },
+
+  deleteUnder: deleteUnder(client, Bucket),
+
+  forHosts: { form: (prefix) => formFor(client, Bucket, prefix) },
+});

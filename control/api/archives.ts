@@ -1,0 +1,63 @@
+// Files in and outputs out. Their bytes never pass through the API, which only signs URLs.
+
+import type { OutputList, UploadTicket } from "../../core/api/bodies.ts";
+import { queries } from "../../core/api/routes.ts";
+import { archive } from "../../core/files/archive.ts";
+import { filesKey, latestOutputs } from "../../core/files/blobs.ts";
+import type { Job } from "../../core/job/job.ts";
+import { inputLimits } from "../../core/limits.ts";
+import type { JobSpec } from "../../core/spec/job-spec.ts";
+import type { Problem } from "../../core/spec/problems.ts";
+import { counted, formatSize } from "../../core/units.ts";
+import { inParallel } from "../in-parallel.ts";
+import type { Services } from "../ports/services.ts";
+import type { Api } from "./api.ts";
+import { findJob } from "./find.ts";
+import { invalidBody, parseBody, parseQuery, Refusal } from "./problem.ts";
+
+function outputsAt(job: Job, attempt = job.attempts.length) {
+  if (attempt > job.attempts.length)
+    throw new Refusal(404, `Job ${job.id} has had ${counted(job.attempts.length, "attempt")}.`);
+  return latestOutputs(job, job.attempts.slice(0, attempt));
+}
+
+export function addArchiveRoutes(api: Api, { jobs, blobs }: Services): void {
+  api.post("/v1/files", async (context) => {
+    const wanted = await parseBody(context, archive.strict());
+    if (wanted.bytes > inputLimits.filesBytes) {
+      throw new Refusal(
+        413,
+        `It is ${counted(wanted.bytes, "byte")}, and the limit is ${formatSize(inputLimits.filesBytes)}.`,
+      );
+    }
+    const key = filesKey(context.var.caller.name, wanted);
+    const isStored = await blobs.holds(key, wanted.bytes);
+    return context.json<UploadTicket>({ upload: isStored ? null : await blobs.uploadUrl(key, wanted) });
+  });
+
+  api.get("/v1/jobs/:job/outputs", async (context) => {
+    const { attempt } = parseQuery(queries.outputs, context.req.query());
+    const found = outputsAt(await findJob(jobs, context), attempt);
+    return context.json<OutputList>({
+      outputs: found.map(({ keys, ...output }) => ({ ...output, parts: keys.length })),
+    });
+  });
+
+  api.get("/v1/jobs/:job/outputs/part", async (context) => {
+    const { attempt, path, part } = parseQuery(queries.part, context.req.query());
+    const found = outputsAt(await findJob(jobs, context), attempt);
+    const key = found.find((output) => output.path === path)?.keys[part];
+    if (!key) throw new Refusal(404, `The job has no part ${part} of an output ${JSON.stringify(path)}.`);
+    return context.json({ url: await blobs.downloadUrl(key) });
+  });
+}
+
+/** A job whose files are not there is refused, before anything is launched for it. */
+export async function requireUploaded({ blobs }: Services, owner: string, { files }: JobSpec): Promise<void> {
+  const problems = await inParallel([...files.entries()], async ([index, { archive }]): Promise<Problem[]> => {
+    if (archive && (await blobs.holds(filesKey(owner, archive), archive.bytes))) return [];
+    const message = "has not been uploaded. Use berth run, or POST /v1/files and then give { path, archive }.";
+    return [{ path: ["files", index], message }];
+  });
+  if (problems.flat().length > 0) throw invalidBody(problems.flat());
+}

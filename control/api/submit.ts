@@ -1,0 +1,77 @@
+import { createHash } from "node:crypto";
+import { messageOf } from "../../core/errors.ts";
+import type { Job } from "../../core/job/job.ts";
+import { newJob } from "../../core/job/lifecycle.ts";
+import { inputLimits } from "../../core/limits.ts";
+import { envWarnings } from "../../core/spec/env-warnings.ts";
+import type { JobSpec } from "../../core/spec/job-spec.ts";
+import { DAY, SECOND } from "../../core/units.ts";
+import type { Services } from "../ports/services.ts";
+import { invalidBody, Refusal } from "./problem.ts";
+
+const KEY_LIFETIME_MS = 7 * DAY;
+
+export interface Submission {
+  /** The id that it gets, unless its key has been used before. */
+  freshId: string;
+  owner: string;
+  spec: JobSpec;
+  idempotencyKey?: string;
+}
+
+export function requireRole({ roles }: Services, { role }: JobSpec): void {
+  if (role === undefined || roles?.names.includes(role)) return;
+  const known = roles?.names.length
+    ? `The stack's jobRoles are: ${roles.names.join(", ")}.`
+    : "The stack has no jobRoles.";
+  throw invalidBody([
+    {
+      path: ["role"],
+      message: roles ? `there is no such role. ${known}` : "local mode has no roles. Pass your own credentials in env.",
+    },
+  ]);
+}
+
+export async function submit(services: Services, submission: Submission): Promise<{ job: Job; isNew: boolean }> {
+  const { jobs, queues, clock, log } = services;
+  const { freshId } = submission;
+  // The key is claimed first. If the job's own write is then lost, the client's repeat makes it under the same id.
+  const id = await claimedId(services, submission, freshId);
+  const fresh = newJob(id, submission.owner, submission.spec, clock.now());
+  const job = (await jobs.create(id, fresh)) ? fresh : ((await jobs.get(id)) ?? fresh);
+  log.info("job submitted", { jobId: id, repeat: id !== freshId });
+  // The job is accepted whether or not the hint gets through: the sweep sends another.
+  await queues
+    .dispatch({ jobIds: [id] })
+    .catch((error) => log.warn("hint lost", { jobId: id, error: messageOf(error) }));
+  return { job, isNew: id === freshId };
+}
+
+async function claimedId({ jobs, clock }: Services, { owner, spec, idempotencyKey }: Submission, jobId: string) {
+  if (idempotencyKey === undefined) return jobId;
+  if (idempotencyKey === "" || idempotencyKey.length > inputLimits.idempotencyKeyLength) {
+    throw new Refusal(400, `An Idempotency-Key has from 1 to ${inputLimits.idempotencyKeyLength} characters.`);
+  }
+  const fingerprint = fingerprintOf(spec);
+  const expiresAt = Math.ceil((clock.now() + KEY_LIFETIME_MS) / SECOND);
+  const claim = await jobs.claim(digest([owner, idempotencyKey]), {
+    format: 1,
+    revision: 0,
+    jobId,
+    fingerprint,
+    expiresAt,
+  });
+  if (claim.fingerprint !== fingerprint) {
+    throw new Refusal(422, `This Idempotency-Key was already used for a different job, ${claim.jobId}.`);
+  }
+  return claim.jobId;
+}
+
+/** A key outlives an upgrade, so this leaves out the warnings about `env`, which older releases did not give. */
+function fingerprintOf(spec: JobSpec): string {
+  const aboutEnv = envWarnings(spec.env);
+  const warnings = spec.warnings.filter((warning) => !aboutEnv.includes(warning));
+  return digest({ ...spec, env: Object.entries(spec.env).toSorted(), warnings });
+}
+
+const digest = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex");

@@ -1,0 +1,72 @@
+// Answers a shim's errands: see core/protocol/transfer-requests.ts.
+
+import { messageOf } from "../../core/errors.ts";
+import { inputsOf, outputsPrefix, partName, partsPrefix } from "../../core/files/blobs.ts";
+import type { Host } from "../../core/host/host.ts";
+import { findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
+import { batchSizes } from "../../core/limits.ts";
+import type { Params, Result } from "../../core/protocol/protocol.ts";
+import type { Errand, ErrandAnswer } from "../../core/protocol/transfer-requests.ts";
+import { inParallel } from "../in-parallel.ts";
+import { willPass } from "../ports/passing-trouble.ts";
+import type { Services } from "../ports/services.ts";
+
+/**
+ * Returns when the shim has had no errand for `waitMs`. An error in an answer can end the attempt, so Berth's own
+ * trouble is thrown instead, once the other errands are answered. The shim keeps that errand for the next sync.
+ */
+export async function runErrands(services: Services, host: Host, waitMs: number): Promise<void> {
+  const failures: unknown[] = [];
+  const tryToAnswer = async ({ id, attemptId, errand }: Result<"errands">["errands"][number]) => {
+    const job = await services.jobs.get(jobIdOf(attemptId));
+    return [{ id, ...(await answer(services, host, job, attemptId, errand).catch(asAnswer)) }];
+  };
+  const noAnswer = (error: unknown) => {
+    failures.push(error);
+    return [];
+  };
+  let answers: Params<"errands">["answers"] = [];
+  do {
+    const { errands } = await services.link.call(host, "errands", { answers, waitMs });
+    answers = (await inParallel(errands, (errand) => tryToAnswer(errand).catch(noAnswer))).flat();
+  } while (answers.length > 0);
+  if (failures.length > 0) throw failures[0];
+}
+
+function asAnswer(error: unknown): ErrandAnswer {
+  if (willPass(error)) throw error;
+  return { error: messageOf(error) };
+}
+
+async function answer(
+  { blobs }: Services,
+  host: Host,
+  job: Job | undefined,
+  attemptId: string,
+  errand: Errand,
+): Promise<ErrandAnswer> {
+  const attempt = findAttempt(job, attemptId);
+  if (!job || attempt?.host !== host.name || attempt.verdict) return { error: "its attempt has been closed" };
+  const { forHosts } = blobs;
+
+  switch (errand.kind) {
+    case "read": {
+      const keys = inputsOf(job, attempt)[errand.input]?.keys.slice(errand.part, errand.part + batchSizes.errandUrls);
+      if (!keys?.[0]) return { error: "its stored archive is shorter than it was" };
+      if ("form" in forHosts) return { urls: await Promise.all(keys.map((key) => blobs.downloadUrl(key))) };
+      return { data: await forHosts.read(keys[0], errand.offset) };
+    }
+    case "form":
+      return "form" in forHosts ? { form: await forHosts.form(outputsPrefix(attemptId)) } : {};
+    case "write": {
+      if ("form" in forHosts) return { error: "outputs go straight to the bucket" };
+      const key = outputsPrefix(attemptId) + partName(errand.output, errand.part);
+      await forHosts.write(key, errand.offset, errand.data);
+      return {};
+    }
+    case "discard":
+      if (attempt.outputs[errand.output]?.state === "kept") return { error: "that output has been kept" };
+      await blobs.deleteUnder(partsPrefix(attemptId, errand.output));
+      return {};
+  }
+}

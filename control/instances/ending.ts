@@ -1,0 +1,94 @@
+// The end of an instance. Its record goes only when EC2 says that it is terminated, or has had ample time to show an
+// instance and has not.
+import { faultOf, isSpotReclaim } from "../../core/capacity/faults.ts";
+import { withFault } from "../../core/capacity/ledger.ts";
+import { describeOffer } from "../../core/capacity/offer-name.ts";
+import { messageOf } from "../../core/errors.ts";
+import { type Host, isIdle, isLeaving, withInstance } from "../../core/host/host.ts";
+import { cloudPatience } from "../../core/limits.ts";
+import { AVOID_SPOT } from "../../core/verdict/faults.ts";
+import { abandon, type Loss } from "../hosts/abandon.ts";
+import { isAlive, type Sighting } from "../ports/ec2.ts";
+import type { CloudyServices } from "../ports/services.ts";
+import { forget } from "./launch.ts";
+import { type InstanceHost, isInstance, subjectOf } from "./launch-record.ts";
+
+/** A host has not answered, so EC2 is asked why. True if its instance is gone, and that has been dealt with. */
+export async function hasVanished(services: CloudyServices, host: InstanceHost): Promise<boolean> {
+  const { cloud, clock, log } = services;
+  let seen: Sighting | undefined;
+  try {
+    seen = await cloud.ec2.find(host.instance.clientToken);
+  } catch (error) {
+    log.warn("instance not read", { host: host.name, error: messageOf(error) });
+    return false;
+  }
+  // An instance that has ended stays listed for a while, with the cause. So a young one that is missing is only late.
+  if (seen ? isAlive(seen) : clock.now() - host.instance.calledAt < cloudPatience.bootMs) return false;
+
+  const { code = "", message = `it is ${seen?.state ?? "no longer listed"}` } = seen?.reason ?? {};
+  const isReclaimed = isSpotReclaim(code) || host.instance.noticeAt !== undefined;
+  await (isReclaimed ? avoidPool(services, host) : pauseIfShortLived(services, host, message));
+  await evacuate(services, host, {
+    reason: isReclaimed ? "spot_interrupted" : "host_lost",
+    message: `${isReclaimed ? "EC2 took back" : "Something other than Berth ended"} ${subjectOf(host)}: ${message.replace(/\.?$/, ".")}`,
+    evidence: { cause: isReclaimed ? "reclaimed" : "terminated", instanceId: host.instance.id, code },
+    ...(isReclaimed && { hint: AVOID_SPOT }),
+  });
+  return true;
+}
+
+/** Nothing else bounds the launches for `nodes.min` when each instance comes up and then fails. */
+async function pauseIfShortLived({ cloud, clock }: CloudyServices, host: InstanceHost, cause: string): Promise<void> {
+  const { jobIds, readyAt } = host.instance;
+  if (jobIds.length > 0 || readyAt === undefined || clock.now() - readyAt > cloudPatience.bootMs) return;
+  const fault = faultOf("boot", "", `it failed soon after it was ready: ${cause}`, subjectOf(host));
+  await cloud.store.change((ledger) => withFault(ledger, fault, host.fleet, host.instance, true, clock.now()));
+}
+
+export async function avoidPool({ cloud, clock }: CloudyServices, host: InstanceHost): Promise<void> {
+  const fault = faultOf("shortage", "", "it has just taken such an instance back", describeOffer(host.instance));
+  await cloud.store.change((ledger) => withFault(ledger, fault, host.fleet, host.instance, false, clock.now()));
+}
+
+/** Closes the instance's attempts, and ends it. It stops taking jobs first, so that none is placed in between. */
+export async function evacuate(services: CloudyServices, { name }: Host, loss: Loss): Promise<void> {
+  const host = await services.hosts.update(name, (latest) =>
+    isLeaving(latest) ? latest : { ...latest, intent: "remove" },
+  );
+  await abandon(services, name, Object.keys(host?.reservations ?? {}), loss);
+  const emptied = await services.hosts.get(name);
+  if (isInstance(emptied) && isIdle(emptied)) await terminate(services, emptied);
+}
+
+export async function terminate(services: CloudyServices, found: InstanceHost): Promise<void> {
+  const { cloud, hosts, queues, clock, log } = services;
+  const ailment = found.silence?.message ?? found.health?.problem?.message;
+  if (ailment && !found.instance.endingAt) await pauseIfShortLived(services, found, ailment);
+  const host = await hosts.update(
+    found.name,
+    (latest) => (latest.instance?.endingAt ? latest : withInstance(latest, { endingAt: clock.now() })),
+    found,
+  );
+  if (!isInstance(host)) return;
+  const { clientToken, calledAt, endingAt = 0 } = host.instance;
+  if (clock.now() - endingAt > cloudPatience.endingMs) services.measure("StuckInstances", 1);
+  try {
+    // Reading has four times the rate limit of terminating, so an end that has been asked for is only read.
+    const seen = found.instance.endingAt || !host.instance.id ? await cloud.ec2.find(clientToken) : undefined;
+    const id = host.instance.id ?? seen?.id;
+    const isEnding = seen?.state === "shutting-down" || seen?.state === "terminated";
+    const state = isEnding ? seen.state : id && (await cloud.ec2.terminate(id));
+    if (state ? state !== "terminated" : clock.now() - calledAt < cloudPatience.lagMs) return;
+    log.info("instance terminated", { host: host.name, instanceId: id });
+  } catch (error) {
+    const trouble = { code: Object(error).name, message: `it could not be terminated: ${messageOf(error)}` };
+    log.error("instance not terminated", { host: host.name, error: trouble.message });
+    await hosts.update(host.name, (latest) =>
+      latest.instance?.trouble?.code === trouble.code ? latest : withInstance(latest, { trouble }),
+    );
+    return;
+  }
+  await forget(services, host);
+  await queues.dispatch({ hosts: [host.name] });
+}

@@ -1,0 +1,63 @@
+// Secrets are read here, as late as can be, and go straight into an order. No record or execution sees a value.
+import type { Host } from "../../core/host/host.ts";
+import type { PullAuth } from "../../core/protocol/protocol.ts";
+import type { JobSpec } from "../../core/spec/job-spec.ts";
+import { secretPath, secretsIn, withSecrets } from "../../core/spec/secrets.ts";
+import type { Services } from "../ports/services.ts";
+import { attemptToken } from "./role-credentials.ts";
+
+export class NoSuchSecret extends Error {
+  override name = "NoSuchSecret";
+  readonly secret: string;
+
+  constructor(secret: string) {
+    super(`There is no secret named ${secret}.`);
+    this.secret = secret;
+  }
+}
+
+async function valuesIn({ secrets }: Services, texts: string[]): Promise<Map<string, string>> {
+  const names = secretsIn(...texts);
+  const values = await secrets.getAll(names.map(secretPath));
+  const withValue = (name: string, index: number): [string, string] => {
+    const value = values[index];
+    if (value === undefined) throw new NoSuchSecret(name);
+    return [name, value];
+  };
+  return new Map(names.map(withValue));
+}
+
+/** The job's own login to the image's registry, or else the one that this control plane has. */
+export async function pullAuthOf(
+  services: Services,
+  { registryAuth }: JobSpec,
+  image?: string,
+): Promise<PullAuth | undefined> {
+  if (!image) return undefined;
+  if (!registryAuth) return services.registryLogin(image).then((login) => login && { ...login, isShared: true });
+  const values = await valuesIn(services, Object.values(registryAuth));
+  return { username: withSecrets(registryAuth.username, values), password: withSecrets(registryAuth.password, values) };
+}
+
+/** The job's variables that hold secrets, filled in, and those that lead an AWS SDK to its role. */
+export async function secretEnvOf(
+  services: Services,
+  { env, role }: JobSpec,
+  host: Host,
+  attemptId: string,
+): Promise<Record<string, string>> {
+  const { roles } = services;
+  const values = await valuesIn(services, Object.values(env));
+  const hidden = Object.entries(env).filter(([, value]) => secretsIn(value).length > 0);
+  const region = env.AWS_REGION ?? env.AWS_DEFAULT_REGION ?? roles?.region ?? "";
+  return {
+    ...(role &&
+      roles && {
+        AWS_CONTAINER_CREDENTIALS_FULL_URI: roles.urlFor(attemptId),
+        AWS_CONTAINER_AUTHORIZATION_TOKEN: attemptToken(host, attemptId),
+        AWS_REGION: region,
+        AWS_DEFAULT_REGION: region,
+      }),
+    ...Object.fromEntries(hidden.map(([name, value]) => [name, withSecrets(value, values)])),
+  };
+}

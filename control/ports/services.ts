@@ -1,0 +1,128 @@
+// What the handlers need from the world. `aws/services.ts` provides it on AWS, and `local/` on a laptop.
+import * as z from "zod";
+import type { GuestChange } from "../../adapters/ssh/request.ts";
+import type { HostStore } from "../../adapters/store/hosts.ts";
+import type { JobStore } from "../../adapters/store/jobs.ts";
+import type { Check, UploadTicket } from "../../core/api/bodies.ts";
+import type { Clock } from "../../core/clock.ts";
+import type { Archive, UploadForm } from "../../core/files/archive.ts";
+import type { DialFault, Host } from "../../core/host/host.ts";
+import type { Method, Params, PullAuth, Result } from "../../core/protocol/protocol.ts";
+import type { Metric } from "../../core/stack/metrics.ts";
+import type { ExecutionInput, Outcome } from "../../core/stack/state-machine.ts";
+import type { CloudServices } from "./ec2.ts";
+
+export interface Services {
+  clock: Clock;
+  log: Log;
+  jobs: JobStore;
+  hosts: HostStore;
+  logs: LogStore;
+  blobs: BlobStore;
+  secrets: SecretStore;
+  /** This control plane's own login to the image's registry, if it has one. */
+  registryLogin(image: string): Promise<PullAuth | undefined>;
+  queues: Queues;
+  executions: Executions;
+  link: Link;
+  measure(metric: Metric, value: number, dimensions?: Record<string, string>): void;
+  /** The rest are absent in local mode. */
+  cloud?: CloudServices;
+  roles?: JobRoles;
+  retention?: { ms: number; deleteUnder(prefix: string): Promise<void> };
+  diagnose?(): Promise<Check[]>;
+}
+
+export interface JobRoles {
+  names: string[];
+  region: string;
+  /** Where an attempt fetches its credentials. */
+  urlFor(attemptId: string): string;
+  /** In the form that the SDKs take from such a URL. */
+  assume(name: string, session: string): Promise<Record<string, string | undefined>>;
+}
+
+export type CloudyServices = Services & { cloud: CloudServices };
+export const hasCloud = (services: Services): services is CloudyServices => !!services.cloud;
+
+export type Log = Record<"info" | "warn" | "error", (message: string, fields: Record<string, unknown>) => void>;
+
+/** Attempts' logs. Offsets are the shim's, so writing the same bytes twice changes nothing. */
+export interface LogStore {
+  write(attemptId: string, offset: number, frames: Buffer): Promise<void>;
+  /** Some of what is stored from `offset` on. It may end inside a frame. */
+  read(attemptId: string, offset: number): Promise<Buffer>;
+  /** Lets a host store the log itself, where hosts can reach the store. */
+  form?(attemptId: string): Promise<UploadForm>;
+}
+
+/** Archives of files and outputs. */
+export interface BlobStore {
+  holds(key: string, bytes: number): Promise<boolean>;
+  downloadUrl(key: string): Promise<string>;
+  /** It takes this content and no other. */
+  uploadUrl(key: string, content: Archive): Promise<NonNullable<UploadTicket["upload"]>>;
+  /** Deletes the keys that start with `prefix` and have no slash after it. */
+  deleteUnder(prefix: string): Promise<void>;
+  /** Hosts reach it by themselves, with URLs and forms; or else the control plane carries their bytes. */
+  forHosts:
+    | { form(prefix: string): Promise<UploadForm> }
+    | {
+        read(key: string, offset: number): Promise<Buffer>;
+        write(key: string, offset: number, bytes: Buffer): Promise<void>;
+      };
+}
+
+export interface SecretStore {
+  /** `isConstant` says that no other value is ever put at this path, so that it may come from a cache. */
+  get(path: string, isConstant?: boolean): Promise<string | undefined>;
+  /** The values in the order of their paths, in as few calls as the store allows. */
+  getAll(paths: string[]): Promise<(string | undefined)[]>;
+  /** Paths at any depth, without the `folder`, which is empty or ends in a slash. */
+  list(folder: string): Promise<{ name: string; updatedAt: string }[]>;
+  put(path: string, value: string): Promise<void>;
+  delete(path: string): Promise<void>;
+}
+
+/** It names what has changed, which the indexes may not show yet. */
+export const dispatchMessage = z.object({
+  jobIds: z.array(z.string()).optional(),
+  hosts: z.array(z.string()).optional(),
+});
+export const checkMessage = z.object({ hosts: z.array(z.string()) });
+
+/** Messages are hints. Any may be lost or repeated, and the sweep sends each again. */
+export interface Queues {
+  dispatch(message: z.infer<typeof dispatchMessage>): Promise<void>;
+  check(message: z.infer<typeof checkMessage>, delaySeconds?: number): Promise<void>;
+}
+
+export interface Executions {
+  /** Starting one that exists does nothing. */
+  start(input: ExecutionInput): Promise<void>;
+  /** So does answering a token that is no longer waited on. */
+  answer(token: string, outcome: Outcome): Promise<void>;
+}
+
+/** Each call throws `Unreachable` if the host fails it. Any other error, such as `LinkUnavailable`, is Berth's own. */
+export interface Link {
+  /** Identifies the shim that `install` installs. */
+  shimBuild: string;
+  call<M extends Method>(host: Host, method: M, params: Params<M>): Promise<Result<M>>;
+  /** Logs in, sends nothing, and returns the key that each hop showed. */
+  meet(host: Host): Promise<string[]>;
+  install(host: Host): Promise<void>;
+  uninstall(host: Host): Promise<void>;
+  /** Changes the guests' keys on every hop, and returns for each why that failed, or "". Expired keys always go. */
+  guests(host: Host, change: GuestChange): Promise<string[]>;
+}
+
+export class Unreachable extends Error {
+  override name = "Unreachable";
+  readonly fault: DialFault;
+
+  constructor(message: string, fault: DialFault = "network") {
+    super(message);
+    this.fault = fault;
+  }
+}
