@@ -12,13 +12,13 @@ async function main([script = "", command, path, ...flags]: string[]): Promise<v
   // Loaded on demand, so that `connect` stays small.
   switch (command) {
     case "connect":
-      return (await import("./wire/connect.ts")).connectToShim(script, ["serve", folder, ...flags]);
+      return (await import("./rpc/connect.ts")).connectToShim(script, ["serve", folder, ...flags]);
     case "serve":
-      return (await import("./wire/serve.ts")).serve(script, flags.includes("--local"), process.env);
+      return (await import("./rpc/serve.ts")).serve(script, flags.includes("--local"), process.env);
     case "enter":
-      return (await import("./guest/enter.ts")).enter(flags[0] ?? "", process.env);
+      return (await import("./attach/enter.ts")).enter(flags[0] ?? "", process.env);
     case "retire":
-      return (await import("./wire/retire.ts")).retire(process.env);
+      return (await import("./rpc/retire.ts")).retire(process.env);
     default:
       throw new Error(`There is no command ${command}.`);
   }

@@ -12,13 +12,13 @@ import {
 import type { StoreClient } from "../transfer/http.ts";
 import { Attempt, type AttemptContext } from "./attempt/attempt.ts";
 import { type AttemptState, loadState, type News, newState } from "./attempt/journal.ts";
-import { Errands } from "./cargo/errands.ts";
+import { Errands } from "./files/transfer-requests.ts";
 import { DiskWatch } from "./host/disk-watch.ts";
-import { Monitor, type MonitorOptions } from "./monitor.ts";
-import { Remains } from "./remains.ts";
-import type { Runtime } from "./sandbox.ts";
+import { Monitor, type MonitorOptions } from "./host/monitor.ts";
+import { Remains } from "./host/remains.ts";
+import type { Doorbell } from "./rpc/doorbell.ts";
+import type { Runtime } from "./runtimes/sandbox.ts";
 import { timing } from "./timing.ts";
-import type { Doorbell } from "./wire/doorbell.ts";
 
 export interface ShimOptions extends MonitorOptions {
   /** Rises with each start of the shim. */

@@ -1,9 +1,9 @@
 import type { JobView } from "../../core/job/job.ts";
 import { FORWARD, type Forward, readForward } from "../../core/spec/ports.ts";
+import { Forwarder } from "../attach/forwarder.ts";
 import type { Client } from "../client.ts";
 import { exitCodeOf, exitCodes, usageError } from "../failure.ts";
 import { follow } from "../follow.ts";
-import { Forwarder } from "../guest/forwarder.ts";
 import { writeFrame } from "../render/output.ts";
 import { Progress } from "../render/progress.ts";
 import { printJson } from "../render/text.ts";
@@ -54,7 +54,7 @@ export async function stayWith(client: Client, from: JobView, stay: Stay): Promi
   });
   progress.say(stay.greeting);
 
-  const open = async () => (await import("../guest/tunnel.ts")).Tunnel.open(client, id, env);
+  const open = async () => (await import("../attach/tunnel.ts")).Tunnel.open(client, id, env);
   const forwarder = ports.length > 0 ? new Forwarder(ports, open, (message) => progress.say(message)) : undefined;
   const job = await follow(
     client,

@@ -2,7 +2,7 @@
 import type { Clock } from "../../core/clock.ts";
 import { type DiskSpace, exhausted, type Writes } from "../../core/verdict/evidence.ts";
 import type { DiskUser, DiskWatch } from "../host/disk-watch.ts";
-import type { Sandbox } from "../sandbox.ts";
+import type { Sandbox } from "../runtimes/sandbox.ts";
 import type { Journal } from "./journal.ts";
 
 export class DiskWitness implements DiskUser {

@@ -5,7 +5,7 @@ import type { Plan } from "../../core/protocol/protocol.ts";
 import { formatSize, KiB, SECOND } from "../../core/units.ts";
 import { type OomSource, oomKills } from "../../core/verdict/evidence.ts";
 import { hostOomKills } from "../host/cgroup.ts";
-import type { Measurement } from "../sandbox.ts";
+import type { Measurement } from "../runtimes/sandbox.ts";
 import { timing } from "../timing.ts";
 import type { Journal } from "./journal.ts";
 

@@ -3,7 +3,7 @@ import { throttled } from "../../core/clock.ts";
 import type { Plan, PullAuth, PullProgress, PullStatus } from "../../core/protocol/protocol.ts";
 import { pullBackoff } from "../../core/verdict/pull-errors.ts";
 import { tooFull } from "../host/disk.ts";
-import { Faulted, type Sandbox } from "../sandbox.ts";
+import { Faulted, type Sandbox } from "../runtimes/sandbox.ts";
 import { timing } from "../timing.ts";
 import type { Journal, JournalContext } from "./journal.ts";
 

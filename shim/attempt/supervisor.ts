@@ -3,7 +3,7 @@ import { type Clock, settlesWithin } from "../../core/clock.ts";
 import { graceMs, type Plan } from "../../core/protocol/protocol.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
 import { type Interruption, signsIn } from "../../core/verdict/evidence.ts";
-import { type Exit, Faulted, type Observer, type Sandbox } from "../sandbox.ts";
+import { type Exit, Faulted, type Observer, type Sandbox } from "../runtimes/sandbox.ts";
 import { timing } from "../timing.ts";
 import type { DiskWitness } from "./disk-witness.ts";
 import type { Journal } from "./journal.ts";

@@ -3,7 +3,7 @@ import { accessSync, constants, existsSync, mkdirSync, readdirSync, rmdirSync, w
 import { join, relative } from "node:path";
 import * as z from "zod";
 import { codeOf } from "../../core/errors.ts";
-import type { Measurement } from "../sandbox.ts";
+import type { Measurement } from "../runtimes/sandbox.ts";
 import { counter, readIfThere } from "./files.ts";
 
 interface Mount {

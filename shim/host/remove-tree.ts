@@ -5,7 +5,7 @@ import { chmod, readdir, rename, rmdir, unlink } from "node:fs/promises";
 import pLimit from "p-limit";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import { counted } from "../../core/units.ts";
-import { NotRemoved } from "../sandbox.ts";
+import { NotRemoved } from "../runtimes/sandbox.ts";
 
 /** A folder this far below the root is first moved up to the root. macOS takes 1,024 bytes in a path, and Linux 4,096. */
 const MOST_BYTES_BELOW_ROOT = 400;

@@ -1,7 +1,7 @@
 import { rmSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { Daemon } from "../../shim/docker/daemon.ts";
+import { Daemon } from "../../shim/runtimes/docker/daemon.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 /** A folder such as /run, whose files are written at given seconds. */

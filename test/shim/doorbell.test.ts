@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { MINUTE, SECOND } from "../../core/units.ts";
-import { Doorbell } from "../../shim/wire/doorbell.ts";
+import { Doorbell } from "../../shim/rpc/doorbell.ts";
 import { ManualClock } from "../support/manual-clock.ts";
 
 /** A doorbell whose rings are each followed by a sync after `answerMs`. `rings` has their times, in seconds. */

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { doubtAbout } from "../../shim/docker/outage.ts";
+import { doubtAbout } from "../../shim/runtimes/docker/outage.ts";
 
 // The connection breaks at 100 s, and the next engine starts at 110 s.
 const shutDown = { at: 100_000, hasCrashed: false, hadLiveRestore: false };

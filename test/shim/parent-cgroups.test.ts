@@ -3,10 +3,10 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { MiB } from "../../core/units.ts";
-import { ParentCgroups } from "../../shim/docker/parent-cgroups.ts";
-import { usedSince } from "../../shim/docker/used-since.ts";
 import { Cgroups } from "../../shim/host/cgroup.ts";
 import { StateFolder } from "../../shim/host/state-folder.ts";
+import { ParentCgroups } from "../../shim/runtimes/docker/parent-cgroups.ts";
+import { usedSince } from "../../shim/runtimes/docker/used-since.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const systemd = { cgroupDriver: "systemd", sharesKernel: true, isRootless: false };

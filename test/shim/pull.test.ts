@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { parseImage } from "../../core/spec/image.ts";
 import { MINUTE } from "../../core/units.ts";
-import { pullImage } from "../../shim/docker/pull.ts";
+import { pullImage } from "../../shim/runtimes/docker/pull.ts";
 
 /** Pulls from an engine that reports `status` for its one layer, is silent for five minutes, and then has the image. */
 function pullWithSilenceAfter(status, freeBytesAt) {

@@ -7,8 +7,8 @@ import { layer } from "../support/images.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { Registry, refuse } from "../support/registry.ts";
 import { until } from "../support/scratch.ts";
+import { guestContract } from "./attach-contract.ts";
 import { filesContract, small } from "./files-contract.ts";
-import { guestContract } from "./guest-contract.ts";
 
 describeInBed("a container on the local host", () => {
   const bed = dockerBed({ hasBridge: true });

@@ -4,8 +4,8 @@ import { join, resolve } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { Berth } from "../support/berth.ts";
 import { describeInBed } from "../support/in-bed.ts";
+import { guestContract } from "./attach-contract.ts";
 import { filesContract } from "./files-contract.ts";
-import { guestContract } from "./guest-contract.ts";
 
 const berth = new Berth();
 beforeAll(() => berth.start());

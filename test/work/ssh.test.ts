@@ -8,8 +8,8 @@ import { fleetBed } from "../support/fleet-bed.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { until } from "../support/scratch.ts";
 import { makeKey, Wire } from "../support/ssh-host.ts";
+import { guestContract } from "./attach-contract.ts";
 import { filesContract, small } from "./files-contract.ts";
-import { guestContract } from "./guest-contract.ts";
 
 describeInBed("a container on an SSH host with a noisy shell and no forwarding", () => {
   const bed = fleetBed();

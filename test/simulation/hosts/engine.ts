@@ -1,7 +1,7 @@
 // An engine, as a runtime sees it. As Docker does, it runs a container again that is started again.
 import { buffer } from "node:stream/consumers";
 import { GiB, SECOND } from "../../../core/units.ts";
-import { Faulted, NeverStarted, NotRemoved } from "../../../shim/sandbox.ts";
+import { Faulted, NeverStarted, NotRemoved } from "../../../shim/runtimes/sandbox.ts";
 import { courseOf, LINE_BYTES, lineOf, linesBy, timeOfLine, writtenBy } from "./program.ts";
 
 const ENGINE_LOST = { kind: "lost", cause: "engine", detail: "it was restarted" };

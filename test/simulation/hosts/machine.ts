@@ -1,8 +1,8 @@
 // A host: the real shim, on a disk and an engine that are in memory and outlive it.
 import { GiB, SECOND } from "../../../core/units.ts";
+import { Doorbell } from "../../../shim/rpc/doorbell.ts";
 import { Shim } from "../../../shim/shim.ts";
 import { timing } from "../../../shim/timing.ts";
-import { Doorbell } from "../../../shim/wire/doorbell.ts";
 import { never } from "../time.ts";
 import { SimulatedEngine } from "./engine.ts";
 import { SimulatedStateFolder } from "./state-folder.ts";

@@ -49,7 +49,7 @@ const BY_SUBJECT = {
     ["a throttled step ends its attempt", "control/ports/passing-trouble.ts", "isThrottlingError(Object(error)) ||", ""],
     ["a step that has waited for long ends its attempt", "control/jobs/steps.ts", "PASSING_ERRORS.includes(error) ||", ""],
     ["a throttled errand is the job's fault", "control/hosts/transfer-requests.ts", "await services.jobs.get(jobIdOf(attemptId));", "await services.jobs.get(jobIdOf(attemptId)).catch(() => undefined);"],
-    ["a busy bucket fails a transfer", "shim/cargo/retry-pauses.ts", "!(error instanceof StoreBusy)", "true"],
+    ["a busy bucket fails a transfer", "shim/files/retry-pauses.ts", "!(error instanceof StoreBusy)", "true"],
     ["a throttled launch is a failed one", "core/capacity/launch-history.ts", "isShortage(fault) || fault.kind === \"throttled\"", "isShortage(fault)"],
   ],
   sweep: [

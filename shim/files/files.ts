@@ -1,0 +1,144 @@
+// Puts an attempt's inputs in place before its start, and stores its outputs after its end.
+
+import { type Clock, settlesWithin } from "../../core/clock.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Output, Transfer } from "../../core/files/archive.ts";
+import { recordLimits } from "../../core/limits.ts";
+import type { Plan } from "../../core/protocol/protocol.ts";
+import { counted, formatDuration, formatSize } from "../../core/units.ts";
+import { NO_SPACE } from "../../core/verdict/pull-errors.ts";
+import { BadArchive, confined, type Entry, readTar, Tally, verified, writeTar } from "../../transfer/tar.ts";
+import type { Journal } from "../attempt/journal.ts";
+import { Faulted, type Workspace } from "../runtimes/sandbox.ts";
+import { timing } from "../timing.ts";
+import { Inventory } from "./inventory.ts";
+import { RetryPauses } from "./retry-pauses.ts";
+import { Courier, type CourierParts, StoreDown } from "./store-client.ts";
+
+export interface Shipment extends CourierParts {
+  plan: Plan;
+  workspace: Workspace;
+  journal: Journal;
+  signal: AbortSignal;
+  onProgress(): void;
+}
+
+export async function placeInputs(shipment: Shipment): Promise<void> {
+  const { plan, workspace, journal } = shipment;
+  const totalBytes = plan.inputs.reduce((sum, { bytes }) => sum + bytes, 0);
+  await moving(shipment, { of: "inputs", doneBytes: 0, totalBytes }, async (retried) => {
+    for (const [index, input] of plan.inputs.entries()) {
+      await retried(async (courier, onBytes) => {
+        const entries = confined(readTar(verified(courier.fetch(index, input), input, onBytes)));
+        await workspace.write(
+          input.path,
+          input.isRestored ? entries : stamped(entries, new Date(shipment.clock.now())),
+          input.isRestored,
+        );
+      }).catch((error) => {
+        const detail = messageOf(error);
+        if (error instanceof Faulted) throw error;
+        throw new Faulted(
+          NO_SPACE.test(detail) ? { kind: "no_space", detail } : { kind: "not_placed", path: input.path, detail },
+        );
+      });
+    }
+  });
+  const restored = plan.inputs.flatMap(({ path, isRestored }) => (isRestored ? path : []));
+  if (restored.length < plan.inputs.length) journal.note("files", "Its files are in place.");
+  if (restored.length > 0) journal.note("restored", `Restored from an earlier attempt: ${restored.join(", ")}.`);
+}
+
+/** Never throws: what went wrong is evidence. Goes on from the first output that has no result yet. */
+export async function collectOutputs(shipment: Shipment): Promise<void> {
+  const { plan, workspace, journal } = shipment;
+  const { evidence } = journal.state;
+  await moving(shipment, { of: "outputs", doneBytes: 0 }, async (retried) => {
+    for (const [index, path] of [...plan.outputs.entries()].slice(evidence.outputs.length)) {
+      const output = await retried(async (courier, onBytes): Promise<Output> => {
+        const [tally, inventory] = [new Tally(), new Inventory(path)];
+        const entries = await workspace.read(path, (name, cause) => inventory.leaveOut(name, cause));
+        if (!entries) return { state: "missing" };
+        await courier.store(index, tally.of(unstalled(writeTar(inventory.of(entries)), shipment.clock), onBytes));
+        const { files, size, renamed, leftOut, firstLeftOut } = inventory;
+        if (renamed > 0) journal.note("outputs", `Renamed ${counted(renamed, "file")} whose names were not UTF-8.`);
+        if (leftOut > 0)
+          evidence.leftOut = [...(evidence.leftOut ?? []), ...firstLeftOut].slice(0, recordLimits.leftOutPaths);
+        return { state: "kept", ...tally.archive, files, size, ...(leftOut > 0 && { leftOut }) };
+      }).catch((error): Output => {
+        evidence.outputsError ??= messageOf(error).slice(0, recordLimits.detailLength);
+        return { state: "failed" };
+      });
+      evidence.outputs.push(output);
+      // At once, since a spot instance may not live to store the next.
+      await journal.publish();
+    }
+  });
+  const kept = evidence.outputs.filter((output) => output.state === "kept");
+  const sum = (measure: "files" | "size") => kept.reduce((total, output) => total + output[measure], 0);
+  if (kept.length > 0)
+    journal.note("outputs", `Its outputs were kept: ${counted(sum("files"), "file")}, ${formatSize(sum("size"))}.`);
+}
+
+type Retried = <T>(move: (courier: Courier, onBytes: (count: number) => void) => Promise<T>) => Promise<T>;
+
+/** Shows `transfer` in the attempt's reports for as long as `work` takes. */
+async function moving(shipment: Shipment, transfer: Transfer, work: (retried: Retried) => Promise<void>) {
+  const { journal, clock, signal, onProgress } = shipment;
+  const onBytes = (count: number) => {
+    transfer.doneBytes += count;
+    onProgress();
+  };
+  const retried: Retried = async (move) => {
+    const { doneBytes } = transfer;
+    const pauses = new RetryPauses(timing.transferRetryMs);
+    for (;;) {
+      // Each try has its own signal, so that one which fails leaves no errand or request behind.
+      const over = new AbortController();
+      try {
+        const ended = AbortSignal.any([signal, over.signal]);
+        const moved = move(new Courier(shipment, ended), onBytes);
+        // An engine that is stuck must not outlast a stop.
+        await Promise.race([moved, clock.sleep(Number.POSITIVE_INFINITY, ended)]);
+        signal.throwIfAborted();
+        return await moved;
+      } catch (error) {
+        const pauseMs = pauses.after(error);
+        const isFinal =
+          [BadArchive, Faulted, StoreDown].some((kind) => error instanceof kind) || NO_SPACE.test(messageOf(error));
+        if (isFinal || signal.aborted || pauseMs === undefined) throw error;
+        journal.note("transfer_retry", `A transfer failed, and is tried again: ${messageOf(error)}`);
+        transfer.doneBytes = doneBytes;
+        onProgress();
+        await clock.sleep(pauseMs, signal);
+      } finally {
+        over.abort();
+      }
+    }
+  };
+  journal.state.transfer = transfer;
+  await work(retried).finally(() => {
+    journal.state.transfer = undefined;
+  });
+}
+
+/** Files are stored with no time, so that equal content is one archive. Tools such as zip refuse so old a file. */
+async function* stamped(entries: AsyncIterable<Entry>, mtime: Date): AsyncGenerator<Entry> {
+  for await (const entry of entries) yield { ...entry, mtime };
+}
+
+/** Only the wait for the next chunk is timed, and not the reader's own pauses. */
+async function* unstalled(source: AsyncGenerator<Buffer>, clock: Clock): AsyncGenerator<Buffer> {
+  try {
+    for (;;) {
+      const next = source.next();
+      if (!(await settlesWithin(clock, timing.readStallMs, next)))
+        throw new BadArchive(`nothing of it could be read for ${formatDuration(timing.readStallMs)}`);
+      const { done, value } = await next;
+      if (done) return;
+      yield value;
+    }
+  } finally {
+    source.return(undefined).catch(() => {});
+  }
+}

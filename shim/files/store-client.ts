@@ -1,0 +1,106 @@
+// Moves one attempt's archives from and to the blob store, by whichever way the control plane offers.
+
+import type { Clock } from "../../core/clock.ts";
+import { messageOf } from "../../core/errors.ts";
+import { type Archive, PART_BYTES, type UploadForm } from "../../core/files/archive.ts";
+import { partName } from "../../core/files/blobs.ts";
+import { batchSizes } from "../../core/limits.ts";
+import type { Errand, ErrandAnswer } from "../../core/protocol/transfer-requests.ts";
+import type { StoreClient } from "../../transfer/http.ts";
+import type { Bytes } from "../../transfer/tar.ts";
+import { timing } from "../timing.ts";
+import { RetryPauses } from "./retry-pauses.ts";
+import type { Errands } from "./transfer-requests.ts";
+
+/** The store has failed for minutes on end, so starting again would not help. */
+export class StoreDown extends Error {
+  override name = "StoreDown";
+}
+
+export interface CourierParts {
+  attemptId: string;
+  errands: Errands;
+  store: StoreClient;
+  clock: Clock;
+}
+
+export class Courier {
+  readonly #ask: (errand: Errand) => Promise<ErrandAnswer>;
+  readonly #store: StoreClient;
+  readonly #clock: Clock;
+  readonly #signal: AbortSignal;
+
+  constructor({ attemptId, errands, store, clock }: CourierParts, signal: AbortSignal) {
+    this.#ask = (errand) => errands.ask(attemptId, errand, signal);
+    this.#store = store;
+    this.#clock = clock;
+    this.#signal = signal;
+  }
+
+  async *fetch(input: number, { bytes }: Archive): Bytes {
+    for (let [part, offset, left] = [0, 0, bytes]; left > 0; ) {
+      const { urls, data = Buffer.alloc(0) } = await this.#ask({ kind: "read", input, part, offset });
+      for (const source of urls?.map((url) => this.#store.download(url, this.#signal)) ?? [[data]]) {
+        for await (const chunk of source) {
+          left -= chunk.length;
+          offset += chunk.length;
+          yield chunk;
+        }
+      }
+      if (urls || data.length === 0) [part, offset] = [part + (urls?.length ?? 1), 0];
+    }
+  }
+
+  /** If this fails, the parts that it has stored are deleted. They may be what has filled the store. */
+  async store(output: number, source: Bytes): Promise<void> {
+    try {
+      await this.#storeParts(output, source);
+    } catch (error) {
+      await this.#ask({ kind: "discard", output }).catch(() => {});
+      throw error;
+    }
+  }
+
+  async #storeParts(output: number, source: Bytes): Promise<void> {
+    let { form } = await this.#ask({ kind: "form" });
+    let done = 0;
+    for await (const piece of inPieces(source, form ? PART_BYTES : batchSizes.errandBytes)) {
+      const [part, offset] = [Math.floor(done / PART_BYTES), done % PART_BYTES];
+      if (form) form = await this.#post(form, partName(output, part), piece);
+      else await this.#ask({ kind: "write", output, part, offset, data: piece });
+      done += piece.length;
+    }
+  }
+
+  /** The container holds the only copy, so each part is tried for minutes. Returns the form that worked. */
+  async #post(first: UploadForm, name: string, piece: Buffer): Promise<UploadForm> {
+    const pauses = new RetryPauses(timing.partRetryMs);
+    for (let form = first; ; ) {
+      try {
+        await this.#store.post(form, name, [piece], this.#signal);
+        return form;
+      } catch (error) {
+        const pauseMs = pauses.after(error);
+        if (pauseMs === undefined) throw new StoreDown(messageOf(error));
+        await this.#clock.sleep(pauseMs, this.#signal);
+        // It may have expired.
+        form = (await this.#ask({ kind: "form" })).form ?? form;
+      }
+    }
+  }
+}
+
+/** Every piece but the last is `size` long. They share one buffer, so each is good only until the next. */
+async function* inPieces(source: Bytes, size: number): Bytes {
+  const buffer = Buffer.allocUnsafe(size);
+  let filled = 0;
+  for await (const chunk of source) {
+    for (let start = 0; start < chunk.length; ) {
+      const copied = chunk.copy(buffer, filled, start);
+      start += copied;
+      filled = (filled + copied) % size;
+      if (filled === 0) yield buffer;
+    }
+  }
+  if (filled > 0) yield buffer.subarray(0, filled);
+}

@@ -1,0 +1,85 @@
+// Follows a container over one connection to the engine: its output, its kills for memory and its exit.
+import type { Readable } from "node:stream";
+import * as z from "zod";
+import { settlesWithin } from "../../../core/clock.ts";
+import { SIGKILL_EXIT } from "../../../core/command/signals.ts";
+import { SECOND } from "../../../core/units.ts";
+import { nearLimit } from "../../../core/verdict/memory.ts";
+import { timing } from "../../timing.ts";
+import type { Exit, Observer } from "../sandbox.ts";
+import { type Engine, EngineGone } from "./engine.ts";
+import type { Connection } from "./images.ts";
+import { type Container, inspectContainer } from "./inspect.ts";
+import { catchUp, copyOutput } from "./output.ts";
+import type { DockerParts } from "./sandbox.ts";
+
+interface Following {
+  /** The stream that was opened before the start. Without it, the output is read from the engine's log. */
+  attached: Readable | undefined;
+  /** Called once the engine has reported the exit and has sent all the output that it has. */
+  onEnd(): void;
+}
+
+/** Throws `EngineGone` unless the same engine answers from beginning to end. */
+export async function follow(
+  parts: DockerParts,
+  { engine, daemon }: Connection,
+  container: Container,
+  observer: Observer,
+  { attached, onEnd }: Following,
+): Promise<Exit> {
+  const over = new AbortController();
+  const { signal } = over;
+  const { ended, killed } = watchEvents(engine, container, observer, signal);
+  const broke = ended.then(gone, gone);
+  const copied = attached ? copyOutput(attached, observer.log) : catchUp(engine, container, observer.log, signal);
+  const exited = engine
+    .open("POST", `/containers/${container.Id}/wait`, { signal, timeoutMs: 2 ** 31 - 1 })
+    .then((answer) => answer.toArray());
+  try {
+    await Promise.race([Promise.all([exited.catch(gone), copied.catch(gone)]), broke]);
+    onEnd();
+    // An engine that is shutting down kills its containers and reports their exits, but takes no new connection. Where
+    // systemd holds the socket, this call waits for the next engine, and the stream of events breaks first.
+    const { State } = await Promise.race([inspectContainer(engine, container.Id), broke]);
+    if (State.Running || daemon.isReplaced()) return await gone();
+    if (State.OOMKilled) observer.oom("engine_flag", 1, State.FinishedAt);
+    else await settlesWithin(parts.clock, lateEventWaitMs(parts, State.ExitCode), killed);
+    return { exitCode: State.ExitCode, at: State.FinishedAt };
+  } finally {
+    over.abort();
+    attached?.destroy();
+    // The next connection counts on the log standing still.
+    await copied.catch(() => {});
+  }
+}
+
+const gone = (cause?: unknown): Promise<never> =>
+  Promise.reject(cause instanceof EngineGone ? cause : new EngineGone("the connection broke"));
+
+/** The engine's `oom` event can come after the exit. It is worth a wait where it may be the only witness. */
+function lateEventWaitMs({ footprint, plan }: DockerParts, exitCode: number): number {
+  if (footprint.countsEveryKill) return 0;
+  const peakBytes = footprint.measure(plan.memoryBytes)?.peakBytes;
+  const isSuspect = peakBytes === undefined ? exitCode !== 0 : nearLimit(peakBytes, plan.memoryBytes);
+  if (!isSuspect) return 0;
+  return exitCode === SIGKILL_EXIT ? timing.lateOomMs : timing.lateOomMs / 4;
+}
+
+/** The engine replays recent events, so a kill from before this call is heard too. */
+function watchEvents(engine: Engine, container: Container, observer: Observer, signal: AbortSignal) {
+  const heard = new EventTarget();
+  const query = {
+    since: Math.floor(container.Created / SECOND),
+    filters: { container: [container.Id], event: ["oom"] },
+  };
+  const ended = (async () => {
+    const events = engine.lines(z.object({ timeNano: z.number() }), "GET", "/events", { query, signal });
+    for await (const { timeNano } of events) {
+      // One event can stand for several kills, and several for one.
+      observer.oom("engine_event", 1, Math.round(timeNano / 1e6));
+      heard.dispatchEvent(new Event("oom"));
+    }
+  })();
+  return { ended, killed: new Promise((resolve) => heard.addEventListener("oom", resolve)) };
+}

@@ -1,0 +1,175 @@
+// Gets images onto the host, and takes Berth's own off it when space is short.
+import pLimit from "p-limit";
+import * as z from "zod";
+import type { Clock } from "../../../core/clock.ts";
+import { canonicalImage, type ImageName } from "../../../core/spec/image.ts";
+import { counted } from "../../../core/units.ts";
+import type { DiskSpace } from "../../../core/verdict/evidence.ts";
+import { diskSpace } from "../../host/disk.ts";
+import type { StateFolder } from "../../host/state-folder.ts";
+import { Faulted, type PullRequest } from "../sandbox.ts";
+import type { Daemon } from "./daemon.ts";
+import { type Engine, EngineError, ignoring } from "./engine.ts";
+import type { EngineFacts } from "./facts.ts";
+import { type Pacing, pullFault, pullImage } from "./pull.ts";
+import { Ledger, type LedgerEntry } from "./pulled-images.ts";
+import { SharedPulls } from "./shared-pulls.ts";
+
+const imageInfo = z.object({
+  Id: z.string(),
+  Size: z.number(),
+  RootFS: z.object({ Layers: z.array(z.string()).nullish() }),
+  Os: z.string(),
+  Architecture: z.string(),
+  RepoTags: z.array(z.string()).nullish(),
+  RepoDigests: z.array(z.string()).nullish(),
+  Config: z
+    .object({
+      StopSignal: z.string().optional(),
+      WorkingDir: z.string().optional(),
+      User: z.string().optional(),
+      Env: z.array(z.string()).nullish(),
+    })
+    .nullish(),
+});
+type ImageInfo = z.infer<typeof imageInfo>;
+
+export const inspectImage = (engine: Engine, name: string): Promise<ImageInfo | undefined> =>
+  engine.json(imageInfo, "GET", `/images/${name}/json`).catch(ignoring(404));
+
+export interface Connection {
+  engine: Engine;
+  daemon: Daemon;
+  facts: EngineFacts;
+}
+
+const platforms = { x86: ["amd64", "386"], arm: ["arm64", "arm"] };
+const NAMES_REPORTED = 50;
+
+export class Images {
+  /** The names that unfinished attempts use. */
+  inUse: () => string[] = () => [];
+  readonly #ledger: Ledger;
+  readonly #pulls = new SharedPulls();
+  readonly #removals = pLimit(1);
+  #evictions = 0;
+  readonly #pacing: Pacing;
+
+  constructor(folder: StateFolder, clock: Clock, stallMs: number) {
+    this.#ledger = new Ledger(folder);
+    this.#pacing = { clock, stallMs, movedAt: 0 };
+  }
+
+  names(): string[] {
+    return [...new Set(this.#ledger.entries().map(({ name }) => name))].slice(-NAMES_REPORTED).sort();
+  }
+
+  evictableBytes(): number {
+    // Images on one base may share nearly everything, so only the largest of them is counted.
+    const largest = new Map<string, number>();
+    for (const { base, bytes } of this.#unused()) largest.set(base, Math.max(largest.get(base) ?? 0, bytes));
+    return [...largest.values()].reduce((sum, bytes) => sum + bytes, 0);
+  }
+
+  /** When this returns, the engine has the image, for this platform. */
+  async ensure(connection: Connection, image: ImageName, request: PullRequest): Promise<void> {
+    const { engine, facts } = connection;
+    // The image counts as in use by now, so only a removal that had already begun can still take it.
+    await this.#removals(() => {});
+    const cached = await inspectImage(engine, image.reference);
+    const entry = cached && this.#ledger.find(canonicalImage(image.reference), cached.Id);
+    // `latest` moves by convention. An image that was built here has no registry to be checked against.
+    const mayHaveMoved = image.version === "latest" && !!cached?.RepoDigests?.length;
+    if (!cached || mayHaveMoved || entry?.isPrivate) {
+      const key = JSON.stringify([canonicalImage(image.reference), request.auth]);
+      await this.#pulls
+        .join(key, request, (shared) => this.#pull(connection, image, shared))
+        .catch((error) => {
+          if (!cached || entry?.isPrivate || !(error instanceof Faulted)) throw error;
+          request.note(`Using the host's copy, since a newer one could not be had: ${error.message}`);
+        });
+    } else if (entry) void this.#ledger.record({ ...entry, usedAt: this.#pacing.clock.now() });
+
+    const info = cached && !mayHaveMoved && !entry?.isPrivate ? cached : await inspectImage(engine, image.reference);
+    if (!info) throw pullFault("registry", "the pull ended without an error, and without the image");
+    // An image with a single platform pulls anywhere. Engines in a virtual machine emulate the other one.
+    if (info.Os !== "linux" || (facts.sharesKernel && !platforms[facts.arch].includes(info.Architecture))) {
+      throw pullFault(
+        "platform",
+        `it is ${info.Os}/${info.Architecture}, and the host is linux/${platforms[facts.arch][0]}`,
+      );
+    }
+  }
+
+  /** Evicts the longest unused first, until `enough` holds of the disk. */
+  async evict({ engine, facts }: Connection, enough: (space: DiskSpace) => boolean = () => false): Promise<void> {
+    for (const entry of this.#unused()) {
+      const space = facts.diskPath ? diskSpace(facts.diskPath) : undefined;
+      if (space && enough(space)) return;
+      await this.#removals(() => this.#remove(engine, entry)).catch((error) => {
+        // Without force the engine keeps an image that any container uses, and on a full disk it can fail outright.
+        if (!(error instanceof EngineError)) throw error;
+      });
+    }
+  }
+
+  async #remove(engine: Engine, entry: LedgerEntry): Promise<void> {
+    if (!this.#unused().includes(entry)) return;
+    const target = await removalTarget(engine, entry);
+    if (target) await engine.send("DELETE", `/images/${target}`);
+    if (target) this.#evictions++;
+    await this.#ledger.strike(entry);
+  }
+
+  async #pull(connection: Connection, image: ImageName, request: PullRequest): Promise<void> {
+    const { engine } = connection;
+    const name = canonicalImage(image.reference);
+    const before = await inspectImage(engine, image.reference);
+    request.note(`Pulling ${image.reference}.`);
+    const { diskPath } = connection.facts;
+    const freeBytes = () => (diskPath ? diskSpace(diskPath)?.freeBytes : undefined);
+    const pull = () => pullImage(engine, image, request, this.#pacing, freeBytes);
+    const evictedBefore = this.#evictions;
+    await pull().catch(async (error) => {
+      if (!(error instanceof Faulted && error.fault.kind === "pull" && error.fault.cause === "no_space")) throw error;
+      await this.evict(connection);
+      const evicted = this.#evictions - evictedBefore;
+      if (evicted === 0) throw error;
+      request.note(`The disk filled, so ${counted(evicted, "unused image")} went, and the pull is tried once more.`);
+      await pull();
+    });
+    const after = await inspectImage(engine, image.reference);
+    // A name that was here before Berth came is somebody else's, even if Berth has brought it up to date.
+    if (!after || (before && !this.#ledger.find(name, before.Id))) return;
+    const usedAt = this.#pacing.clock.now();
+    await this.#ledger.record({
+      name,
+      id: after.Id,
+      bytes: await sizeOnDisk(engine, after),
+      base: after.RootFS.Layers?.[0] ?? after.Id,
+      usedAt,
+      isPrivate: !!request.auth && !request.auth.isShared,
+    });
+  }
+
+  #unused(): LedgerEntry[] {
+    const used = this.inUse().map(canonicalImage);
+    return this.#ledger.entries().filter(({ name }) => !used.includes(name));
+  }
+}
+
+/** On containerd's image store, an inspection gives only the size of the download. The list adds what was unpacked. */
+async function sizeOnDisk(engine: Engine, { Id, Size, RepoTags, RepoDigests }: ImageInfo): Promise<number> {
+  const listing = z.array(z.object({ Id: z.string(), Size: z.number() }));
+  // The filter matches names only in the form that the engine itself gives them.
+  const reference = [...(RepoTags ?? []), ...(RepoDigests ?? [])];
+  const listed = await engine.json(listing, "GET", "/images/json", { query: { filters: { reference } } });
+  return Math.max(Size, listed.find((image) => image.Id === Id)?.Size ?? 0);
+}
+
+/** The name, while it still means Berth's image; or else the image itself, unless somebody has named it since. */
+async function removalTarget(engine: Engine, { name, id }: LedgerEntry): Promise<string | undefined> {
+  if ((await inspectImage(engine, name))?.Id === id) return name;
+  const image = await inspectImage(engine, id);
+  return image && !image.RepoTags?.length ? id : undefined;
+}

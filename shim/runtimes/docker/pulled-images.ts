@@ -1,0 +1,65 @@
+// The images that Berth brought to this host. They are the only ones that it may ever remove.
+import { join } from "node:path";
+import pLimit from "p-limit";
+import * as z from "zod";
+import { readIfThere } from "../../host/files.ts";
+import type { StateFolder } from "../../host/state-folder.ts";
+
+const entry = z.object({
+  name: z.string(),
+  id: z.string(),
+  bytes: z.number(),
+  /** Its lowest layer. */
+  base: z.string(),
+  usedAt: z.number(),
+  /** It was pulled with credentials, so the next job has to show its own. */
+  isPrivate: z.boolean(),
+});
+export type LedgerEntry = z.infer<typeof entry>;
+
+const ledgerFile = z.object({ format: z.literal(1), images: z.array(entry) });
+
+export class Ledger {
+  readonly #folder: StateFolder;
+  readonly #file: string;
+  readonly #inTurn = pLimit(1);
+  #entries: LedgerEntry[] = [];
+
+  constructor(folder: StateFolder) {
+    this.#folder = folder;
+    this.#file = join(folder.path, "images.json");
+    try {
+      this.#entries = ledgerFile.parse(JSON.parse(readIfThere(this.#file) ?? "")).images;
+    } catch {
+      // Without the file no image counts as Berth's, which is the safe side.
+    }
+  }
+
+  /** The longest unused first. */
+  entries(): LedgerEntry[] {
+    return this.#entries.toSorted((a, b) => a.usedAt - b.usedAt);
+  }
+
+  find(name: string, id: string): LedgerEntry | undefined {
+    return this.#entries.find((other) => other.name === name && other.id === id);
+  }
+
+  record(image: LedgerEntry): Promise<void> {
+    return this.#save([...this.#without(image), image]);
+  }
+
+  strike(image: LedgerEntry): Promise<void> {
+    return this.#save(this.#without(image));
+  }
+
+  #without({ name, id }: LedgerEntry): LedgerEntry[] {
+    return this.#entries.filter((other) => other.name !== name || other.id !== id);
+  }
+
+  async #save(images: LedgerEntry[]): Promise<void> {
+    this.#entries = images;
+    await this.#inTurn(() => this.#folder.save(this.#file, { format: 1, images })).catch((error) =>
+      console.error("Could not save the ledger:", error),
+    );
+  }
+}
