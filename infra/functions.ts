@@ -12,7 +12,8 @@ import {
 import { LogGroup } from "aws-cdk-lib/aws-logs";
 import { Construct } from "constructs";
 import { environmentOf } from "./environment.ts";
-import { type FunctionName, type Parts, timeouts } from "./parts.ts";
+import { type FunctionName, timeouts } from "./function-limits.ts";
+import type { Parts } from "./parts.ts";
 
 /** The build puts the other bundles beside this one. */
 const bundled = (path: string) => fileURLToPath(new URL(path, import.meta.url));

@@ -1,7 +1,7 @@
 import { Duration, Names } from "aws-cdk-lib";
 import { Queue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
-import { type FunctionName, timeouts } from "./parts.ts";
+import { type FunctionName, timeouts } from "./function-limits.ts";
 
 /** Their messages are only ids, so they need no key of the user's. */
 export class Queues extends Construct {

@@ -1,7 +1,7 @@
 // The stack, in one process: the same handlers and the same state machine, between local edges.
 
-import { HostStore } from "../adapters/store/hosts.ts";
-import { JobStore } from "../adapters/store/jobs.ts";
+import { HostTable } from "../adapters/store/hosts.ts";
+import { JobTable } from "../adapters/store/jobs.ts";
 import type { TableAccess } from "../adapters/store/table.ts";
 import { syncHost } from "../control/hosts/sync.ts";
 import { runErrands } from "../control/hosts/transfer-requests.ts";
@@ -57,8 +57,8 @@ export function wirePlane(table: TableAccess, edges: Edges): Services {
     ...edges,
     measure() {},
     clock,
-    jobs: new JobStore(table),
-    hosts: new HostStore(table),
+    jobs: new JobTable(table),
+    hosts: new HostTable(table),
     queues: {
       dispatch: (message) => dispatchQueue.send(message),
       // One message for each host, so that a slow host's do not pile up in front of the others'.

@@ -16,9 +16,9 @@ import { systemClock as clock } from "../../core/clock.ts";
 import { stackEnvironment } from "../../core/stack/environment.ts";
 import { DAY } from "../../core/units.ts";
 import { sshLink } from "../ssh/ssh-link.ts";
-import { CloudStore } from "../store/cloud.ts";
-import { HostStore } from "../store/hosts.ts";
-import { JobStore } from "../store/jobs.ts";
+import { CloudTables } from "../store/cloud.ts";
+import { HostTable } from "../store/hosts.ts";
+import { JobTable } from "../store/jobs.ts";
 import { awsCatalogue } from "./catalogue.ts";
 import { ec2Adapter } from "./ec2.ts";
 import { ecrLogin } from "./ecr-login.ts";
@@ -56,8 +56,8 @@ export function awsServices(environment: NodeJS.ProcessEnv): CloudyServices {
   return {
     clock,
     log: new Logger({ serviceName: "berth" }),
-    jobs: new JobStore(table),
-    hosts: new HostStore(table),
+    jobs: new JobTable(table),
+    hosts: new HostTable(table),
     logs: s3Logs(s3, env.BERTH_BUCKET),
     blobs: s3Blobs(s3, env.BERTH_BUCKET, retentionMs, clock),
     retention: { ms: retentionMs, deleteUnder: deleteUnder(s3, env.BERTH_BUCKET) },
@@ -77,7 +77,7 @@ export function awsServices(environment: NodeJS.ProcessEnv): CloudyServices {
     secrets,
     cloud: {
       settings,
-      store: new CloudStore(table, settings.fleets),
+      store: new CloudTables(table, settings.fleets),
       ec2: ec2Adapter(
         { ec2, ssm, launcher: new EC2Client({ ...bounded(EC2_SECONDS), maxAttempts: 1 }) },
         settings.deployment,

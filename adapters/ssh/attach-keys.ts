@@ -2,8 +2,8 @@
 
 import type { Hop } from "../../core/host/ssh.ts";
 import { patience } from "../../core/limits.ts";
+import type { GuestChange } from "../../core/protocol/attach.ts";
 import { SECOND } from "../../core/units.ts";
-import type { GuestChange } from "./request.ts";
 import { script } from "./scripts.ts";
 
 // The user's own keys are in this file, so it is only ever appended to, or replaced whole by a copy that is complete.

@@ -1,19 +1,15 @@
 // What `link` is asked, and what it answers. Keys travel in here, and so never through an execution's history.
+
 import * as z from "zod";
 import { dialFault } from "../../core/host/host.ts";
-import { hostKey, nodeSource, shimSettings, sshAccess } from "../../core/host/ssh.ts";
-import { attemptId, methodName } from "../../core/protocol/protocol.ts";
+import { nodeSource, shimSettings, sshAccess } from "../../core/host/ssh.ts";
+import { guestChange } from "../../core/protocol/attach.ts";
+import { methodName } from "../../core/protocol/protocol.ts";
 
 const target = sshAccess
   .pick({ hops: true, agent: true, installId: true })
   .extend({ privateKeys: z.record(z.string(), z.string()), isInstance: z.boolean().optional() });
 export type Target = z.infer<typeof target>;
-
-const guestChange = z.object({
-  admit: z.object({ attemptId, publicKey: hostKey }).optional(),
-  dismissAll: z.boolean().optional(),
-});
-export type GuestChange = z.infer<typeof guestChange>;
 
 export const linkRequest = z.discriminatedUnion("task", [
   /** Logs in, sends nothing, and answers with each hop's key. */

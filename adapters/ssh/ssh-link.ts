@@ -2,8 +2,8 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import * as z from "zod";
 import { type Link, type SecretStore, Unreachable } from "../../control/ports/services.ts";
-import type { Host } from "../../core/host/host.ts";
-import type { SshAccess } from "../../core/host/ssh.ts";
+import { type Host, hasPinnedKeys } from "../../core/host/host.ts";
+import { INSTANCE_KEYS, keyPath, type SshAccess } from "../../core/host/ssh.ts";
 import { schemas } from "../../core/protocol/protocol.ts";
 import { type LinkRequest, linkReply, type Target } from "./request.ts";
 
@@ -15,21 +15,14 @@ export interface SshLinkOptions {
   apiUrl?: string;
 }
 
-/** Where the key to all instances is kept, under a name that no fleet can have. */
-export const INSTANCE_KEYS = "_instances";
-
-export const keyPath = (fleet: string, name: string): string => `ssh-keys/${fleet}/${name}`;
-
 function accessOf({ name, ssh }: Host): SshAccess {
   if (!ssh) throw new Error(`${name} is not an SSH host.`);
   return ssh;
 }
 
-export const isMet = (host: Host): boolean => accessOf(host).hops.every(({ hostKeys }) => hostKeys.length > 0);
-
 /** Only for a host whose keys are pinned. */
 export async function targetOf(host: Host, secrets: SecretStore): Promise<Target> {
-  if (!isMet(host)) throw new Unreachable(host.enrolment?.error ?? "its host key has yet to be pinned");
+  if (!hasPinnedKeys(host)) throw new Unreachable(host.enrolment?.error ?? "its host key has yet to be pinned");
   return anyTarget(host, secrets);
 }
 

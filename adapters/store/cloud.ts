@@ -1,12 +1,11 @@
+import type { CloudStore } from "../../control/ports/store.ts";
 import { type CloudFleet, cloudFleet } from "../../core/capacity/fleet.ts";
 import { emptyLedger, type Ledger, ledger } from "../../core/capacity/ledger.ts";
 import { Table, type TableAccess } from "./table.ts";
 
 const ONLY = "instances";
 
-/** Cloud fleets, and the ledger of their instances. */
-export class CloudStore {
-  /** Those that users have applied. One of these takes the place of the stack's own of the same name. */
+export class CloudTables implements CloudStore {
   readonly applied: Table<CloudFleet>;
   readonly #ledger: Table<Ledger>;
   readonly #declared: CloudFleet[];
@@ -21,7 +20,6 @@ export class CloudStore {
     return (await this.#ledger.get(ONLY)) ?? emptyLedger();
   }
 
-  /** See `Table.update`. */
   async change(how: (before: Ledger) => Ledger): Promise<Ledger> {
     const after = await this.#ledger.update(ONLY, how);
     if (after) return after;

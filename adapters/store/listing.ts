@@ -1,14 +1,6 @@
-/** What an index says of a record. */
-export interface Listed {
-  id: string;
-  /** Absent if the record is to be read in any case. */
-  revision?: number;
-}
+import type { Listed } from "../../control/ports/store.ts";
 
-/**
- * The records that this process last listed, so that the next listing reads only those that have changed. It can be as
- * stale as the index is, so it is fit only for decisions whose writes are conditional.
- */
+/** The records that this process last listed, so that the next listing reads only those that have changed. */
 export class Listing<T extends { revision: number }> {
   #records = new Map<string, T>();
 

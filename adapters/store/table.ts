@@ -1,4 +1,5 @@
 // Single-item reads and conditional writes: all that DynamoDB and its local stand-in have in common.
+
 import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
 import {
   DeleteCommand,
@@ -9,10 +10,11 @@ import {
 } from "@aws-sdk/lib-dynamodb";
 import type * as z from "zod";
 import { inParallel } from "../../control/in-parallel.ts";
+import type { IndexEntry, Listed, Records } from "../../control/ports/store.ts";
 import type { Clock } from "../../core/clock.ts";
 import { type IndexName, table } from "../../core/stack/table.ts";
 import { RecordCache } from "./cache.ts";
-import { type Listed, Listing } from "./listing.ts";
+import { Listing } from "./listing.ts";
 
 export interface Query {
   index: IndexName;
@@ -25,10 +27,6 @@ export interface Query {
   below?: string;
   /** Only entries whose sort key starts so. */
   prefix?: string;
-}
-
-export interface Entry extends Listed {
-  sortKey: string;
 }
 
 /** How one kind of record is stored. */
@@ -45,7 +43,7 @@ const WRITE_TRIES = 25;
 /** About the megabyte at which DynamoDB ends a page anyway. */
 const PAGE_ENTRIES = 10_000;
 
-export class Table<T extends { revision: number }> {
+export class Table<T extends { revision: number }> implements Records<T> {
   readonly #client: TableAccess["client"];
   readonly #name: string;
   readonly #clock: Clock;
@@ -71,18 +69,15 @@ export class Table<T extends { revision: number }> {
     return this.#cache?.read(id, load) ?? load();
   }
 
-  /** Those that exist. */
   async getAll(ids: string[]): Promise<T[]> {
     return (await inParallel([...new Set(ids)], (id) => this.get(id))).filter((found) => found !== undefined);
   }
 
-  /** As `getAll`, but see `Listing`. */
   getListed(listed: Listed[]): Promise<T[]> {
     if (this.#cache) return this.getAll(listed.map(({ id }) => id));
     return this.#listing.refresh(listed, (ids) => inParallel(ids, (id) => this.get(id)));
   }
 
-  /** False if one exists already, which may be the SDK's own first try. */
   create(id: string, record: T): Promise<boolean> {
     const condition = { ConditionExpression: `attribute_not_exists(${table.partitionKey})` };
     return this.#write(id, record, () =>
@@ -90,10 +85,6 @@ export class Table<T extends { revision: number }> {
     );
   }
 
-  /**
-   * Applies `change` to the latest revision, and again if another writer got in first. `change` returns its argument
-   * to write nothing, and must expect to meet its own result: a write can succeed and still be reported as failed.
-   */
   async update(id: string, change: (record: T) => T, known?: T): Promise<T | undefined> {
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
       const before = (tries === 0 && known) || (await this.get(id));
@@ -108,18 +99,17 @@ export class Table<T extends { revision: number }> {
     throw new Error(`${this.#kind.name} ${id} changed under each of ${WRITE_TRIES} writes.`);
   }
 
-  /** False if the record has changed since it was read. */
   delete(id: string, record: T): Promise<boolean> {
     const remove = new DeleteCommand({ TableName: this.#name, Key: this.#key(id), ...atRevision(record) });
     return this.#write(id, undefined, () => this.#client.send(remove));
   }
 
   /** Indexes lag: an entry may be stale, and a new one may be missing. */
-  async query({ index, partition, limit, descending = false, after, below, prefix }: Query): Promise<Entry[]> {
+  async query({ index, partition, limit, descending = false, after, below, prefix }: Query): Promise<IndexEntry[]> {
     const { partitionKey, sortKey, carries } = table.indexes[index];
     const bound = prefix ?? below ?? after;
     const range = prefix ? "begins_with(#sort, :bound)" : `#sort ${descending || below ? "<" : ">"} :bound`;
-    const entries: Entry[] = [];
+    const entries: IndexEntry[] = [];
     let start: Record<string, unknown> | undefined;
     do {
       const page = await this.#client.send(

@@ -14,7 +14,7 @@ import { LinkUnavailable, willPass } from "../ports/passing-trouble.ts";
 import { type Services, Unreachable } from "../ports/services.ts";
 import { addArchiveRoutes, requireUploaded } from "./archives.ts";
 import { bears } from "./bearer.ts";
-import { type ApiContext, type Caller, requireOwner, viewFor } from "./caller.ts";
+import { type Api, type ApiContext, type Caller, requireOwner, viewFor } from "./caller.ts";
 import { diagnose } from "./doctor.ts";
 import { findJob, listJobs } from "./find.ts";
 import { addFleetRoutes } from "./fleets.ts";
@@ -23,8 +23,6 @@ import { offersFor } from "./offers.ts";
 import { invalidBody, jsonBody, parseBody, parseQuery, Refusal } from "./problem.ts";
 import { addSecretRoutes } from "./secrets.ts";
 import { requireRole, submit } from "./submit.ts";
-
-export type Api = Hono<{ Variables: { caller: Caller } }>;
 
 /** `identify` names the caller, or throws a `Refusal`. */
 export function createApi(services: Services, identify: (context: Context) => Caller): Api {

@@ -1,8 +1,7 @@
 // Makes a fleet's hosts be the ones in the request: adds the new, updates the known, and removes the rest.
 import { createHash, randomBytes } from "node:crypto";
-import { keyPath } from "../../adapters/ssh/ssh-link.ts";
 import { type Host, isLeaving, latestAccess, newHost } from "../../core/host/host.ts";
-import { addressOf, type FleetRequest, type Hop, routeOf, type SshAccess } from "../../core/host/ssh.ts";
+import { addressOf, type FleetRequest, type Hop, keyPath, routeOf, type SshAccess } from "../../core/host/ssh.ts";
 import { dropUnusedKeys } from "../hosts/enrolment.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";

@@ -11,7 +11,7 @@ import type { Problem } from "../../core/spec/problems.ts";
 import { counted, formatSize } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
-import type { Api } from "./api.ts";
+import type { Api } from "./caller.ts";
 import { findJob } from "./find.ts";
 import { invalidBody, parseBody, parseQuery, Refusal } from "./problem.ts";
 

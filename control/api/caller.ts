@@ -1,4 +1,4 @@
-import type { Context } from "hono";
+import type { Context, Hono } from "hono";
 import { type Job, type JobView, viewOf } from "../../core/job/job.ts";
 import { Refusal } from "./problem.ts";
 
@@ -8,6 +8,7 @@ export interface Caller {
   isAdmin: boolean;
 }
 
+export type Api = Hono<{ Variables: { caller: Caller } }>;
 export type ApiContext = Context<{ Variables: { caller: Caller } }>;
 
 const mayUse = ({ name, isAdmin }: Caller, { owner }: Job) => isAdmin || name === owner;

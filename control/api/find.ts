@@ -1,9 +1,9 @@
 import type * as z from "zod";
-import type { JobStore } from "../../adapters/store/jobs.ts";
 import type { JobPage } from "../../core/api/bodies.ts";
 import type { queries } from "../../core/api/routes.ts";
 import type { Job, JobView } from "../../core/job/job.ts";
 import { batchSizes, inputLimits } from "../../core/limits.ts";
+import type { JobStore } from "../ports/store.ts";
 import type { ApiContext } from "./caller.ts";
 import { Refusal } from "./problem.ts";
 

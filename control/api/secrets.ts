@@ -7,7 +7,7 @@ import { secretName, secretPath } from "../../core/spec/secrets.ts";
 import { text } from "../../core/spec/values.ts";
 import { formatSize } from "../../core/units.ts";
 import type { Services } from "../ports/services.ts";
-import type { Api } from "./api.ts";
+import type { Api } from "./caller.ts";
 import { requireAdmin } from "./caller.ts";
 import { parseBody, parseQuery, Refusal } from "./problem.ts";
 

@@ -54,7 +54,7 @@ async function claimedId({ jobs, clock }: Services, { owner, spec, idempotencyKe
   }
   const fingerprint = fingerprintOf(spec);
   const expiresAt = Math.ceil((clock.now() + KEY_LIFETIME_MS) / SECOND);
-  const claim = await jobs.claim(digest([owner, idempotencyKey]), {
+  const claim = await jobs.useIdempotencyKey(digest([owner, idempotencyKey]), {
     format: 1,
     revision: 0,
     jobId,

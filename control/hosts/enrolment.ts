@@ -1,9 +1,9 @@
 // Puts the shim on an SSH host, keeps it up to date, and takes it off again. Checks of one host can overlap, so each
 // of these is done under a lease on the host's record.
 
-import { isMet, keyPath } from "../../adapters/ssh/ssh-link.ts";
 import { messageOf } from "../../core/errors.ts";
-import { type Host, isBooting, isLeaving, latestAccess, withEnrolment } from "../../core/host/host.ts";
+import { type Host, hasPinnedKeys, isBooting, isLeaving, latestAccess, withEnrolment } from "../../core/host/host.ts";
+import { keyPath } from "../../core/host/ssh.ts";
 import { cloudPatience, patience } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import { willPass } from "../ports/passing-trouble.ts";
@@ -87,7 +87,7 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
 /** The host with a key on record for every hop of its latest settings, as it must have before anything is sent. */
 async function met({ link }: Services, host: Host, lease: Lease): Promise<Host | undefined> {
   const access = latestAccess(host);
-  if (!access || isMet({ ...host, ssh: access })) return host;
+  if (!access || hasPinnedKeys({ ...host, ssh: access })) return host;
   const shown = await link.meet({ ...host, ssh: access });
   const hops = access.hops.map((hop, index) =>
     hop.hostKeys.length > 0 ? hop : { ...hop, hostKeys: shown.slice(index, index + 1) },
@@ -105,7 +105,7 @@ export async function retire(services: Services, name: string): Promise<void> {
   const release = () => taken.lease((host) => withEnrolment(host, { leasedUntil: 0 }));
   try {
     if (taken.host.guestsUntil) await link.guests(taken.host, { dismissAll: true });
-    if (isMet(taken.host)) await link.uninstall(taken.host);
+    if (hasPinnedKeys(taken.host)) await link.uninstall(taken.host);
   } catch (error) {
     // A host that never had a shim has nothing to wait for.
     if (!(error instanceof Unreachable) || (intent !== "evict" && enrolment?.installed)) {

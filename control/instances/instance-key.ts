@@ -1,6 +1,6 @@
 import { createHash, generateKeyPairSync } from "node:crypto";
-import { INSTANCE_KEYS, keyPath } from "../../adapters/ssh/ssh-link.ts";
 import type { Ledger } from "../../core/capacity/ledger.ts";
+import { INSTANCE_KEYS, keyPath } from "../../core/host/ssh.ts";
 import type { CloudyServices } from "../ports/services.ts";
 
 const KEY_TYPE = "ecdsa-sha2-nistp256";

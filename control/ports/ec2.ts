@@ -1,9 +1,9 @@
 // What the handlers need of EC2. A call that AWS refuses throws an error whose `name` is AWS's code.
 
-import type { CloudStore } from "../../adapters/store/cloud.ts";
 import type { Catalogue } from "../../core/capacity/catalogue.ts";
 import type { CloudSettings } from "../../core/capacity/fleet.ts";
 import type { LaunchRequest } from "../../core/capacity/instance.ts";
+import type { CloudStore } from "./store.ts";
 
 export interface CloudServices {
   settings: CloudSettings;

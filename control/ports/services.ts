@@ -1,16 +1,16 @@
-// What the handlers need from the world. `aws/services.ts` provides it on AWS, and `local/` on a laptop.
+// What the handlers need from the world. `adapters/aws/services.ts` provides it on AWS, and `local/` on a laptop.
+
 import * as z from "zod";
-import type { GuestChange } from "../../adapters/ssh/request.ts";
-import type { HostStore } from "../../adapters/store/hosts.ts";
-import type { JobStore } from "../../adapters/store/jobs.ts";
 import type { Check, UploadTicket } from "../../core/api/bodies.ts";
 import type { Clock } from "../../core/clock.ts";
 import type { Archive, UploadForm } from "../../core/files/archive.ts";
 import type { DialFault, Host } from "../../core/host/host.ts";
+import type { GuestChange } from "../../core/protocol/attach.ts";
 import type { Method, Params, PullAuth, Result } from "../../core/protocol/protocol.ts";
 import type { Metric } from "../../core/stack/metrics.ts";
 import type { ExecutionInput, Outcome } from "../../core/stack/state-machine.ts";
 import type { CloudServices } from "./ec2.ts";
+import type { HostStore, JobStore } from "./store.ts";
 
 export interface Services {
   clock: Clock;

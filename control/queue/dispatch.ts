@@ -6,7 +6,8 @@ import { type Host, isBooting, isLeaving, outOfService } from "../../core/host/h
 import { type Job, openAttempt, type Waiting } from "../../core/job/job.ts";
 import { keptWaiting, placed, refused } from "../../core/job/lifecycle.ts";
 import { batchSizes, cloudPatience } from "../../core/limits.ts";
-import { type Decision, type Pass, type Placement, planPass } from "../../core/queue/placement.ts";
+import type { Decision, Placement } from "../../core/queue/decision.ts";
+import { type Pass, planPass } from "../../core/queue/placement.ts";
 import { SECOND } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
 import { instanceKey } from "../instances/instance-key.ts";

@@ -1,8 +1,9 @@
 // Which instances a job may have from a fleet, cheapest first.
+
 import { capacityOf, holds } from "../host/host.ts";
-import type { Room } from "../job/job.ts";
+import type { Job, Room } from "../job/job.ts";
 import { cloudLimits } from "../limits.ts";
-import { needOn } from "../queue/sizing.ts";
+import { needOn, requestOf } from "../queue/sizing.ts";
 import type { InstanceChoice } from "../spec/instances.ts";
 import type { Resources } from "../spec/resources.ts";
 import type { Range } from "../spec/values.ts";
@@ -26,6 +27,8 @@ export interface Wish {
   resources: Resources;
   instance: InstanceChoice;
 }
+
+export const wishOf = (job: Job): Wish => ({ resources: requestOf(job), instance: job.spec.instance });
 
 export const ANYTHING: Wish = {
   resources: { cpus: {}, memoryBytes: {}, diskBytes: {} },

@@ -3,16 +3,25 @@ import { type Host, isBooting, isIdle, isLeaving } from "../host/host.ts";
 import { forbidden } from "../host/rules.ts";
 import type { Job, Waiting } from "../job/job.ts";
 import { cloudLimits } from "../limits.ts";
+import type { Decision } from "../queue/decision.ts";
 import { asOutgrown } from "../queue/no-host.ts";
-import type { Decision } from "../queue/placement.ts";
-import { requestOf } from "../queue/sizing.ts";
 import { counted } from "../units.ts";
 import type { CloudFleet } from "./fleet.ts";
 import type { Offer } from "./instance.ts";
 import { givenUp } from "./launch-history.ts";
 import { blockOn, isUnder, slotsLeft } from "./ledger.ts";
 import { describeOffer } from "./offer-name.ts";
-import { ANYTHING, accepts, type Cloud, cheaperFirst, fitting, maxPriceOf, shortlist, type Wish } from "./offers.ts";
+import {
+  ANYTHING,
+  accepts,
+  type Cloud,
+  cheaperFirst,
+  fitting,
+  maxPriceOf,
+  shortlist,
+  type Wish,
+  wishOf,
+} from "./offers.ts";
 import { type Candidate, pack } from "./packing.ts";
 import { awaitCatalogue, launching, noOffer, whileBlocked } from "./waits.ts";
 
@@ -23,8 +32,6 @@ export interface Launch {
   jobs: Job[];
   maxPrice: number | undefined;
 }
-
-export const wishOf = (job: Job): Wish => ({ resources: requestOf(job), instance: job.spec.instance });
 
 const fleetsFor = ({ spec }: Job, { fleets }: Cloud): CloudFleet[] =>
   fleets.filter(({ name }) => spec.fleets.length === 0 || spec.fleets.includes(name));

@@ -147,6 +147,8 @@ export const withEnrolment = (record: Host, change: Partial<Host["enrolment"]>):
   enrolment: record.enrolment && { ...record.enrolment, ...change },
 });
 
+export const hasPinnedKeys = ({ ssh }: Host): boolean => !!ssh?.hops.every(({ hostKeys }) => hostKeys.length > 0);
+
 /** The settings that were last applied, whether or not they have worked yet. */
 export const latestAccess = (record: Host): SshAccess | undefined => record.enrolment?.pending ?? record.ssh;
 

@@ -103,3 +103,9 @@ export const shimSettings = z.object({
   doorbell: z.object({ url: z.string(), token: z.string() }).optional(),
 });
 export type ShimSettings = z.infer<typeof shimSettings>;
+
+/** Where the key to all instances is kept, under a name that no fleet can have. */
+export const INSTANCE_KEYS = "_instances";
+
+/** Where one of a fleet's private keys is kept in the secret store. */
+export const keyPath = (fleet: string, name: string): string => `ssh-keys/${fleet}/${name}`;

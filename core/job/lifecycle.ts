@@ -3,7 +3,7 @@
 
 import { patience } from "../limits.ts";
 import type { Report } from "../protocol/protocol.ts";
-import type { Placement } from "../queue/placement.ts";
+import type { Placement } from "../queue/decision.ts";
 import { type JobSpec, redacted } from "../spec/job-spec.ts";
 import { isoTime } from "../units.ts";
 import { type Verdict, verdictOf } from "../verdict/verdict.ts";

@@ -6,8 +6,10 @@
 //   POST /port/N   the bytes of one connection to the job's port N, both ways
 //   POST /exec     in: a line of `execRequest`, and then stdin. Out: log frames, and the exit code as a trailer
 //   POST /resize   the terminal's new size, for that command
+
 import * as z from "zod";
 import { hop, hostKey } from "../host/ssh.ts";
+import { attemptId } from "./protocol.ts";
 
 export const GUEST_GREETING = "berth-guest-protocol-1";
 export const EXIT_TRAILER = "x-exit-code";
@@ -32,3 +34,10 @@ export const access = z.object({
   hops: z.array(hop.omit({ keys: true }).extend({ refusal: z.string().optional() })),
 });
 export type Access = z.infer<typeof access>;
+
+/** A change to the short-lived keys with which users may log in to a host, to attach to their jobs. */
+export const guestChange = z.object({
+  admit: z.object({ attemptId, publicKey: hostKey }).optional(),
+  dismissAll: z.boolean().optional(),
+});
+export type GuestChange = z.infer<typeof guestChange>;

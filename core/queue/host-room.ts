@@ -1,7 +1,6 @@
 // The hosts, as one dispatch pass sees them while it gives their room away.
 import { expectedHealth } from "../capacity/instance.ts";
-import { accepts, type Cloud, hasTags } from "../capacity/offers.ts";
-import { wishOf } from "../capacity/scaling.ts";
+import { accepts, type Cloud, hasTags, wishOf } from "../capacity/offers.ts";
 import {
   capacityOf,
   freeRoom,

@@ -6,8 +6,8 @@ import { patience } from "../limits.ts";
 import { whyContainer } from "../spec/job-spec.ts";
 import { formatDuration } from "../units.ts";
 import { type Verdict, verdictOf } from "../verdict/verdict.ts";
+import type { Decision } from "./decision.ts";
 import { whyUnavailable } from "./host-room.ts";
-import type { Decision } from "./placement.ts";
 import { describeRequest, describeRoom, requestOf } from "./sizing.ts";
 
 /** `hosts` could run the job, but are all out of service. */

@@ -1,6 +1,5 @@
 // Decides, for each queued job in order of priority and age, where it runs or why it does not.
 
-import type { LaunchFault } from "../capacity/faults.ts";
 import type { Instance } from "../capacity/instance.ts";
 import type { Cloud } from "../capacity/offers.ts";
 import { overdue, paced } from "../capacity/scale-in.ts";
@@ -9,32 +8,12 @@ import { awaitBoot } from "../capacity/waits.ts";
 import { type Host, holds, isBooting, minus, rulesOf } from "../host/host.ts";
 import { allowsVolume } from "../host/rules.ts";
 import type { Job, Rental, Room, Waiting } from "../job/job.ts";
-import type { RuntimeName } from "../protocol/protocol.ts";
 import { canonicalImage } from "../spec/image.ts";
 import { rankOf } from "../stack/table.ts";
-import type { Verdict } from "../verdict/verdict.ts";
+import type { Decision } from "./decision.ts";
 import { type Fit, type Prospects, runtimeOn, Slots, unpromised } from "./host-room.ts";
 import { awaitService, notAllowed, refusal } from "./no-host.ts";
 import { describeRoom, requestOf } from "./sizing.ts";
-
-export interface Placement {
-  host: string;
-  fleet: string;
-  runtime: RuntimeName;
-  reserved: Room;
-  diskLimitBytes?: number;
-  defaultImage?: string;
-  skippedVolumes: number[];
-  instance?: Rental;
-}
-
-export type Decision =
-  | {
-      kind: "place";
-      placement: Placement;
-    } /** `fault` is what keeps it from an instance, `host` is booting for it, and `busyHost` is to have room. */
-  | { kind: "wait"; waiting: Waiting; fault?: LaunchFault; host?: string; busyHost?: string }
-  | { kind: "refuse"; verdict: Verdict };
 
 export interface Pass {
   decisions: { job: Job; decision: Decision }[];

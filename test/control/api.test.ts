@@ -57,7 +57,7 @@ it("knows a job again by a key that release 0.1.0 stored, though it now warns ab
   const jobId = await plane.submit(job);
   const key = createHash("sha256").update('["tester","k"]').digest("hex");
   const fingerprint = "fa39c2a3a9412f3d39af3a1991d0b1e72a987e0fa6f60e7518ce8339fc32547b";
-  await plane.services.jobs.claim(key, { format: 1, revision: 0, jobId, fingerprint, expiresAt: 2 ** 40 });
+  await plane.services.jobs.useIdempotencyKey(key, { format: 1, revision: 0, jobId, fingerprint, expiresAt: 2 ** 40 });
   expect(await (await plane.post(job, { "idempotency-key": "k" })).json()).toMatchObject({ id: jobId });
 });
 

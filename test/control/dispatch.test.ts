@@ -1,6 +1,6 @@
 // A dispatcher remembers records from one pass to the next. Here another function changes them, and the index lags.
 import { beforeEach, expect, it } from "vitest";
-import { HostStore } from "../../adapters/store/hosts.ts";
+import { HostTable } from "../../adapters/store/hosts.ts";
 import { dispatch } from "../../control/queue/dispatch.ts";
 import { newHost } from "../../core/host/host.ts";
 import { GiB } from "../../core/units.ts";
@@ -21,7 +21,7 @@ async function freezeIndex() {
 
 beforeEach(async () => {
   plane = await Plane.start();
-  others = new HostStore(plane.table);
+  others = new HostTable(plane.table);
   const health = {
     ...(await others.get("local")).health,
     memoryBytes: 8 * GiB,

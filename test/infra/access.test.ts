@@ -2,7 +2,7 @@
 import Ajv from "ajv/dist/2020.js";
 import { ulid } from "ulid";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { JobStore } from "../../adapters/store/jobs.ts";
+import { JobTable } from "../../adapters/store/jobs.ts";
 import { createApi } from "../../control/api/api.ts";
 import { credentialsApi } from "../../control/jobs/role-credentials.ts";
 import { openApi } from "../../core/api/openapi.ts";
@@ -147,7 +147,7 @@ it("keeps its choice when a stack cannot be found, and goes back to local mode",
 });
 
 it("deletes a job's record, logs and outputs together, when it has been over for long enough", async () => {
-  const [jobs, { objects }] = [new JobStore(stack.table), stack.aws.s3];
+  const [jobs, { objects }] = [new JobTable(stack.table), stack.aws.s3];
   const placement = {
     host: "a",
     fleet: "a",

@@ -1,8 +1,8 @@
 import { S3Client } from "@aws-sdk/client-s3";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { s3Logs } from "../../adapters/aws/s3-logs.ts";
-import { HostStore } from "../../adapters/store/hosts.ts";
-import { JobStore } from "../../adapters/store/jobs.ts";
+import { HostTable } from "../../adapters/store/hosts.ts";
+import { JobTable } from "../../adapters/store/jobs.ts";
 import { closed } from "../../core/job/lifecycle.ts";
 import { encodeFrame } from "../../core/protocol/log-frames.ts";
 import { verdictOf } from "../../core/verdict/verdict.ts";
@@ -36,7 +36,7 @@ describe("the synthesized bundles", () => {
   });
 
   it("drive an attempt through the state machine, the steps and the sweep, and serve its log from the bucket", async () => {
-    const [hosts, jobs] = [new HostStore(stack.table), new JobStore(stack.table)];
+    const [hosts, jobs] = [new HostTable(stack.table), new JobTable(stack.table)];
     const hops = [{ hostname: "127.0.0.1", port: await freePort(), user: "ops", keys: [], hostKeys: [] }];
     await hosts.create("far", {
       ...hostWith("far"),

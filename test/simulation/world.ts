@@ -6,7 +6,7 @@ import { dispatch } from "../../control/queue/dispatch.ts";
 import { health } from "../../control/sweep/health.ts";
 import { cloudSettings } from "../../core/capacity/fleet.ts";
 import { HOUR, MINUTE, SECOND } from "../../core/units.ts";
-import { consumers } from "../../infra/parts.ts";
+import { consumers } from "../../infra/function-limits.ts";
 import { Audit } from "./audit/audit.ts";
 import { SimulatedBucket } from "./aws/bucket.ts";
 import { SimulatedEc2 } from "./aws/ec2.ts";

@@ -9,9 +9,9 @@ import { expect, onTestFinished } from "vitest";
 import { awsCatalogue } from "../../adapters/aws/catalogue.ts";
 import { ec2Adapter } from "../../adapters/aws/ec2.ts";
 import { ssmSecrets } from "../../adapters/aws/ssm-secrets.ts";
-import { CloudStore } from "../../adapters/store/cloud.ts";
-import { HostStore } from "../../adapters/store/hosts.ts";
-import { JobStore } from "../../adapters/store/jobs.ts";
+import { CloudTables } from "../../adapters/store/cloud.ts";
+import { HostTable } from "../../adapters/store/hosts.ts";
+import { JobTable } from "../../adapters/store/jobs.ts";
 import { createApi } from "../../control/api/api.ts";
 import { onEc2Event } from "../../control/instances/events.ts";
 import { runStep } from "../../control/jobs/steps.ts";
@@ -210,8 +210,8 @@ export class CloudPlane {
     this.services = {
       clock,
       log: { info() {}, warn() {}, error() {} },
-      jobs: new JobStore(table),
-      hosts: new HostStore(table),
+      jobs: new JobTable(table),
+      hosts: new HostTable(table),
       secrets: ssmSecrets(ssm, "/berth", clock),
       registryLogin: async () => undefined,
       queues: {
@@ -226,7 +226,7 @@ export class CloudPlane {
       measure: (name) => this.measured.add(name),
       cloud: {
         settings,
-        store: new CloudStore(table, settings.fleets),
+        store: new CloudTables(table, settings.fleets),
         ec2: ec2Adapter({ ec2, launcher: client(), ssm }, DEPLOYMENT, clock),
         catalogue: awsCatalogue({
           ec2,

@@ -3,8 +3,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
-import { HostStore } from "../../adapters/store/hosts.ts";
-import { JobStore } from "../../adapters/store/jobs.ts";
+import { HostTable } from "../../adapters/store/hosts.ts";
+import { JobTable } from "../../adapters/store/jobs.ts";
 import { createApi } from "../../control/api/api.ts";
 import { checkHost } from "../../control/hosts/check.ts";
 import { runStep } from "../../control/jobs/steps.ts";
@@ -45,8 +45,8 @@ export class Plane {
     plane.services = {
       clock,
       log: { info() {}, warn() {}, error() {} },
-      jobs: new JobStore(plane.table),
-      hosts: new HostStore(plane.table),
+      jobs: new JobTable(plane.table),
+      hosts: new HostTable(plane.table),
       logs: logFiles(join(plane.folder, "logs")),
       blobs: new BlobFiles(join(plane.folder, "blobs")),
       registryLogin: async () => undefined,

@@ -11,7 +11,7 @@ import { type Engine, EngineGone } from "./engine.ts";
 import type { Connection } from "./images.ts";
 import { type Container, inspectContainer } from "./inspect.ts";
 import { catchUp, copyOutput } from "./output.ts";
-import type { DockerParts } from "./sandbox.ts";
+import type { DockerParts } from "./parts.ts";
 
 interface Following {
   /** The stream that was opened before the start. Without it, the output is read from the engine's log. */

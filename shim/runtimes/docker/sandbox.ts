@@ -1,5 +1,3 @@
-import type { Clock } from "../../../core/clock.ts";
-import type { Plan } from "../../../core/protocol/protocol.ts";
 import { parseImage } from "../../../core/spec/image.ts";
 import { SECOND } from "../../../core/units.ts";
 import { diskSpace, logAllowance } from "../../host/disk.ts";
@@ -16,33 +14,15 @@ import {
 } from "../sandbox.ts";
 import { containerConfig, containerName, labels, signalNumber } from "./container-config.ts";
 import { EngineGone, ignoring } from "./engine.ts";
-import type { EngineFacts } from "./facts.ts";
-import type { Footprint } from "./footprint.ts";
-import { type Connection, type Images, inspectImage } from "./images.ts";
+import { type Connection, inspectImage } from "./images.ts";
 import { containerWrites, inspectContainer, statsOf } from "./inspect.ts";
 import { findJobFolders, giveJobFolders } from "./job-folders.ts";
+import type { DockerParts } from "./parts.ts";
 import { pullFault } from "./pull.ts";
-import type { ShmHolder } from "./shm-holder.ts";
 import { ContainerStart } from "./start.ts";
 import { lossIn, throwRefusal } from "./start-errors.ts";
 import { removeLabelled } from "./strays.ts";
 import { ContainerWorkspace } from "./workspace.ts";
-
-export interface DockerParts {
-  attemptId: string;
-  plan: Plan;
-  owner: string;
-  clock: Clock;
-  images: Images;
-  footprint: Footprint;
-  shmHolder: ShmHolder;
-  /** Asks the engine whether it is there, and brings the host's health up to date. */
-  probe(): Promise<void>;
-  /** Throws `EngineGone` if there is no engine. */
-  connect(): Promise<Connection>;
-  /** The last that were known. */
-  facts(): EngineFacts | undefined;
-}
 
 /** Asking the engine for figures costs far more than reading a cgroup. */
 const STATS_MS = 2 * SECOND;

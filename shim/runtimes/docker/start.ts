@@ -8,7 +8,7 @@ import { EngineGone, ignoring } from "./engine.ts";
 import type { Connection } from "./images.ts";
 import { type Container, inspectContainer } from "./inspect.ts";
 import { attach } from "./output.ts";
-import type { DockerParts } from "./sandbox.ts";
+import type { DockerParts } from "./parts.ts";
 import { lossIn, throwRefusal } from "./start-errors.ts";
 import { ContainerWatch } from "./watch.ts";
 

@@ -8,7 +8,7 @@ import { follow } from "./follow.ts";
 import type { Connection } from "./images.ts";
 import { type Container, inspectContainer } from "./inspect.ts";
 import { doubtAbout, type Outage, observeOutage, type Restart } from "./outage.ts";
-import type { DockerParts } from "./sandbox.ts";
+import type { DockerParts } from "./parts.ts";
 import { initFault } from "./start-errors.ts";
 
 const RECONNECT_MS = 250;

@@ -1,7 +1,7 @@
 // Lambda. A sandbox serves one invocation at a time, and keeps its memory for the next unless it dies. All functions
 // share the account's concurrency.
 import { MINUTE, SECOND } from "../../../core/units.ts";
-import { timeouts } from "../../../infra/parts.ts";
+import { timeouts } from "../../../infra/function-limits.ts";
 import { never } from "../time.ts";
 import { awsError, throttle } from "./errors.ts";
 import { servicesFor } from "./services.ts";

@@ -1,6 +1,6 @@
 // SQS and its Lambda consumer. Messages come late, twice and out of order, and a batch that fails comes again.
 import { SECOND } from "../../../core/units.ts";
-import { timeouts } from "../../../infra/parts.ts";
+import { timeouts } from "../../../infra/function-limits.ts";
 
 const RECEIVES = 5;
 

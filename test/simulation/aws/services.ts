@@ -6,9 +6,9 @@ import { sqsQueues } from "../../../adapters/aws/sqs-queues.ts";
 import { ssmSecrets } from "../../../adapters/aws/ssm-secrets.ts";
 import { stepFunctions } from "../../../adapters/aws/step-functions.ts";
 import { sshLink } from "../../../adapters/ssh/ssh-link.ts";
-import { CloudStore } from "../../../adapters/store/cloud.ts";
-import { HostStore } from "../../../adapters/store/hosts.ts";
-import { JobStore } from "../../../adapters/store/jobs.ts";
+import { CloudTables } from "../../../adapters/store/cloud.ts";
+import { HostTable } from "../../../adapters/store/hosts.ts";
+import { JobTable } from "../../../adapters/store/jobs.ts";
 import { DAY, HOUR } from "../../../core/units.ts";
 import { CATALOGUE } from "./ec2.ts";
 import { runLink } from "./link.ts";
@@ -72,8 +72,8 @@ export function servicesFor(world, sandbox) {
       if (!world.metricHours.has(hour)) meter.use("metric hours");
       world.metricHours.add(hour);
     },
-    jobs: new JobStore(access),
-    hosts: new HostStore(access),
+    jobs: new JobTable(access),
+    hosts: new HostTable(access),
     logs: { ...s3Logs(clientOf("S3", bucket), "bucket"), form: async (id) => bucket.formFor(`logs/v1/${id}/`) },
     blobs: bucket.blobStore(call),
     retention: { ms: 90 * DAY },
@@ -84,7 +84,7 @@ export function servicesFor(world, sandbox) {
     link: sshLink({ secrets, invoke: invokeLink(lambda, {}), shimBuild: "simulated", apiUrl: "https://api" }),
     cloud: {
       settings,
-      store: new CloudStore(access, settings.fleets),
+      store: new CloudTables(access, settings.fleets),
       ec2: {
         image: async () => ec2.image(),
         launchSettings: async () => ec2.launchSettings(),

@@ -1,0 +1,80 @@
+// Where the control plane keeps its records. Reads of one record are consistent. Reads of an index lag behind.
+import * as z from "zod";
+import type { CloudFleet } from "../../core/capacity/fleet.ts";
+import type { Ledger } from "../../core/capacity/ledger.ts";
+import type { Host } from "../../core/host/host.ts";
+import type { Job } from "../../core/job/job.ts";
+import type { Lane } from "../../core/stack/table.ts";
+
+/** What an index says of a record. */
+export interface Listed {
+  id: string;
+  /** Absent if the record is to be read in any case. */
+  revision?: number;
+}
+
+export interface IndexEntry extends Listed {
+  sortKey: string;
+}
+
+/** The records of one kind. Each write is conditional on the record's revision. */
+export interface Records<T> {
+  get(id: string): Promise<T | undefined>;
+  /** Gives those of the records that exist. */
+  getAll(ids: string[]): Promise<T[]>;
+  /**
+   * Reads only the records that have changed since this process last listed them. The result can be as stale as the
+   * index is, so it is fit only for decisions whose writes are conditional.
+   */
+  getListed(listed: Listed[]): Promise<T[]>;
+  /** Gives false if the record exists already, which may be the work of the SDK's own first try. */
+  create(id: string, record: T): Promise<boolean>;
+  /**
+   * Applies `change` to the latest revision, and again if another writer got in first. `change` returns its argument
+   * to write nothing, and must expect to meet its own result: a write can succeed and still be reported as failed.
+   */
+  update(id: string, change: (record: T) => T, known?: T): Promise<T | undefined>;
+  /** Gives false if the record has changed since it was read. */
+  delete(id: string, record: T): Promise<boolean>;
+}
+
+/** Ties an idempotency key to the job that it first made. */
+export const idempotencyRecord = z.object({
+  format: z.literal(1),
+  revision: z.number(),
+  jobId: z.string(),
+  fingerprint: z.string(),
+  /** In epoch seconds. */
+  expiresAt: z.number(),
+});
+export type IdempotencyRecord = z.infer<typeof idempotencyRecord>;
+
+export interface JobStore extends Records<Job> {
+  /** Gives the first record that was stored under the key, which is `wanted` if there was none. */
+  useIdempotencyKey(key: string, wanted: IdempotencyRecord): Promise<IdempotencyRecord>;
+  /** The lane's jobs, by priority and then by age. */
+  inLane(lane: Lane, limit: number, after?: string): Promise<IndexEntry[]>;
+  newestFirst(limit: number, after?: string): Promise<IndexEntry[]>;
+  /** The oldest jobs come first. An id starts with the time of its submission. */
+  submittedBefore(idPrefix: string, limit: number): Promise<IndexEntry[]>;
+  withIdPrefix(prefix: string, limit: number): Promise<IndexEntry[]>;
+  newestNamed(name: string, limit: number): Promise<IndexEntry[]>;
+}
+
+export interface HostStore extends Records<Host> {
+  entries(limit?: number, after?: string): Promise<IndexEntry[]>;
+  names(limit?: number, after?: string): Promise<string[]>;
+  all(): Promise<Host[]>;
+}
+
+/** Cloud fleets, and the ledger of their instances. */
+export interface CloudStore {
+  /** The fleets that users have applied. Each takes the place of the stack's own fleet of the same name. */
+  applied: Records<CloudFleet>;
+  ledger(): Promise<Ledger>;
+  /** Changes the ledger, under the rules of `Records.update`. */
+  change(how: (before: Ledger) => Ledger): Promise<Ledger>;
+  fleets(ledger: Ledger): Promise<CloudFleet[]>;
+  apply(fleet: CloudFleet): Promise<void>;
+  remove(fleet: CloudFleet): Promise<void>;
+}

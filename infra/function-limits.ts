@@ -1,0 +1,18 @@
+// How long each function may run, and how many messages it takes at once.
+import { CONCURRENT_CHECKS } from "../core/stack/environment.ts";
+
+/** In seconds. API Gateway gives up after 30. */
+export const timeouts = {
+  api: 25,
+  credentials: 25,
+  dispatch: 60,
+  steps: 240,
+  health: 600,
+  link: 200,
+  events: 30,
+  cleanup: 900,
+};
+export type FunctionName = keyof typeof timeouts;
+
+/** How Lambda reads each queue. A check may also hold 16 executions of `link`, out of the account's 1,000. */
+export const consumers = { dispatch: { batchSize: 10 }, health: { batchSize: 1, maxConcurrency: CONCURRENT_CHECKS } };
