@@ -23,13 +23,13 @@ export type Transport = (
 
 const REQUEST_MS = 30 * SECOND;
 /** How long a command keeps trying: one that has been answered before rides out a restart, or a full disk. */
-const PATIENCE_MS = { first: 0, later: 1 * MINUTE };
+const RETRY_FOR_MS = { first: 0, later: 1 * MINUTE };
 const TRIES = 3;
 
 export class Client {
   readonly #transport: Transport;
-  #patienceMs = PATIENCE_MS.first;
-  #laterPatienceMs = PATIENCE_MS.later;
+  #retryForMs = RETRY_FOR_MS.first;
+  #laterRetryForMs = RETRY_FOR_MS.later;
 
   constructor(transport: Transport) {
     this.#transport = transport;
@@ -38,7 +38,7 @@ export class Client {
   /** One that fails soon, for a caller who will ask again anyway. */
   impatient(): Client {
     const client = new Client(this.#transport);
-    client.#laterPatienceMs = 0;
+    client.#laterRetryForMs = 0;
     return client;
   }
 
@@ -165,12 +165,12 @@ export class Client {
   }
 
   async #send<T>(path: string, request: Parameters<Transport>[1], read: (response: Answer) => Promise<T>): Promise<T> {
-    const deadline = Date.now() + this.#patienceMs;
+    const deadline = Date.now() + this.#retryForMs;
     for (let tries = 1; ; tries++) {
       let isFinal = false;
       try {
         const response = await this.#transport(path, { ...request, signal: AbortSignal.timeout(REQUEST_MS) });
-        this.#patienceMs = this.#laterPatienceMs;
+        this.#retryForMs = this.#laterRetryForMs;
         if (response.ok) return await read(response);
         const answer = JSON.parse(await response.text());
         const isUsers = response.status < 500 && response.status !== 429;

@@ -60,7 +60,7 @@ export const recordLimits = {
 } as const;
 
 /** Bounds on the control plane's retries and waits. */
-export const patience = {
+export const timeouts = {
   /** Attempts that may fail before their command starts, for a fault that another try can mend. */
   falseStarts: 3,
   /** How long Berth's own trouble, such as throttling, may delay a job. It is a bound only since every wait needs one. */
@@ -87,8 +87,8 @@ export const patience = {
   offlineDialSpacingMs: 15 * MINUTE,
   /** Longer than an enrolment can take. */
   enrolmentLeaseMs: 10 * MINUTE,
-  /** How long a guest's key can be used to log in. A connection that it has opened goes on. */
-  guestKeyMs: 2 * MINUTE,
+  /** How long an attach key can be used to log in. A connection that it has opened goes on. */
+  attachKeyMs: 2 * MINUTE,
   /** How long a reader of a log waits for the job's host, before they get only what is stored. The CLI warns at 5 s. */
   liveLogMs: 4 * SECOND,
   /** The pause between a reader's calls on AWS. Each is an SSH login, and with it a line still shows within 3 s. */
@@ -118,9 +118,9 @@ export const batchSizes = {
   logReadBytes: 1 * MiB,
   /** One write of a host's to S3. */
   logWriteBytes: 16 * MiB,
-  /** One errand's bytes, or its URLs. */
-  errandBytes: 1 * MiB,
-  errandUrls: 128,
+  /** The bytes, or the URLs, in the answer to one transfer request. */
+  transferBytes: 1 * MiB,
+  transferUrls: 128,
   /** Calls in flight from one function. */
   concurrency: 16,
 } as const;
@@ -140,7 +140,7 @@ export const cloudLimits = {
 } as const;
 
 /** Bounds on waiting for EC2. */
-export const cloudPatience = {
+export const cloudTimeouts = {
   /** RunInstances allows a burst of five calls, and then two a second. Calls arrive unevenly, so two are left spare. */
   launchBurst: 3,
   launchSpacingMs: 500,

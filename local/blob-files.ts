@@ -48,7 +48,7 @@ export class BlobFiles implements BlobStore {
   }
 
   readonly forHosts = {
-    read: (key: string, offset: number) => readAt(this.#fileOf(key), offset, batchSizes.errandBytes),
+    read: (key: string, offset: number) => readAt(this.#fileOf(key), offset, batchSizes.transferBytes),
     write: async (key: string, offset: number, bytes: Buffer) => {
       if (offset === 0) await rm(await this.#makeWayFor(key), { force: true });
       await writeAt(this.#fileOf(key), offset, bytes);

@@ -4,7 +4,7 @@ import { HostTable } from "../adapters/store/hosts.ts";
 import { JobTable } from "../adapters/store/jobs.ts";
 import type { TableAccess } from "../adapters/store/table.ts";
 import { syncHost } from "../control/hosts/sync.ts";
-import { runErrands } from "../control/hosts/transfer-requests.ts";
+import { answerTransferRequests } from "../control/hosts/transfer-requests.ts";
 import { runStep } from "../control/jobs/steps.ts";
 import { type Services, Unreachable } from "../control/ports/services.ts";
 import { dispatch } from "../control/queue/dispatch.ts";
@@ -20,7 +20,7 @@ const timing = {
   sweepMs: 5 * SECOND,
   longPollMs: 10 * SECOND,
   idleMs: 500,
-  errandMs: 1 * SECOND,
+  transferRequestMs: 1 * SECOND,
   redialMs: { least: 100, most: 5 * SECOND },
 };
 
@@ -92,12 +92,13 @@ export async function keepSweeping(services: Services, stopped: AbortSignal): Pr
 
 async function poll(services: Services, name: string, stopped: AbortSignal): Promise<void> {
   const { least, most } = timing.redialMs;
-  const errands = new LocalQueue({
+  const transfers = new LocalQueue({
     batchSize: 1,
     concurrency: 1,
-    handle: () => services.hosts.get(name).then((host) => host && runErrands(services, host, timing.errandMs)),
+    handle: () =>
+      services.hosts.get(name).then((host) => host && answerTransferRequests(services, host, timing.transferRequestMs)),
     // The shim keeps them, and the next sync tells of them again.
-    onError: (error) => services.log.warn("errands broke off", { host: name, error: messageOf(error) }),
+    onError: (error) => services.log.warn("transfers broke off", { host: name, error: messageOf(error) }),
   });
   for (let cursor = 0, pause = least; !stopped.aborted; ) {
     try {
@@ -108,7 +109,7 @@ async function poll(services: Services, name: string, stopped: AbortSignal): Pro
       else {
         const news = await syncHost(services, host, { cursor, waitMs: timing.longPollMs });
         cursor = news.cursor;
-        if (news.hasErrands) await errands.send({});
+        if (news.hasErrands) await transfers.send({});
       }
       pause = least;
     } catch (error) {

@@ -6,7 +6,7 @@ import { userInfo } from "node:os";
 import { getRequestListener } from "@hono/node-server";
 import { createApi } from "../control/api/api.ts";
 import { bears } from "../control/api/bearer.ts";
-import { Refusal } from "../control/api/problem.ts";
+import { ApiError } from "../control/api/problem.ts";
 import { checkHost } from "../control/hosts/check.ts";
 import type { Services } from "../control/ports/services.ts";
 import { LOCAL_FLEET } from "../core/host/host.ts";
@@ -27,7 +27,7 @@ export async function serveApi(services: Services, { blobs, token, onRequest, st
   const owner = userName();
   const api = createApi(services, ({ req }) => {
     if (!bears(req.header("authorization"), token)) {
-      throw new Refusal(401, "Send Authorization: Bearer TOKEN, with the token from local.json in BERTH_HOME.");
+      throw new ApiError(401, "Send Authorization: Bearer TOKEN, with the token from local.json in BERTH_HOME.");
     }
     return { name: owner, isAdmin: true };
   });

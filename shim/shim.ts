@@ -12,7 +12,7 @@ import {
 import type { StoreClient } from "../transfer/http.ts";
 import { Attempt, type AttemptContext } from "./attempt/attempt.ts";
 import { type AttemptState, loadState, type News, newState } from "./attempt/journal.ts";
-import { Errands } from "./files/transfer-requests.ts";
+import { TransferRequests } from "./files/transfer-requests.ts";
 import { DiskWatch } from "./host/disk-watch.ts";
 import { Monitor, type MonitorOptions } from "./host/monitor.ts";
 import { Remains } from "./host/remains.ts";
@@ -62,7 +62,7 @@ export class Shim {
       folder,
       clock,
       bootId: machine.bootId,
-      errands: new Errands(clock, () => this.#announce()),
+      transfers: new TransferRequests(clock, () => this.#announce()),
       store,
       runtimes: { docker, process },
       remains: this.#remains,
@@ -86,7 +86,7 @@ export class Shim {
       else if (state) this.#add(attemptId, state).recover();
       else this.#lose(attemptId, newState(machine.bootId), "run");
     }
-    this.#monitor.tend(() => this.#announce());
+    this.#monitor.start(() => this.#announce());
   }
 
   async handle<M extends Method>(method: M, params: Params<M>): Promise<unknown> {
@@ -133,7 +133,7 @@ export class Shim {
     },
     peekLog: async ({ attemptId, from, isLive }) =>
       this.#attempts.get(attemptId)?.log.peek(from, isLive) ?? { data: Buffer.alloc(0), isAtEnd: false },
-    errands: (exchange) => this.#context.errands.exchange(exchange),
+    errands: (exchange) => this.#context.transfers.exchange(exchange),
     forget: async ({ attemptId }) => {
       const attempt = this.#attempts.get(attemptId);
       if (!attempt?.report().dead) return;
@@ -182,7 +182,7 @@ export class Shim {
       cursor: this.#seq,
       health: this.#monitor.health(),
       reports: changed.map((attempt) => attempt.report()).filter(isOwed),
-      hasErrands: this.#context.errands.any,
+      hasErrands: this.#context.transfers.any,
     };
   }
 

@@ -26,8 +26,8 @@ export const timing = {
   placeMs: 1 * DAY,
   /** One write of a log to S3. It is less than the control plane waits for the answer. */
   sendLogMs: 20 * SECOND,
-  /** Between a guest's looks at whether its job still runs. */
-  guestMs: 500,
+  /** How often `shim enter` checks that its job still runs. */
+  attachPollMs: 500,
   /** The engine's `oom` event can come after the container's exit. */
   lateOomMs: 1 * SECOND,
   /** How long a job may outlive SIGKILL before its end is called unconfirmed. */
@@ -46,7 +46,7 @@ export const timing = {
   /** Between readings of an engine's settings. They are also read whenever the engine is seen to have restarted. */
   engineFactsMs: 1 * MINUTE,
   /** Between looks at the host, and between tries at removing what an attempt left. */
-  tendMs: 3 * SECOND,
+  upkeepMs: 3 * SECOND,
   /** Between tries at putting right what the host's warnings name. */
   warningsMs: 30 * SECOND,
   /** nvidia-smi can take a second of CPU on a large host. */

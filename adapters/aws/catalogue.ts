@@ -13,7 +13,7 @@ import type { CloudServices } from "../../control/ports/ec2.ts";
 import { type Catalogue, catalogue, type InstanceType, markets } from "../../core/capacity/catalogue.ts";
 import type { Clock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
-import { cloudPatience } from "../../core/limits.ts";
+import { cloudTimeouts } from "../../core/limits.ts";
 import { MINUTE, MiB } from "../../core/units.ts";
 import { onDemandPrices, spotPrices } from "./prices.ts";
 import { deleteUnder } from "./s3-blobs.ts";
@@ -57,7 +57,7 @@ export function awsCatalogue(sources: CatalogueSources): CloudServices["catalogu
 
     async refresh(isStillWanted = async () => true) {
       const before = await load();
-      const isFresh = before && clock.now() - before.readAt < cloudPatience.catalogueMs.types;
+      const isFresh = before && clock.now() - before.readAt < cloudTimeouts.catalogueMs.types;
       const { subnets, types, readAt } = isFresh ? before : await readTypes(sources);
       // Where prices cannot be read, the last that could be stand.
       const errors: string[] = [];

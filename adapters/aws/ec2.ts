@@ -9,7 +9,7 @@ import {
   TerminateInstancesCommand,
 } from "@aws-sdk/client-ec2";
 import { GetParameterCommand, type SSMClient } from "@aws-sdk/client-ssm";
-import type { Ec2, Sighting } from "../../control/ports/ec2.ts";
+import type { Ec2, Observation } from "../../control/ports/ec2.ts";
 import { tagKeys } from "../../core/capacity/instance.ts";
 import type { Clock } from "../../core/clock.ts";
 import { HOUR } from "../../core/units.ts";
@@ -23,7 +23,7 @@ export interface Ec2Clients {
   ssm: SSMClient;
 }
 
-const sightingOf = ({
+const observationOf = ({
   InstanceId = "",
   State,
   Tags,
@@ -31,7 +31,7 @@ const sightingOf = ({
   PrivateIpAddress,
   PublicIpAddress,
   StateReason,
-}: Instance): Sighting => ({
+}: Instance): Observation => ({
   id: InstanceId,
   state: State?.Name ?? "pending",
   host: Tags?.find(({ Key }) => Key === tagKeys.host)?.Value,
@@ -45,13 +45,13 @@ export function ec2Adapter({ ec2, launcher, ssm }: Ec2Clients, deployment: strin
   const images = new Map<string, { image: Awaited<ReturnType<Ec2["image"]>>; until: number }>();
 
   /** By filter and never by id, since one id that EC2 does not know yet fails a whole call. */
-  async function describe(filter: Filter): Promise<Sighting[]> {
+  async function describe(filter: Filter): Promise<Observation[]> {
     const Filters = [{ Name: `tag:${tagKeys.deployment}`, Values: [deployment] }, filter];
     const found: Instance[] = [];
     for await (const { Reservations = [] } of paginateDescribeInstances({ client: ec2, pageSize: 1000 }, { Filters })) {
       found.push(...Reservations.flatMap(({ Instances = [] }) => Instances));
     }
-    return found.map(sightingOf);
+    return found.map(observationOf);
   }
 
   return {
@@ -79,7 +79,7 @@ export function ec2Adapter({ ec2, launcher, ssm }: Ec2Clients, deployment: strin
     async launch(request) {
       const [instance] = (await launcher.send(new RunInstancesCommand(runInstancesInput(request)))).Instances ?? [];
       if (!instance) throw new Error("EC2 answered with no instance and no error.");
-      return sightingOf(instance);
+      return observationOf(instance);
     },
 
     async tryLaunch(request) {
@@ -105,7 +105,7 @@ export function ec2Adapter({ ec2, launcher, ssm }: Ec2Clients, deployment: strin
       }
     },
 
-    async lastWords(InstanceId) {
+    async consoleTail(InstanceId) {
       const read = (Latest?: true) => ec2.send(new GetConsoleOutputCommand({ InstanceId, Latest }));
       // Only Nitro instances can give their latest output. The others give what was buffered during the boot.
       const answer = await read(true)

@@ -10,7 +10,7 @@ import { SQSClient } from "@aws-sdk/client-sqs";
 import { SSMClient } from "@aws-sdk/client-ssm";
 import { STSClient } from "@aws-sdk/client-sts";
 import { DynamoDBDocumentClient } from "@aws-sdk/lib-dynamodb";
-import type { CloudyServices } from "../../control/ports/services.ts";
+import type { ServicesWithEc2 } from "../../control/ports/services.ts";
 import { cloudSettings } from "../../core/capacity/fleet.ts";
 import { systemClock as clock } from "../../core/clock.ts";
 import { stackEnvironment } from "../../core/stack/environment.ts";
@@ -39,7 +39,7 @@ const EC2_SECONDS = 15;
 /** Longer than `link` may run. */
 const LINK_SECONDS = 205;
 
-export function awsServices(environment: NodeJS.ProcessEnv): CloudyServices {
+export function awsServices(environment: NodeJS.ProcessEnv): ServicesWithEc2 {
   const env = stackEnvironment.parse(environment);
   const region = environment.AWS_REGION ?? "";
   const retentionMs = Number(env.BERTH_RETENTION_DAYS) * DAY;

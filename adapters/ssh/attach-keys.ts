@@ -1,8 +1,8 @@
-// The script that adds a guest's key to ~/.ssh/authorized_keys, and takes out those that have expired.
+// The script that adds an attach key to ~/.ssh/authorized_keys, and takes out those that have expired.
 
 import type { Hop } from "../../core/host/ssh.ts";
-import { patience } from "../../core/limits.ts";
-import type { GuestChange } from "../../core/protocol/attach.ts";
+import { timeouts } from "../../core/limits.ts";
+import type { AttachKeyChange } from "../../core/protocol/attach.ts";
 import { SECOND } from "../../core/units.ts";
 import { script } from "./scripts.ts";
 
@@ -50,11 +50,15 @@ function optionsFor(installId: string, attemptId: string, next: Hop | undefined)
   return `restrict,command="false",port-forwarding,permitopen="${name}:${next.port}",permitlisten="localhost:1"`;
 }
 
-export function guestScript(installId: string, { admit, dismissAll }: GuestChange, next: Hop | undefined): string {
+export function attachKeyScript(
+  installId: string,
+  { admit, dismissAll }: AttachKeyChange,
+  next: Hop | undefined,
+): string {
   const variables = {
     install_id: installId,
     all: dismissAll ? "1" : "0",
-    seconds: String(patience.guestKeyMs / SECOND),
+    seconds: String(timeouts.attachKeyMs / SECOND),
     key: admit?.publicKey ?? "",
     options: admit ? optionsFor(installId, admit.attemptId, next) : "",
   };

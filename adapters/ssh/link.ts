@@ -6,7 +6,7 @@ import { messageOf } from "../../core/errors.ts";
 import { recordLimits } from "../../core/limits.ts";
 import { schemas } from "../../core/protocol/protocol.ts";
 import { formatDuration, KiB, SECOND } from "../../core/units.ts";
-import { guestScript } from "./attach-keys.ts";
+import { attachKeyScript } from "./attach-keys.ts";
 import { dial, type Session } from "./dial.ts";
 import { type LinkReply, linkRequest, type Target } from "./request.ts";
 import { connectCommand, installScript, OUTCOME, SHELL_COMMAND, uninstallScript } from "./scripts.ts";
@@ -39,7 +39,11 @@ export async function link({ clock, shim }: LinkContext, event: unknown): Promis
         const refusals: string[] = [];
         // From the far end, since a hop that will run no command is closed, and takes those behind it along.
         for (const [index, login] of [...session.logins.entries()].reverse()) {
-          const edit = runScript(login, guestScript(installId, request.change, request.target.hops[index + 1]), clock);
+          const edit = runScript(
+            login,
+            attachKeyScript(installId, request.change, request.target.hops[index + 1]),
+            clock,
+          );
           refusals[index] = await edit.then(() => "", messageOf);
         }
         return { result: refusals };

@@ -3,7 +3,7 @@
 import * as z from "zod";
 import { dialFault } from "../../core/host/host.ts";
 import { nodeSource, shimSettings, sshAccess } from "../../core/host/ssh.ts";
-import { guestChange } from "../../core/protocol/attach.ts";
+import { attachKeyChange } from "../../core/protocol/attach.ts";
 import { methodName } from "../../core/protocol/protocol.ts";
 
 const target = sshAccess
@@ -16,7 +16,7 @@ export const linkRequest = z.discriminatedUnion("task", [
   z.object({ task: z.literal("meet"), target }),
   z.object({ task: z.literal("install"), target, settings: shimSettings, node: nodeSource }),
   z.object({ task: z.literal("uninstall"), target }),
-  z.object({ task: z.literal("guests"), target, change: guestChange }),
+  z.object({ task: z.literal("guests"), target, change: attachKeyChange }),
   z.object({ task: z.literal("call"), target, method: methodName, params: z.unknown() }),
 ]);
 export type LinkRequest = z.infer<typeof linkRequest>;

@@ -70,7 +70,7 @@ export function sshLink({ secrets, invoke, shimBuild, apiUrl }: SshLinkOptions):
         node,
       });
     },
-    async guests(host, change) {
+    async changeAttachKeys(host, change) {
       return z.array(z.string()).parse(await ask({ task: "guests", target: await targetOf(host, secrets), change }));
     },
 

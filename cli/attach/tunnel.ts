@@ -10,7 +10,7 @@ import { Unreachable } from "../../control/ports/services.ts";
 import { INSTANCE_USER } from "../../core/capacity/user-data.ts";
 import { settlesWithin, systemClock } from "../../core/clock.ts";
 import { addressOf } from "../../core/host/ssh.ts";
-import { type Access, CAUSE_HEADER, GUEST_GREETING } from "../../core/protocol/attach.ts";
+import { type Access, ATTACH_GREETING, CAUSE_HEADER } from "../../core/protocol/attach.ts";
 import { SECOND } from "../../core/units.ts";
 import { homeIn, readEndpoint } from "../../local/home.ts";
 import { readLine } from "../../transfer/streams.ts";
@@ -43,7 +43,7 @@ export class Tunnel {
     const channel = await (access.hops.length > 0 ? overSsh(access, key.private, env) : onThisMachine(access, env));
     const greeted = (async () => {
       // A login shell may print anything first.
-      for (let line: string | undefined = ""; !line.endsWith(GUEST_GREETING); ) {
+      for (let line: string | undefined = ""; !line.endsWith(ATTACH_GREETING); ) {
         line = await readLine(channel.stdout);
         if (line === undefined) throw await channel.ended;
       }

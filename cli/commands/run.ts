@@ -39,7 +39,7 @@ export async function check(source: JobSource, options: RunOptions): Promise<num
   const progress = new Progress();
   for (const warning of spec.warnings) progress.say(warning);
   if (spec.files.length > 0)
-    await (await import("../files/upload.ts")).survey(local, (remark) => progress.say(remark), 100);
+    await (await import("../files/upload.ts")).checkLocalFiles(local, (remark) => progress.say(remark), 100);
   await printSpec(redacted(spec), options);
   return 0;
 }

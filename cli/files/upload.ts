@@ -43,7 +43,11 @@ function unreadable(local: LocalFiles, index: number, error: unknown): Failure {
 }
 
 /** Refuses what is missing or too large, and tells of anything that will not arrive as it is. Returns each one's size. */
-export async function survey(local: LocalFiles, say: (message: string) => void, namesShown = 5): Promise<number[]> {
+export async function checkLocalFiles(
+  local: LocalFiles,
+  say: (message: string) => void,
+  namesShown = 5,
+): Promise<number[]> {
   const sizes: number[] = [];
   for (const [index, { localPath, archive }] of local.files.entries()) {
     const remarks = new Map<string, { count: number; names: string[] }>();
@@ -77,7 +81,7 @@ export async function survey(local: LocalFiles, say: (message: string) => void, 
 
 /** Returns `files` as the API takes it. */
 export async function uploadFiles(client: Client, local: LocalFiles, reporter: Reporter): Promise<object[]> {
-  const sizes = await survey(local, (message) => reporter.say(message));
+  const sizes = await checkLocalFiles(local, (message) => reporter.say(message));
   const uploaded: object[] = [];
   for (const [index, { path, localPath = "", archive }] of local.files.entries()) {
     let live = new Map<string, number>();

@@ -4,7 +4,7 @@ import { pipeline } from "node:stream/promises";
 import type { HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
-import { parseQuery, Refusal } from "../../control/api/problem.ts";
+import { ApiError, parseQuery } from "../../control/api/problem.ts";
 import type { LogPage } from "../../core/api/bodies.ts";
 import { queries } from "../../core/api/routes.ts";
 import { codeOf, messageOf } from "../../core/errors.ts";
@@ -34,7 +34,7 @@ export function pageRoutes(client: Client, target: string, warn: (message: strin
       const { req, env } = context;
       const { attempt } = parseQuery(queries.outputs, req.query());
       const output = (await client.outputs(req.param("job"), attempt)).find(({ path }) => path === req.query("path"));
-      if (!output) throw new Refusal(404, "The job has no such output.");
+      if (!output) throw new ApiError(404, "The job has no such output.");
       const name = posix.basename(outputName(output.path)).replace(/^\.$/, "output");
       env.outgoing.setHeader(
         "content-disposition",

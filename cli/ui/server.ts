@@ -8,7 +8,7 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
 import { bears } from "../../control/api/bearer.ts";
-import { Refusal } from "../../control/api/problem.ts";
+import { ApiError } from "../../control/api/problem.ts";
 import { messageOf } from "../../core/errors.ts";
 import { Failure, usageError } from "../failure.ts";
 import { bundled } from "../local-mode.ts";
@@ -43,11 +43,11 @@ export async function servePage(routes: PageRoutes, port: number): Promise<strin
     // Any port will do, since the page may be reached through ssh -L. Another name is a site that has rebound its DNS.
     const [host = "", origin] = [req.header("host"), req.header("origin")];
     if (!/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(host))
-      throw new Refusal(403, "The page answers only as 127.0.0.1 or localhost.");
+      throw new ApiError(403, "The page answers only as 127.0.0.1 or localhost.");
     if (origin ? origin !== `http://${host}` : !["GET", "HEAD"].includes(req.method))
-      throw new Refusal(403, "Only the page itself may ask for this.");
+      throw new ApiError(403, "Only the page itself may ask for this.");
     if (!bears(req.path.split("/")[1], token))
-      throw new Refusal(401, "Open the whole address that berth ui printed. It changes each time.");
+      throw new ApiError(401, "Open the whole address that berth ui printed. It changes each time.");
     return next();
   });
   app.get("/:token", (context) => context.redirect(`/${token}/`));
@@ -56,13 +56,13 @@ export async function servePage(routes: PageRoutes, port: number): Promise<strin
     app.get(`/:token/${path}`, (context) => context.body(content, 200, { "content-type": `${type}; charset=utf-8` }));
   }
   app.route("/:token/api", routes);
-  app.notFound(() => new Refusal(404, "There is nothing here.").toResponse());
+  app.notFound(() => new ApiError(404, "There is nothing here.").toResponse());
   app.onError((error, { req }) => {
     // A person who has opened a wrong address gets the sentence alone.
-    if (error instanceof Refusal && !req.path.includes("/api/"))
+    if (error instanceof ApiError && !req.path.includes("/api/"))
       return new Response(error.message, { status: error.status });
-    if (error instanceof Refusal) return error.toResponse();
-    return new Refusal((error instanceof Failure && error.status) || 502, error.message).toResponse();
+    if (error instanceof ApiError) return error.toResponse();
+    return new ApiError((error instanceof Failure && error.status) || 502, error.message).toResponse();
   });
 
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));

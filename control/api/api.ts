@@ -9,7 +9,7 @@ import { inputLimits } from "../../core/limits.ts";
 import { accessRequest } from "../../core/protocol/attach.ts";
 import { parseJob } from "../../core/spec/job-file.ts";
 import { formatSize } from "../../core/units.ts";
-import { admitGuest } from "../hosts/attach.ts";
+import { addAttachKey } from "../hosts/attach.ts";
 import { LinkUnavailable, willPass } from "../ports/passing-trouble.ts";
 import { type Services, Unreachable } from "../ports/services.ts";
 import { addArchiveRoutes, requireUploaded } from "./archives.ts";
@@ -20,11 +20,11 @@ import { findJob, listJobs } from "./find.ts";
 import { addFleetRoutes } from "./fleets.ts";
 import { logResponse, readLog } from "./logs.ts";
 import { offersFor } from "./offers.ts";
-import { invalidBody, jsonBody, parseBody, parseQuery, Refusal } from "./problem.ts";
+import { ApiError, invalidBody, jsonBody, parseBody, parseQuery } from "./problem.ts";
 import { addSecretRoutes } from "./secrets.ts";
 import { requireRole, submit } from "./submit.ts";
 
-/** `identify` names the caller, or throws a `Refusal`. */
+/** `identify` names the caller, or throws an `ApiError`. */
 export function createApi(services: Services, identify: (context: Context) => Caller): Api {
   const { jobs, hosts, queues, clock, log } = services;
   const api: Api = new Hono();
@@ -35,7 +35,7 @@ export function createApi(services: Services, identify: (context: Context) => Ca
   api.post("/v1/doorbell/:host{[a-z0-9-]{1,60}}", async (context) => {
     const host = await hosts.get(context.req.param("host"));
     if (!host?.ssh || !bears(context.req.header("authorization"), host.ssh.doorbellToken)) {
-      throw new Refusal(401, "Send the host's own token.");
+      throw new ApiError(401, "Send the host's own token.");
     }
     await queues.check({ hosts: [host.name] });
     return context.body(null, 204);
@@ -103,9 +103,9 @@ export function createApi(services: Services, identify: (context: Context) => Ca
     requireOwner(context.var.caller, job, "enter");
     const attempt = job.state === "running" ? openAttempt(job) : undefined;
     const host = attempt && (await hosts.get(attempt.host));
-    if (!host) throw new Refusal(409, `${job.name} is not running: its state is ${job.state}.`);
-    log.info("guest admitted", { jobId: job.id, caller: context.var.caller.name });
-    return context.json(await admitGuest(services, host, attempt.id, publicKey));
+    if (!host) throw new ApiError(409, `${job.name} is not running: its state is ${job.state}.`);
+    log.info("attach key added", { jobId: job.id, caller: context.var.caller.name });
+    return context.json(await addAttachKey(services, host, attempt.id, publicKey));
   });
 
   api.get("/v1/doctor", async (context) =>
@@ -117,18 +117,18 @@ export function createApi(services: Services, identify: (context: Context) => Ca
   addSecretRoutes(api, services);
   addFleetRoutes(api, services);
 
-  api.notFound(({ req }) => new Refusal(404, `There is no route ${req.method} ${req.path}.`).toResponse());
+  api.notFound(({ req }) => new ApiError(404, `There is no route ${req.method} ${req.path}.`).toResponse());
   api.onError((error, { req }) => {
-    if (error instanceof Refusal) return error.toResponse();
-    if (error instanceof LinkUnavailable) return new Refusal(503, `${error.message}. Try again soon.`).toResponse();
+    if (error instanceof ApiError) return error.toResponse();
+    if (error instanceof LinkUnavailable) return new ApiError(503, `${error.message}. Try again soon.`).toResponse();
     if (error instanceof Unreachable)
-      return new Refusal(502, `Berth cannot reach the host: ${error.message}`).toResponse();
+      return new ApiError(502, `Berth cannot reach the host: ${error.message}`).toResponse();
     log.error("request failed", { method: req.method, path: req.path, error });
     if (willPass(error))
-      return new Refusal(503, `A service that Berth needs is busy (${error.name}). Try again soon.`).toResponse();
-    return new Refusal(500, `Berth failed to serve the request (${error.name}). Its log has the cause.`).toResponse();
+      return new ApiError(503, `A service that Berth needs is busy (${error.name}). Try again soon.`).toResponse();
+    return new ApiError(500, `Berth failed to serve the request (${error.name}). Its log has the cause.`).toResponse();
   });
   return api;
 }
 
-const tooLarge = () => new Refusal(413, `The body is over ${formatSize(inputLimits.documentBytes)}.`).toResponse();
+const tooLarge = () => new ApiError(413, `The body is over ${formatSize(inputLimits.documentBytes)}.`).toResponse();

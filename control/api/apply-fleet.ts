@@ -5,7 +5,7 @@ import { addressOf, type FleetRequest, type Hop, keyPath, routeOf, type SshAcces
 import { dropUnusedKeys } from "../hosts/enrolment.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
-import { Refusal } from "./problem.ts";
+import { ApiError } from "./problem.ts";
 
 const routeTo = (host: Host) => routeOf(latestAccess(host)?.hops ?? []);
 const lastAddress = (hops: Hop[] = []) => routeOf(hops.slice(-1));
@@ -48,8 +48,8 @@ function match(routes: Hop[][], fleet: string, all: Host[]) {
   for (const route of routes.map(routeOf)) {
     const owner = byRoute.get(route);
     if (owner && owner.fleet !== fleet)
-      throw new Refusal(409, `${route} is already ${owner.name}, and a host can be in only one fleet.`);
-    if (listed.has(route)) throw new Refusal(400, `${route} is listed twice.`);
+      throw new ApiError(409, `${route} is already ${owner.name}, and a host can be in only one fleet.`);
+    if (listed.has(route)) throw new ApiError(400, `${route} is listed twice.`);
     listed.add(route);
   }
   const unlisted = all.filter((host) => host.fleet === fleet && !listed.has(routeTo(host)));
@@ -63,7 +63,7 @@ function match(routes: Hop[][], fleet: string, all: Host[]) {
 /** A key is stored under its digest, so that hosts share it and a changed one gets a new name. */
 function storedName({ privateKeys }: FleetRequest, name: string, keys: Map<string, string>): string {
   const key = Object.hasOwn(privateKeys, name) ? privateKeys[name] : undefined;
-  if (!key) throw new Refusal(400, `A hop uses the key ${JSON.stringify(name)}, which privateKeys does not have.`);
+  if (!key) throw new ApiError(400, `A hop uses the key ${JSON.stringify(name)}, which privateKeys does not have.`);
   const digest = createHash("sha256").update(key).digest("hex").slice(0, 32);
   keys.set(digest, key);
   return digest;
@@ -75,7 +75,7 @@ function configured(host: Host, hops: Hop[], request: FleetRequest): Host {
   // Another user has another home, where neither the shim nor its jobs would be found.
   const [was, is] = [host.ssh?.hops.at(-1)?.user, hops.at(-1)?.user];
   if (installed && was !== is) {
-    throw new Refusal(409, `${host.name} was set up as ${was}. To use ${is}, first run: berth fleet rm ${host.name}`);
+    throw new ApiError(409, `${host.name} was set up as ${was}. To use ${is}, first run: berth fleet rm ${host.name}`);
   }
   const ssh: SshAccess = {
     hops: acceptNewKeys || !installed ? hops : hops.map((hop) => keepingPins(hop, host)),
@@ -103,7 +103,7 @@ function keepingPins(hop: Hop, { ssh }: Host): Hop {
   const hostKeys = hop.hostKeys.length === 0 ? pinned : pinned.filter((key) => hop.hostKeys.includes(key));
   if (hostKeys.length > 0) return { ...hop, hostKeys };
   const message = `The host key that you have for ${addressOf(hop)} is not the pinned one. To go by yours, apply with --accept-new-keys.`;
-  throw new Refusal(409, message);
+  throw new ApiError(409, message);
 }
 
 async function add({ hosts }: Services, taken: Set<string>, host: Host): Promise<Host> {

@@ -13,11 +13,11 @@ import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
 import type { Api } from "./caller.ts";
 import { findJob } from "./find.ts";
-import { invalidBody, parseBody, parseQuery, Refusal } from "./problem.ts";
+import { ApiError, invalidBody, parseBody, parseQuery } from "./problem.ts";
 
 function outputsAt(job: Job, attempt = job.attempts.length) {
   if (attempt > job.attempts.length)
-    throw new Refusal(404, `Job ${job.id} has had ${counted(job.attempts.length, "attempt")}.`);
+    throw new ApiError(404, `Job ${job.id} has had ${counted(job.attempts.length, "attempt")}.`);
   return latestOutputs(job, job.attempts.slice(0, attempt));
 }
 
@@ -25,7 +25,7 @@ export function addArchiveRoutes(api: Api, { jobs, blobs }: Services): void {
   api.post("/v1/files", async (context) => {
     const wanted = await parseBody(context, archive.strict());
     if (wanted.bytes > inputLimits.filesBytes) {
-      throw new Refusal(
+      throw new ApiError(
         413,
         `It is ${counted(wanted.bytes, "byte")}, and the limit is ${formatSize(inputLimits.filesBytes)}.`,
       );
@@ -47,7 +47,7 @@ export function addArchiveRoutes(api: Api, { jobs, blobs }: Services): void {
     const { attempt, path, part } = parseQuery(queries.part, context.req.query());
     const found = outputsAt(await findJob(jobs, context), attempt);
     const key = found.find((output) => output.path === path)?.keys[part];
-    if (!key) throw new Refusal(404, `The job has no part ${part} of an output ${JSON.stringify(path)}.`);
+    if (!key) throw new ApiError(404, `The job has no part ${part} of an output ${JSON.stringify(path)}.`);
     return context.json({ url: await blobs.downloadUrl(key) });
   });
 }

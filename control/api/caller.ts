@@ -1,6 +1,6 @@
 import type { Context, Hono } from "hono";
 import { type Job, type JobView, viewOf } from "../../core/job/job.ts";
-import { Refusal } from "./problem.ts";
+import { ApiError } from "./problem.ts";
 
 export interface Caller {
   /** What a job's `owner` is set to. */
@@ -15,11 +15,14 @@ const mayUse = ({ name, isAdmin }: Caller, { owner }: Job) => isAdmin || name ==
 
 export function requireOwner(caller: Caller, job: Job, verb: string): void {
   if (!mayUse(caller, job))
-    throw new Refusal(403, `${job.name} belongs to ${job.owner}. Only they or an admin, with --admin, may ${verb} it.`);
+    throw new ApiError(
+      403,
+      `${job.name} belongs to ${job.owner}. Only they or an admin, with --admin, may ${verb} it.`,
+    );
 }
 
 export function requireAdmin({ isAdmin }: Caller): void {
-  if (!isAdmin) throw new Refusal(403, "Only an admin may do that, by the same route under /admin.");
+  if (!isAdmin) throw new ApiError(403, "Only an admin may do that, by the same route under /admin.");
 }
 
 /** Others see the names of a job's variables, and not their values. */

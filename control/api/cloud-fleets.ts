@@ -5,8 +5,8 @@ import type { Block } from "../../core/capacity/ledger.ts";
 import { ANYTHING, accepts, fitting } from "../../core/capacity/offers.ts";
 import { inputLimits } from "../../core/limits.ts";
 import type { Services } from "../ports/services.ts";
-import { survey } from "../queue/read-hosts.ts";
-import { Refusal } from "./problem.ts";
+import { readHosts } from "../queue/read-hosts.ts";
+import { ApiError } from "./problem.ts";
 
 export async function cloudFleets({ cloud, clock }: Services): Promise<(CloudFleet & { problem?: string })[]> {
   if (!cloud) return [];
@@ -19,26 +19,26 @@ export async function cloudFleets({ cloud, clock }: Services): Promise<(CloudFle
 }
 
 export async function applyCloudFleet(services: Services, fleet: CloudFleet): Promise<FleetView | undefined> {
-  const { hosts, cloud } = await survey(services);
+  const { hosts, cloud } = await readHosts(services);
   if (!cloud || !services.cloud)
-    throw new Refusal(409, "Local mode launches no instances. Deploy the stack, and then run: berth use STACK");
+    throw new ApiError(409, "Local mode launches no instances. Deploy the stack, and then run: berth use STACK");
   const own = hosts.filter((host) => host.fleet === fleet.name);
   if (own.some(({ instance }) => !instance))
-    throw new Refusal(409, `${fleet.name} is a fleet of your own hosts. Give this one another name.`);
+    throw new ApiError(409, `${fleet.name} is a fleet of your own hosts. Give this one another name.`);
   if (fleet.nodes.min > cloud.maxInstances)
-    throw new Refusal(400, `nodes: keeps ${fleet.nodes.min}, and the stack's maxInstances is ${cloud.maxInstances}.`);
+    throw new ApiError(400, `nodes: keeps ${fleet.nodes.min}, and the stack's maxInstances is ${cloud.maxInstances}.`);
   if (cloud.fleets.filter(({ name }) => name !== fleet.name).length >= inputLimits.cloudFleets) {
-    throw new Refusal(409, `There are ${inputLimits.cloudFleets} cloud fleets already, which is the limit.`);
+    throw new ApiError(409, `There are ${inputLimits.cloudFleets} cloud fleets already, which is the limit.`);
   }
   if (cloud.catalogue && fitting(ANYTHING, fleet, cloud).length === 0) {
-    throw new Refusal(
+    throw new ApiError(
       400,
       "In the stack's zones, no instance type matches its resources, instance_types and spot_policy. A bare size is exact: for at least 24 GB, write 24GB..",
     );
   }
   const affordable = fitting(ANYTHING, fleet, cloud, (offer) => accepts(ANYTHING, fleet, offer));
   if (cloud.catalogue && fleet.nodes.min > 0 && affordable.length === 0)
-    throw new Refusal(400, "max_price: no instance type that the fleet allows is known to cost so little.");
+    throw new ApiError(400, "max_price: no instance type that the fleet allows is known to cost so little.");
   await services.cloud.store.apply(fleet);
   // What failed under its old settings may work now.
   await services.cloud.store.change((ledger) => ({

@@ -4,12 +4,12 @@ import { type Host, LOCAL_FLEET } from "../../core/host/host.ts";
 import type { HostWarning } from "../../core/protocol/protocol.ts";
 import { counted } from "../../core/units.ts";
 import type { Services } from "../ports/services.ts";
-import { survey } from "../queue/read-hosts.ts";
+import { readHosts } from "../queue/read-hosts.ts";
 
 const HOSTS_NAMED = 10;
 
 export async function diagnose(services: Services): Promise<Check[]> {
-  const [{ hosts, cloud }, ofAccount = []] = await Promise.all([survey(services), services.diagnose?.()]);
+  const [{ hosts, cloud }, ofAccount = []] = await Promise.all([readHosts(services), services.diagnose?.()]);
   const views = fleetsOf(hosts).flatMap((fleet) => (fleet.name === LOCAL_FLEET ? [] : fleet.hosts));
   const ailing = views.filter(({ reason, state }) => reason && state !== "booting");
   const checks: Check[] = [...hosts.filter(({ fleet }) => fleet === LOCAL_FLEET).flatMap(ofThisMachine), ...ofAccount];

@@ -5,7 +5,7 @@ import type { Job, JobView } from "../../core/job/job.ts";
 import { batchSizes, inputLimits } from "../../core/limits.ts";
 import type { JobStore } from "../ports/store.ts";
 import type { ApiContext } from "./caller.ts";
-import { Refusal } from "./problem.ts";
+import { ApiError } from "./problem.ts";
 
 const ID_LENGTH = 26;
 
@@ -15,7 +15,7 @@ const NAMESAKES = 20;
 /** A job is named by its id, by its name, or by the start of its id. A name means the caller's own newest, if they have one. */
 export async function findJob(jobs: JobStore, context: ApiContext, preferUnfinished = false): Promise<Job> {
   const reference = context.req.param("job") ?? "";
-  if (reference.length > inputLimits.nameLength) throw new Refusal(404, "No job has so long a name.");
+  if (reference.length > inputLimits.nameLength) throw new ApiError(404, "No job has so long a name.");
   const byId = reference.length === ID_LENGTH ? await jobs.get(reference.toUpperCase()) : undefined;
   if (byId) return byId;
 
@@ -26,9 +26,9 @@ export async function findJob(jobs: JobStore, context: ApiContext, preferUnfinis
 
   const ids = (await jobs.withIdPrefix(reference.toUpperCase(), 2)).map(({ id }) => id);
   if (ids.length > 1)
-    throw new Refusal(409, `More than one id starts with ${reference}, such as ${ids.join(" and ")}.`);
+    throw new ApiError(409, `More than one id starts with ${reference}, such as ${ids.join(" and ")}.`);
   const [job] = await jobs.getAll(ids);
-  if (!job) throw new Refusal(404, `No job has the name or id ${JSON.stringify(reference)}.`);
+  if (!job) throw new ApiError(404, `No job has the name or id ${JSON.stringify(reference)}.`);
   return job;
 }
 

@@ -6,12 +6,12 @@ import { fleetName, fleetRequest } from "../../core/host/ssh.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
-import { survey } from "../queue/read-hosts.ts";
+import { readHosts } from "../queue/read-hosts.ts";
 import { applyFleet } from "./apply-fleet.ts";
 import type { Api } from "./caller.ts";
 import { requireAdmin } from "./caller.ts";
 import { applyCloudFleet, cloudFleets } from "./cloud-fleets.ts";
-import { jsonBody, parsed, parseQuery, Refusal } from "./problem.ts";
+import { ApiError, jsonBody, parsed, parseQuery } from "./problem.ts";
 
 /** In these routes `:name` is a fleet's, or one host's. */
 export function addFleetRoutes(api: Api, services: Services): void {
@@ -20,10 +20,11 @@ export function addFleetRoutes(api: Api, services: Services): void {
   const check = (changed: Host[]) => inParallel(changed, ({ name }) => queues.check({ hosts: [name] }));
 
   async function change(name: string, how: (host: Host) => Host, mayBeEmpty = false): Promise<Host[]> {
-    const { hosts: all } = await survey(services);
+    const { hosts: all } = await readHosts(services);
     const ofFleet = all.filter(({ fleet }) => fleet === name);
     const named = ofFleet.length > 0 ? ofFleet : all.filter((host) => host.name === name);
-    if (named.length === 0 && !mayBeEmpty) throw new Refusal(404, `No fleet or host is named ${JSON.stringify(name)}.`);
+    if (named.length === 0 && !mayBeEmpty)
+      throw new ApiError(404, `No fleet or host is named ${JSON.stringify(name)}.`);
     const changed = (await inParallel(named, (host) => hosts.update(host.name, how, host))).filter(
       (host) => host !== undefined,
     );
@@ -55,11 +56,11 @@ export function addFleetRoutes(api: Api, services: Services): void {
   api.put("/v1/fleets/:name", async (context) => {
     const name = context.req.param("name");
     if (name === LOCAL_FLEET || !fleetName.safeParse(name).success)
-      throw new Refusal(400, "That is not a name that a fleet can have.");
+      throw new ApiError(400, "That is not a name that a fleet can have.");
     const body = await jsonBody(context);
     if ("nodes" in Object(body))
       return context.json(await applyCloudFleet(services, parsed(cloudFleetFile, { ...Object(body), name })), 202);
-    if (await isCloud(name)) throw new Refusal(409, `${name} is a cloud fleet. Give your own hosts another name.`);
+    if (await isCloud(name)) throw new ApiError(409, `${name} is a cloud fleet. Give your own hosts another name.`);
     const applied = await applyFleet(services, name, parsed(fleetRequest, body));
     await check(applied);
     return context.json(fleetsOf(applied)[0], 202);
@@ -68,7 +69,7 @@ export function addFleetRoutes(api: Api, services: Services): void {
   api.post("/v1/fleets/:name/drain", async (context) => {
     const intent = parseQuery(queries.drain, context.req.query()).undo ? "serve" : "drain";
     if (await isCloud(context.req.param("name")))
-      throw new Refusal(
+      throw new ApiError(
         409,
         "A cloud fleet would only launch more. Drain one of its hosts, or apply it with fewer nodes.",
       );
@@ -79,12 +80,12 @@ export function addFleetRoutes(api: Api, services: Services): void {
   api.delete("/v1/fleets/:name", async (context) => {
     const intent = parseQuery(queries.remove, context.req.query()).force ? "evict" : "remove";
     if (context.req.param("name") === LOCAL_FLEET)
-      throw new Refusal(409, "The local fleet cannot be removed, only drained.");
+      throw new ApiError(409, "The local fleet cannot be removed, only drained.");
     const name = context.req.param("name");
     const applied = await cloud?.store.applied.get(name);
     if (applied) await cloud?.store.remove(applied);
     else if (await isCloud(name))
-      throw new Refusal(
+      throw new ApiError(
         409,
         `${name} is the stack's own. Take it out of the construct's fleets, or remove its hosts by name.`,
       );

@@ -2,13 +2,13 @@ import type * as z from "zod";
 import type { LogPage } from "../../core/api/bodies.ts";
 import type { queries } from "../../core/api/routes.ts";
 import type { Job } from "../../core/job/job.ts";
-import { patience } from "../../core/limits.ts";
+import { timeouts } from "../../core/limits.ts";
 import { chunkOf, coalesce, decodeFrames, rawLog } from "../../core/protocol/log-frames.ts";
 import { hasReached } from "../../core/protocol/protocol.ts";
 import { counted } from "../../core/units.ts";
 import { readFromHost } from "../hosts/live-log.ts";
 import type { Services } from "../ports/services.ts";
-import { Refusal } from "./problem.ts";
+import { ApiError } from "./problem.ts";
 
 type Page = Omit<LogPage, "chunks"> & { bytes: Buffer };
 
@@ -16,7 +16,7 @@ type Page = Omit<LogPage, "chunks"> & { bytes: Buffer };
 export async function readLog(services: Services, job: Job, query: z.infer<typeof queries.logs>): Promise<Page> {
   const attempt = job.attempts.at((query.attempt ?? 0) - 1);
   if (!attempt && query.attempt && job.verdict) {
-    throw new Refusal(404, `Job ${job.id} had ${counted(job.attempts.length, "attempt")}.`);
+    throw new ApiError(404, `Job ${job.id} had ${counted(job.attempts.length, "attempt")}.`);
   }
   if (!attempt) return { bytes: Buffer.alloc(0), next: 0, complete: job.verdict !== null };
 
@@ -27,15 +27,15 @@ export async function readLog(services: Services, job: Job, query: z.infer<typeo
     return { bytes: Buffer.alloc(0), next: cursor, complete: false };
   const part = isStoreBehind && (await readFromHost(services, attempt, { from: cursor, isLive: live }));
   if (part) {
-    const pauseMs = part.isAtEnd ? patience.logPollMs : undefined;
+    const pauseMs = part.isAtEnd ? timeouts.logPollMs : undefined;
     return { bytes: part.data, next: cursor + part.data.length, complete: false, pauseMs };
   }
 
   const stored = await services.logs.read(attempt.id, cursor);
   const { length, isTorn } = decodeFrames(stored);
-  if (isTorn && length === 0) throw new Refusal(400, "The query's cursor: no part of the log starts there.");
+  if (isTorn && length === 0) throw new ApiError(400, "The query's cursor: no part of the log starts there.");
   const complete = attempt.verdict !== null && length === 0;
-  const pauseMs = isStoreBehind && length === 0 ? patience.logPollMs : undefined;
+  const pauseMs = isStoreBehind && length === 0 ? timeouts.logPollMs : undefined;
   return { bytes: stored.subarray(0, length), next: cursor + length, complete, pauseMs };
 }
 

@@ -11,14 +11,14 @@ import { planPass } from "../../core/queue/placement.ts";
 import { needOn } from "../../core/queue/sizing.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
 import type { Services } from "../ports/services.ts";
-import { survey } from "../queue/read-hosts.ts";
+import { readHosts } from "../queue/read-hosts.ts";
 
 const HOSTS_SHOWN = 50;
 
 export async function offersFor(services: Services, spec: JobSpec): Promise<OfferList> {
   const now = services.clock.now();
   const job = newJob("", "", spec, now);
-  const { hosts, cloud } = await survey(services);
+  const { hosts, cloud } = await readHosts(services);
 
   const existing = hostsFor(
     job,

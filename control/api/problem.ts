@@ -6,8 +6,8 @@ import { inputLimits } from "../../core/limits.ts";
 import { describeProblem, type Problem, parseDocument, TOO_DEEP, TOO_MANY_ENTRIES } from "../../core/spec/problems.ts";
 
 /** A request that cannot be served. It is answered with an RFC 9457 problem document. */
-export class Refusal extends Error {
-  override name = "Refusal";
+export class ApiError extends Error {
+  override name = "ApiError";
   readonly status: number;
   readonly #errors: ProblemDocument["errors"];
 
@@ -26,17 +26,17 @@ export class Refusal extends Error {
   }
 }
 
-export function invalidBody(problems: Problem[]): Refusal {
+export function invalidBody(problems: Problem[]): ApiError {
   const token = (part: string | number) => `/${String(part).replaceAll("~", "~0").replaceAll("/", "~1")}`;
   const shown = problems.slice(0, inputLimits.problems);
   const errors = shown.map(({ path, message }) => ({ pointer: path.map(token).join(""), detail: message }));
-  return new Refusal(400, shown.map(describeProblem).join("\n"), errors);
+  return new ApiError(400, shown.map(describeProblem).join("\n"), errors);
 }
 
 export function parseQuery<T>(schema: z.ZodType<T>, query: Record<string, string>, subject = "The query's "): T {
   const result = parseDocument(schema, query);
   if (result.ok) return result.value;
-  throw new Refusal(400, result.problems.map((problem) => subject + describeProblem(problem)).join("\n"));
+  throw new ApiError(400, result.problems.map((problem) => subject + describeProblem(problem)).join("\n"));
 }
 
 export function parsed<T>(schema: z.ZodType<T>, body: unknown): T {
@@ -52,11 +52,11 @@ export async function jsonBody({ req }: Context): Promise<unknown> {
   const bytes = await req.arrayBuffer();
   const text = orInvalidJson(() => new TextDecoder("utf-8", { fatal: true }).decode(bytes));
   const { depth, entries, keys } = measureJson(text);
-  if (depth > inputLimits.documentDepth) throw new Refusal(400, `The body ${TOO_DEEP}`);
-  if (entries > inputLimits.documentEntries) throw new Refusal(400, `The body ${TOO_MANY_ENTRIES}`);
+  if (depth > inputLimits.documentDepth) throw new ApiError(400, `The body ${TOO_DEEP}`);
+  if (entries > inputLimits.documentEntries) throw new ApiError(400, `The body ${TOO_MANY_ENTRIES}`);
   const body: unknown = orInvalidJson(() => JSON.parse(text));
   if (keys === measureJson(JSON.stringify(body)).keys) return body;
-  throw new Refusal(400, "The body repeats a key, so one of its values would be lost.");
+  throw new ApiError(400, "The body repeats a key, so one of its values would be lost.");
 }
 
 function orInvalidJson<T>(read: () => T): T {
@@ -64,7 +64,7 @@ function orInvalidJson<T>(read: () => T): T {
     return read();
   } catch {
     // The parser's own message quotes the body, which may hold a secret.
-    throw new Refusal(400, "The body is not valid JSON in UTF-8.");
+    throw new ApiError(400, "The body is not valid JSON in UTF-8.");
   }
 }
 

@@ -9,7 +9,7 @@ import { formatSize } from "../../core/units.ts";
 import type { Services } from "../ports/services.ts";
 import type { Api } from "./caller.ts";
 import { requireAdmin } from "./caller.ts";
-import { parseBody, parseQuery, Refusal } from "./problem.ts";
+import { ApiError, parseBody, parseQuery } from "./problem.ts";
 
 const named = z.object({ name: secretName });
 const secretBody = fields({
@@ -39,7 +39,7 @@ export function addSecretRoutes(api: Api, { secrets, log }: Services): void {
     requireAdmin(context.var.caller);
     const { name } = parseQuery(named, context.req.param(), "");
     if ((await secrets.get(secretPath(name))) === undefined)
-      throw new Refusal(404, `There is no secret named ${name}.`);
+      throw new ApiError(404, `There is no secret named ${name}.`);
     await secrets.delete(secretPath(name));
     log.info("secret removed", { secret: name, caller: context.var.caller.name });
     return context.json({ name });

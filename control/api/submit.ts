@@ -7,7 +7,7 @@ import { envWarnings } from "../../core/spec/env-warnings.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
 import { DAY, SECOND } from "../../core/units.ts";
 import type { Services } from "../ports/services.ts";
-import { invalidBody, Refusal } from "./problem.ts";
+import { ApiError, invalidBody } from "./problem.ts";
 
 const KEY_LIFETIME_MS = 7 * DAY;
 
@@ -35,8 +35,8 @@ export function requireRole({ roles }: Services, { role }: JobSpec): void {
 export async function submit(services: Services, submission: Submission): Promise<{ job: Job; isNew: boolean }> {
   const { jobs, queues, clock, log } = services;
   const { freshId } = submission;
-  // The key is claimed first. If the job's own write is then lost, the client's repeat makes it under the same id.
-  const id = await claimedId(services, submission, freshId);
+  // The key is stored first. If the job's own write is then lost, the client's repeat makes it under the same id.
+  const id = await idForSubmission(services, submission, freshId);
   const fresh = newJob(id, submission.owner, submission.spec, clock.now());
   const job = (await jobs.create(id, fresh)) ? fresh : ((await jobs.get(id)) ?? fresh);
   log.info("job submitted", { jobId: id, repeat: id !== freshId });
@@ -47,24 +47,24 @@ export async function submit(services: Services, submission: Submission): Promis
   return { job, isNew: id === freshId };
 }
 
-async function claimedId({ jobs, clock }: Services, { owner, spec, idempotencyKey }: Submission, jobId: string) {
+async function idForSubmission({ jobs, clock }: Services, { owner, spec, idempotencyKey }: Submission, jobId: string) {
   if (idempotencyKey === undefined) return jobId;
   if (idempotencyKey === "" || idempotencyKey.length > inputLimits.idempotencyKeyLength) {
-    throw new Refusal(400, `An Idempotency-Key has from 1 to ${inputLimits.idempotencyKeyLength} characters.`);
+    throw new ApiError(400, `An Idempotency-Key has from 1 to ${inputLimits.idempotencyKeyLength} characters.`);
   }
   const fingerprint = fingerprintOf(spec);
   const expiresAt = Math.ceil((clock.now() + KEY_LIFETIME_MS) / SECOND);
-  const claim = await jobs.useIdempotencyKey(digest([owner, idempotencyKey]), {
+  const first = await jobs.useIdempotencyKey(digest([owner, idempotencyKey]), {
     format: 1,
     revision: 0,
     jobId,
     fingerprint,
     expiresAt,
   });
-  if (claim.fingerprint !== fingerprint) {
-    throw new Refusal(422, `This Idempotency-Key was already used for a different job, ${claim.jobId}.`);
+  if (first.fingerprint !== fingerprint) {
+    throw new ApiError(422, `This Idempotency-Key was already used for a different job, ${first.jobId}.`);
   }
-  return claim.jobId;
+  return first.jobId;
 }
 
 /** A key outlives an upgrade, so this leaves out the warnings about `env`, which older releases did not give. */

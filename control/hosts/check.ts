@@ -1,6 +1,6 @@
 // A full check of one host: it makes the shim, the reservations and the job records agree, whatever was missed.
 import { messageOf } from "../../core/errors.ts";
-import { type Host, isIdle, isLeaving, isLost, isShunned, withFailedDial } from "../../core/host/host.ts";
+import { type Host, isBackingOffLogin, isIdle, isLeaving, isLost, withFailedDial } from "../../core/host/host.ts";
 import { findAttempt, jobIdOf } from "../../core/job/job.ts";
 import { inParallel } from "../in-parallel.ts";
 import { evacuate, hasVanished } from "../instances/ending.ts";
@@ -9,7 +9,7 @@ import { afterDialling, beforeDialling, noteLinkDown } from "../instances/reconc
 import { willPass } from "../ports/passing-trouble.ts";
 import { hasCloud, type Services, Unreachable } from "../ports/services.ts";
 import { abandon, type Loss } from "./abandon.ts";
-import { dismissGuests } from "./attach.ts";
+import { removeExpiredAttachKeys } from "./attach.ts";
 import { enrol, retire } from "./enrolment.ts";
 import { syncHost } from "./sync.ts";
 
@@ -27,7 +27,7 @@ async function check(services: Services, name: string): Promise<void> {
   const stored = await services.hosts.get(name);
   const found = isInstance(stored) && hasCloud(services) ? await beforeDialling(services, stored) : stored;
   const host = found && (await enrol(services, found));
-  if (!host || (host.intent !== "evict" && isShunned(host, services.clock.now()))) return;
+  if (!host || (host.intent !== "evict" && isBackingOffLogin(host, services.clock.now()))) return;
   try {
     if (host.intent === "evict") {
       await lose(services, host, {
@@ -75,7 +75,7 @@ async function reconcile(services: Services, host: Host): Promise<void> {
     vanished.map(({ attemptId }) => attemptId),
     { message, evidence: { cause: "state" } },
   );
-  await dismissGuests(services, host);
+  await removeExpiredAttachKeys(services, host);
 }
 
 async function noteSilence(services: Services, name: string, { message: cause, fault }: Unreachable): Promise<void> {

@@ -4,7 +4,7 @@
 import { messageOf } from "../../core/errors.ts";
 import { type Host, hasPinnedKeys, isBooting, isLeaving, latestAccess, withEnrolment } from "../../core/host/host.ts";
 import { keyPath } from "../../core/host/ssh.ts";
-import { cloudPatience, patience } from "../../core/limits.ts";
+import { cloudTimeouts, timeouts } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import { willPass } from "../ports/passing-trouble.ts";
 import { type Services, Unreachable } from "../ports/services.ts";
@@ -17,7 +17,7 @@ async function takeLease(
   { hosts, clock }: Services,
   name: string,
   wanted: (host: Host) => boolean,
-  forMs: number = patience.enrolmentLeaseMs,
+  forMs: number = timeouts.enrolmentLeaseMs,
 ) {
   // The fraction tells this lease from one taken in the same millisecond.
   const leasedUntil = clock.now() + forMs + Math.random();
@@ -47,7 +47,7 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
   };
   const taken =
     isDue(found) &&
-    (await takeLease(services, found.name, isDue, isBooting(found) ? cloudPatience.bootLeaseMs : undefined));
+    (await takeLease(services, found.name, isDue, isBooting(found) ? cloudTimeouts.bootLeaseMs : undefined));
   if (!taken) return found;
 
   const end = (result: Partial<Host["enrolment"]>) =>
@@ -76,7 +76,7 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
     const isHosts = error instanceof Unreachable;
     log[isHosts ? "warn" : "error"]("host not enrolled", { host: found.name, error: isHosts ? error.message : error });
     await end({
-      notBefore: clock.now() + (isBooting(found) ? cloudPatience.bootRedialMs : patience.enrolAgainMs),
+      notBefore: clock.now() + (isBooting(found) ? cloudTimeouts.bootRedialMs : timeouts.enrolAgainMs),
       error: `${isHosts ? "" : "Berth failed: "}${messageOf(error)}`,
     });
   }
@@ -104,7 +104,7 @@ export async function retire(services: Services, name: string): Promise<void> {
   const { intent, enrolment } = taken.host;
   const release = () => taken.lease((host) => withEnrolment(host, { leasedUntil: 0 }));
   try {
-    if (taken.host.guestsUntil) await link.guests(taken.host, { dismissAll: true });
+    if (taken.host.guestsUntil) await link.changeAttachKeys(taken.host, { dismissAll: true });
     if (hasPinnedKeys(taken.host)) await link.uninstall(taken.host);
   } catch (error) {
     // A host that never had a shim has nothing to wait for.

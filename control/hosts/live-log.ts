@@ -5,7 +5,7 @@
 import { settlesWithin } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Attempt } from "../../core/job/job.ts";
-import { patience } from "../../core/limits.ts";
+import { timeouts } from "../../core/limits.ts";
 import type { Params, Result } from "../../core/protocol/protocol.ts";
 import { type Services, Unreachable } from "../ports/services.ts";
 
@@ -22,6 +22,6 @@ export async function readFromHost(
     log.warn("log not read from its host", { host: name, attemptId, error: messageOf(error) });
     if (error instanceof Unreachable) await queues.check({ hosts: [name] });
   });
-  const part = (await settlesWithin(clock, patience.liveLogMs, reading)) ? await reading : undefined;
+  const part = (await settlesWithin(clock, timeouts.liveLogMs, reading)) ? await reading : undefined;
   return part && (part.data.length > 0 || part.isAtEnd) ? part : undefined;
 }

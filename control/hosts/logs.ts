@@ -1,7 +1,7 @@
 // Gets an attempt's log off its host.
 import { messageOf } from "../../core/errors.ts";
 import type { Host } from "../../core/host/host.ts";
-import { patience, recordLimits } from "../../core/limits.ts";
+import { recordLimits, timeouts } from "../../core/limits.ts";
 import type { Report } from "../../core/protocol/protocol.ts";
 import { isoTime } from "../../core/units.ts";
 import { willPass } from "../ports/passing-trouble.ts";
@@ -16,7 +16,7 @@ export async function storeLog(services: Services, host: Host, report: Report): 
   } catch (error) {
     // A job still has to end when its log cannot be stored.
     const [now, { endedAt }] = [services.clock.now(), report.evidence];
-    const waitMs = willPass(error) ? patience.ownTroubleMs : patience.logStoreMs;
+    const waitMs = willPass(error) ? timeouts.ownTroubleMs : timeouts.logStoreMs;
     if (error instanceof Unreachable || endedAt === undefined || now - endedAt < waitMs) throw error;
     const message = `The end of the log could not be stored: ${messageOf(error).slice(0, recordLimits.detailLength)}`;
     report.timeline.push({ at: isoTime(now), kind: "log_lost", message });

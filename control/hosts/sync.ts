@@ -10,7 +10,7 @@ import { inParallel } from "../in-parallel.ts";
 import { changeAttempt, wakeStep } from "../jobs/attempts.ts";
 import type { Services } from "../ports/services.ts";
 import { storeLog } from "./logs.ts";
-import { runErrands } from "./transfer-requests.ts";
+import { answerTransferRequests } from "./transfer-requests.ts";
 import { discardUnfinishedOutputs } from "./unfinished-outputs.ts";
 
 /**
@@ -22,9 +22,9 @@ export async function syncHost(services: Services, host: Host, since: Params<"sy
   const news = await link.call(host, "sync", since);
   // One attempt's trouble must not keep the others' room from being released.
   const failures: unknown[] = [];
-  // Where the control plane carries the bytes, errands take long, and local mode runs them apart.
+  // Where the control plane carries the bytes, transfer requests take long, and local mode runs them apart.
   if (news.hasErrands && "form" in services.blobs.forHosts)
-    await runErrands(services, host, 0).catch((error) => failures.push(error));
+    await answerTransferRequests(services, host, 0).catch((error) => failures.push(error));
   const states = await inParallel(news.reports, (report) =>
     applyReport(services, host, report).catch((error) => void failures.push(error)),
   );

@@ -1,4 +1,4 @@
-// Answers a shim's errands: see core/protocol/transfer-requests.ts.
+// Answers a shim's transfer requests: see core/protocol/transfer-requests.ts.
 
 import { messageOf } from "../../core/errors.ts";
 import { inputsOf, outputsPrefix, partName, partsPrefix } from "../../core/files/blobs.ts";
@@ -6,16 +6,16 @@ import type { Host } from "../../core/host/host.ts";
 import { findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { batchSizes } from "../../core/limits.ts";
 import type { Params, Result } from "../../core/protocol/protocol.ts";
-import type { Errand, ErrandAnswer } from "../../core/protocol/transfer-requests.ts";
+import type { TransferAnswer, TransferRequest } from "../../core/protocol/transfer-requests.ts";
 import { inParallel } from "../in-parallel.ts";
 import { willPass } from "../ports/passing-trouble.ts";
 import type { Services } from "../ports/services.ts";
 
 /**
- * Returns when the shim has had no errand for `waitMs`. An error in an answer can end the attempt, so Berth's own
- * trouble is thrown instead, once the other errands are answered. The shim keeps that errand for the next sync.
+ * Returns when the shim has had no request for `waitMs`. An error in an answer can end the attempt, so Berth's own
+ * trouble is thrown instead, once the other requests are answered. The shim keeps that request for the next sync.
  */
-export async function runErrands(services: Services, host: Host, waitMs: number): Promise<void> {
+export async function answerTransferRequests(services: Services, host: Host, waitMs: number): Promise<void> {
   const failures: unknown[] = [];
   const tryToAnswer = async ({ id, attemptId, errand }: Result<"errands">["errands"][number]) => {
     const job = await services.jobs.get(jobIdOf(attemptId));
@@ -28,12 +28,12 @@ export async function runErrands(services: Services, host: Host, waitMs: number)
   let answers: Params<"errands">["answers"] = [];
   do {
     const { errands } = await services.link.call(host, "errands", { answers, waitMs });
-    answers = (await inParallel(errands, (errand) => tryToAnswer(errand).catch(noAnswer))).flat();
+    answers = (await inParallel(errands, (request) => tryToAnswer(request).catch(noAnswer))).flat();
   } while (answers.length > 0);
   if (failures.length > 0) throw failures[0];
 }
 
-function asAnswer(error: unknown): ErrandAnswer {
+function asAnswer(error: unknown): TransferAnswer {
   if (willPass(error)) throw error;
   return { error: messageOf(error) };
 }
@@ -43,30 +43,33 @@ async function answer(
   host: Host,
   job: Job | undefined,
   attemptId: string,
-  errand: Errand,
-): Promise<ErrandAnswer> {
+  request: TransferRequest,
+): Promise<TransferAnswer> {
   const attempt = findAttempt(job, attemptId);
   if (!job || attempt?.host !== host.name || attempt.verdict) return { error: "its attempt has been closed" };
   const { forHosts } = blobs;
 
-  switch (errand.kind) {
+  switch (request.kind) {
     case "read": {
-      const keys = inputsOf(job, attempt)[errand.input]?.keys.slice(errand.part, errand.part + batchSizes.errandUrls);
+      const keys = inputsOf(job, attempt)[request.input]?.keys.slice(
+        request.part,
+        request.part + batchSizes.transferUrls,
+      );
       if (!keys?.[0]) return { error: "its stored archive is shorter than it was" };
       if ("form" in forHosts) return { urls: await Promise.all(keys.map((key) => blobs.downloadUrl(key))) };
-      return { data: await forHosts.read(keys[0], errand.offset) };
+      return { data: await forHosts.read(keys[0], request.offset) };
     }
     case "form":
       return "form" in forHosts ? { form: await forHosts.form(outputsPrefix(attemptId)) } : {};
     case "write": {
       if ("form" in forHosts) return { error: "outputs go straight to the bucket" };
-      const key = outputsPrefix(attemptId) + partName(errand.output, errand.part);
-      await forHosts.write(key, errand.offset, errand.data);
+      const key = outputsPrefix(attemptId) + partName(request.output, request.part);
+      await forHosts.write(key, request.offset, request.data);
       return {};
     }
     case "discard":
-      if (attempt.outputs[errand.output]?.state === "kept") return { error: "that output has been kept" };
-      await blobs.deleteUnder(partsPrefix(attemptId, errand.output));
+      if (attempt.outputs[request.output]?.state === "kept") return { error: "that output has been kept" };
+      await blobs.deleteUnder(partsPrefix(attemptId, request.output));
       return {};
   }
 }

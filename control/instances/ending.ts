@@ -5,18 +5,18 @@ import { withFault } from "../../core/capacity/ledger.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
 import { messageOf } from "../../core/errors.ts";
 import { type Host, isIdle, isLeaving, withInstance } from "../../core/host/host.ts";
-import { cloudPatience } from "../../core/limits.ts";
+import { cloudTimeouts } from "../../core/limits.ts";
 import { AVOID_SPOT } from "../../core/verdict/faults.ts";
 import { abandon, type Loss } from "../hosts/abandon.ts";
-import { isAlive, type Sighting } from "../ports/ec2.ts";
-import type { CloudyServices } from "../ports/services.ts";
+import { isAlive, type Observation } from "../ports/ec2.ts";
+import type { ServicesWithEc2 } from "../ports/services.ts";
 import { forget } from "./launch.ts";
-import { type InstanceHost, isInstance, subjectOf } from "./launch-record.ts";
+import { describeInstance, type InstanceHost, isInstance } from "./launch-record.ts";
 
 /** A host has not answered, so EC2 is asked why. True if its instance is gone, and that has been dealt with. */
-export async function hasVanished(services: CloudyServices, host: InstanceHost): Promise<boolean> {
+export async function hasVanished(services: ServicesWithEc2, host: InstanceHost): Promise<boolean> {
   const { cloud, clock, log } = services;
-  let seen: Sighting | undefined;
+  let seen: Observation | undefined;
   try {
     seen = await cloud.ec2.find(host.instance.clientToken);
   } catch (error) {
@@ -24,14 +24,14 @@ export async function hasVanished(services: CloudyServices, host: InstanceHost):
     return false;
   }
   // An instance that has ended stays listed for a while, with the cause. So a young one that is missing is only late.
-  if (seen ? isAlive(seen) : clock.now() - host.instance.calledAt < cloudPatience.bootMs) return false;
+  if (seen ? isAlive(seen) : clock.now() - host.instance.calledAt < cloudTimeouts.bootMs) return false;
 
   const { code = "", message = `it is ${seen?.state ?? "no longer listed"}` } = seen?.reason ?? {};
   const isReclaimed = isSpotReclaim(code) || host.instance.noticeAt !== undefined;
   await (isReclaimed ? avoidPool(services, host) : pauseIfShortLived(services, host, message));
   await evacuate(services, host, {
     reason: isReclaimed ? "spot_interrupted" : "host_lost",
-    message: `${isReclaimed ? "EC2 took back" : "Something other than Berth ended"} ${subjectOf(host)}: ${message.replace(/\.?$/, ".")}`,
+    message: `${isReclaimed ? "EC2 took back" : "Something other than Berth ended"} ${describeInstance(host)}: ${message.replace(/\.?$/, ".")}`,
     evidence: { cause: isReclaimed ? "reclaimed" : "terminated", instanceId: host.instance.id, code },
     ...(isReclaimed && { hint: AVOID_SPOT }),
   });
@@ -39,20 +39,20 @@ export async function hasVanished(services: CloudyServices, host: InstanceHost):
 }
 
 /** Nothing else bounds the launches for `nodes.min` when each instance comes up and then fails. */
-async function pauseIfShortLived({ cloud, clock }: CloudyServices, host: InstanceHost, cause: string): Promise<void> {
+async function pauseIfShortLived({ cloud, clock }: ServicesWithEc2, host: InstanceHost, cause: string): Promise<void> {
   const { jobIds, readyAt } = host.instance;
-  if (jobIds.length > 0 || readyAt === undefined || clock.now() - readyAt > cloudPatience.bootMs) return;
-  const fault = faultOf("boot", "", `it failed soon after it was ready: ${cause}`, subjectOf(host));
+  if (jobIds.length > 0 || readyAt === undefined || clock.now() - readyAt > cloudTimeouts.bootMs) return;
+  const fault = faultOf("boot", "", `it failed soon after it was ready: ${cause}`, describeInstance(host));
   await cloud.store.change((ledger) => withFault(ledger, fault, host.fleet, host.instance, true, clock.now()));
 }
 
-export async function avoidPool({ cloud, clock }: CloudyServices, host: InstanceHost): Promise<void> {
+export async function avoidPool({ cloud, clock }: ServicesWithEc2, host: InstanceHost): Promise<void> {
   const fault = faultOf("shortage", "", "it has just taken such an instance back", describeOffer(host.instance));
   await cloud.store.change((ledger) => withFault(ledger, fault, host.fleet, host.instance, false, clock.now()));
 }
 
 /** Closes the instance's attempts, and ends it. It stops taking jobs first, so that none is placed in between. */
-export async function evacuate(services: CloudyServices, { name }: Host, loss: Loss): Promise<void> {
+export async function evacuate(services: ServicesWithEc2, { name }: Host, loss: Loss): Promise<void> {
   const host = await services.hosts.update(name, (latest) =>
     isLeaving(latest) ? latest : { ...latest, intent: "remove" },
   );
@@ -61,7 +61,7 @@ export async function evacuate(services: CloudyServices, { name }: Host, loss: L
   if (isInstance(emptied) && isIdle(emptied)) await terminate(services, emptied);
 }
 
-export async function terminate(services: CloudyServices, found: InstanceHost): Promise<void> {
+export async function terminate(services: ServicesWithEc2, found: InstanceHost): Promise<void> {
   const { cloud, hosts, queues, clock, log } = services;
   const ailment = found.silence?.message ?? found.health?.problem?.message;
   if (ailment && !found.instance.endingAt) await pauseIfShortLived(services, found, ailment);
@@ -72,14 +72,14 @@ export async function terminate(services: CloudyServices, found: InstanceHost): 
   );
   if (!isInstance(host)) return;
   const { clientToken, calledAt, endingAt = 0 } = host.instance;
-  if (clock.now() - endingAt > cloudPatience.endingMs) services.measure("StuckInstances", 1);
+  if (clock.now() - endingAt > cloudTimeouts.endingMs) services.measure("StuckInstances", 1);
   try {
     // Reading has four times the rate limit of terminating, so an end that has been asked for is only read.
     const seen = found.instance.endingAt || !host.instance.id ? await cloud.ec2.find(clientToken) : undefined;
     const id = host.instance.id ?? seen?.id;
     const isEnding = seen?.state === "shutting-down" || seen?.state === "terminated";
     const state = isEnding ? seen.state : id && (await cloud.ec2.terminate(id));
-    if (state ? state !== "terminated" : clock.now() - calledAt < cloudPatience.lagMs) return;
+    if (state ? state !== "terminated" : clock.now() - calledAt < cloudTimeouts.lagMs) return;
     log.info("instance terminated", { host: host.name, instanceId: id });
   } catch (error) {
     const trouble = { code: Object(error).name, message: `it could not be terminated: ${messageOf(error)}` };

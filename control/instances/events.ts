@@ -1,7 +1,7 @@
 // EC2's news of its instances. It is best effort, and covers every instance in the region, so it only hastens a check.
 import * as z from "zod";
 import { withInstance } from "../../core/host/host.ts";
-import type { CloudyServices } from "../ports/services.ts";
+import type { ServicesWithEc2 } from "../ports/services.ts";
 import { avoidPool } from "./ending.ts";
 import { isInstance } from "./launch-record.ts";
 
@@ -9,7 +9,7 @@ const ec2Event = z.object({
   detail: z.object({ "instance-id": z.string(), "instance-action": z.string().optional() }),
 });
 
-export async function onEc2Event(services: CloudyServices, event: unknown): Promise<void> {
+export async function onEc2Event(services: ServicesWithEc2, event: unknown): Promise<void> {
   const { cloud, hosts, queues, clock, log } = services;
   const { "instance-id": id, "instance-action": action } = ec2Event.parse(event).detail;
   const [name] = Object.entries((await cloud.store.ledger()).slots).find(([, slot]) => slot.id === id) ?? [];

@@ -1,13 +1,13 @@
 import { createHash, generateKeyPairSync } from "node:crypto";
 import type { Ledger } from "../../core/capacity/ledger.ts";
 import { INSTANCE_KEYS, keyPath } from "../../core/host/ssh.ts";
-import type { CloudyServices } from "../ports/services.ts";
+import type { ServicesWithEc2 } from "../ports/services.ts";
 
 const KEY_TYPE = "ecdsa-sha2-nistp256";
 
 /** The stack's one SSH key for its instances, which is made before the first launch. */
 export async function instanceKey(
-  { cloud, secrets }: CloudyServices,
+  { cloud, secrets }: ServicesWithEc2,
   { key }: Ledger,
 ): Promise<NonNullable<Ledger["key"]>> {
   if (key) return key;

@@ -11,19 +11,19 @@ import { cloudLimits } from "../../core/limits.ts";
 import { requestOf } from "../../core/queue/sizing.ts";
 import { GiB } from "../../core/units.ts";
 import type { LaunchSettings } from "../ports/ec2.ts";
-import type { CloudyServices } from "../ports/services.ts";
+import type { ServicesWithEc2 } from "../ports/services.ts";
 
 export type InstanceHost = Host & { instance: Instance };
 export const isInstance = (host: Host | undefined): host is InstanceHost => !!host?.instance;
 
-export const subjectOf = ({ instance }: InstanceHost) =>
+export const describeInstance = ({ instance }: InstanceHost) =>
   describeOffer(instance) + (instance.id ? ` (${instance.id})` : "");
 
 /** EC2 refuses a highest price of $0.001 or less. No instance costs the upper bound, which keeps exponents out. */
 const asSpotPrice = (dollars: number) => Math.min(Math.max(dollars, 0.0011), 10_000);
 
-export function claimed(
-  { cloud: { settings }, clock, log }: CloudyServices,
+export function newInstanceHost(
+  { cloud: { settings }, clock, log }: ServicesWithEc2,
   name: string,
   { fleet, offer, jobs, maxPrice }: Launch,
   image: { id: string; device: string; gibibytes: number },

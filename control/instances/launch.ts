@@ -8,17 +8,17 @@ import { describeOffer } from "../../core/capacity/offer-name.ts";
 import type { Launch } from "../../core/capacity/scaling.ts";
 import { messageOf } from "../../core/errors.ts";
 import { type Host, withInstance } from "../../core/host/host.ts";
-import { cloudPatience } from "../../core/limits.ts";
+import { cloudTimeouts } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
-import type { Sighting } from "../ports/ec2.ts";
-import type { CloudyServices } from "../ports/services.ts";
-import { claimed, type InstanceHost, isInstance } from "./launch-record.ts";
+import type { Observation } from "../ports/ec2.ts";
+import type { ServicesWithEc2 } from "../ports/services.ts";
+import { type InstanceHost, isInstance, newInstanceHost } from "./launch-record.ts";
 
 const codeIn = (error: unknown) => (error instanceof Error ? error.name : "");
 
 /** Returns false if it failed in a way that another offer might not. */
 export async function launch(
-  services: CloudyServices,
+  services: ServicesWithEc2,
   plan: Launch,
   key: NonNullable<Ledger["key"]>,
 ): Promise<boolean> {
@@ -46,20 +46,20 @@ export async function launch(
   if (!(name in slots)) return true;
   if (pacedAt > clock.now()) await clock.sleep(pacedAt - clock.now());
 
-  const { host } = claimed(services, name, plan, image, settings, key);
+  const { host } = newInstanceHost(services, name, plan, image, settings, key);
   await hosts.create(name, host);
   log.info("launching", { host: name, offer: describeOffer(offer), jobIds });
   if (!(await sendLaunch(services, host))) return false;
-  await Promise.all(cloudPatience.bootChecksSeconds.map((seconds) => queues.check({ hosts: [name] }, seconds)));
+  await Promise.all(cloudTimeouts.bootChecksSeconds.map((seconds) => queues.check({ hosts: [name] }, seconds)));
   return true;
 }
 
 /** Sends the host's request, for the first time or again. False if EC2 has said no, and the host has been given up. */
-export async function sendLaunch(services: CloudyServices, host: InstanceHost): Promise<boolean> {
+export async function sendLaunch(services: ServicesWithEc2, host: InstanceHost): Promise<boolean> {
   const { cloud, hosts, log } = services;
   const { request } = host.instance;
   if (!request) return true;
-  let seen: Sighting;
+  let seen: Observation;
   try {
     seen = await cloud.ec2.launch(request);
   } catch (error) {
@@ -72,15 +72,19 @@ export async function sendLaunch(services: CloudyServices, host: InstanceHost): 
       );
       return true;
     }
-    await giveUp(services, host, faultOf(kind, code, message, describeOffer(host.instance)));
+    await abandonLaunch(services, host, faultOf(kind, code, message, describeOffer(host.instance)));
     return false;
   }
-  await adopt(services, host.name, seen);
+  await recordObservation(services, host.name, seen);
   return true;
 }
 
 /** Puts what EC2 has said of an instance on its host's record. */
-export async function adopt({ hosts, cloud }: CloudyServices, name: string, seen: Sighting): Promise<Host | undefined> {
+export async function recordObservation(
+  { hosts, cloud }: ServicesWithEc2,
+  name: string,
+  seen: Observation,
+): Promise<Host | undefined> {
   const { id, privateAddress: hostname, publicAddress } = seen;
   const host = await hosts.update(name, (before) => {
     const { ssh, instance, enrolment } = before;
@@ -99,7 +103,7 @@ export async function adopt({ hosts, cloud }: CloudyServices, name: string, seen
 }
 
 /** Tells the ledger and the jobs why a host came to nothing, and then lets it go. */
-export async function giveUp(services: CloudyServices, host: InstanceHost, fault: LaunchFault): Promise<void> {
+export async function abandonLaunch(services: ServicesWithEc2, host: InstanceHost, fault: LaunchFault): Promise<void> {
   const { hosts, queues } = services;
   await noteFault(services, host, fault);
   const leaving = await hosts.update(host.name, (latest) =>
@@ -112,7 +116,7 @@ export async function giveUp(services: CloudyServices, host: InstanceHost, fault
 }
 
 async function noteFault(
-  { cloud, jobs, clock, log }: CloudyServices,
+  { cloud, jobs, clock, log }: ServicesWithEc2,
   { name, fleet, instance }: Pick<Host, "name" | "fleet"> & { instance: Launch["offer"] & { jobIds: string[] } },
   fault: LaunchFault,
 ): Promise<void> {
@@ -130,7 +134,7 @@ async function noteFault(
 }
 
 /** For a host that is known to have no instance. */
-export async function forget({ hosts, cloud }: CloudyServices, host: Host): Promise<void> {
+export async function forget({ hosts, cloud }: ServicesWithEc2, host: Host): Promise<void> {
   const { instance } = host;
   if (!(await hosts.delete(host.name, host))) return;
   await cloud.store.change((ledger) => {
@@ -145,7 +149,7 @@ export async function forget({ hosts, cloud }: CloudyServices, host: Host): Prom
  * Frees the slots of instances that have been forgotten. One key takes only so many writes, so a dispatch pass does it
  * for all of them at once. `hosts` were read after `before`, and a slot gets its id after its record is made.
  */
-export async function freeSlots({ cloud }: CloudyServices, before: Ledger, hosts: Host[]): Promise<Ledger> {
+export async function freeSlots({ cloud }: ServicesWithEc2, before: Ledger, hosts: Host[]): Promise<Ledger> {
   const names = new Set(hosts.map(({ name }) => name));
   const gone = Object.entries(before.slots).flatMap(([name, { id }]) => (id && !names.has(name) ? name : []));
   if (gone.length === 0) return before;

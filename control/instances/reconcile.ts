@@ -8,31 +8,31 @@ import { withMemory } from "../../core/capacity/ledger.ts";
 import { messageOf } from "../../core/errors.ts";
 import { capacityOf, type Host, holds, isBooting, isIdle, isLeaving, withInstance } from "../../core/host/host.ts";
 import type { Job } from "../../core/job/job.ts";
-import { cloudPatience } from "../../core/limits.ts";
+import { cloudTimeouts } from "../../core/limits.ts";
 import { needOn, requestOf } from "../../core/queue/sizing.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
 import { isAlive } from "../ports/ec2.ts";
-import type { CloudyServices, Services } from "../ports/services.ts";
+import type { Services, ServicesWithEc2 } from "../ports/services.ts";
 import { terminate } from "./ending.ts";
-import { adopt, giveUp, sendLaunch } from "./launch.ts";
-import { type InstanceHost, isInstance, subjectOf } from "./launch-record.ts";
+import { abandonLaunch, recordObservation, sendLaunch } from "./launch.ts";
+import { describeInstance, type InstanceHost, isInstance } from "./launch-record.ts";
 
 /** Returns the host if it is worth dialling. */
-export async function beforeDialling(services: CloudyServices, host: InstanceHost): Promise<Host | undefined> {
+export async function beforeDialling(services: ServicesWithEc2, host: InstanceHost): Promise<Host | undefined> {
   if (isLeaving(host) && isIdle(host)) return terminate(services, host).then(() => undefined);
   if (!isBooting(host)) return host;
 
   const { cloud, clock } = services;
   const { clientToken, calledAt, id, trouble } = host.instance;
-  if (!id && clock.now() - calledAt < cloudPatience.replayMs) return undefined;
+  if (!id && clock.now() - calledAt < cloudTimeouts.replayMs) return undefined;
   // A read that fails must not keep the deadline from passing.
   const seen = await cloud.ec2
     .find(clientToken)
     .catch(
       (error): undefined => void services.log.warn("instance not read", { host: host.name, error: messageOf(error) }),
     );
-  const known = seen ? await adopt(services, host.name, seen) : host;
+  const known = seen ? await recordObservation(services, host.name, seen) : host;
   if (!isInstance(known)) return undefined;
 
   const isLate = clock.now() > bootDeadline(known.instance) && !deservesAnotherTry(known, clock.now());
@@ -43,7 +43,7 @@ export async function beforeDialling(services: CloudyServices, host: InstanceHos
       kindOf(code) ?? "boot",
       code,
       isSpotReclaim(code) ? `it took the spot instance back as it booted: ${message}` : message,
-      subjectOf(known),
+      describeInstance(known),
     );
   } else if (isLate && known.instance.id) fault = await lateBoot(services, known);
   else if (isLate)
@@ -51,11 +51,11 @@ export async function beforeDialling(services: CloudyServices, host: InstanceHos
       kindOf(trouble?.code ?? "") ?? "throttled",
       trouble?.code ?? "",
       trouble?.message ?? "EC2 never answered",
-      subjectOf(known),
+      describeInstance(known),
     );
   else if (!known.instance.id) await replay(services, known);
 
-  if (fault) await giveUp(services, known, fault);
+  if (fault) await abandonLaunch(services, known, fault);
   if (fault || !known.instance.id)
     await services.queues.dispatch({ jobIds: known.instance.jobIds, hosts: [host.name] });
   return fault || !known.enrolment ? undefined : known;
@@ -66,10 +66,10 @@ function deservesAnotherTry(host: InstanceHost, now: number): boolean {
   const { enrolment, instance } = host;
   if (!hadTimeToBoot(instance)) return false;
   if (!instance.id) return !instance.trouble;
-  return !!enrolment && (enrolment.installed ? !unfitness(host) : now - enrolment.notBefore > cloudPatience.bootLookMs);
+  return !!enrolment && (enrolment.installed ? !unfitness(host) : now - enrolment.notBefore > cloudTimeouts.bootLookMs);
 }
 
-async function replay(services: CloudyServices, host: InstanceHost): Promise<void> {
+async function replay(services: ServicesWithEc2, host: InstanceHost): Promise<void> {
   // A call that left no word on the record was cut off by a crash, and may have gone through.
   const mayExist = host.instance.mayExist || !host.instance.trouble;
   const again = (latest: Host) =>
@@ -89,14 +89,14 @@ export async function noteLinkDown({ hosts, clock }: Services, name: string, mes
   );
 }
 
-async function lateBoot({ cloud }: CloudyServices, host: InstanceHost): Promise<LaunchFault> {
+async function lateBoot({ cloud }: ServicesWithEc2, host: InstanceHost): Promise<LaunchFault> {
   const { linkDown } = host.instance;
   if (linkDown && !hadTimeToBoot(host.instance))
-    return faultOf("throttled", NOT_DIALLED, linkDown.message, subjectOf(host));
+    return faultOf("throttled", NOT_DIALLED, linkDown.message, describeInstance(host));
   const cause = host.enrolment?.error ?? unfitness(host) ?? "EC2 gave it no address";
-  const lastWords = await cloud.ec2.lastWords(host.instance.id ?? "");
-  const message = `it was not ready in ${formatDuration(cloudPatience.bootMs)}: ${cause}${lastWords ? `. Its console ends: ${lastWords}` : ""}`;
-  return faultOf("boot", "", message, subjectOf(host));
+  const consoleTail = await cloud.ec2.consoleTail(host.instance.id ?? "");
+  const message = `it was not ready in ${formatDuration(cloudTimeouts.bootMs)}: ${cause}${consoleTail ? `. Its console ends: ${consoleTail}` : ""}`;
+  return faultOf("boot", "", message, describeInstance(host));
 }
 
 function unfitness({ health, instance }: InstanceHost): string | undefined {
@@ -107,7 +107,7 @@ function unfitness({ health, instance }: InstanceHost): string | undefined {
 }
 
 /** Ends an instance whose last job has gone; or puts one into service once it is well, and learns what it really has. */
-export async function afterDialling(services: CloudyServices, before: Host): Promise<void> {
+export async function afterDialling(services: ServicesWithEc2, before: Host): Promise<void> {
   const { hosts, jobs, cloud, queues, clock, log } = services;
   const { name } = before;
   const host = isBooting(before) || isLeaving(before) ? await hosts.get(name) : undefined;
@@ -125,7 +125,7 @@ export async function afterDialling(services: CloudyServices, before: Host): Pro
   // Counted, so that no mistake about a size can make a loop of launches.
   await inParallel(instance.jobIds, (id) =>
     jobs.update(id, (job) =>
-      fits(job) ? job : withLaunchFault(job, faultOf("small", "", has, subjectOf(host)), name, clock.now()),
+      fits(job) ? job : withLaunchFault(job, faultOf("small", "", has, describeInstance(host)), name, clock.now()),
     ),
   );
   await hosts.update(name, (latest) =>

@@ -4,7 +4,7 @@ import { Hono } from "hono";
 import type { Host } from "../../core/host/host.ts";
 import { findAttempt, jobIdOf } from "../../core/job/job.ts";
 import { bears } from "../api/bearer.ts";
-import { Refusal } from "../api/problem.ts";
+import { ApiError } from "../api/problem.ts";
 import type { Services } from "../ports/services.ts";
 
 /** Made from a secret of its host's, which no job there can read, so it need not be stored. */
@@ -26,7 +26,7 @@ export function credentialsApi({ jobs, hosts, roles, log }: Services) {
         !host?.ssh ||
         !bears(context.req.header("authorization"), attemptToken(host, attemptId))
       ) {
-        return new Refusal(401, "Send the token of an attempt that has a role and has not ended.").toResponse();
+        return new ApiError(401, "Send the token of an attempt that has a role and has not ended.").toResponse();
       }
       log.info("credentials given", { jobId: job.id, attemptId, role: job.spec.role, owner: job.owner });
       return context.json(await roles.assume(job.spec.role, `berth-${attemptId}`), 200, {

@@ -1,10 +1,10 @@
 // The state machine's tasks. A step asks the shim for a state, and parks its token on the record unless the answer has
 // come. Whoever records the answer later wakes the token. Any step can run twice, late, or in two executions at once.
-import { type Host, isShunned } from "../../core/host/host.ts";
+import { type Host, isBackingOffLogin } from "../../core/host/host.ts";
 import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { closed, committed, reported } from "../../core/job/lifecycle.ts";
 import { outcomeOf, parked, phaseOf, stillDriven } from "../../core/job/step-outcome.ts";
-import { patience } from "../../core/limits.ts";
+import { timeouts } from "../../core/limits.ts";
 import { planOf } from "../../core/protocol/plan.ts";
 import { hasReached, type Report, type Result } from "../../core/protocol/protocol.ts";
 import {
@@ -107,8 +107,8 @@ async function order(
   const attemptId = attempt.id;
   if (!host) return { verdict: verdictOf("host_lost", phaseOf(attempt), `${attempt.host} was removed under the job.`) };
   // Silence is no verdict. The health check bounds this loop, by closing the attempt once the host is lost.
-  const again = { outcome: { next: "again", waitSeconds: patience.redialSeconds } } as const;
-  if (isShunned(host, clock.now())) return again;
+  const again = { outcome: { next: "again", waitSeconds: timeouts.redialSeconds } } as const;
+  if (isBackingOffLogin(host, clock.now())) return again;
   try {
     if (job.stopRequestedAt) return await link.call(host, "stop", { attemptId, force: false });
     if (host.instance?.noticeAt !== undefined) return await link.call(host, "vacate", { attemptId });
@@ -132,7 +132,7 @@ async function askFor(
   host: Host,
 ): Promise<Result<"start">> {
   const { link } = services;
-  const order = { attemptId: attempt.id, waitMs: patience.orderMs };
+  const order = { attemptId: attempt.id, waitMs: timeouts.orderMs };
   if (step === "Pull") {
     const plan = planOf(job, attempt);
     const auth = await pullAuthOf(services, job.spec, plan.image);
@@ -152,7 +152,7 @@ async function giveUp(services: Services, input: ExecutionInput, error: string):
     const attempt = own(latest, input);
     // A command that is running needs no execution to finish, and one that has a container may be running.
     if (!attempt || PASSING_ERRORS.includes(error) || hasReached(attempt.stage, "running")) return latest;
-    if (attempt.stage === "created" && input.generation < patience.generationsWithDefect) return latest;
+    if (attempt.stage === "created" && input.generation < timeouts.generationsWithDefect) return latest;
     const rest = { hint: REPORT_BUG, evidence: { error } };
     const verdict = verdictOf(
       "internal_error",

@@ -23,7 +23,7 @@ export interface CloudServices {
   };
 }
 
-export interface Sighting {
+export interface Observation {
   id: string;
   state: string;
   /** The host that its tag names. */
@@ -47,17 +47,17 @@ export interface Ec2 {
   image(reference: string): Promise<{ id: string; device: string; gibibytes: number }>;
   launchSettings(subnetId: string, securityGroupId: string): Promise<LaunchSettings>;
   /** The same request again gives the same instance. */
-  launch(request: LaunchRequest): Promise<Sighting>;
+  launch(request: LaunchRequest): Promise<Observation>;
   /** Throws if EC2 would refuse the request. It launches nothing. */
   tryLaunch(request: LaunchRequest): Promise<void>;
   /** Only this deployment's. Reads lag, so a new one may be missing. */
-  find(clientToken: string): Promise<Sighting | undefined>;
+  find(clientToken: string): Promise<Observation | undefined>;
   /** Those of this deployment's that have not been terminated. */
-  list(): Promise<Sighting[]>;
+  list(): Promise<Observation[]>;
   /** Returns the state that it is then in, or nothing if EC2 knows no such instance. */
   terminate(id: string): Promise<string | undefined>;
   /** The last of what it printed while it booted, if that can be had. */
-  lastWords(id: string): Promise<string | undefined>;
+  consoleTail(id: string): Promise<string | undefined>;
 }
 
-export const isAlive = ({ state }: Sighting): boolean => state === "pending" || state === "running";
+export const isAlive = ({ state }: Observation): boolean => state === "pending" || state === "running";

@@ -5,7 +5,7 @@ import type { Check, UploadTicket } from "../../core/api/bodies.ts";
 import type { Clock } from "../../core/clock.ts";
 import type { Archive, UploadForm } from "../../core/files/archive.ts";
 import type { DialFault, Host } from "../../core/host/host.ts";
-import type { GuestChange } from "../../core/protocol/attach.ts";
+import type { AttachKeyChange } from "../../core/protocol/attach.ts";
 import type { Method, Params, PullAuth, Result } from "../../core/protocol/protocol.ts";
 import type { Metric } from "../../core/stack/metrics.ts";
 import type { ExecutionInput, Outcome } from "../../core/stack/state-machine.ts";
@@ -42,8 +42,8 @@ export interface JobRoles {
   assume(name: string, session: string): Promise<Record<string, string | undefined>>;
 }
 
-export type CloudyServices = Services & { cloud: CloudServices };
-export const hasCloud = (services: Services): services is CloudyServices => !!services.cloud;
+export type ServicesWithEc2 = Services & { cloud: CloudServices };
+export const hasCloud = (services: Services): services is ServicesWithEc2 => !!services.cloud;
 
 export type Log = Record<"info" | "warn" | "error", (message: string, fields: Record<string, unknown>) => void>;
 
@@ -113,8 +113,8 @@ export interface Link {
   meet(host: Host): Promise<string[]>;
   install(host: Host): Promise<void>;
   uninstall(host: Host): Promise<void>;
-  /** Changes the guests' keys on every hop, and returns for each why that failed, or "". Expired keys always go. */
-  guests(host: Host, change: GuestChange): Promise<string[]>;
+  /** Changes the attach keys on every hop, and returns for each why that failed, or "". Expired keys always go. */
+  changeAttachKeys(host: Host, change: AttachKeyChange): Promise<string[]>;
 }
 
 export class Unreachable extends Error {

@@ -5,7 +5,7 @@ import { shortOf } from "../../core/capacity/launch-history.ts";
 import { type Host, isBooting, isLeaving, outOfService } from "../../core/host/host.ts";
 import { type Job, openAttempt, type Waiting } from "../../core/job/job.ts";
 import { keptWaiting, placed, refused } from "../../core/job/lifecycle.ts";
-import { batchSizes, cloudPatience } from "../../core/limits.ts";
+import { batchSizes, cloudTimeouts } from "../../core/limits.ts";
 import type { Decision, Placement } from "../../core/queue/decision.ts";
 import { type Pass, planPass } from "../../core/queue/placement.ts";
 import { SECOND } from "../../core/units.ts";
@@ -14,7 +14,7 @@ import { instanceKey } from "../instances/instance-key.ts";
 import { freeSlots, launch } from "../instances/launch.ts";
 import { reserveOrWithdraw } from "../jobs/attempts.ts";
 import { dispatchMessage, hasCloud, type Services } from "../ports/services.ts";
-import { survey } from "./read-hosts.ts";
+import { readHosts } from "./read-hosts.ts";
 
 export interface QueueEvent {
   Records: { body: string }[];
@@ -29,7 +29,7 @@ interface Hints {
 export async function dispatch(services: Services, event: QueueEvent): Promise<void> {
   const messages = event.Records.map(({ body }) => dispatchMessage.parse(JSON.parse(body)));
   const jobIds = messages.flatMap((message) => message.jobIds ?? []);
-  const deadline = services.clock.now() + cloudPatience.launchingMs;
+  const deadline = services.clock.now() + cloudTimeouts.launchingMs;
   let result = await round(services, { jobIds, hosts: messages.flatMap(({ hosts }) => hosts ?? []) }, deadline);
   if (result === "stale") result = await round(services, { jobIds }, deadline);
   // An offer that fails has been ruled out by the next round, which so tries the one after it.
@@ -46,7 +46,7 @@ async function round(services: Services, hints: Hints, deadline: number): Promis
   const queue = queuedJobs(services, hints);
   // With no instances to end or keep warm, an empty queue leaves nothing to do.
   if (!services.cloud && (await queue).length === 0) return "done";
-  const [queued, { hosts, cloud }] = await Promise.all([queue, survey(services, hints.hosts)]);
+  const [queued, { hosts, cloud }] = await Promise.all([queue, readHosts(services, hints.hosts)]);
   if (cloud && hasCloud(services)) cloud.ledger = await freeSlots(services, cloud.ledger, hosts);
   const settled = hosts.filter((host) => host.intent === "serve" && !isBooting(host));
   if (settled.length > 0) services.measure("UnhealthyHosts", settled.filter(outOfService).length);
@@ -70,13 +70,13 @@ async function round(services: Services, hints: Hints, deadline: number): Promis
         }
       },
     ),
-    inParallel(worthTelling(decisions, hints), ({ job, decision }) => tell(services, job, decision)),
+    inParallel(worthRecording(decisions, hints), ({ job, decision }) => recordDecision(services, job, decision)),
     inParallel(endings, (host) => end(services, host)),
   ]);
   if (!cloud || !hasCloud(services) || launches.length === 0) return isWithdrawn ? "stale" : "done";
 
   const key = await instanceKey(services, cloud.ledger);
-  const inTurn = pLimit(cloudPatience.launchBurst);
+  const inTurn = pLimit(cloudTimeouts.launchBurst);
   const results = await inParallel(launches, (plan) =>
     inTurn(() => clock.now() >= deadline || launch(services, plan, key)),
   );
@@ -114,7 +114,7 @@ async function start(services: Services, job: Job, placement: Placement, host?: 
  * The numbers in "waiting for room" move with every pass. In a long queue they are brought up to date only when the job
  * is hinted, as the sweep does each minute.
  */
-function worthTelling(decisions: Pass["decisions"], { jobIds }: Hints): Pass["decisions"] {
+function worthRecording(decisions: Pass["decisions"], { jobIds }: Hints): Pass["decisions"] {
   if (decisions.length <= batchSizes.shortQueue) return decisions;
   const isForRoom = (waiting: Waiting | null) => waiting?.reason === "busy" || waiting?.reason === "behind";
   return decisions.filter(
@@ -123,7 +123,7 @@ function worthTelling(decisions: Pass["decisions"], { jobIds }: Hints): Pass["de
   );
 }
 
-async function tell({ jobs, clock, log, measure }: Services, job: Job, decision: Decision): Promise<void> {
+async function recordDecision({ jobs, clock, log, measure }: Services, job: Job, decision: Decision): Promise<void> {
   const change = (how: (latest: Job) => Job) => jobs.update(job.id, ifUnmoved(job, how), job);
   if (decision.kind === "wait") {
     const { waiting, fault } = decision;

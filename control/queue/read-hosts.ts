@@ -7,7 +7,7 @@ import type { Services } from "../ports/services.ts";
  * Every host, and on AWS all that placement needs to know about EC2. With `changed`, it reads only those hosts and the
  * ones that the index shows to have changed since this process last asked.
  */
-export async function survey(
+export async function readHosts(
   { hosts, cloud, log }: Services,
   changed?: string[],
 ): Promise<{ hosts: Host[]; cloud?: Cloud }> {

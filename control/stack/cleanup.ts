@@ -6,14 +6,14 @@ import { stopRequested } from "../../core/job/lifecycle.ts";
 import { SECOND } from "../../core/units.ts";
 import { checkHost } from "../hosts/check.ts";
 import { inParallel } from "../in-parallel.ts";
-import type { CloudyServices } from "../ports/services.ts";
-import { survey } from "../queue/read-hosts.ts";
+import type { ServicesWithEc2 } from "../ports/services.ts";
+import { readHosts } from "../queue/read-hosts.ts";
 import { sweepInstances } from "../sweep/instances.ts";
 
 const LOOK_MS = 5 * SECOND;
 
 /** Throws if anything is left at `deadline`, so that the stack stays, and destroying it again goes on from there. */
-export async function cleanUp(services: CloudyServices, emptiesBucket: boolean, deadline: number): Promise<void> {
+export async function cleanUp(services: ServicesWithEc2, emptiesBucket: boolean, deadline: number): Promise<void> {
   for (;;) {
     try {
       return await removeAll(services, emptiesBucket);
@@ -25,7 +25,7 @@ export async function cleanUp(services: CloudyServices, emptiesBucket: boolean, 
 }
 
 /** Each part can be repeated, so a throttled call and an instance that is still ending are waited out alike. */
-async function removeAll(services: CloudyServices, emptiesBucket: boolean): Promise<void> {
+async function removeAll(services: ServicesWithEc2, emptiesBucket: boolean): Promise<void> {
   const { cloud, jobs, hosts, secrets, retention, clock } = services;
   await cloud.store.change((ledger) => ({ ...ledger, isClosed: true }));
   const lanes = await Promise.all(
@@ -34,13 +34,15 @@ async function removeAll(services: CloudyServices, emptiesBucket: boolean): Prom
   await inParallel(lanes.flat(), ({ id }) => jobs.update(id, (job) => stopRequested(job, clock.now())));
 
   const evict = (host: Host): Host => (host.intent === "evict" ? host : { ...host, intent: "evict" });
-  await inParallel((await survey(services)).hosts, async ({ name }) => {
+  await inParallel((await readHosts(services)).hosts, async ({ name }) => {
     await hosts.update(name, evict);
     await checkHost(services, name);
   });
   await sweepInstances(services);
   const left = [
-    ...(await survey(services)).hosts.map(({ name, instance }) => `${name} ${instance?.trouble?.message ?? ""}`.trim()),
+    ...(await readHosts(services)).hosts.map(({ name, instance }) =>
+      `${name} ${instance?.trouble?.message ?? ""}`.trim(),
+    ),
     ...(await cloud.ec2.list()).map(({ id }) => id),
   ];
   if (left.length > 0) throw new Error(`These have not ended yet: ${left.slice(0, 10).join(", ")}.`);

@@ -2,9 +2,9 @@ import type { Check } from "../../core/api/bodies.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
 import { ANYTHING, fitting } from "../../core/capacity/offers.ts";
 import { messageOf } from "../../core/errors.ts";
-import { claimed } from "../instances/launch-record.ts";
-import type { CloudyServices } from "../ports/services.ts";
-import { survey } from "../queue/read-hosts.ts";
+import { newInstanceHost } from "../instances/launch-record.ts";
+import type { ServicesWithEc2 } from "../ports/services.ts";
+import { readHosts } from "../queue/read-hosts.ts";
 
 const name = "Launching";
 
@@ -17,9 +17,9 @@ const hints: [RegExp, string][] = [
 ];
 
 /** Asks EC2 whether it would take the very request that each fleet's first launch would make. */
-export async function dryRun(services: CloudyServices): Promise<Check> {
+export async function dryRun(services: ServicesWithEc2): Promise<Check> {
   const { ec2 } = services.cloud;
-  const { cloud } = await survey(services);
+  const { cloud } = await readHosts(services);
   if (cloud?.fleets.length === 0) return { name, status: "ok", message: "There is no cloud fleet." };
   if (!cloud?.catalogue)
     return {
@@ -37,7 +37,10 @@ export async function dryRun(services: CloudyServices): Promise<Check> {
         const plan = { fleet, offer, jobs: [], maxPrice: undefined };
         const image = await ec2.image(offer.image);
         const settings = await ec2.launchSettings(offer.subnetId, services.cloud.settings.securityGroupId);
-        const { request } = claimed(services, `${fleet.name}-dryrun`, plan, image, settings, { name: "", public: "" });
+        const { request } = newInstanceHost(services, `${fleet.name}-dryrun`, plan, image, settings, {
+          name: "",
+          public: "",
+        });
         await ec2.tryLaunch(request);
         if (settings.refusal) unread = settings.refusal;
         return [];

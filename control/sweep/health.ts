@@ -3,7 +3,7 @@
 import { type Job, openAttempt } from "../../core/job/job.ts";
 import { closed } from "../../core/job/lifecycle.ts";
 import { adopted, phaseOf } from "../../core/job/step-outcome.ts";
-import { batchSizes, patience } from "../../core/limits.ts";
+import { batchSizes, timeouts } from "../../core/limits.ts";
 import { hasReached } from "../../core/protocol/protocol.ts";
 import { REPORT_BUG } from "../../core/verdict/faults.ts";
 import { verdictOf } from "../../core/verdict/verdict.ts";
@@ -60,7 +60,7 @@ async function adoptIfOverdue(services: Services, job: Job, executionsLost: bool
   const adopt = (latest: Job) => {
     const attempt = openAttempt(latest);
     if (attempt?.id !== found.id || attempt.execution.generation !== generation) return latest;
-    const isHopeless = generation >= patience.generations && now - Date.parse(attempt.placedAt) > patience.ownTroubleMs;
+    const isHopeless = generation >= timeouts.generations && now - Date.parse(attempt.placedAt) > timeouts.ownTroubleMs;
     if (!isHopeless || hasReached(attempt.stage, "running")) return adopted(latest, attempt, now);
     const message = `${generation} executions in a row were lost before they could start the job.`;
     return closed(

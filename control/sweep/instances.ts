@@ -1,13 +1,13 @@
 // The sweep from EC2's side, which finds what the records have missed.
 import { withoutSlots } from "../../core/capacity/ledger.ts";
 import { messageOf } from "../../core/errors.ts";
-import { cloudPatience } from "../../core/limits.ts";
+import { cloudTimeouts } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
-import { adopt } from "../instances/launch.ts";
+import { recordObservation } from "../instances/launch.ts";
 import { willPass } from "../ports/passing-trouble.ts";
-import type { CloudyServices } from "../ports/services.ts";
+import type { ServicesWithEc2 } from "../ports/services.ts";
 
-export async function sweepInstances(services: CloudyServices): Promise<void> {
+export async function sweepInstances(services: ServicesWithEc2): Promise<void> {
   const { cloud, hosts, clock, log } = services;
   // EC2 is read first. A host's record is written before its launch and its name is never used again, so an instance
   // in this list whose record is missing afterwards is a stray, however new it is.
@@ -18,7 +18,7 @@ export async function sweepInstances(services: CloudyServices): Promise<void> {
     const host = seen.host ? await hosts.get(seen.host) : undefined;
     if (host?.instance && host.instance.clientToken === seen.clientToken && (host.instance.id ?? seen.id) === seen.id) {
       log.info("instance found by the sweep", { instanceId: seen.id, host: host.name });
-      await adopt(services, host.name, seen);
+      await recordObservation(services, host.name, seen);
     } else {
       log.warn("stray instance", { instanceId: seen.id, host: seen.host });
       await cloud.ec2.terminate(seen.id);
@@ -28,7 +28,7 @@ export async function sweepInstances(services: CloudyServices): Promise<void> {
   // A slot with no record is what a crash leaves, just after the slot was taken or just before it was freed.
   const listed = new Set(await hosts.names());
   const old = Object.entries(slots).flatMap(([name, { at }]) =>
-    !listed.has(name) && clock.now() - at > cloudPatience.lagMs ? name : [],
+    !listed.has(name) && clock.now() - at > cloudTimeouts.lagMs ? name : [],
   );
   const found = await hosts.getAll(old);
   const empty = old.filter((name) => !found.some((host) => host.name === name));
@@ -38,9 +38,9 @@ export async function sweepInstances(services: CloudyServices): Promise<void> {
 }
 
 /** One sweep at a time takes this on, by moving the time when it is next due. */
-export async function refreshCatalogue({ cloud, queues, clock, log }: CloudyServices): Promise<void> {
+export async function refreshCatalogue({ cloud, queues, clock, log }: ServicesWithEc2): Promise<void> {
   const { version } = cloud.catalogue;
-  const { spot, retry } = cloudPatience.catalogueMs;
+  const { spot, retry } = cloudTimeouts.catalogueMs;
   const dueAt = clock.now() + retry;
   let isOurs = false;
   await cloud.store.change((ledger) => {

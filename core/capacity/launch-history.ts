@@ -1,6 +1,6 @@
 // What a job remembers of its launches that came to nothing, and when it is to stop waiting for an instance.
 import type { Job } from "../job/job.ts";
-import { cloudPatience, patience } from "../limits.ts";
+import { cloudTimeouts, timeouts } from "../limits.ts";
 import { counted, formatDuration, SECOND } from "../units.ts";
 import type { Verdict } from "../verdict/verdict.ts";
 import { faultVerdict, type LaunchFault } from "./faults.ts";
@@ -17,7 +17,7 @@ export function shortOf(job: Job, fault: LaunchFault, now: number): Job {
   const { shortSince, throttledSince, lastFaultAt = 0 } = job.launches;
   const isNoted = (isShortage(fault) ? shortSince : throttledSince) !== undefined;
   if (job.state !== "queued" || !isRefusal(fault)) return job;
-  if (isNoted && now - lastFaultAt < cloudPatience.refusalNoteMs) return job;
+  if (isNoted && now - lastFaultAt < cloudTimeouts.refusalNoteMs) return job;
   return { ...job, launches: withClocks(job.launches, fault, now) };
 }
 
@@ -34,7 +34,7 @@ export function withLaunchFault(job: Job, fault: LaunchFault, hostName: string, 
 
 function withClocks(history: History, fault: LaunchFault, now: number): History {
   // After so long with no refusal, as when Berth itself was down, this one begins a new wait.
-  const isNewWait = now - (history.lastFaultAt ?? now) > cloudPatience.shortageMs;
+  const isNewWait = now - (history.lastFaultAt ?? now) > cloudTimeouts.shortageMs;
   const { shortSince, throttledSince } = isNewWait ? { shortSince: undefined, throttledSince: undefined } : history;
   // An instance that failed to boot, or was too small, shows that the shortage had ended.
   const hadInstance = fault.kind === "boot" || fault.kind === "small";
@@ -47,20 +47,20 @@ function withClocks(history: History, fault: LaunchFault, now: number): History 
   };
 }
 
-export function givenUp({ launches, spec: { retry } }: Job, now: number): Verdict | undefined {
+export function launchVerdict({ launches, spec: { retry } }: Job, now: number): Verdict | undefined {
   const { lastFault, lastFaultAt = now, failures, shortSince, throttledSince } = launches;
   if (!lastFault) return undefined;
   if (!isRefusal(lastFault)) {
-    return failures >= cloudPatience.failedLaunches
+    return failures >= cloudTimeouts.failedLaunches
       ? faultVerdict(lastFault, `${counted(failures, "launch", "launches")} failed.`)
       : undefined;
   }
   const since = isShortage(lastFault) ? shortSince : throttledSince;
   // An old refusal says nothing of now, so the job gets another launch first.
-  if (since === undefined || now - lastFaultAt > cloudPatience.recentRefusalMs) return undefined;
+  if (since === undefined || now - lastFaultAt > cloudTimeouts.recentRefusalMs) return undefined;
   const seconds = retry?.events.includes("no-capacity") ? retry.durationSeconds : undefined;
-  const shortageMs = seconds === undefined ? cloudPatience.shortageMs : seconds * SECOND;
-  return now - since >= (isShortage(lastFault) ? shortageMs : patience.ownTroubleMs)
+  const shortageMs = seconds === undefined ? cloudTimeouts.shortageMs : seconds * SECOND;
+  return now - since >= (isShortage(lastFault) ? shortageMs : timeouts.ownTroubleMs)
     ? faultVerdict(lastFault, `No instance could be had in ${formatDuration(now - since)}.`)
     : undefined;
 }

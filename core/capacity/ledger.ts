@@ -1,6 +1,6 @@
 // One record for all of a stack's instances. Indexes lag, so it is this record's revision that keeps the caps.
 import * as z from "zod";
-import { cloudPatience } from "../limits.ts";
+import { cloudTimeouts } from "../limits.ts";
 import { markets } from "./catalogue.ts";
 import { type LaunchFault, launchFault, NOT_DIALLED, quotaOf } from "./faults.ts";
 import type { CloudFleet } from "./fleet.ts";
@@ -66,7 +66,7 @@ export function slotsLeft({ slots }: Ledger, { name, nodes }: CloudFleet, maxIns
 export function withSlot(before: Ledger, name: string, fleet: CloudFleet, maxInstances: number, now: number): Ledger {
   const { inFleet, inStack } = slotsLeft(before, fleet, maxInstances);
   if (before.isClosed || name in before.slots || Math.min(inFleet, inStack) <= 0) return before;
-  const { launchSpacingMs, launchBurst } = cloudPatience;
+  const { launchSpacingMs, launchBurst } = cloudTimeouts;
   const pacedAt = Math.max(before.pacedAt, now - launchBurst * launchSpacingMs) + launchSpacingMs;
   return { ...before, pacedAt, slots: { ...before.slots, [name]: { at: now } } };
 }
@@ -91,16 +91,16 @@ export function withFault(
   const scopes: Record<LaunchFault["kind"], Partial<Block>> = {
     shortage: fault.code === "InsufficientFreeAddressesInSubnet" ? { zone } : { market, type, zone },
     quota: { market, quota: { name: quotaOf(type), cpus } },
-    setup: { fleet, market, ...refused, until: now + cloudPatience.setupBlockMs },
+    setup: { fleet, market, ...refused, until: now + cloudTimeouts.setupBlockMs },
     throttled: isOfImage ? { image } : { market, type, zone },
     boot: { type, zone },
     small: { type },
   };
   // If Berth cannot dial, no other offer would do better, and each instance is billed while it waits in vain.
-  const scope = fault.code === NOT_DIALLED ? { until: now + cloudPatience.notDialledBlockMs } : scopes[fault.kind];
-  const added: Block[] = [{ ...fault, until: now + cloudPatience.blockMs, ...scope }];
+  const scope = fault.code === NOT_DIALLED ? { until: now + cloudTimeouts.notDialledBlockMs } : scopes[fault.kind];
+  const added: Block[] = [{ ...fault, until: now + cloudTimeouts.blockMs, ...scope }];
   if (isWarm && fault.kind !== "shortage" && fault.kind !== "throttled")
-    added.push({ ...fault, fleet, onlyWarm: true, until: now + cloudPatience.warmBlockMs });
+    added.push({ ...fault, fleet, onlyWarm: true, until: now + cloudTimeouts.warmBlockMs });
   return { ...before, blocks: [...before.blocks.filter(({ until }) => until > now), ...added].slice(-BLOCKS_KEPT) };
 }
 
@@ -131,7 +131,7 @@ export const isUnder = ({ quota, market }: Block, offer: Offer): boolean =>
 export const memoryKey = ({ type, image }: Pick<Offer, "type" | "image">): string => `${type} ${image}`;
 
 export function withMemory(before: Ledger, offer: Offer, bytes: number, now: number): Ledger {
-  const fresh = Object.entries(before.memory).filter(([, { at }]) => now - at < cloudPatience.memoryMs);
+  const fresh = Object.entries(before.memory).filter(([, { at }]) => now - at < cloudTimeouts.memoryMs);
   const [, known] = fresh.find(([key]) => key === memoryKey(offer)) ?? [];
   if (known && known.bytes <= bytes) return before;
   return { ...before, memory: Object.fromEntries([...fresh.slice(-300), [memoryKey(offer), { bytes, at: now }]]) };

@@ -23,14 +23,14 @@ export interface Cloud {
   images: MachineImages;
 }
 
-export interface Wish {
+export interface Demand {
   resources: Resources;
   instance: InstanceChoice;
 }
 
-export const wishOf = (job: Job): Wish => ({ resources: requestOf(job), instance: job.spec.instance });
+export const demandOf = (job: Job): Demand => ({ resources: requestOf(job), instance: job.spec.instance });
 
-export const ANYTHING: Wish = {
+export const ANYTHING: Demand = {
   resources: { cpus: {}, memoryBytes: {}, diskBytes: {} },
   instance: { types: [], tags: {} },
 };
@@ -60,43 +60,47 @@ const matches = (patterns: string[], type: string) =>
 export const maxPriceOf = (...choices: InstanceChoice[]): number =>
   Math.min(...choices.map(({ maxPrice }) => maxPrice ?? Number.POSITIVE_INFINITY));
 
-const isNamed = ({ instance }: Wish, fleet: CloudFleet) => instance.types.length + fleet.instance.types.length > 0;
+const isNamed = ({ instance }: Demand, fleet: CloudFleet) => instance.types.length + fleet.instance.types.length > 0;
 
 /** Whether it is of a kind that both the job and its fleet will have, whatever its size and price. */
-function isOfKind(wish: Wish, fleet: CloudFleet, { type, arch, gpus }: Pick<Offer, "type" | "arch" | "gpus">): boolean {
-  const named = isNamed(wish, fleet);
+function isOfKind(
+  demand: Demand,
+  fleet: CloudFleet,
+  { type, arch, gpus }: Pick<Offer, "type" | "arch" | "gpus">,
+): boolean {
+  const named = isNamed(demand, fleet);
   // Many images exist only for x86, and a GPU is too dear to keep running for a job that does not use it.
-  const wantedArch = wish.resources.arch ?? fleet.resources.arch ?? (named ? arch : "x86");
-  const mayHaveGpus = named || wish.resources.gpu || fleet.resources.gpu;
+  const wantedArch = demand.resources.arch ?? fleet.resources.arch ?? (named ? arch : "x86");
+  const mayHaveGpus = named || demand.resources.gpu || fleet.resources.gpu;
   return (
     arch === wantedArch &&
     (gpus.length === 0 || !!mayHaveGpus) &&
-    [wish, fleet].every(({ instance }) => matches(instance.types, type))
+    [demand, fleet].every(({ instance }) => matches(instance.types, type))
   );
 }
 
 /** Whether the job may run on such an instance, be it a new one or not. */
-export function accepts(wish: Wish, fleet: CloudFleet, offer: Offer): boolean {
-  const isCheapEnough = (offer.price ?? Number.POSITIVE_INFINITY) <= maxPriceOf(wish.instance, fleet.instance);
+export function accepts(demand: Demand, fleet: CloudFleet, offer: Offer): boolean {
+  const isCheapEnough = (offer.price ?? Number.POSITIVE_INFINITY) <= maxPriceOf(demand.instance, fleet.instance);
   return (
     isCheapEnough &&
-    marketsFor(wish.instance.spotPolicy, fleet.instance.spotPolicy).includes(offer.market) &&
-    isOfKind(wish, fleet, offer)
+    marketsFor(demand.instance.spotPolicy, fleet.instance.spotPolicy).includes(offer.market) &&
+    isOfKind(demand, fleet, offer)
   );
 }
 
 /** An instance is tagged at its launch, and its bill goes by that, so a job shares only one with the same tags. */
-export const hasTags = ({ instance }: Wish, tags: Record<string, string>): boolean =>
+export const hasTags = ({ instance }: Demand, tags: Record<string, string>): boolean =>
   JSON.stringify(Object.entries(instance.tags).sort()) === JSON.stringify(Object.entries(tags).sort());
 
 const healthOf = (offer: Offer) => expectedHealth(offer, cloudLimits.diskBytes);
 export const roomOn = (offer: Offer): Room => capacityOf(healthOf(offer));
 
 /** The job's need on a new instance, if `free` holds it. */
-export function needIn(wish: Wish, fleet: CloudFleet, offer: Offer, free: Room): Room | undefined {
-  const { min, max = Number.POSITIVE_INFINITY } = wish.resources.memoryBytes;
-  const need = needOn(wish.resources, healthOf(offer), free.gpus);
-  const isChosen = isNamed(wish, fleet) || fleet.resources.memoryBytes.max !== undefined;
+export function needIn(demand: Demand, fleet: CloudFleet, offer: Offer, free: Room): Room | undefined {
+  const { min, max = Number.POSITIVE_INFINITY } = demand.resources.memoryBytes;
+  const need = needOn(demand.resources, healthOf(offer), free.gpus);
+  const isChosen = isNamed(demand, fleet) || fleet.resources.memoryBytes.max !== undefined;
   const least = min ?? (isChosen ? 0 : Math.min(max, UNSTATED_MEMORY_BYTES * Math.min(1, need?.cpus ?? 1)));
   return need && need.memoryBytes >= least && holds(free, need) ? need : undefined;
 }
@@ -124,11 +128,11 @@ export function isOfFleet({ resources, instance }: CloudFleet, offer: Offer): bo
 
 /** Each type of the right kind that the fleet may have, with its offers in the markets that are allowed. */
 export function typesFor(
-  wish: Wish,
+  demand: Demand,
   fleet: CloudFleet,
   { catalogue, ledger, images }: Cloud,
 ): { type: InstanceType; offers: Offer[] }[] {
-  const allowed = marketsFor(wish.instance.spotPolicy, fleet.instance.spotPolicy);
+  const allowed = marketsFor(demand.instance.spotPolicy, fleet.instance.spotPolicy);
   return (catalogue?.types ?? []).flatMap((type) => {
     const { name, arch, cpus, gpus: cards } = type;
     const gpus = cards
@@ -138,7 +142,7 @@ export function typesFor(
           memoryBytes: cards.memoryBytes,
         }))
       : [];
-    if (!isOfKind(wish, fleet, { type: name, arch, gpus })) return [];
+    if (!isOfKind(demand, fleet, { type: name, arch, gpus })) return [];
     const variant = cards ? (`${arch}_gpu` as const) : arch;
     const image = fleet.images[variant] ?? images[variant] ?? PUBLIC_IMAGES[variant];
     const memoryBytes = ledger.memory[memoryKey({ type: name, image })]?.bytes ?? estimatedMemory(type);
@@ -165,15 +169,15 @@ export const cheaperFirst = (a: Offer, b: Offer): number =>
   sizeOf(a) - sizeOf(b);
 
 /** Every offer that fits the job and `isWanted`. */
-export function fitting(wish: Wish, fleet: CloudFleet, cloud: Cloud, isWanted = (_offer: Offer) => true): Offer[] {
-  let types = typesFor(wish, fleet, cloud)
+export function fitting(demand: Demand, fleet: CloudFleet, cloud: Cloud, isWanted = (_offer: Offer) => true): Offer[] {
+  let types = typesFor(demand, fleet, cloud)
     .map(({ type, offers }) => ({ type, offers: offers.filter(isWanted) }))
-    .filter(({ offers: [offer] }) => offer && needIn(wish, fleet, offer, roomOn(offer)));
+    .filter(({ offers: [offer] }) => offer && needIn(demand, fleet, offer, roomOn(offer)));
   // Each of these gives way only where nothing else would do.
   const preferences: ((type: InstanceType) => boolean)[] = [
     ({ gpus }) => !gpus,
     ({ arch }) => arch === "x86",
-    ({ isOdd }) => !isOdd || isNamed(wish, fleet),
+    ({ isOdd }) => !isOdd || isNamed(demand, fleet),
   ];
   for (const prefers of preferences) {
     if (types.some(({ type }) => prefers(type))) types = types.filter(({ type }) => prefers(type));
@@ -185,8 +189,8 @@ export function fitting(wish: Wish, fleet: CloudFleet, cloud: Cloud, isWanted = 
  * The offers worth trying, of those that fit: in each market a few types, so that a shortage is soon known, and none
  * far dearer than the best, unless the job has named its own price.
  */
-export function shortlist(wish: Wish, fleet: CloudFleet, offers: Offer[]): Offer[] {
-  const hasLimit = Number.isFinite(maxPriceOf(wish.instance, fleet.instance));
+export function shortlist(demand: Demand, fleet: CloudFleet, offers: Offer[]): Offer[] {
+  const hasLimit = Number.isFinite(maxPriceOf(demand.instance, fleet.instance));
   const kept = markets.flatMap((market) => {
     const inMarket = offers.filter((offer) => offer.market === market);
     const types = [...new Set(inMarket.map(({ type }) => type))].slice(0, cloudLimits.typesTried);

@@ -4,11 +4,11 @@ import type { Job } from "../job/job.ts";
 import { cloudLimits } from "../limits.ts";
 import type { CloudFleet } from "./fleet.ts";
 import type { Offer } from "./instance.ts";
-import { accepts, hasTags, needIn, roomOn, sizeOf, type Wish } from "./offers.ts";
+import { accepts, type Demand, hasTags, needIn, roomOn, sizeOf } from "./offers.ts";
 
 export interface Candidate {
   job: Job;
-  wish: Wish;
+  demand: Demand;
   /** What it would get by itself. */
   alone: Offer;
 }
@@ -33,7 +33,7 @@ export function pack(
   isScarce: boolean,
 ): Pack {
   const others = behind
-    .filter(({ wish }) => hasTags(wish, head.wish.instance.tags))
+    .filter(({ demand }) => hasTags(demand, head.demand.instance.tags))
     .slice(0, 2 * cloudLimits.jobsPacked);
   const isPriced = [head, ...others].every(({ alone }) => alone.price !== null);
   const costOf = (offer: Offer) => (isPriced ? (offer.price ?? Number.POSITIVE_INFINITY) : sizeOf(offer));
@@ -61,8 +61,8 @@ function fill(offer: Offer, candidates: Candidate[], fleet: CloudFleet): Candida
   for (const candidate of candidates) {
     const need =
       members.length < cloudLimits.jobsPacked &&
-      accepts(candidate.wish, fleet, offer) &&
-      needIn(candidate.wish, fleet, offer, free);
+      accepts(candidate.demand, fleet, offer) &&
+      needIn(candidate.demand, fleet, offer, free);
     if (!need) continue;
     free = minus(free, need);
     members.push(candidate);

@@ -1,5 +1,5 @@
 import { type Host, isIdle, isLeaving, outOfService } from "../host/host.ts";
-import { cloudPatience } from "../limits.ts";
+import { cloudTimeouts } from "../limits.ts";
 import { SECOND } from "../units.ts";
 import { type Cloud, isOfFleet } from "./offers.ts";
 
@@ -14,7 +14,7 @@ export function overdue(hosts: Host[], wanted: Set<string>, { fleets }: Cloud, n
     const fleet = fleets.find(({ name }) => name === host.fleet);
     const staying = sizes.get(host.fleet) ?? 0;
     const idleMs = isIdle(host) && !wanted.has(host.name) ? now - (instance.idleSince ?? Number.POSITIVE_INFINITY) : -1;
-    const fleetSeconds = fleet?.instance.idleSeconds ?? cloudPatience.idleMs / SECOND;
+    const fleetSeconds = fleet?.instance.idleSeconds ?? cloudTimeouts.idleMs / SECOND;
     const limitMs =
       SECOND *
       Math.min(
@@ -25,7 +25,7 @@ export function overdue(hosts: Host[], wanted: Set<string>, { fleets }: Cloud, n
       !fleet ||
       (idleMs >= 0 && staying > (fleet.nodes.max ?? staying)) ||
       (idleMs >= limitMs && (staying > fleet.nodes.min || !isOfFleet(fleet, instance)));
-    if (!isSpare && !(idleMs >= cloudPatience.ailingMs && outOfService(host))) continue;
+    if (!isSpare && !(idleMs >= cloudTimeouts.ailingMs && outOfService(host))) continue;
     ending.push(host);
     sizes.set(host.fleet, staying - 1);
   }
@@ -34,7 +34,7 @@ export function overdue(hosts: Host[], wanted: Set<string>, { fleets }: Cloud, n
 
 /** As many of `endings` as EC2 would take now. The rest are left for a later pass. */
 export function paced(endings: Host[], hosts: Host[], now: number): Host[] {
-  const { count, inMs } = cloudPatience.endings;
+  const { count, inMs } = cloudTimeouts.endings;
   const isRecent = (host: Host) =>
     !!host.instance && isLeaving(host) && isIdle(host) && now - (host.instance.endingAt ?? now) < inMs;
   return endings.slice(0, Math.max(0, count - hosts.filter(isRecent).length));

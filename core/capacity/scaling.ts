@@ -8,7 +8,7 @@ import { asOutgrown } from "../queue/no-host.ts";
 import { counted } from "../units.ts";
 import type { CloudFleet } from "./fleet.ts";
 import type { Offer } from "./instance.ts";
-import { givenUp } from "./launch-history.ts";
+import { launchVerdict } from "./launch-history.ts";
 import { blockOn, isUnder, slotsLeft } from "./ledger.ts";
 import { describeOffer } from "./offer-name.ts";
 import {
@@ -16,11 +16,11 @@ import {
   accepts,
   type Cloud,
   cheaperFirst,
+  type Demand,
+  demandOf,
   fitting,
   maxPriceOf,
   shortlist,
-  type Wish,
-  wishOf,
 } from "./offers.ts";
 import { type Candidate, pack } from "./packing.ts";
 import { awaitCatalogue, launching, noOffer, whileBlocked } from "./waits.ts";
@@ -63,7 +63,7 @@ export class Scaler {
       : fleetsFor(job, this.#cloud).filter(({ rules }) => !forbidden(job.spec, rules));
     const options = fleets.flatMap((fleet) => {
       const isFull = this.#slotsLeft(fleet).inAll <= 0;
-      return this.#offersIn(wishOf(job), fleet).best.map((offer) => ({
+      return this.#offersIn(demandOf(job), fleet).best.map((offer) => ({
         fleet,
         offer,
         isFull,
@@ -74,7 +74,7 @@ export class Scaler {
   }
 
   canLaunchFor(job: Job): boolean {
-    return !givenUp(job, this.#now) && this.optionsFor(job).some(({ isFull, block }) => !isFull && !block);
+    return !launchVerdict(job, this.#now) && this.optionsFor(job).some(({ isFull, block }) => !isFull && !block);
   }
 
   /** `unplaced` is in the queue's order, each with what would become of it if there were no cloud. */
@@ -110,22 +110,22 @@ export class Scaler {
   }
 
   #launchFor(job: Job, behind: () => Job[]): Launch | undefined {
-    const first = !givenUp(job, this.#now) && this.optionsFor(job).find(({ isFull, block }) => !isFull && !block);
+    const first = !launchVerdict(job, this.#now) && this.optionsFor(job).find(({ isFull, block }) => !isFull && !block);
     if (!first) return undefined;
     const { fleet, offer } = first;
     const others = behind().flatMap((other): Candidate[] => {
       const mayUse =
         fleetsFor(other, this.#cloud).includes(fleet) && !other.spec.reuseOnly && !forbidden(other.spec, fleet.rules);
-      const alone = mayUse && !givenUp(other, this.#now) && this.#offersIn(wishOf(other), fleet).best[0];
-      return alone ? [{ job: other, wish: wishOf(other), alone }] : [];
+      const alone = mayUse && !launchVerdict(other, this.#now) && this.#offersIn(demandOf(other), fleet).best[0];
+      return alone ? [{ job: other, demand: demandOf(other), alone }] : [];
     });
     // In a shortage only the shortlist is tried, since every larger type could take longer than the shortage is remembered.
-    const { all, best } = this.#offersIn(wishOf(job), fleet);
+    const { all, best } = this.#offersIn(demandOf(job), fleet);
     const offers = (job.launches.shortages < cloudLimits.typesTried ? all : best).filter(
       (one) => !this.#blockOn(fleet, one),
     );
     const isScarce = others.length >= this.#slotsLeft(fleet).inAll;
-    const packed = pack({ job, wish: wishOf(job), alone: offer }, others, offers, fleet, isScarce);
+    const packed = pack({ job, demand: demandOf(job), alone: offer }, others, offers, fleet, isScarce);
     return this.#plan(
       fleet,
       packed.offer,
@@ -147,7 +147,7 @@ export class Scaler {
     const isBusy = otherwise.kind === "wait" && otherwise.waiting.reason !== "out_of_service";
     if (otherwise.kind === "wait" && otherwise.busyHost) this.#awaited.add(otherwise.busyHost);
     if (fleets.length === 0 || isBusy) return otherwise;
-    const verdict = givenUp(job, this.#now);
+    const verdict = launchVerdict(job, this.#now);
     if (verdict) return { kind: "refuse", verdict };
     if (!cloud.catalogue && !job.spec.reuseOnly) return awaitCatalogue(job, cloud.ledger, this.#now);
 
@@ -164,7 +164,7 @@ export class Scaler {
       return whileBlocked(job, blocks, holders.length > 0, this.#now);
     }
     if (otherwise.kind !== "refuse" || otherwise.verdict.reason === "no_capacity") return otherwise;
-    return { kind: "refuse", verdict: asOutgrown(job, noOffer(job, wishOf(job), fleets, cloud, otherwise.verdict)) };
+    return { kind: "refuse", verdict: asOutgrown(job, noOffer(job, demandOf(job), fleets, cloud, otherwise.verdict)) };
   }
 
   /** An idle host goes at once. Failing that, the least busy takes no more jobs, or small ones could starve this one. */
@@ -192,12 +192,12 @@ export class Scaler {
       .sort((a, b) => load(a) - load(b));
   }
 
-  #offersIn(wish: Wish, fleet: CloudFleet) {
-    const key = JSON.stringify([wish, fleet.name]);
+  #offersIn(demand: Demand, fleet: CloudFleet) {
+    const key = JSON.stringify([demand, fleet.name]);
     const known = this.#offers.get(key);
     if (known) return known;
-    const all = fitting(wish, fleet, this.#cloud, (offer) => accepts(wish, fleet, offer));
-    const found = { all, best: shortlist(wish, fleet, all) };
+    const all = fitting(demand, fleet, this.#cloud, (offer) => accepts(demand, fleet, offer));
+    const found = { all, best: shortlist(demand, fleet, all) };
     this.#offers.set(key, found);
     return found;
   }

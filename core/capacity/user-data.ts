@@ -1,6 +1,6 @@
 // What an instance runs at its first boot. Anything on the instance can read it, so it holds only a public key.
 import { quote } from "shlex";
-import { cloudPatience } from "../limits.ts";
+import { cloudTimeouts } from "../limits.ts";
 import { MINUTE } from "../units.ts";
 
 export const INSTANCE_USER = "berth";
@@ -12,9 +12,9 @@ export const HEARD_FILE = "heard";
 const DEAD_MAN = `#!/bin/sh
 jobs() { timeout 20 docker ps --quiet --filter label=berth.attempt --filter 'name=^/?berth-' "$@"; }
 [ -e /run/berth-busy ] && [ -z "$(jobs)" ] || touch /run/berth-busy
-minutes=${cloudPatience.deadManMs / MINUTE}
+minutes=${cloudTimeouts.deadManMs / MINUTE}
 # A job that has exited may have a verdict, a log or outputs that nobody has fetched.
-[ -z "$(jobs --all; ls -d /home/${INSTANCE_USER}/.berth-shim/*/attempts/* 2> /dev/null)" ] || minutes=${cloudPatience.deadManHoldingMs / MINUTE}
+[ -z "$(jobs --all; ls -d /home/${INSTANCE_USER}/.berth-shim/*/attempts/* 2> /dev/null)" ] || minutes=${cloudTimeouts.deadManHoldingMs / MINUTE}
 recent=$(find /run/berth-busy /home/${INSTANCE_USER}/.berth-shim/*/${HEARD_FILE} -mmin "-$minutes" 2> /dev/null)
 [ -n "$recent" ] || shutdown -h now
 `;

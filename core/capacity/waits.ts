@@ -2,7 +2,7 @@
 import type { Host } from "../host/host.ts";
 import { forbidden } from "../host/rules.ts";
 import type { Job, Waiting } from "../job/job.ts";
-import { cloudLimits, cloudPatience, patience } from "../limits.ts";
+import { cloudLimits, cloudTimeouts, timeouts } from "../limits.ts";
 import type { Decision } from "../queue/decision.ts";
 import { notAllowed } from "../queue/no-host.ts";
 import { describeRequest, describeRoom } from "../queue/sizing.ts";
@@ -12,7 +12,7 @@ import { describeFault, faultOf, faultVerdict, kindOf } from "./faults.ts";
 import type { CloudFleet } from "./fleet.ts";
 import type { Block, Ledger } from "./ledger.ts";
 import { describeOffer } from "./offer-name.ts";
-import { type Cloud, cheaperFirst, maxPriceOf, needIn, roomOn, typesFor, type Wish } from "./offers.ts";
+import { type Cloud, cheaperFirst, type Demand, maxPriceOf, needIn, roomOn, typesFor } from "./offers.ts";
 
 export function launching({ launches: { lastFault } }: Job, message: string): Waiting {
   return { reason: "launching", message: lastFault ? `${message} Before that: ${describeFault(lastFault)}` : message };
@@ -55,7 +55,7 @@ export function whileBlocked(job: Job, blocks: Block[], holdsQuota: boolean, now
 
 export function awaitCatalogue(job: Job, { catalogue }: Ledger, now: number): Decision {
   const why = catalogue?.error ? ` The last try failed: ${catalogue.error}` : "";
-  const limitMs = catalogue?.error && !catalogue.willPass ? cloudPatience.bootMs : patience.ownTroubleMs;
+  const limitMs = catalogue?.error && !catalogue.willPass ? cloudTimeouts.bootMs : timeouts.ownTroubleMs;
   if (job.waiting?.reason !== "out_of_service" || now - job.waitingSince < limitMs) {
     return {
       kind: "wait",
@@ -70,7 +70,7 @@ export function awaitCatalogue(job: Job, { catalogue }: Ledger, now: number): De
 }
 
 /** None of `fleets` could ever launch an instance for the job. `ofHosts` is what its other hosts came to. */
-export function noOffer(job: Job, wish: Wish, fleets: CloudFleet[], cloud: Cloud, ofHosts: Verdict): Verdict {
+export function noOffer(job: Job, demand: Demand, fleets: CloudFleet[], cloud: Cloud, ofHosts: Verdict): Verdict {
   const refuse = (message: string, hint: string, evidence: Verdict["evidence"] = {}) =>
     verdictOf("unschedulable", "schedule", message, { hint, evidence });
   const willing = fleets.filter(({ rules }) => !forbidden(job.spec, rules));
@@ -81,10 +81,10 @@ export function noOffer(job: Job, wish: Wish, fleets: CloudFleet[], cloud: Cloud
 
   const [cheapest] = willing
     .flatMap((fleet) =>
-      typesFor(wish, fleet, cloud)
+      typesFor(demand, fleet, cloud)
         .flatMap(({ offers }) => offers)
-        .filter((offer) => needIn(wish, fleet, offer, roomOn(offer)))
-        .map((offer) => ({ ...offer, limit: maxPriceOf(wish.instance, fleet.instance) })),
+        .filter((offer) => needIn(demand, fleet, offer, roomOn(offer)))
+        .map((offer) => ({ ...offer, limit: maxPriceOf(demand.instance, fleet.instance) })),
     )
     .sort(cheaperFirst);
   if (cheapest) {
@@ -100,10 +100,12 @@ export function noOffer(job: Job, wish: Wish, fleets: CloudFleet[], cloud: Cloud
     );
   }
 
-  const offers = willing.flatMap((fleet) => typesFor(wish, fleet, cloud).flatMap(({ offers: [offer] }) => offer ?? []));
+  const offers = willing.flatMap((fleet) =>
+    typesFor(demand, fleet, cloud).flatMap(({ offers: [offer] }) => offer ?? []),
+  );
   const [largest] = offers.sort(
     (a, b) =>
-      (wish.resources.gpu ? b.gpus.length - a.gpus.length : 0) || b.cpus - a.cpus || b.memoryBytes - a.memoryBytes,
+      (demand.resources.gpu ? b.gpus.length - a.gpus.length : 0) || b.cpus - a.cpus || b.memoryBytes - a.memoryBytes,
   );
   if (!largest) {
     const hint =
@@ -114,10 +116,10 @@ export function noOffer(job: Job, wish: Wish, fleets: CloudFleet[], cloud: Cloud
     );
   }
   const room = roomOn(largest);
-  const model = wish.resources.gpu && largest.gpus[0] ? ` (${largest.gpus[0].name})` : "";
-  const disk = (wish.resources.diskBytes.min ?? 0) > cloudLimits.diskBytes ? " No disk can be that large." : "";
+  const model = demand.resources.gpu && largest.gpus[0] ? ` (${largest.gpus[0].name})` : "";
+  const disk = (demand.resources.diskBytes.min ?? 0) > cloudLimits.diskBytes ? " No disk can be that large." : "";
   return refuse(
-    `No instance of ${names} could ever fit it. It asks for ${describeRequest(wish.resources)}; the largest type, ${largest.type}, has ${describeRoom(room, wish.resources)}${model} for jobs.${disk}`,
+    `No instance of ${names} could ever fit it. It asks for ${describeRequest(demand.resources)}; the largest type, ${largest.type}, has ${describeRoom(room, demand.resources)}${model} for jobs.${disk}`,
     "Ask for less in resources, where a bare size is in GB, or allow the fleet larger types.",
     {
       ...ofHosts.evidence,

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { instance } from "../capacity/instance.ts";
 import { type Room, room } from "../job/job.ts";
-import { patience } from "../limits.ts";
+import { timeouts } from "../limits.ts";
 import { type Health, health } from "../protocol/protocol.ts";
 import { GiB, MiB } from "../units.ts";
 import { ANYTHING_GOES, type Rules, rules } from "./rules.ts";
@@ -44,7 +44,7 @@ export const host = z.object({
     .optional(),
   /** Its fleet's. */
   rules: rules.optional(),
-  /** Guests' keys may be in its authorized_keys files, and will have expired by then. */
+  /** Attach keys may be in the host's authorized_keys files, and will have expired by then. */
   guestsUntil: z.number().optional(),
   /** `remove` lets its jobs finish first. `evict` does not. */
   intent: z.enum(["serve", "drain", "remove", "evict"]),
@@ -111,7 +111,7 @@ export const isLeaving = ({ intent }: Host): boolean => intent === "remove" || i
 
 export const isBooting = ({ instance }: Host): boolean => !!instance && instance.readyAt === undefined;
 
-export const isLost = (record: Host): boolean => (record.silence?.failedDials ?? 0) >= patience.failedDials;
+export const isLost = (record: Host): boolean => (record.silence?.failedDials ?? 0) >= timeouts.failedDials;
 
 /** Why the host takes no work, if it takes none. */
 export function outOfService(record: Host): string | undefined {
@@ -161,7 +161,7 @@ export function machineOf({ name, ssh, health }: Host): string {
 export function withFailedDial(record: Host, fault: DialFault, message: string, now: number): Host {
   const { silence } = record;
   const counts =
-    !silence || now - silence.countedAt >= (fault === "ours" ? patience.offlineDialSpacingMs : patience.dialSpacingMs);
+    !silence || now - silence.countedAt >= (fault === "ours" ? timeouts.offlineDialSpacingMs : timeouts.dialSpacingMs);
   if (!counts && silence.message === message) return record;
   const count = counts ? { failedDials: (silence?.failedDials ?? 0) + 1, countedAt: now } : silence;
   const next = { ...record, silence: { ...count, fault, message } };
@@ -170,5 +170,5 @@ export function withFailedDial(record: Host, fault: DialFault, message: string, 
 }
 
 /** After a refused login, dialling again at once would only get this address locked out. */
-export const isShunned = ({ silence }: Host, now: number): boolean =>
-  silence?.fault === "login" && now - silence.countedAt < patience.enrolAgainMs;
+export const isBackingOffLogin = ({ silence }: Host, now: number): boolean =>
+  silence?.fault === "login" && now - silence.countedAt < timeouts.enrolAgainMs;

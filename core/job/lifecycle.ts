@@ -1,7 +1,7 @@
 // Every change that a job record can go through. Each returns the very same record when there is nothing to change,
 // so that applying one twice, or late, is harmless.
 
-import { patience } from "../limits.ts";
+import { timeouts } from "../limits.ts";
 import type { Report } from "../protocol/protocol.ts";
 import type { Placement } from "../queue/decision.ts";
 import { type JobSpec, redacted } from "../spec/job-spec.ts";
@@ -64,7 +64,7 @@ export function placed(job: Job, placement: Placement, now: number): Job {
     usage: noUsage(),
     stage: "placed",
     seq: 0,
-    execution: { generation: 1, dueAt: now + patience.betweenStepsMs },
+    execution: { generation: 1, dueAt: now + timeouts.betweenStepsMs },
   };
   // A token takes up to 2 KB of the record. Only the last attempt's step can still be owed its answer.
   const earlier = job.attempts.map((one, index) =>

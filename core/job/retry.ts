@@ -1,6 +1,6 @@
 // Whether a job runs again after an attempt, and at what size.
 
-import { patience, recordLimits } from "../limits.ts";
+import { recordLimits, timeouts } from "../limits.ts";
 import { DEFAULT_ATTEMPTS, type Growth, type RetryPolicy } from "../spec/recovery.ts";
 import { formatDuration, formatSize, MINUTE, MiB, SECOND } from "../units.ts";
 import type { Reason, Verdict } from "../verdict/verdict.ts";
@@ -52,7 +52,7 @@ export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: 
   const resumes = attempt.instance?.market === "spot" && retry?.events.length !== 0;
   if (verdict.reason === "spot_interrupted" && (resumes || isFalseStart(attempt))) return again("elsewhere");
   if (isFalseStart(attempt)) {
-    return own.filter(isFalseStart).length < patience.falseStarts ? again("at once") : end;
+    return own.filter(isFalseStart).length < timeouts.falseStarts ? again("at once") : end;
   }
 
   const event = eventOf[verdict.reason];

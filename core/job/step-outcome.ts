@@ -1,6 +1,6 @@
 // When a step has its answer, and what becomes of its task token.
 
-import { patience } from "../limits.ts";
+import { timeouts } from "../limits.ts";
 import { hasReached } from "../protocol/protocol.ts";
 import { type Outcome, parkSeconds, type Step } from "../stack/state-machine.ts";
 import { SECOND } from "../units.ts";
@@ -21,7 +21,7 @@ export function outcomeOf(attempt: Attempt, step: Step, pullFailures: number): O
 export type Waiter = NonNullable<Attempt["execution"]["parked"]>;
 
 export function parked(job: Job, attempt: Attempt, waiter: Waiter, now: number): Job {
-  const dueAt = now + parkSeconds[waiter.step] * SECOND + patience.betweenStepsMs;
+  const dueAt = now + parkSeconds[waiter.step] * SECOND + timeouts.betweenStepsMs;
   return withAttempt(job, {
     ...attempt,
     execution: { generation: attempt.execution.generation, dueAt, parked: waiter },
@@ -30,8 +30,8 @@ export function parked(job: Job, attempt: Attempt, waiter: Waiter, now: number):
 
 /** Notes that the attempt's execution is alive. Steps that follow each other closely cost no write. */
 export function stillDriven(job: Job, attempt: Attempt, now: number): Job {
-  const dueAt = now + patience.betweenStepsMs;
-  if (dueAt - attempt.execution.dueAt < patience.renewalMs) return job;
+  const dueAt = now + timeouts.betweenStepsMs;
+  if (dueAt - attempt.execution.dueAt < timeouts.renewalMs) return job;
   return withAttempt(job, { ...attempt, execution: { ...attempt.execution, dueAt } });
 }
 
@@ -44,13 +44,13 @@ export function withoutAnsweredToken(job: Job, attemptId: string, now: number): 
   const attempt = findAttempt(job, attemptId);
   const waiter = attempt?.execution.parked;
   if (!waiter || attempt.verdict || !outcomeOf(attempt, waiter.step, waiter.pullFailures)) return job;
-  const execution = { generation: attempt.execution.generation, dueAt: now + patience.betweenStepsMs };
+  const execution = { generation: attempt.execution.generation, dueAt: now + timeouts.betweenStepsMs };
   return withAttempt(job, { ...attempt, execution });
 }
 
 /** Hands the attempt to an execution of the next generation. */
 export function adopted(job: Job, attempt: Attempt, now: number): Job {
-  const execution = { generation: attempt.execution.generation + 1, dueAt: now + patience.betweenStepsMs };
+  const execution = { generation: attempt.execution.generation + 1, dueAt: now + timeouts.betweenStepsMs };
   return withAttempt(job, { ...attempt, execution });
 }
 

@@ -11,7 +11,7 @@ import * as z from "zod";
 import { hop, hostKey } from "../host/ssh.ts";
 import { attemptId } from "./protocol.ts";
 
-export const GUEST_GREETING = "berth-guest-protocol-1";
+export const ATTACH_GREETING = "berth-guest-protocol-1";
 export const EXIT_TRAILER = "x-exit-code";
 
 /** Why a request was refused, URL-encoded. */
@@ -36,8 +36,8 @@ export const access = z.object({
 export type Access = z.infer<typeof access>;
 
 /** A change to the short-lived keys with which users may log in to a host, to attach to their jobs. */
-export const guestChange = z.object({
+export const attachKeyChange = z.object({
   admit: z.object({ attemptId, publicKey: hostKey }).optional(),
   dismissAll: z.boolean().optional(),
 });
-export type GuestChange = z.infer<typeof guestChange>;
+export type AttachKeyChange = z.infer<typeof attachKeyChange>;

@@ -3,12 +3,12 @@
 import * as z from "zod";
 import { archive, transfer, uploadForm } from "../files/archive.ts";
 import { usage } from "../job/usage.ts";
-import { cloudPatience } from "../limits.ts";
+import { cloudTimeouts } from "../limits.ts";
 import { jobSpec, registryAuth } from "../spec/job-spec.ts";
 import { architectures } from "../spec/resources.ts";
 import { SECOND } from "../units.ts";
 import { diskSpace, evidence, type Interruption } from "../verdict/evidence.ts";
-import { data, errand, errandAnswer } from "./transfer-requests.ts";
+import { data, transferAnswer, transferRequest } from "./transfer-requests.ts";
 
 /** The shim's first line. A login shell may print anything before it. */
 export const GREETING = "berth-shim-protocol-1";
@@ -52,7 +52,7 @@ export type Plan = z.infer<typeof plan>;
 
 /** The time between the stop signal and SIGKILL. */
 export const graceMs = ({ stopDurationSeconds }: Plan, by: Interruption["by"]): number =>
-  Math.min(stopDurationSeconds * SECOND, by === "spot" ? cloudPatience.spotGraceMs : Number.POSITIVE_INFINITY);
+  Math.min(stopDurationSeconds * SECOND, by === "spot" ? cloudTimeouts.spotGraceMs : Number.POSITIVE_INFINITY);
 
 export const stages = ["placed", "pulling", "pulled", "created", "running", "ended"] as const;
 export type Stage = (typeof stages)[number];
@@ -174,10 +174,13 @@ export const methods = {
     params: z.object({ attemptId, from: z.number(), isLive: z.boolean() }),
     result: z.object({ data, isAtEnd: z.boolean() }),
   },
-  /** Hands in answers, and fetches the errands that have none, waiting up to `waitMs` for one. */
+  /**
+   * Hands in answers, and fetches the transfer requests that have none, waiting up to `waitMs` for one. Released shims
+   * call a transfer request an errand, so the messages keep that word.
+   */
   errands: {
-    params: z.object({ answers: z.array(errandAnswer.extend({ id: z.string() })), waitMs: z.number() }),
-    result: z.object({ errands: z.array(z.object({ id: z.string(), attemptId, errand })) }),
+    params: z.object({ answers: z.array(transferAnswer.extend({ id: z.string() })), waitMs: z.number() }),
+    result: z.object({ errands: z.array(z.object({ id: z.string(), attemptId, errand: transferRequest })) }),
   },
   /** Deletes a dead attempt, but for a tombstone. */
   forget: { params: z.object({ attemptId }), result: nothing },

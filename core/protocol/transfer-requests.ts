@@ -1,4 +1,4 @@
-// A shim cannot call the control plane, so what it needs of the blob store it leaves as errands, to be fetched.
+// A shim cannot call the control plane, so it leaves a transfer request for each thing that it needs of the blob store.
 // On AWS the answers are signed URLs. In local mode they are the bytes themselves.
 import * as z from "zod";
 import { uploadForm } from "../files/archive.ts";
@@ -8,8 +8,8 @@ export const data = z.union([z.instanceof(Buffer), z.string().transform((text) =
 
 const index = z.int().min(0);
 
-/** An errand names no key, so a host can reach only what belongs to its own open attempts. */
-export const errand = z.discriminatedUnion("kind", [
+/** A request names no key, so a host can reach only what belongs to its own open attempts. */
+export const transferRequest = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("read"), input: index, part: index, offset: index }),
   /** Asks how to write outputs: with a form, or if there is none, by `write`. */
   z.object({ kind: z.literal("form") }),
@@ -17,13 +17,13 @@ export const errand = z.discriminatedUnion("kind", [
   /** Deletes the parts of an output that could not be stored whole. */
   z.object({ kind: z.literal("discard"), output: index }),
 ]);
-export type Errand = z.infer<typeof errand>;
+export type TransferRequest = z.infer<typeof transferRequest>;
 
-export const errandAnswer = z.object({
+export const transferAnswer = z.object({
   error: z.string().optional(),
   /** For `read`: the URLs of that part and some after it, or else its next bytes, which at its end are none. */
   urls: z.array(z.string()).optional(),
   data: data.optional(),
   form: uploadForm.optional(),
 });
-export type ErrandAnswer = z.infer<typeof errandAnswer>;
+export type TransferAnswer = z.infer<typeof transferAnswer>;

@@ -1,6 +1,6 @@
 // The hosts, as one dispatch pass sees them while it gives their room away.
 import { expectedHealth } from "../capacity/instance.ts";
-import { accepts, type Cloud, hasTags, wishOf } from "../capacity/offers.ts";
+import { accepts, type Cloud, demandOf, hasTags } from "../capacity/offers.ts";
 import {
   capacityOf,
   freeRoom,
@@ -21,7 +21,7 @@ import type { Health, RuntimeName } from "../protocol/protocol.ts";
 import { whyContainer } from "../spec/job-spec.ts";
 import { needOn, requestOf } from "./sizing.ts";
 
-export interface Slot {
+export interface HostRoom {
   host: Host;
   health: Health;
   capacity: Room;
@@ -34,7 +34,7 @@ export interface Slot {
 }
 
 export interface Fit {
-  slot: Slot;
+  hostRoom: HostRoom;
   need: Room;
 }
 
@@ -48,12 +48,12 @@ export interface Prospects {
   inService: Fit[];
 }
 
-export const unpromised = ({ open, promised }: Slot): Room =>
+export const unpromised = ({ open, promised }: HostRoom): Room =>
   promised.size === 0 ? open : [...promised.values()].reduce(minus, open);
 
-export class Slots {
+export class HostRooms {
   readonly #hosts: Host[];
-  readonly #slots: Slot[];
+  readonly #hostRooms: HostRoom[];
   readonly #cloud: Cloud | undefined;
   /** A burst is many jobs that ask for the same, and a pass is every job against every host. */
   readonly #byRequest = new Map<string, Prospects>();
@@ -62,12 +62,12 @@ export class Slots {
     this.#cloud = cloud;
     this.#hosts = oneForEachMachine(hosts);
     const launching = jobs.filter(({ waiting }) => waiting?.reason === "launching");
-    this.#slots = this.#hosts.flatMap((host) => slotOf(host, launching) ?? []);
+    this.#hostRooms = this.#hosts.flatMap((host) => hostRoomOf(host, launching) ?? []);
   }
 
   /** It is the job's turn, so what was promised to it is open. */
   turnOf(job: Job): Prospects {
-    if (job.waiting?.reason === "launching") for (const { promised } of this.#slots) promised.delete(job.id);
+    if (job.waiting?.reason === "launching") for (const { promised } of this.#hostRooms) promised.delete(job.id);
     const request = requestOf(job);
     const { fleets, instance, privileged, volumes } = job.spec;
     const key = JSON.stringify([request, fleets, instance, privileged, volumes, whyContainer(job.spec)]);
@@ -75,24 +75,24 @@ export class Slots {
     this.#byRequest.set(key, prospects);
     if (!request.gpu) return prospects;
     // Which GPUs it needs depends on which are still free.
-    return { ...prospects, inService: prospects.inService.flatMap(({ slot }) => fitOn(slot, job) ?? []) };
+    return { ...prospects, inService: prospects.inService.flatMap(({ hostRoom }) => fitOn(hostRoom, job) ?? []) };
   }
 
   #prospectsOf(job: Job): Prospects {
     const named = hostsFor(job, this.#hosts, this.#cloud);
     const willing = new Set(named.filter((host) => !forbidden(job.spec, rulesOf(host))));
-    const fits = this.#slots.flatMap((slot) => (willing.has(slot.host) && fitOn(slot, job)) || []);
-    const inService = fits.filter(({ slot: { host } }) => isBooting(host) || !whyUnavailable(host, job));
+    const fits = this.#hostRooms.flatMap((hostRoom) => (willing.has(hostRoom.host) && fitOn(hostRoom, job)) || []);
+    const inService = fits.filter(({ hostRoom: { host } }) => isBooting(host) || !whyUnavailable(host, job));
     return { named, willing: [...willing], fits, inService };
   }
 }
 
-function fitOn(slot: Slot, job: Job): Fit | undefined {
-  const need = needOn(requestOf(job), slot.health, unpromised(slot).gpus);
-  return need && couldHold(slot, need, runtimeOn(job, slot.host)) ? { slot, need } : undefined;
+function fitOn(hostRoom: HostRoom, job: Job): Fit | undefined {
+  const need = needOn(requestOf(job), hostRoom.health, unpromised(hostRoom).gpus);
+  return need && couldHold(hostRoom, need, runtimeOn(job, hostRoom.host)) ? { hostRoom, need } : undefined;
 }
 
-function slotOf(host: Host, launching: Job[]): Slot | undefined {
+function hostRoomOf(host: Host, launching: Job[]): HostRoom | undefined {
   // A host that is booting counts as room, so that nothing more is launched for the jobs that it will take.
   const health =
     host.instance && isBooting(host) ? expectedHealth(host.instance, host.instance.diskBytes) : host.health;
@@ -110,11 +110,11 @@ function slotOf(host: Host, launching: Job[]): Slot | undefined {
 export function hostsFor(job: Job, hosts: Host[], cloud: Cloud | undefined): Host[] {
   const { fleets } = job.spec;
   const onlyLocal = hosts.every(({ fleet }) => fleet === LOCAL_FLEET);
-  const wish = wishOf(job);
+  const demand = demandOf(job);
   return hosts.filter(({ fleet, instance }) => {
     if (fleets.length > 0 ? !fleets.includes(fleet) : !onlyLocal && fleet === LOCAL_FLEET) return false;
     const own = cloud?.fleets.find(({ name }) => name === fleet);
-    return !instance || (!!own && accepts(wish, own, instance) && hasTags(wish, instance.tags));
+    return !instance || (!!own && accepts(demand, own, instance) && hasTags(demand, instance.tags));
   });
 }
 
@@ -141,7 +141,7 @@ export function whyUnavailable(host: Host, job: Job): string | undefined {
 }
 
 /** Whether the host could take the job once it is in service and its other jobs have gone. */
-function couldHold({ host, health, capacity }: Slot, need: Room, runtime: RuntimeName): boolean {
+function couldHold({ host, health, capacity }: HostRoom, need: Room, runtime: RuntimeName): boolean {
   // How much disk a busy or ailing host will have is only known when it is well and empty.
   const diskBytes = isIdle(host) && !outOfService(host) ? capacity.diskBytes : health.disk.totalBytes;
   const offered = health.runtimes.includes(runtime) || health.problem?.kind === "engine" || !!health.engineExpected;

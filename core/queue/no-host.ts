@@ -2,7 +2,7 @@
 import { capacityOf, type Host, isIdle } from "../host/host.ts";
 import { forbidden, type Rules } from "../host/rules.ts";
 import type { Job } from "../job/job.ts";
-import { patience } from "../limits.ts";
+import { timeouts } from "../limits.ts";
 import { whyContainer } from "../spec/job-spec.ts";
 import { formatDuration } from "../units.ts";
 import { type Verdict, verdictOf } from "../verdict/verdict.ts";
@@ -18,7 +18,7 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
 
   const disk = hosts[0]?.health?.disk;
   const stuckFull = hosts.every((host) => isIdle(host) && !host.silence && host.health?.problem?.kind === "disk");
-  if (disk && stuckFull && waited >= patience.fullDiskMs) {
+  if (disk && stuckFull && waited >= timeouts.fullDiskMs) {
     const resource = disk.totalInodes > 0 && disk.freeInodes / disk.totalInodes < disk.freeBytes / disk.totalBytes;
     const verdict = verdictOf("disk_full", "schedule", `The job never started, and did not fill the disk. ${why}.`, {
       hint: "Free some space there. The host takes work again by itself.",
@@ -28,7 +28,7 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
   }
   // A host that Berth has yet to dial has not failed at anything.
   const isBerthsDelay = hosts.some(({ enrolment, intent }) => enrolment?.requested && intent === "serve");
-  if (waited >= (isBerthsDelay ? patience.ownTroubleMs : patience.outOfServiceMs)) {
+  if (waited >= (isBerthsDelay ? timeouts.ownTroubleMs : timeouts.outOfServiceMs)) {
     const message = `No host that could run the job came into service in ${formatDuration(waited)}. ${why}.`;
     const rest = { hint: "Mend the host or add another, and submit the job again.", evidence: { waitedMs: waited } };
     return { kind: "refuse", verdict: verdictOf("no_capacity", "schedule", message, rest) };
@@ -46,7 +46,7 @@ export function notAllowed({ spec }: Job, fleet: string, rules: Rules): Verdict 
 }
 
 /** `hosts` are all that the job may use, and none of them could ever take it. */
-export const refusal = (job: Job, hosts: Host[]): Verdict => asOutgrown(job, unschedulable(job, hosts));
+export const unschedulableVerdict = (job: Job, hosts: Host[]): Verdict => asOutgrown(job, unschedulable(job, hosts));
 
 export function asOutgrown(job: Job, verdict: Verdict): Verdict {
   const last = job.attempts.at(-1)?.verdict;

@@ -11,8 +11,8 @@ import type { Job, Rental, Room, Waiting } from "../job/job.ts";
 import { canonicalImage } from "../spec/image.ts";
 import { rankOf } from "../stack/table.ts";
 import type { Decision } from "./decision.ts";
-import { type Fit, type Prospects, runtimeOn, Slots, unpromised } from "./host-room.ts";
-import { awaitService, notAllowed, refusal } from "./no-host.ts";
+import { type Fit, HostRooms, type Prospects, runtimeOn, unpromised } from "./host-room.ts";
+import { awaitService, notAllowed, unschedulableVerdict } from "./no-host.ts";
 import { describeRoom, requestOf } from "./sizing.ts";
 
 export interface Pass {
@@ -23,13 +23,13 @@ export interface Pass {
 }
 
 export function planPass(jobs: Job[], hosts: Host[], cloud: Cloud | undefined, now: number): Pass {
-  const slots = new Slots(hosts, jobs, cloud);
+  const hostRooms = new HostRooms(hosts, jobs, cloud);
   const scaler = cloud && new Scaler(cloud, hosts, now);
   const decisions = jobs
     .filter((job) => job.state === "queued" && !(job.waiting?.reason === "backoff" && now < job.waitingSince))
     .toSorted((a, b) => (rankOf(a) < rankOf(b) ? -1 : 1))
     .map((job): Pass["decisions"][number] => {
-      const prospects = slots.turnOf(job);
+      const prospects = hostRooms.turnOf(job);
       const { named, willing } = prospects;
       if (named[0] && willing.length === 0) {
         return { job, decision: { kind: "refuse", verdict: notAllowed(job, named[0].fleet, rulesOf(named[0])) } };
@@ -63,31 +63,33 @@ function decide(
     const unknown = hosts.filter(
       ({ health, enrolment, instance }) => !health && !instance && (!enrolment?.error || !isAnyKnown),
     );
-    const away = [...fits.map(({ slot }) => slot.host), ...unknown];
-    return away.length > 0 ? awaitService(job, away, now) : { kind: "refuse", verdict: refusal(job, hosts) };
+    const away = [...fits.map(({ hostRoom }) => hostRoom.host), ...unknown];
+    return away.length > 0
+      ? awaitService(job, away, now)
+      : { kind: "refuse", verdict: unschedulableVerdict(job, hosts) };
   }
 
-  let ready = inService.filter(({ slot, need }) => holds(unpromised(slot), need));
+  let ready = inService.filter(({ hostRoom, need }) => holds(unpromised(hostRoom), need));
   // Room that is promised to a later job goes to this one if it can get no other. Otherwise each would wait for the other.
-  if (ready.length === 0 && !canLaunch()) ready = inService.filter(({ slot, need }) => holds(slot.open, need));
+  if (ready.length === 0 && !canLaunch()) ready = inService.filter(({ hostRoom, need }) => holds(hostRoom.open, need));
   const best = ready.length > 0 ? least(ready, costFor(job)) : least(inService, shortfall);
-  const { slot, need } = best;
+  const { hostRoom, need } = best;
   // A job that must wait keeps its need on the host nearest to having it, so that later jobs cannot starve it.
-  if (ready.length > 0 || !canLaunch()) slot.open = minus(slot.open, need);
-  if (ready.length === 0) return { kind: "wait", waiting: waitingOn(job, best), busyHost: slot.host.name };
+  if (ready.length > 0 || !canLaunch()) hostRoom.open = minus(hostRoom.open, need);
+  if (ready.length === 0) return { kind: "wait", waiting: waitingOn(job, best), busyHost: hostRoom.host.name };
 
-  slot.free = minus(slot.free, need);
-  const { name, fleet, instance } = slot.host;
-  if (isBooting(slot.host)) return { kind: "wait", waiting: awaitBoot(job, slot.host), host: name };
-  const runtime = runtimeOn(job, slot.host);
-  const rules = rulesOf(slot.host);
+  hostRoom.free = minus(hostRoom.free, need);
+  const { name, fleet, instance } = hostRoom.host;
+  if (isBooting(hostRoom.host)) return { kind: "wait", waiting: awaitBoot(job, hostRoom.host), host: name };
+  const runtime = runtimeOn(job, hostRoom.host);
+  const rules = rulesOf(hostRoom.host);
   const placement = {
     host: name,
     fleet,
     runtime,
     reserved: need,
     diskLimitBytes: requestOf(job).diskBytes.max,
-    instance: instance && rentalOf(instance, need, slot.capacity),
+    instance: instance && rentalOf(instance, need, hostRoom.capacity),
     defaultImage: job.spec.image ? undefined : rules.default_image,
     skippedVolumes: job.spec.volumes.flatMap((volume, index) => (allowsVolume(rules, volume) ? [] : index)),
   };
@@ -106,19 +108,19 @@ function rentalOf({ id, type, market, zone, price }: Instance, need: Room, whole
 /** Lower is better: take a host that is up, then spare the GPU hosts, then prefer one that has the image, then the emptiest. */
 function costFor({ id, spec }: Job): (fit: Fit) => number {
   const image = spec.image && canonicalImage(spec.image);
-  return ({ slot, need }) => {
-    const wastesGpus = slot.health.gpus.length > 0 && need.gpus.length === 0;
-    const hasImage = !!image && slot.health.images.includes(image);
+  return ({ hostRoom, need }) => {
+    const wastesGpus = hostRoom.health.gpus.length > 0 && need.gpus.length === 0;
+    const hasImage = !!image && hostRoom.health.images.includes(image);
     // Instances are filled one by one instead, so that the rest fall idle and end.
-    const spread = (slot.open.cpus / slot.health.cpus) * (slot.host.instance ? 1 : -1);
-    const isAnothers = !slot.host.instance?.jobIds.includes(id);
-    return (isBooting(slot.host) ? (isAnothers ? 32 : 16) : 0) + (wastesGpus ? 8 : 0) + (hasImage ? 0 : 3) + spread;
+    const spread = (hostRoom.open.cpus / hostRoom.health.cpus) * (hostRoom.host.instance ? 1 : -1);
+    const isAnothers = !hostRoom.host.instance?.jobIds.includes(id);
+    return (isBooting(hostRoom.host) ? (isAnothers ? 32 : 16) : 0) + (wastesGpus ? 8 : 0) + (hasImage ? 0 : 3) + spread;
   };
 }
 
 /** How far the host is from having the room, as a share of the need. */
-function shortfall({ slot, need }: Fit): number {
-  const { open } = slot;
+function shortfall({ hostRoom, need }: Fit): number {
+  const { open } = hostRoom;
   const lack = (wanted: number, had: number) => (wanted > had ? (wanted - had) / wanted : 0);
   const gpusHad = need.gpus.length && need.gpus.filter((id) => open.gpus.includes(id)).length;
   return (
@@ -129,10 +131,10 @@ function shortfall({ slot, need }: Fit): number {
   );
 }
 
-function waitingOn(job: Job, { slot, need }: Fit): Waiting {
+function waitingOn(job: Job, { hostRoom, need }: Fit): Waiting {
   const request = requestOf(job);
-  const numbers = `It needs ${describeRoom(need, request)}; ${slot.host.name} has ${describeRoom(slot.free, request)} free`;
-  return holds(slot.free, need)
+  const numbers = `It needs ${describeRoom(need, request)}; ${hostRoom.host.name} has ${describeRoom(hostRoom.free, request)} free`;
+  return holds(hostRoom.free, need)
     ? { reason: "behind", message: `Waiting its turn. ${numbers}, kept for a job ahead of it.` }
     : { reason: "busy", message: `Waiting for room. ${numbers}.` };
 }

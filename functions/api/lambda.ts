@@ -3,7 +3,7 @@ import * as z from "zod";
 import { accountChecks } from "../../adapters/aws/checks/account.ts";
 import { awsServices } from "../../adapters/aws/services.ts";
 import { createApi } from "../../control/api/api.ts";
-import { Refusal } from "../../control/api/problem.ts";
+import { ApiError } from "../../control/api/problem.ts";
 import { ADMIN_PREFIX, gatewayRoutes } from "../../core/api/routes.ts";
 import { ownerOf } from "../../core/team/owner.ts";
 
@@ -15,7 +15,7 @@ const serve = handle(
   createApi({ ...services, diagnose: accountChecks(process.env, services.cloud) }, ({ env }) => {
     // API Gateway has checked the signature. This keeps a route that lost its authorizer from being open.
     const request = signed.safeParse(env.requestContext);
-    if (!request.success) throw new Refusal(403, "Sign the request with AWS Signature Version 4.");
+    if (!request.success) throw new ApiError(403, "Sign the request with AWS Signature Version 4.");
     const { routeKey, authorizer } = request.data;
     // By the route that IAM allowed, and not by the path, which `..` could change afterwards.
     return { name: ownerOf(authorizer.iam.userArn), isAdmin: gatewayRoutes.admin.includes(routeKey) };

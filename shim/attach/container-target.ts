@@ -13,12 +13,12 @@ import { Engine } from "../runtimes/docker/engine.ts";
 import { engineFacts } from "../runtimes/docker/facts.ts";
 import { inspectContainer } from "../runtimes/docker/inspect.ts";
 import { startExec } from "./exec.ts";
-import type { Door } from "./exec-target.ts";
+import type { ExecTarget } from "./exec-target.ts";
 import { Relay } from "./relay.ts";
 
 const execState = z.object({ Running: z.boolean(), ExitCode: z.number().nullable() });
 
-export async function containerDoor(attemptId: string, owner: string, env: NodeJS.ProcessEnv): Promise<Door> {
+export async function containerTarget(attemptId: string, owner: string, env: NodeJS.ProcessEnv): Promise<ExecTarget> {
   const name = containerName(attemptId);
   const engine = new Engine(engineAddress(env));
   await engine.negotiate();
@@ -28,7 +28,7 @@ export async function containerDoor(attemptId: string, owner: string, env: NodeJ
   /** Of a command that has not ended. */
   let execId: string | undefined;
 
-  const resize: Door["resize"] = async ({ rows, columns }) => {
+  const resize: ExecTarget["resize"] = async ({ rows, columns }) => {
     // It fails if the command has just ended.
     if (execId) await engine.send("POST", `/exec/${execId}/resize`, { query: { h: rows, w: columns } }).catch(() => {});
   };

@@ -1,4 +1,4 @@
-// A job in the process runtime is on the user's own machine, and so is the guest.
+// A job in the process runtime is on the user's own machine, and so is the user who attaches to it.
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { openSync } from "node:fs";
@@ -10,9 +10,14 @@ import { Cgroups } from "../host/cgroup.ts";
 import { readIfThere } from "../host/files.ts";
 import { enterJobScript } from "../runtimes/process/keeper.ts";
 import { foldersOf, jobEnvironment, workingDirOf } from "../runtimes/process/layout.ts";
-import type { Door } from "./exec-target.ts";
+import type { ExecTarget } from "./exec-target.ts";
 
-export function processDoor(attemptId: string, plan: Plan, attemptFolder: string, ownEnv: NodeJS.ProcessEnv): Door {
+export function processTarget(
+  attemptId: string,
+  plan: Plan,
+  attemptFolder: string,
+  ownEnv: NodeJS.ProcessEnv,
+): ExecTarget {
   const { folder, home } = foldersOf(attemptFolder);
   const read = (name: string) => readIfThere(join(folder, name)) ?? "";
   let command: ChildProcess | undefined;

@@ -12,8 +12,8 @@ import type { Plan, PullAuth, Report } from "../../core/protocol/protocol.ts";
 import { hiding } from "../../core/spec/secrets.ts";
 import type { Evidence, Fault, Interruption } from "../../core/verdict/evidence.ts";
 import type { StoreClient } from "../../transfer/http.ts";
-import { collectOutputs, placeInputs, type Shipment } from "../files/files.ts";
-import type { Errands } from "../files/transfer-requests.ts";
+import { collectOutputs, type FileContext, placeInputs } from "../files/files.ts";
+import type { TransferRequests } from "../files/transfer-requests.ts";
 import type { DiskWatch } from "../host/disk-watch.ts";
 import type { Remains } from "../host/remains.ts";
 import { isNoSpace } from "../host/state-folder.ts";
@@ -27,7 +27,7 @@ import { supervise } from "./supervisor.ts";
 
 export interface AttemptContext extends JournalContext {
   bootId: string;
-  errands: Errands;
+  transfers: TransferRequests;
   store: StoreClient;
   runtimes: Record<Plan["runtime"], Runtime>;
   remains: Remains;
@@ -220,14 +220,24 @@ export class Attempt {
     if (plan.hasSecrets && !this.#secretEnv) throw new NeverStarted();
     await sandbox.create(this.#secretEnv);
     if (plan.runtime === "docker") this.#journal.note("created", "Its container was created.");
-    if (plan.inputs.length > 0) await placeInputs(this.#shipment(workload, this.#interrupted.signal));
+    if (plan.inputs.length > 0) await placeInputs(this.#fileContext(workload, this.#interrupted.signal));
     return { step: "created" };
   }
 
-  #shipment({ plan, sandbox: { workspace } }: Workload, signal: AbortSignal): Shipment {
-    const { errands, store, clock } = this.#context;
+  #fileContext({ plan, sandbox: { workspace } }: Workload, signal: AbortSignal): FileContext {
+    const { transfers, store, clock } = this.#context;
     const onProgress = throttled(clock, timing.transferProgressMs, () => void this.#journal.publish(false, "progress"));
-    return { attemptId: this.#id, plan, workspace, journal: this.#journal, errands, store, clock, signal, onProgress };
+    return {
+      attemptId: this.#id,
+      plan,
+      workspace,
+      journal: this.#journal,
+      transfers,
+      store,
+      clock,
+      signal,
+      onProgress,
+    };
   }
 
   async #run(workload: Workload, how: "run" | "resume"): Promise<Advance> {
@@ -265,7 +275,7 @@ export class Attempt {
     if (this.#workload?.plan.outputs.length && evidence.phase === "run" && !this.#abandoned.signal.aborted) {
       this.#state.step = "collecting";
       await this.#journal.publish(true);
-      await collectOutputs(this.#shipment(this.#workload, this.#abandoned.signal));
+      await collectOutputs(this.#fileContext(this.#workload, this.#abandoned.signal));
     }
     // The evidence is stored before the container that it came from is removed, and is reported after: a job that
     // is final has left nothing behind.
@@ -286,17 +296,17 @@ export class Attempt {
 
   async #removeUntilDead(): Promise<void> {
     const { clock } = this.#context;
-    const patienceMs = this.#state.evidence.interruption?.unconfirmed ? 0 : timing.confirmKillMs;
+    const retryForMs = this.#state.evidence.interruption?.unconfirmed ? 0 : timing.confirmKillMs;
     for (let tries = 0; !this.#state.dead; tries++) {
       const removal = this.#remove().then(
         () => Object.assign(this.#state, { dead: true }),
         (error) => tries === 0 && console.error("Could not remove an attempt:", error),
       );
-      if (tries === 0 && !(await settlesWithin(clock, patienceMs, removal))) await this.#journal.publish();
+      if (tries === 0 && !(await settlesWithin(clock, retryForMs, removal))) await this.#journal.publish();
       await removal;
       this.log.flush(true);
       if (this.#state.dead || tries === 0) await this.#journal.publish();
-      if (!this.#state.dead) await clock.sleep(timing.tendMs);
+      if (!this.#state.dead) await clock.sleep(timing.upkeepMs);
     }
   }
 }

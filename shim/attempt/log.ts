@@ -22,7 +22,7 @@ const sizes = {
   tail: 256 * KiB,
   frame: 64 * KiB,
   /** The end that is searched for signs of what went wrong. */
-  lastWords: 8 * KiB,
+  lastOutput: 8 * KiB,
 };
 const READER_POLL_MS = 5;
 
@@ -34,7 +34,7 @@ export class AttemptLog {
   readonly #held: Frame[] = [];
   #heldBytes = 0;
   #dropped: Counts | undefined;
-  #lastWords: Buffer = Buffer.alloc(0);
+  #lastOutput: Buffer = Buffer.alloc(0);
   #readAt: number;
   #peekedAt = Number.NEGATIVE_INFINITY;
   #frozenEnd = { offset: 0, until: 0 };
@@ -52,8 +52,8 @@ export class AttemptLog {
     return { from: this.#segments.from, to: this.#segments.to };
   }
 
-  get lastWords(): string {
-    return this.#lastWords.toString();
+  get lastOutput(): string {
+    return this.#lastOutput.toString();
   }
 
   taken(): Counts & { at: number } {
@@ -64,7 +64,7 @@ export class AttemptLog {
 
   async append({ stream, bytes }: Frame): Promise<void> {
     if (this.#backlog() === 0) this.#readAt = this.#clock.now();
-    this.#lastWords = Buffer.concat([this.#lastWords, bytes.subarray(-sizes.lastWords)]).subarray(-sizes.lastWords);
+    this.#lastOutput = Buffer.concat([this.#lastOutput, bytes.subarray(-sizes.lastOutput)]).subarray(-sizes.lastOutput);
     for (let start = 0; start < bytes.length; start += sizes.frame) {
       const piece = bytes.subarray(start, start + sizes.frame);
       this.#held.push({ stream, bytes: piece });

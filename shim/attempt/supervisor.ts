@@ -68,7 +68,7 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
   const failedOnFullDisk = !!evidence.disk.full && exit?.exitCode !== 0;
   if (exit && (plan.diskLimitBytes !== undefined || failedOnFullDisk)) await disk.measureWrites(failedOnFullDisk);
   meter.record(await sandbox.measure(), disk.currentBytes);
-  evidence.signs = signsIn(log.lastWords);
+  evidence.signs = signsIn(log.lastOutput);
 }
 
 async function sample(

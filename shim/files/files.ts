@@ -11,11 +11,11 @@ import { BadArchive, confined, type Entry, readTar, Tally, verified, writeTar } 
 import type { Journal } from "../attempt/journal.ts";
 import { Faulted, type Workspace } from "../runtimes/sandbox.ts";
 import { timing } from "../timing.ts";
+import { ArchiveTransfer, StoreDown, type TransferParts } from "./archive-transfer.ts";
 import { Inventory } from "./inventory.ts";
 import { RetryPauses } from "./retry-pauses.ts";
-import { Courier, type CourierParts, StoreDown } from "./store-client.ts";
 
-export interface Shipment extends CourierParts {
+export interface FileContext extends TransferParts {
   plan: Plan;
   workspace: Workspace;
   journal: Journal;
@@ -23,16 +23,16 @@ export interface Shipment extends CourierParts {
   onProgress(): void;
 }
 
-export async function placeInputs(shipment: Shipment): Promise<void> {
-  const { plan, workspace, journal } = shipment;
+export async function placeInputs(fileContext: FileContext): Promise<void> {
+  const { plan, workspace, journal } = fileContext;
   const totalBytes = plan.inputs.reduce((sum, { bytes }) => sum + bytes, 0);
-  await moving(shipment, { of: "inputs", doneBytes: 0, totalBytes }, async (retried) => {
+  await moving(fileContext, { of: "inputs", doneBytes: 0, totalBytes }, async (retried) => {
     for (const [index, input] of plan.inputs.entries()) {
-      await retried(async (courier, onBytes) => {
-        const entries = confined(readTar(verified(courier.fetch(index, input), input, onBytes)));
+      await retried(async (archives, onBytes) => {
+        const entries = confined(readTar(verified(archives.fetch(index, input), input, onBytes)));
         await workspace.write(
           input.path,
-          input.isRestored ? entries : stamped(entries, new Date(shipment.clock.now())),
+          input.isRestored ? entries : stamped(entries, new Date(fileContext.clock.now())),
           input.isRestored,
         );
       }).catch((error) => {
@@ -50,16 +50,16 @@ export async function placeInputs(shipment: Shipment): Promise<void> {
 }
 
 /** Never throws: what went wrong is evidence. Goes on from the first output that has no result yet. */
-export async function collectOutputs(shipment: Shipment): Promise<void> {
-  const { plan, workspace, journal } = shipment;
+export async function collectOutputs(fileContext: FileContext): Promise<void> {
+  const { plan, workspace, journal } = fileContext;
   const { evidence } = journal.state;
-  await moving(shipment, { of: "outputs", doneBytes: 0 }, async (retried) => {
+  await moving(fileContext, { of: "outputs", doneBytes: 0 }, async (retried) => {
     for (const [index, path] of [...plan.outputs.entries()].slice(evidence.outputs.length)) {
-      const output = await retried(async (courier, onBytes): Promise<Output> => {
+      const output = await retried(async (archives, onBytes): Promise<Output> => {
         const [tally, inventory] = [new Tally(), new Inventory(path)];
         const entries = await workspace.read(path, (name, cause) => inventory.leaveOut(name, cause));
         if (!entries) return { state: "missing" };
-        await courier.store(index, tally.of(unstalled(writeTar(inventory.of(entries)), shipment.clock), onBytes));
+        await archives.store(index, tally.of(unstalled(writeTar(inventory.of(entries)), fileContext.clock), onBytes));
         const { files, size, renamed, leftOut, firstLeftOut } = inventory;
         if (renamed > 0) journal.note("outputs", `Renamed ${counted(renamed, "file")} whose names were not UTF-8.`);
         if (leftOut > 0)
@@ -80,11 +80,11 @@ export async function collectOutputs(shipment: Shipment): Promise<void> {
     journal.note("outputs", `Its outputs were kept: ${counted(sum("files"), "file")}, ${formatSize(sum("size"))}.`);
 }
 
-type Retried = <T>(move: (courier: Courier, onBytes: (count: number) => void) => Promise<T>) => Promise<T>;
+type Retried = <T>(move: (archives: ArchiveTransfer, onBytes: (count: number) => void) => Promise<T>) => Promise<T>;
 
 /** Shows `transfer` in the attempt's reports for as long as `work` takes. */
-async function moving(shipment: Shipment, transfer: Transfer, work: (retried: Retried) => Promise<void>) {
-  const { journal, clock, signal, onProgress } = shipment;
+async function moving(fileContext: FileContext, transfer: Transfer, work: (retried: Retried) => Promise<void>) {
+  const { journal, clock, signal, onProgress } = fileContext;
   const onBytes = (count: number) => {
     transfer.doneBytes += count;
     onProgress();
@@ -93,11 +93,11 @@ async function moving(shipment: Shipment, transfer: Transfer, work: (retried: Re
     const { doneBytes } = transfer;
     const pauses = new RetryPauses(timing.transferRetryMs);
     for (;;) {
-      // Each try has its own signal, so that one which fails leaves no errand or request behind.
+      // Each try has its own signal, so that one which fails leaves no transfer request or HTTP request behind.
       const over = new AbortController();
       try {
         const ended = AbortSignal.any([signal, over.signal]);
-        const moved = move(new Courier(shipment, ended), onBytes);
+        const moved = move(new ArchiveTransfer(fileContext, ended), onBytes);
         // An engine that is stuck must not outlast a stop.
         await Promise.race([moved, clock.sleep(Number.POSITIVE_INFINITY, ended)]);
         signal.throwIfAborted();

@@ -1,13 +1,16 @@
-// The errands that wait for the control plane. One stays until it is answered, so a call that is lost costs nothing.
+// The transfer requests that wait for the control plane. One stays until it is answered, so a call that is lost costs nothing.
 import { randomUUID } from "node:crypto";
 import type { Clock } from "../../core/clock.ts";
 import type { Params, Result } from "../../core/protocol/protocol.ts";
-import type { Errand, ErrandAnswer } from "../../core/protocol/transfer-requests.ts";
+import type { TransferAnswer, TransferRequest } from "../../core/protocol/transfer-requests.ts";
 
-export class Errands {
+export class TransferRequests {
   readonly #clock: Clock;
   readonly #announce: () => void;
-  readonly #waiting = new Map<string, { attemptId: string; errand: Errand; resolve(answer: ErrandAnswer): void }>();
+  readonly #waiting = new Map<
+    string,
+    { attemptId: string; request: TransferRequest; resolve(answer: TransferAnswer): void }
+  >();
   /** Wakes a control plane that is waiting for the next. */
   #runner: AbortController | undefined;
 
@@ -21,11 +24,11 @@ export class Errands {
   }
 
   /** It has no bound of its own: a job outlives the control plane, and only the control plane gives a job up. */
-  async ask(attemptId: string, errand: Errand, signal: AbortSignal): Promise<ErrandAnswer> {
+  async ask(attemptId: string, request: TransferRequest, signal: AbortSignal): Promise<TransferAnswer> {
     signal.throwIfAborted();
     const id = randomUUID();
     const cancel = () => this.#waiting.get(id)?.resolve({ error: "it was called off" });
-    const answered = new Promise<ErrandAnswer>((resolve) => this.#waiting.set(id, { attemptId, errand, resolve }));
+    const answered = new Promise<TransferAnswer>((resolve) => this.#waiting.set(id, { attemptId, request, resolve }));
     signal.addEventListener("abort", cancel);
     if (this.#runner) this.#runner.abort();
     else this.#announce();
@@ -46,6 +49,6 @@ export class Errands {
       await this.#clock.sleep(waitMs, this.#runner.signal);
       this.#runner = undefined;
     }
-    return { errands: [...this.#waiting].map(([id, { attemptId, errand }]) => ({ id, attemptId, errand })) };
+    return { errands: [...this.#waiting].map(([id, { attemptId, request }]) => ({ id, attemptId, errand: request })) };
   }
 }

@@ -91,17 +91,17 @@ export class Monitor {
   }
 
   /** Runs for as long as the shim does, and calls `onChange` when the host's fitness for work changes. */
-  tend(onChange: () => void): void {
+  start(onChange: () => void): void {
     const { clock, docker, folder, findGpus } = this.#options;
     let standing = "";
-    void this.#every(timing.tendMs, async () => {
+    void this.#every(timing.upkeepMs, async () => {
       await this.lookAround();
       const { problem, runtimes, gpus, engineExpected, warnings } = this.health();
       const before = standing;
       standing = JSON.stringify([problem?.kind, runtimes, gpus.length, engineExpected, warnings]);
       if (standing !== before) onChange();
     });
-    void this.#every(timing.tendMs, () => docker.tend(this.#occupants.isLive));
+    void this.#every(timing.upkeepMs, () => docker.clearUp(this.#occupants.isLive));
     void this.#every(timing.warningsMs, () => this.#occupants.remains.removeAgain());
     void clock.sleep(timing.warningsMs).then(() => this.#every(timing.warningsMs, () => this.checkLogin()));
     void this.#every(timing.gpusMs, async () => {
@@ -113,7 +113,7 @@ export class Monitor {
 
   async #every(ms: number, chore: () => Promise<void>): Promise<never> {
     for (;;) {
-      await chore().catch((error) => console.error("Could not tend the host:", error));
+      await chore().catch((error) => console.error("Could not look after the host:", error));
       await this.#options.clock.sleep(ms);
     }
   }

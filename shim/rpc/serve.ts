@@ -15,7 +15,7 @@ import { ProcessRuntime } from "../runtimes/process/runtime.ts";
 import { Shim } from "../shim.ts";
 import { Doorbell, overHttp } from "./doorbell.ts";
 import { applySettings, dockerRuntime } from "./setup.ts";
-import { claimSocket, PID_FILE } from "./socket.ts";
+import { PID_FILE, takeSocket } from "./socket.ts";
 import { stampOf } from "./stamp.ts";
 
 export async function serve(script: string, isLocal: boolean, env: NodeJS.ProcessEnv): Promise<void> {
@@ -27,8 +27,8 @@ export async function serve(script: string, isLocal: boolean, env: NodeJS.Proces
   process.stderr.on("error", () => {});
   const early: Socket[] = [];
   const server = createServer((socket) => early.push(socket.on("error", () => {})));
-  const generation = await claimSocket(server).catch((error) => {
-    if (isNoSpace(error) && folder.dropBallast()) return claimSocket(server.close());
+  const generation = await takeSocket(server).catch((error) => {
+    if (isNoSpace(error) && folder.dropBallast()) return takeSocket(server.close());
     throw error;
   });
   if (generation === undefined) process.exit(0);

@@ -45,7 +45,7 @@ export async function endShim(socket: Socket): Promise<void> {
 }
 
 /** Makes `server` the folder's shim and returns its generation, unless another is running. */
-export async function claimSocket(server: Server): Promise<number | undefined> {
+export async function takeSocket(server: Server): Promise<number | undefined> {
   const draft = `starting-${process.pid}.sock`;
   rmSync(draft, { force: true });
   await once(server.listen(draft), "listening");

@@ -62,7 +62,7 @@ export interface Observer {
     /** What has been taken from the job so far, and when the last of it was. */
     taken(): Counts & { at: number };
     /** The last few kilobytes of it. */
-    readonly lastWords: string;
+    readonly lastOutput: string;
   };
 }
 

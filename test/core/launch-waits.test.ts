@@ -1,7 +1,7 @@
 // How long a job waits for an instance.
 import { expect, it } from "vitest";
 import { faultOf } from "../../core/capacity/faults.ts";
-import { givenUp, shortOf, withLaunchFault } from "../../core/capacity/launch-history.ts";
+import { launchVerdict, shortOf, withLaunchFault } from "../../core/capacity/launch-history.ts";
 import { keptWaiting } from "../../core/job/lifecycle.ts";
 import { DAY, HOUR, MINUTE } from "../../core/units.ts";
 import { queuedJob } from "../support/records.ts";
@@ -12,7 +12,7 @@ const fault = (kind) => faultOf(kind, "", "EC2's words", "an instance");
 function givenUpAfter(before, kind, from) {
   for (let [job, now] = [before, from]; now < from + 2 * DAY; now += MINUTE) {
     job = shortOf(job, fault(kind), now);
-    const verdict = givenUp(job, now);
+    const verdict = launchVerdict(job, now);
     if (verdict) return [(now - from) / MINUTE, verdict.reason];
   }
 }
@@ -28,7 +28,7 @@ it.each([
 });
 
 it("ends no job for a shortage that Berth has not seen lately", () => {
-  expect(givenUp(shortOnce(), 2 * HOUR)).toBeUndefined();
+  expect(launchVerdict(shortOnce(), 2 * HOUR)).toBeUndefined();
 });
 
 it("counts no throttled launch as failed, and waits for a day", () => {

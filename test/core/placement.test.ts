@@ -111,14 +111,14 @@ it("gives the local host only the jobs that name it, once there is another fleet
 it.each([
   ["is silent", { silence: { failedDials: 1, countedAt: 0, message: "timed out" } }, HOUR, "no_capacity"],
   ["is idle with a full disk", { problem: { kind: "disk", message: "its disk is full" } }, MINUTE, "disk_full"],
-])("waits, but not for ever, when the only host %s", (_, trouble, patience, reason) => {
+])("waits, but not for ever, when the only host %s", (_, trouble, timeouts, reason) => {
   const hosts = [hostWith("a", trouble)];
   const { waiting } = decide(queuedJob(), ...hosts);
   expect(waiting).toMatchObject({
     reason: "out_of_service",
     message: expect.stringMatching(/a is out of service: .*(timed out|full)/),
   });
-  expect(place([keptWaiting(queuedJob(), waiting, 0)], hosts, patience)[0].decision.verdict.reason).toBe(reason);
+  expect(place([keptWaiting(queuedJob(), waiting, 0)], hosts, timeouts)[0].decision.verdict.reason).toBe(reason);
 });
 
 const anyHosts = fc

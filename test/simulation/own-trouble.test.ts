@@ -7,7 +7,7 @@ import { World } from "./world.ts";
 
 const reasonsOf = ({ record }) => record.attempts.map(({ verdict }) => verdict.reason);
 
-it("keeps a job's files and outputs through a table that fails whenever an errand is answered", async () => {
+it("keeps a job's files and outputs through a table that fails whenever a transfer request is answered", async () => {
   const world = new World(1);
   const job = await world.run(undefined, async () => {
     const [machine] = await addOwnFleet(world, [{}]);

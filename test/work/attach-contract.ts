@@ -10,7 +10,7 @@ import { freePort } from "../support/ssh-host.ts";
 
 const VALUE = `a b=c 'd' "e" $HOME\n\\é`;
 
-export function guestContract(context) {
+export function attachContract(context) {
   let id;
   const exec = (...words) => context.berth.spawn(["exec", id, "--", ...words]);
 

@@ -7,14 +7,14 @@ import { layer } from "../support/images.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { Registry, refuse } from "../support/registry.ts";
 import { until } from "../support/scratch.ts";
-import { guestContract } from "./attach-contract.ts";
+import { attachContract } from "./attach-contract.ts";
 import { filesContract, small } from "./files-contract.ts";
 
 describeInBed("a container on the local host", () => {
   const bed = dockerBed({ hasBridge: true });
   const run = (job) => bed.run({ resources: small, ...job });
   filesContract(bed);
-  describe("and its guests", () => guestContract(bed));
+  describe("with attach and exec", () => attachContract(bed));
 
   it("gives files, and the folders made for them, to the job's user, and leaves the image's folders alone", async () => {
     const accounts = await layer([

@@ -30,7 +30,7 @@ export function filesContract(context) {
     expect(second).toMatchObject({ stdout: "tiny\n", stderr: expect.stringContaining("has been uploaded before") });
   });
 
-  it("has its files, its outputs and its guests in a working directory under its home", async () => {
+  it("has its files, its outputs and its exec commands in a working directory under its home", async () => {
     const { berth } = context;
     const commands = ["[ . -ef ~/repo ]", '[ "$PWD" = "$DSTACK_WORKING_DIR" ]', "cp in out", "echo up", "sleep 600"];
     const file = job({ working_dir: "~/repo", files: [berth.file("sent\n", "in")], outputs: "out", commands });

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { abandon } from "../../control/hosts/abandon.ts";
-import { runErrands } from "../../control/hosts/transfer-requests.ts";
+import { answerTransferRequests } from "../../control/hosts/transfer-requests.ts";
 import { Berth } from "../support/berth.ts";
 import { smallDisk } from "../support/engine.ts";
 import { describeInBed } from "../support/in-bed.ts";
@@ -57,7 +57,7 @@ it("deletes the parts of an output whose host was lost halfway, and keeps the ou
     await plane.check();
     plane.cut = true;
   };
-  await until(() => runErrands(services, host, 100).catch(() => plane.cut));
+  await until(() => answerTransferRequests(services, host, 100).catch(() => plane.cut));
   const stored = () => readdirSync(join(plane.folder, "blobs/outputs/v1", execution.attemptId));
   expect(stored()).toEqual(["0-0", "1-0", "1-1"]);
 

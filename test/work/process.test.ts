@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { Berth } from "../support/berth.ts";
 import { describeInBed } from "../support/in-bed.ts";
-import { guestContract } from "./attach-contract.ts";
+import { attachContract } from "./attach-contract.ts";
 import { filesContract } from "./files-contract.ts";
 
 const berth = new Berth();
@@ -83,4 +83,4 @@ describe("files of a job with no image", () => {
   });
 });
 
-describeInBed("guests of a job with no image", () => guestContract({ berth }));
+describeInBed("attach and exec, for a job with no image", () => attachContract({ berth }));

@@ -8,7 +8,7 @@ import { fleetBed } from "../support/fleet-bed.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { until } from "../support/scratch.ts";
 import { makeKey, Wire } from "../support/ssh-host.ts";
-import { guestContract } from "./attach-contract.ts";
+import { attachContract } from "./attach-contract.ts";
 import { filesContract, small } from "./files-contract.ts";
 
 describeInBed("a container on an SSH host with a noisy shell and no forwarding", () => {
@@ -20,7 +20,7 @@ describeInBed("a container on an SSH host with a noisy shell and no forwarding",
     Object.assign(context, { host, image: bed.image, berth: await bed.userOf(host) });
   });
   filesContract(context);
-  describe("and its guests", () => guestContract(context));
+  describe("with attach and exec", () => attachContract(context));
 
   it("keeps two jobs on one port apart, and leaves no relay behind", async () => {
     const { berth } = context;
@@ -99,7 +99,7 @@ describeInBed("a container on an SSH host with a noisy shell and no forwarding",
       await attached.detach();
     });
 
-    it("gives a guest's key no shell and no other forward, on the host or on the jump host, and lets it expire", async () => {
+    it("gives an attach key no shell and no other forward, on the host or on the jump host, and lets it expire", async () => {
       const key = makeKey();
       const publicKey = readFileSync(`${key}.pub`, "utf8").split(" ").slice(0, 2).join(" ");
       await berth.request(`/v1/jobs/${id}/access`, { method: "POST", body: JSON.stringify({ publicKey }) });

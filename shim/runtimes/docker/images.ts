@@ -12,7 +12,7 @@ import type { Daemon } from "./daemon.ts";
 import { type Engine, EngineError, ignoring } from "./engine.ts";
 import type { EngineFacts } from "./facts.ts";
 import { type Pacing, pullFault, pullImage } from "./pull.ts";
-import { Ledger, type LedgerEntry } from "./pulled-images.ts";
+import { type PulledImage, PulledImages } from "./pulled-images.ts";
 import { SharedPulls } from "./shared-pulls.ts";
 
 const imageInfo = z.object({
@@ -49,19 +49,19 @@ const NAMES_REPORTED = 50;
 export class Images {
   /** The names that unfinished attempts use. */
   inUse: () => string[] = () => [];
-  readonly #ledger: Ledger;
+  readonly #pulled: PulledImages;
   readonly #pulls = new SharedPulls();
   readonly #removals = pLimit(1);
   #evictions = 0;
   readonly #pacing: Pacing;
 
   constructor(folder: StateFolder, clock: Clock, stallMs: number) {
-    this.#ledger = new Ledger(folder);
+    this.#pulled = new PulledImages(folder);
     this.#pacing = { clock, stallMs, movedAt: 0 };
   }
 
   names(): string[] {
-    return [...new Set(this.#ledger.entries().map(({ name }) => name))].slice(-NAMES_REPORTED).sort();
+    return [...new Set(this.#pulled.entries().map(({ name }) => name))].slice(-NAMES_REPORTED).sort();
   }
 
   evictableBytes(): number {
@@ -77,7 +77,7 @@ export class Images {
     // The image counts as in use by now, so only a removal that had already begun can still take it.
     await this.#removals(() => {});
     const cached = await inspectImage(engine, image.reference);
-    const entry = cached && this.#ledger.find(canonicalImage(image.reference), cached.Id);
+    const entry = cached && this.#pulled.find(canonicalImage(image.reference), cached.Id);
     // `latest` moves by convention. An image that was built here has no registry to be checked against.
     const mayHaveMoved = image.version === "latest" && !!cached?.RepoDigests?.length;
     if (!cached || mayHaveMoved || entry?.isPrivate) {
@@ -88,7 +88,7 @@ export class Images {
           if (!cached || entry?.isPrivate || !(error instanceof Faulted)) throw error;
           request.note(`Using the host's copy, since a newer one could not be had: ${error.message}`);
         });
-    } else if (entry) void this.#ledger.record({ ...entry, usedAt: this.#pacing.clock.now() });
+    } else if (entry) void this.#pulled.record({ ...entry, usedAt: this.#pacing.clock.now() });
 
     const info = cached && !mayHaveMoved && !entry?.isPrivate ? cached : await inspectImage(engine, image.reference);
     if (!info) throw pullFault("registry", "the pull ended without an error, and without the image");
@@ -113,12 +113,12 @@ export class Images {
     }
   }
 
-  async #remove(engine: Engine, entry: LedgerEntry): Promise<void> {
+  async #remove(engine: Engine, entry: PulledImage): Promise<void> {
     if (!this.#unused().includes(entry)) return;
     const target = await removalTarget(engine, entry);
     if (target) await engine.send("DELETE", `/images/${target}`);
     if (target) this.#evictions++;
-    await this.#ledger.strike(entry);
+    await this.#pulled.remove(entry);
   }
 
   async #pull(connection: Connection, image: ImageName, request: PullRequest): Promise<void> {
@@ -140,9 +140,9 @@ export class Images {
     });
     const after = await inspectImage(engine, image.reference);
     // A name that was here before Berth came is somebody else's, even if Berth has brought it up to date.
-    if (!after || (before && !this.#ledger.find(name, before.Id))) return;
+    if (!after || (before && !this.#pulled.find(name, before.Id))) return;
     const usedAt = this.#pacing.clock.now();
-    await this.#ledger.record({
+    await this.#pulled.record({
       name,
       id: after.Id,
       bytes: await sizeOnDisk(engine, after),
@@ -152,9 +152,9 @@ export class Images {
     });
   }
 
-  #unused(): LedgerEntry[] {
+  #unused(): PulledImage[] {
     const used = this.inUse().map(canonicalImage);
-    return this.#ledger.entries().filter(({ name }) => !used.includes(name));
+    return this.#pulled.entries().filter(({ name }) => !used.includes(name));
   }
 }
 
@@ -168,7 +168,7 @@ async function sizeOnDisk(engine: Engine, { Id, Size, RepoTags, RepoDigests }: I
 }
 
 /** The name, while it still means Berth's image; or else the image itself, unless somebody has named it since. */
-async function removalTarget(engine: Engine, { name, id }: LedgerEntry): Promise<string | undefined> {
+async function removalTarget(engine: Engine, { name, id }: PulledImage): Promise<string | undefined> {
   if ((await inspectImage(engine, name))?.Id === id) return name;
   const image = await inspectImage(engine, id);
   return image && !image.RepoTags?.length ? id : undefined;

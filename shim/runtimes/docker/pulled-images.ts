@@ -15,51 +15,51 @@ const entry = z.object({
   /** It was pulled with credentials, so the next job has to show its own. */
   isPrivate: z.boolean(),
 });
-export type LedgerEntry = z.infer<typeof entry>;
+export type PulledImage = z.infer<typeof entry>;
 
-const ledgerFile = z.object({ format: z.literal(1), images: z.array(entry) });
+const storedImages = z.object({ format: z.literal(1), images: z.array(entry) });
 
-export class Ledger {
+export class PulledImages {
   readonly #folder: StateFolder;
   readonly #file: string;
   readonly #inTurn = pLimit(1);
-  #entries: LedgerEntry[] = [];
+  #entries: PulledImage[] = [];
 
   constructor(folder: StateFolder) {
     this.#folder = folder;
     this.#file = join(folder.path, "images.json");
     try {
-      this.#entries = ledgerFile.parse(JSON.parse(readIfThere(this.#file) ?? "")).images;
+      this.#entries = storedImages.parse(JSON.parse(readIfThere(this.#file) ?? "")).images;
     } catch {
       // Without the file no image counts as Berth's, which is the safe side.
     }
   }
 
   /** The longest unused first. */
-  entries(): LedgerEntry[] {
+  entries(): PulledImage[] {
     return this.#entries.toSorted((a, b) => a.usedAt - b.usedAt);
   }
 
-  find(name: string, id: string): LedgerEntry | undefined {
+  find(name: string, id: string): PulledImage | undefined {
     return this.#entries.find((other) => other.name === name && other.id === id);
   }
 
-  record(image: LedgerEntry): Promise<void> {
+  record(image: PulledImage): Promise<void> {
     return this.#save([...this.#without(image), image]);
   }
 
-  strike(image: LedgerEntry): Promise<void> {
+  remove(image: PulledImage): Promise<void> {
     return this.#save(this.#without(image));
   }
 
-  #without({ name, id }: LedgerEntry): LedgerEntry[] {
+  #without({ name, id }: PulledImage): PulledImage[] {
     return this.#entries.filter((other) => other.name !== name || other.id !== id);
   }
 
-  async #save(images: LedgerEntry[]): Promise<void> {
+  async #save(images: PulledImage[]): Promise<void> {
     this.#entries = images;
     await this.#inTurn(() => this.#folder.save(this.#file, { format: 1, images })).catch((error) =>
-      console.error("Could not save the ledger:", error),
+      console.error("Could not save the list of pulled images:", error),
     );
   }
 }

@@ -73,7 +73,7 @@ export class DockerRuntime implements Runtime {
   }
 
   /** Removes this shim's containers that belong to no live attempt, and images where space is short. */
-  async tend(isLive: (attemptId: string) => boolean): Promise<void> {
+  async clearUp(isLive: (attemptId: string) => boolean): Promise<void> {
     const connection = this.#problem ? undefined : this.#connection;
     if (!connection) return;
     if (this.#options.clock.now() - this.#factsReadAt >= timing.engineFactsMs) await this.#readFacts();
@@ -85,7 +85,7 @@ export class DockerRuntime implements Runtime {
     await this.probe();
     const mayHaveLeftSome = this.images.names().length > 0 || this.#options.folder.attemptIds().length > 0;
     if (this.#problem && mayHaveLeftSome) throw new Error(`its Docker engine is away: ${this.#problem}`);
-    await this.tend(() => false);
+    await this.clearUp(() => false);
     if (!this.#problem && this.#connection) await this.images.evict(this.#connection);
   }
 

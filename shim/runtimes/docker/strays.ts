@@ -4,7 +4,7 @@ import { type Engine, ignoring } from "./engine.ts";
 
 const listing = z.array(z.object({ Id: z.string(), Labels: z.record(z.string(), z.string()) }));
 
-/** Removes the containers with `label`, a guest's relay among them, unless they are `spared`. Returns their attempts. */
+/** Removes the containers with `label`, an attach relay among them, unless they are `spared`. Returns their attempts. */
 export async function removeLabelled(engine: Engine, label: string, spared = (_attemptId: string) => false) {
   const query = { all: true, filters: { label: [label] } };
   const removed: string[] = [];

@@ -87,7 +87,7 @@ export class ContainerWatch {
     if (restart) await this.#markGap();
     const doubt = restart && doubtAbout(exit, restart);
     if (doubt) throw new Faulted({ kind: "lost", cause: "engine", detail: doubt });
-    const fault = initFault(exit.exitCode, this.#observer.log.lastWords, container.Path);
+    const fault = initFault(exit.exitCode, this.#observer.log.lastOutput, container.Path);
     if (fault) throw new Faulted(fault);
     return exit;
   }

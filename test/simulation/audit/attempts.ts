@@ -91,11 +91,11 @@ function reasonsWithoutHost(world, job, size, last) {
   const isOutgrown = last?.reason === "oom_killed" || last?.reason === "disk_full";
   if (!couldEverRun(world, job, size)) return [...stopped, isOutgrown ? last.reason : "unschedulable"];
 
-  const patienceMs = job.retry?.events?.includes("no-capacity") ? job.retry.seconds * SECOND : HOUR;
+  const retryForMs = job.retry?.events?.includes("no-capacity") ? job.retry.seconds * SECOND : HOUR;
   const refusals = ec2.refusals.filter(({ at }) => at > job.queuedAt - REFUSAL_STANDS_MS);
   const isShort =
     refusals.at(-1)?.at > time.now() - 2 * REFUSAL_STANDS_MS &&
-    time.now() - Math.max(job.queuedAt, refusals[0].at) >= patienceMs;
+    time.now() - Math.max(job.queuedAt, refusals[0].at) >= retryForMs;
   const failedBoots = ec2.instances.filter(
     ({ machine, endedAt = Infinity }) =>
       endedAt >= job.queuedAt && !machine.wasReady && machine.history.some(({ kind }) => kind !== "failed dial"),

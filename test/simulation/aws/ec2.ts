@@ -68,7 +68,7 @@ export class SimulatedEc2 {
       this.#refuse("shortage", awsError("InsufficientInstanceCapacity", 500));
     const earlier =
       world.without !== "token" && this.instances.find((one) => one.request.clientToken === request.clientToken);
-    if (earlier) return this.#sighting(earlier);
+    if (earlier) return this.#observation(earlier);
 
     const id = `i-${String(this.instances.length).padStart(17, "0")}`;
     const machine = new Machine(world, {
@@ -89,7 +89,7 @@ export class SimulatedEc2 {
     this.instances.push(instance);
     world.machines.set(id, machine);
     world.audit.sawLaunch(instance);
-    return this.#sighting(instance);
+    return this.#observation(instance);
   }
 
   find(clientToken) {
@@ -105,10 +105,10 @@ export class SimulatedEc2 {
     const instance = this.instances.find((one) => one.id === id);
     this.world.audit.sawTerminate(instance);
     this.end(instance, "Client.UserInitiatedShutdown");
-    return this.#sighting(instance).state;
+    return this.#observation(instance).state;
   }
 
-  lastWords() {}
+  consoleTail() {}
 
   end(instance, code) {
     if (instance.endedAt !== undefined) return;
@@ -133,10 +133,12 @@ export class SimulatedEc2 {
   }
 
   #listed() {
-    return this.instances.filter(({ listedAt }) => listedAt <= this.world.time.now()).map((one) => this.#sighting(one));
+    return this.instances
+      .filter(({ listedAt }) => listedAt <= this.world.time.now())
+      .map((one) => this.#observation(one));
   }
 
-  #sighting({ id, request: { clientToken, tags }, endedAt, reason }) {
+  #observation({ id, request: { clientToken, tags }, endedAt, reason }) {
     const state =
       endedAt === undefined
         ? "running"

@@ -19,7 +19,7 @@ const EC2_CALLS = {
   find: "DescribeInstances",
   list: "DescribeInstances",
   terminate: "TerminateInstances",
-  lastWords: "GetConsoleOutput",
+  consoleTail: "GetConsoleOutput",
 };
 
 /** What the logger and the metrics' format add to a line. */

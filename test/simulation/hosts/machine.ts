@@ -15,7 +15,7 @@ export function withFewerLooks() {
   const before = { ...timing };
   Object.assign(timing, {
     sampleMs: 30 * SECOND,
-    tendMs: 30 * SECOND,
+    upkeepMs: 30 * SECOND,
     gpusMs: 3600 * SECOND,
     warningsMs: 3600 * SECOND,
   });
@@ -151,7 +151,7 @@ export class Machine {
         names: () => ["docker.io/library/python:3.13-slim", "docker.io/library/any:latest"],
       },
       probe: async () => {},
-      tend: async (isLive) => engine.removeStrays(isLive),
+      clearUp: async (isLive) => engine.removeStrays(isLive),
       sandbox: (attemptId, plan) => engine.sandbox(attemptId, plan, clock, effect),
     };
     const gpus = this.gpus.map((id) => ({ id, name: "NVIDIA A10G", memoryBytes: 22.5 * GiB }));

@@ -9,7 +9,7 @@ const BY_SUBJECT = {
     ["ignores CPUs", "core/host/host.ts", "need.cpus <= space.cpus &&", ""],
     ["ignores priority", "core/stack/table.ts", "100 - job.spec.priority", "0"],
     ["ignores a job's fleets", "core/queue/host-room.ts", "!fleets.includes(fleet)", "false"],
-    ["ignores a job's market", "core/queue/host-room.ts", "accepts(wish, own, instance) &&", ""],
+    ["ignores a job's market", "core/queue/host-room.ts", "accepts(demand, own, instance) &&", ""],
     ["counts written disk twice", "core/host/host.ts", " + (reservedBytesWritten ?? 0)", ""],
     ["is not told of freed room", "control/hosts/sync.ts", "if (changed) await queues.dispatch({ hosts: [host.name] });", ""],
     ["places a job by the spot policy of a like job ahead of it", "core/queue/host-room.ts", "JSON.stringify([request, fleets, instance, privileged,", "JSON.stringify([request, fleets, privileged,"],
@@ -48,7 +48,7 @@ const BY_SUBJECT = {
   "Berth's own trouble": [
     ["a throttled step ends its attempt", "control/ports/passing-trouble.ts", "isThrottlingError(Object(error)) ||", ""],
     ["a step that has waited for long ends its attempt", "control/jobs/steps.ts", "PASSING_ERRORS.includes(error) ||", ""],
-    ["a throttled errand is the job's fault", "control/hosts/transfer-requests.ts", "await services.jobs.get(jobIdOf(attemptId));", "await services.jobs.get(jobIdOf(attemptId)).catch(() => undefined);"],
+    ["a throttled transfer request is the job's fault", "control/hosts/transfer-requests.ts", "await services.jobs.get(jobIdOf(attemptId));", "await services.jobs.get(jobIdOf(attemptId)).catch(() => undefined);"],
     ["a busy bucket fails a transfer", "shim/files/retry-pauses.ts", "!(error instanceof StoreBusy)", "true"],
     ["a throttled launch is a failed one", "core/capacity/launch-history.ts", "isShortage(fault) || fault.kind === \"throttled\"", "isShortage(fault)"],
   ],
@@ -59,7 +59,7 @@ const BY_SUBJECT = {
     ["leaves a stray instance", "control/sweep/instances.ts", "await cloud.ec2.terminate(seen.id);", ""],
     ["leaves an empty slot", "control/sweep/instances.ts", "if (empty.length === 0) return;", "return;"],
     ["leaves an execution parked", "control/hosts/sync.ts", "await wakeStep(services, attempt);", ""],
-    ["counts failed checks that are close together", "core/host/host.ts", "patience.offlineDialSpacingMs : patience.dialSpacingMs", "patience.offlineDialSpacingMs : patience.redialSeconds"],
+    ["counts failed checks that are close together", "core/host/host.ts", "timeouts.offlineDialSpacingMs : timeouts.dialSpacingMs", "timeouts.offlineDialSpacingMs : timeouts.redialSeconds"],
   ],
   shim: [
     ["starts a command again after a crash", "shim/attempt/attempt.ts", "this.#run(workload, \"resume\")", "this.#run(workload, \"run\")"],

@@ -5,33 +5,33 @@ import { messageOf } from "../../core/errors.ts";
 import { type Archive, PART_BYTES, type UploadForm } from "../../core/files/archive.ts";
 import { partName } from "../../core/files/blobs.ts";
 import { batchSizes } from "../../core/limits.ts";
-import type { Errand, ErrandAnswer } from "../../core/protocol/transfer-requests.ts";
+import type { TransferAnswer, TransferRequest } from "../../core/protocol/transfer-requests.ts";
 import type { StoreClient } from "../../transfer/http.ts";
 import type { Bytes } from "../../transfer/tar.ts";
 import { timing } from "../timing.ts";
 import { RetryPauses } from "./retry-pauses.ts";
-import type { Errands } from "./transfer-requests.ts";
+import type { TransferRequests } from "./transfer-requests.ts";
 
 /** The store has failed for minutes on end, so starting again would not help. */
 export class StoreDown extends Error {
   override name = "StoreDown";
 }
 
-export interface CourierParts {
+export interface TransferParts {
   attemptId: string;
-  errands: Errands;
+  transfers: TransferRequests;
   store: StoreClient;
   clock: Clock;
 }
 
-export class Courier {
-  readonly #ask: (errand: Errand) => Promise<ErrandAnswer>;
+export class ArchiveTransfer {
+  readonly #ask: (request: TransferRequest) => Promise<TransferAnswer>;
   readonly #store: StoreClient;
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
 
-  constructor({ attemptId, errands, store, clock }: CourierParts, signal: AbortSignal) {
-    this.#ask = (errand) => errands.ask(attemptId, errand, signal);
+  constructor({ attemptId, transfers, store, clock }: TransferParts, signal: AbortSignal) {
+    this.#ask = (request) => transfers.ask(attemptId, request, signal);
     this.#store = store;
     this.#clock = clock;
     this.#signal = signal;
@@ -64,7 +64,7 @@ export class Courier {
   async #storeParts(output: number, source: Bytes): Promise<void> {
     let { form } = await this.#ask({ kind: "form" });
     let done = 0;
-    for await (const piece of inPieces(source, form ? PART_BYTES : batchSizes.errandBytes)) {
+    for await (const piece of inPieces(source, form ? PART_BYTES : batchSizes.transferBytes)) {
       const [part, offset] = [Math.floor(done / PART_BYTES), done % PART_BYTES];
       if (form) form = await this.#post(form, partName(output, part), piece);
       else await this.#ask({ kind: "write", output, part, offset, data: piece });
