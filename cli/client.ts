@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CheckList, JobPage, OfferList, OutputList, SecretList, UploadTicket } from "../core/api/bodies.ts";
 import type { FleetView } from "../core/api/fleet-view.ts";
+import type { AnswerOf, ParamsOf, QueryOf, RouteKey } from "../core/api/routes.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Archive } from "../core/files/archive.ts";
 import type { FleetRequest } from "../core/host/ssh.ts";
@@ -44,22 +45,19 @@ export class Client {
 
   /** `job` is a job file's content. */
   submit(job: unknown, idempotencyKey: string = randomUUID()): Promise<JobView> {
-    return this.call("POST", "/v1/jobs", job, { "idempotency-key": idempotencyKey });
+    return this.#request("POST /v1/jobs", {}, { body: job, headers: { "idempotency-key": idempotencyKey } });
   }
 
   offers(job: unknown): Promise<OfferList> {
-    return this.call("POST", "/v1/offers", job);
+    return this.#request("POST /v1/offers", {}, { body: job });
   }
 
   job(reference: string): Promise<JobView> {
-    return this.call("GET", jobPath(reference));
+    return this.#request("GET /v1/jobs/{job}", { job: reference });
   }
 
   jobPage(query: { all: boolean; limit?: number; cursor?: string }): Promise<JobPage> {
-    const given = Object.entries(query).flatMap(([name, value]): [string, string][] =>
-      value ? [[name, String(value)]] : [],
-    );
-    return this.call("GET", `/v1/jobs?${new URLSearchParams(given)}`);
+    return this.#request("GET /v1/jobs", {}, { query: { ...query, limit: query.limit || undefined } });
   }
 
   async *jobs(all: boolean): AsyncGenerator<JobView> {
@@ -77,7 +75,7 @@ export class Client {
     cursor: number,
     live = false,
   ): Promise<{ frames: Frame[]; next: number; complete: boolean; pauseMs?: number }> {
-    const path = `${jobPath(reference)}/logs?attempt=${attempt}&cursor=${cursor}&live=${live}`;
+    const path = pathOf("GET /v1/jobs/{job}/logs", { job: reference }, { attempt, cursor, live });
     return this.#send(path, { headers: { accept: rawLog.type } }, async (response) => ({
       frames: coalesce(decodeFrames(Buffer.from(await response.arrayBuffer())).frames),
       next: Number(response.headers.get(rawLog.next)),
@@ -87,16 +85,16 @@ export class Client {
   }
 
   stop(reference: string): Promise<JobView> {
-    return this.call("POST", `${jobPath(reference)}/stop`);
+    return this.#request("POST /v1/jobs/{job}/stop", { job: reference });
   }
 
   uploadTicket(archive: Archive): Promise<UploadTicket> {
-    return this.call("POST", "/v1/files", archive);
+    return this.#request("POST /v1/files", {}, { body: archive });
   }
 
   async outputs(reference: string, attempt?: number): Promise<OutputList["outputs"]> {
-    return (await this.call<OutputList>("GET", `${jobPath(reference)}/outputs${attempt ? `?attempt=${attempt}` : ""}`))
-      .outputs;
+    const query = { attempt: attempt || undefined };
+    return (await this.#request("GET /v1/jobs/{job}/outputs", { job: reference }, { query })).outputs;
   }
 
   async outputUrl(
@@ -104,38 +102,35 @@ export class Client {
     { path, attempt }: { path: string; attempt: number },
     part: number,
   ): Promise<string> {
-    const query = new URLSearchParams({ path, attempt: String(attempt), part: String(part) });
-    return (await this.call<{ url: string }>("GET", `${jobPath(reference)}/outputs/part?${query}`)).url;
+    const query = { path, attempt, part };
+    return (await this.#request("GET /v1/jobs/{job}/outputs/part", { job: reference }, { query })).url;
   }
 
   /** Lets `publicKey` into the running job for a short while. */
   access(reference: string, publicKey: string): Promise<Access> {
-    return this.call("POST", `${jobPath(reference)}/access`, { publicKey });
+    return this.#request("POST /v1/jobs/{job}/access", { job: reference }, { body: { publicKey } });
   }
 
   doctor(): Promise<CheckList> {
-    return this.call("GET", "/v1/doctor");
+    return this.#request("GET /v1/doctor", {});
   }
 
   async secrets(): Promise<SecretList["secrets"]> {
-    return (await this.call<SecretList>("GET", "/v1/secrets")).secrets;
+    return (await this.#request("GET /v1/secrets", {})).secrets;
   }
 
   setSecret(name: string, value: string): Promise<{ name: string }> {
-    return this.call("PUT", secretPath(name), { value });
+    return this.#request("PUT /v1/secrets/{name}", { name }, { body: { value } });
   }
 
   removeSecret(name: string): Promise<{ name: string }> {
-    return this.call("DELETE", secretPath(name));
+    return this.#request("DELETE /v1/secrets/{name}", { name });
   }
 
   async fleets(): Promise<FleetView[]> {
     const fleets = new Map<string, FleetView>();
     for (let cursor: string | null = ""; cursor !== null; ) {
-      const page: { fleets: FleetView[]; next: string | null } = await this.call(
-        "GET",
-        `/v1/fleets${cursor && `?cursor=${cursor}`}`,
-      );
+      const page: AnswerOf<"GET /v1/fleets"> = await this.#request("GET /v1/fleets", {}, { query: { cursor } });
       // A fleet can run over the end of a page.
       for (const fleet of page.fleets)
         fleets.set(fleet.name, { ...fleet, hosts: [...(fleets.get(fleet.name)?.hosts ?? []), ...fleet.hosts] });
@@ -146,22 +141,30 @@ export class Client {
 
   /** For a cloud fleet, `request` is its file's content. */
   applyFleet(name: string, request: FleetRequest | { nodes: unknown }): Promise<FleetView> {
-    return this.call("PUT", fleetPath(name), request);
+    return this.#request("PUT /v1/fleets/{name}", { name }, { body: request });
   }
 
   /** Here and in `removeFleet`, `name` is a fleet's or one host's. */
   drain(name: string, undo: boolean): Promise<FleetView> {
-    return this.call("POST", `${fleetPath(name)}/drain?undo=${undo}`);
+    return this.#request("POST /v1/fleets/{name}/drain", { name }, { query: { undo } });
   }
 
   removeFleet(name: string, force: boolean): Promise<FleetView> {
-    return this.call("DELETE", `${fleetPath(name)}?force=${force}`);
+    return this.#request("DELETE /v1/fleets/{name}", { name }, { query: { force } });
   }
 
   call<T>(method: string, path: string, body?: unknown, headers: Record<string, string> = {}): Promise<T> {
     const request = { method, body: JSON.stringify(body), headers: { "content-type": "application/json", ...headers } };
     // The server built it from the schema that `T` comes from. Parsing again would drop a newer server's fields.
     return this.#send(path, request, async (response) => JSON.parse(await response.text()));
+  }
+
+  #request<Key extends RouteKey>(
+    key: Key,
+    params: ParamsOf<Key>,
+    { query, body, headers }: Inputs<Key> = {},
+  ): Promise<AnswerOf<Key>> {
+    return this.call(key.slice(0, key.indexOf(" ")), pathOf(key, params, query), body, headers);
   }
 
   async #send<T>(path: string, request: Parameters<Transport>[1], read: (response: Answer) => Promise<T>): Promise<T> {
@@ -195,6 +198,19 @@ export class Client {
   }
 }
 
-const secretPath = (name: string) => `/v1/secrets/${encodeURIComponent(name)}`;
-const fleetPath = (name: string) => `/v1/fleets/${encodeURIComponent(name)}`;
-const jobPath = (reference: string) => `/v1/jobs/${encodeURIComponent(reference)}`;
+interface Inputs<Key extends RouteKey> {
+  query?: Partial<QueryOf<Key>>;
+  body?: unknown;
+  headers?: Record<string, string>;
+}
+
+/** The client imports only the routes' types, since loading their schemas would slow every command's start. */
+function pathOf<Key extends RouteKey>(key: Key, params: ParamsOf<Key>, query: Inputs<Key>["query"] = {}): string {
+  const values = new Map<string, unknown>(Object.entries(params));
+  const path = key
+    .slice(key.indexOf(" ") + 1)
+    .replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(String(values.get(name))));
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
+  const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
+  return search.size > 0 ? `${path}?${search}` : path;
+}

@@ -1,5 +1,6 @@
 import { AssumeRoleCommand, type STSClient } from "@aws-sdk/client-sts";
 import type { JobRoles } from "../../control/ports/services.ts";
+import { roleCredentials } from "../../core/api/bodies.ts";
 
 /** `arns` is by the names that jobs use. */
 export const jobRoles = (
@@ -16,6 +17,6 @@ export const jobRoles = (
   async assume(name, RoleSessionName) {
     const { Credentials } = await client.send(new AssumeRoleCommand({ RoleArn: arns[name], RoleSessionName }));
     const { AccessKeyId, SecretAccessKey, SessionToken: Token, Expiration } = Credentials ?? {};
-    return { AccessKeyId, SecretAccessKey, Token, Expiration: Expiration?.toISOString() };
+    return roleCredentials.parse({ AccessKeyId, SecretAccessKey, Token, Expiration: Expiration?.toISOString() });
   },
 });

@@ -6,7 +6,7 @@ import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
 import { ApiError, parseQuery } from "../../control/api/problem.ts";
 import type { LogPage } from "../../core/api/bodies.ts";
-import { queries } from "../../core/api/routes.ts";
+import { routes } from "../../core/api/routes.ts";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import { chunkOf } from "../../core/protocol/log-frames.ts";
 import { outputName } from "../../core/spec/paths.ts";
@@ -26,13 +26,13 @@ export function pageRoutes(client: Client, target: string, warn: (message: strin
     .get("/jobs/:job", async (context) => context.json(index.note(await client.job(context.req.param("job")))))
     .post("/jobs/:job/stop", async (context) => context.json(await client.stop(context.req.param("job"))))
     .get("/jobs/:job/logs", async (context) => {
-      const { attempt = 1, cursor } = parseQuery(queries.logs, context.req.query());
+      const { attempt = 1, cursor } = parseQuery(routes["GET /v1/jobs/{job}/logs"].query, context.req.query());
       const { frames, ...rest } = await client.logs(context.req.param("job"), attempt, cursor);
       return context.json<LogPage>({ chunks: frames.map(chunkOf), ...rest });
     })
     .get("/jobs/:job/output", async (context) => {
       const { req, env } = context;
-      const { attempt } = parseQuery(queries.outputs, req.query());
+      const { attempt } = parseQuery(routes["GET /v1/jobs/{job}/outputs"].query, req.query());
       const output = (await client.outputs(req.param("job"), attempt)).find(({ path }) => path === req.query("path"));
       if (!output) throw new ApiError(404, "The job has no such output.");
       const name = posix.basename(outputName(output.path)).replace(/^\.$/, "output");

@@ -1,8 +1,5 @@
 // Files in and outputs out. Their bytes never pass through the API, which only signs URLs.
 
-import type { OutputList, UploadTicket } from "../../core/api/bodies.ts";
-import { queries } from "../../core/api/routes.ts";
-import { archive } from "../../core/files/archive.ts";
 import { filesKey, latestOutputs } from "../../core/files/blobs.ts";
 import type { Job } from "../../core/job/job.ts";
 import { inputLimits } from "../../core/limits.ts";
@@ -11,9 +8,9 @@ import type { Problem } from "../../core/spec/problems.ts";
 import { counted, formatSize } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
-import type { Api } from "./caller.ts";
 import { findJob } from "./find.ts";
-import { ApiError, invalidBody, parseBody, parseQuery } from "./problem.ts";
+import { ApiError, invalidBody } from "./problem.ts";
+import { type Api, serve } from "./router.ts";
 
 function outputsAt(job: Job, attempt = job.attempts.length) {
   if (attempt > job.attempts.length)
@@ -22,33 +19,31 @@ function outputsAt(job: Job, attempt = job.attempts.length) {
 }
 
 export function addArchiveRoutes(api: Api, { jobs, blobs }: Services): void {
-  api.post("/v1/files", async (context) => {
-    const wanted = await parseBody(context, archive.strict());
+  serve(api, "POST /v1/files", async ({ body: wanted, caller, reply }) => {
     if (wanted.bytes > inputLimits.filesBytes) {
       throw new ApiError(
         413,
         `It is ${counted(wanted.bytes, "byte")}, and the limit is ${formatSize(inputLimits.filesBytes)}.`,
       );
     }
-    const key = filesKey(context.var.caller.name, wanted);
+    const key = filesKey(caller.name, wanted);
     const isStored = await blobs.holds(key, wanted.bytes);
-    return context.json<UploadTicket>({ upload: isStored ? null : await blobs.uploadUrl(key, wanted) });
+    return reply({ upload: isStored ? null : await blobs.uploadUrl(key, wanted) });
   });
 
-  api.get("/v1/jobs/:job/outputs", async (context) => {
-    const { attempt } = parseQuery(queries.outputs, context.req.query());
-    const found = outputsAt(await findJob(jobs, context), attempt);
-    return context.json<OutputList>({
+  serve(api, "GET /v1/jobs/{job}/outputs", async ({ params, query: { attempt }, caller, reply }) => {
+    const found = outputsAt(await findJob(jobs, params.job, caller), attempt);
+    return reply({
       outputs: found.map(({ keys, ...output }) => ({ ...output, parts: keys.length })),
     });
   });
 
-  api.get("/v1/jobs/:job/outputs/part", async (context) => {
-    const { attempt, path, part } = parseQuery(queries.part, context.req.query());
-    const found = outputsAt(await findJob(jobs, context), attempt);
+  serve(api, "GET /v1/jobs/{job}/outputs/part", async ({ params, query, caller, reply }) => {
+    const { attempt, path, part } = query;
+    const found = outputsAt(await findJob(jobs, params.job, caller), attempt);
     const key = found.find((output) => output.path === path)?.keys[part];
     if (!key) throw new ApiError(404, `The job has no part ${part} of an output ${JSON.stringify(path)}.`);
-    return context.json({ url: await blobs.downloadUrl(key) });
+    return reply({ url: await blobs.downloadUrl(key) });
   });
 }
 

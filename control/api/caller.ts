@@ -1,4 +1,3 @@
-import type { Context, Hono } from "hono";
 import { type Job, type JobView, viewOf } from "../../core/job/job.ts";
 import { ApiError } from "./problem.ts";
 
@@ -7,9 +6,6 @@ export interface Caller {
   name: string;
   isAdmin: boolean;
 }
-
-export type Api = Hono<{ Variables: { caller: Caller } }>;
-export type ApiContext = Context<{ Variables: { caller: Caller } }>;
 
 const mayUse = ({ name, isAdmin }: Caller, { owner }: Job) => isAdmin || name === owner;
 

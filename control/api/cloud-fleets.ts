@@ -1,4 +1,4 @@
-import { type FleetView, fleetsOf } from "../../core/api/fleet-view.ts";
+import { type FleetView, fleetOf } from "../../core/api/fleet-view.ts";
 import { describeFault } from "../../core/capacity/faults.ts";
 import type { CloudFleet } from "../../core/capacity/fleet.ts";
 import type { Block } from "../../core/capacity/ledger.ts";
@@ -18,7 +18,7 @@ export async function cloudFleets({ cloud, clock }: Services): Promise<(CloudFle
   });
 }
 
-export async function applyCloudFleet(services: Services, fleet: CloudFleet): Promise<FleetView | undefined> {
+export async function applyCloudFleet(services: Services, fleet: CloudFleet): Promise<FleetView> {
   const { hosts, cloud } = await readHosts(services);
   if (!cloud || !services.cloud)
     throw new ApiError(409, "Local mode launches no instances. Deploy the stack, and then run: berth use STACK");
@@ -46,5 +46,5 @@ export async function applyCloudFleet(services: Services, fleet: CloudFleet): Pr
     blocks: ledger.blocks.filter((block) => block.fleet !== fleet.name),
   }));
   await services.queues.dispatch({});
-  return fleetsOf(own, [fleet])[0];
+  return fleetOf(fleet.name, own, [fleet]);
 }

@@ -1,10 +1,9 @@
-import type * as z from "zod";
 import type { JobPage } from "../../core/api/bodies.ts";
-import type { queries } from "../../core/api/routes.ts";
+import type { QueryOf } from "../../core/api/routes.ts";
 import type { Job, JobView } from "../../core/job/job.ts";
 import { batchSizes, inputLimits } from "../../core/limits.ts";
 import type { JobStore } from "../ports/store.ts";
-import type { ApiContext } from "./caller.ts";
+import type { Caller } from "./caller.ts";
 import { ApiError } from "./problem.ts";
 
 const ID_LENGTH = 26;
@@ -13,14 +12,18 @@ const ID_LENGTH = 26;
 const NAMESAKES = 20;
 
 /** A job is named by its id, by its name, or by the start of its id. A name means the caller's own newest, if they have one. */
-export async function findJob(jobs: JobStore, context: ApiContext, preferUnfinished = false): Promise<Job> {
-  const reference = context.req.param("job") ?? "";
+export async function findJob(
+  jobs: JobStore,
+  reference: string,
+  caller: Caller,
+  preferUnfinished = false,
+): Promise<Job> {
   if (reference.length > inputLimits.nameLength) throw new ApiError(404, "No job has so long a name.");
   const byId = reference.length === ID_LENGTH ? await jobs.get(reference.toUpperCase()) : undefined;
   if (byId) return byId;
 
   const named = await jobs.getAll((await jobs.newestNamed(reference, NAMESAKES)).map(({ id }) => id));
-  const own = named.filter(({ owner }) => owner === context.var.caller.name);
+  const own = named.filter(({ owner }) => owner === caller.name);
   const likely = own.length > 0 ? own : named;
   if (likely[0]) return likely.find(({ verdict }) => preferUnfinished && !verdict) ?? likely[0];
 
@@ -35,7 +38,7 @@ export async function findJob(jobs: JobStore, context: ApiContext, preferUnfinis
 /** Every job, newest first; or the unfinished ones, queued and then placed, so that one on the move is not missed. */
 export async function listJobs(
   jobs: JobStore,
-  { all, limit, cursor }: z.infer<typeof queries.jobs>,
+  { all, limit, cursor }: QueryOf<"GET /v1/jobs">,
   view: (job: Job) => JobView,
 ): Promise<JobPage> {
   const [from, after] = cursor?.split(".") ?? [all ? "all" : "queued"];

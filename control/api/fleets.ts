@@ -1,19 +1,16 @@
-import { fleetsOf } from "../../core/api/fleet-view.ts";
-import { queries } from "../../core/api/routes.ts";
-import { cloudFleetFile } from "../../core/capacity/fleet.ts";
+import { fleetOf, fleetsOf } from "../../core/api/fleet-view.ts";
 import { type Host, isIdle, isLeaving, LOCAL_FLEET } from "../../core/host/host.ts";
-import { fleetName, fleetRequest } from "../../core/host/ssh.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
 import { readHosts } from "../queue/read-hosts.ts";
 import { applyFleet } from "./apply-fleet.ts";
-import type { Api } from "./caller.ts";
-import { requireAdmin } from "./caller.ts";
+import type { Caller } from "./caller.ts";
 import { applyCloudFleet, cloudFleets } from "./cloud-fleets.ts";
-import { ApiError, jsonBody, parsed, parseQuery } from "./problem.ts";
+import { ApiError } from "./problem.ts";
+import { type Api, serve } from "./router.ts";
 
-/** In these routes `:name` is a fleet's, or one host's. */
+/** In these routes `{name}` is a fleet's, or one host's. */
 export function addFleetRoutes(api: Api, services: Services): void {
   const { hosts, queues, cloud } = services;
   // A message for each, so that a host that is slow to fail holds up no other.
@@ -34,54 +31,42 @@ export function addFleetRoutes(api: Api, services: Services): void {
 
   const isCloud = async (name: string) => (await cloudFleets(services)).some((fleet) => fleet.name === name);
 
-  api.get("/v1/fleets", async (context) => {
-    const names = await hosts.names(batchSizes.hostPage + 1, parseQuery(queries.fleets, context.req.query()).cursor);
+  const logChange = (change: string, name: string, caller: Caller) =>
+    services.log.info("fleet changed", { change, name, caller: caller.name });
+
+  serve(api, "GET /v1/fleets", async ({ query, reply }) => {
+    const names = await hosts.names(batchSizes.hostPage + 1, query.cursor);
     const page = names.slice(0, batchSizes.hostPage);
-    return context.json({
+    return reply({
       fleets: fleetsOf(await hosts.getAll(page), await cloudFleets(services)),
-      next: names.length > page.length ? page.at(-1) : null,
+      next: (names.length > page.length && page.at(-1)) || null,
     });
   });
 
-  api.use("/v1/fleets/:name/*", (context, next) => {
-    requireAdmin(context.var.caller);
-    services.log.info("fleet changed", {
-      method: context.req.method,
-      path: context.req.path,
-      caller: context.var.caller.name,
-    });
-    return next();
-  });
-
-  api.put("/v1/fleets/:name", async (context) => {
-    const name = context.req.param("name");
-    if (name === LOCAL_FLEET || !fleetName.safeParse(name).success)
-      throw new ApiError(400, "That is not a name that a fleet can have.");
-    const body = await jsonBody(context);
-    if ("nodes" in Object(body))
-      return context.json(await applyCloudFleet(services, parsed(cloudFleetFile, { ...Object(body), name })), 202);
+  serve(api, "PUT /v1/fleets/{name}", async ({ params: { name }, body, caller, reply }) => {
+    logChange("apply", name, caller);
+    if ("nodes" in body) return reply(await applyCloudFleet(services, body), 202);
     if (await isCloud(name)) throw new ApiError(409, `${name} is a cloud fleet. Give your own hosts another name.`);
-    const applied = await applyFleet(services, name, parsed(fleetRequest, body));
+    const applied = await applyFleet(services, name, body);
     await check(applied);
-    return context.json(fleetsOf(applied)[0], 202);
+    return reply(fleetOf(name, applied), 202);
   });
 
-  api.post("/v1/fleets/:name/drain", async (context) => {
-    const intent = parseQuery(queries.drain, context.req.query()).undo ? "serve" : "drain";
-    if (await isCloud(context.req.param("name")))
+  serve(api, "POST /v1/fleets/{name}/drain", async ({ params: { name }, query, caller, reply }) => {
+    const intent = query.undo ? "serve" : "drain";
+    logChange(intent, name, caller);
+    if (await isCloud(name))
       throw new ApiError(
         409,
         "A cloud fleet would only launch more. Drain one of its hosts, or apply it with fewer nodes.",
       );
-    const changed = await change(context.req.param("name"), (host) => (isLeaving(host) ? host : { ...host, intent }));
-    return context.json(fleetsOf(changed)[0] ?? null);
+    return reply(fleetOf(name, await change(name, (host) => (isLeaving(host) ? host : { ...host, intent }))));
   });
 
-  api.delete("/v1/fleets/:name", async (context) => {
-    const intent = parseQuery(queries.remove, context.req.query()).force ? "evict" : "remove";
-    if (context.req.param("name") === LOCAL_FLEET)
-      throw new ApiError(409, "The local fleet cannot be removed, only drained.");
-    const name = context.req.param("name");
+  serve(api, "DELETE /v1/fleets/{name}", async ({ params: { name }, query, caller, reply }) => {
+    const intent = query.force ? "evict" : "remove";
+    logChange(intent, name, caller);
+    if (name === LOCAL_FLEET) throw new ApiError(409, "The local fleet cannot be removed, only drained.");
     const applied = await cloud?.store.applied.get(name);
     if (applied) await cloud?.store.remove(applied);
     else if (await isCloud(name))
@@ -98,6 +83,6 @@ export function addFleetRoutes(api: Api, services: Services): void {
       },
       !!applied,
     );
-    return context.json(fleetsOf(changed)[0] ?? { name, cloud: null, hosts: [] }, 202);
+    return reply(fleetOf(name, changed), 202);
   });
 }

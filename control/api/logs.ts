@@ -1,6 +1,5 @@
-import type * as z from "zod";
 import type { LogPage } from "../../core/api/bodies.ts";
-import type { queries } from "../../core/api/routes.ts";
+import type { QueryOf } from "../../core/api/routes.ts";
 import type { Job } from "../../core/job/job.ts";
 import { timeouts } from "../../core/limits.ts";
 import { chunkOf, coalesce, decodeFrames, rawLog } from "../../core/protocol/log-frames.ts";
@@ -13,7 +12,7 @@ import { ApiError } from "./problem.ts";
 type Page = Omit<LogPage, "chunks"> & { bytes: Buffer };
 
 /** `job` was read before the log is, so an attempt that it shows as closed has nothing more to come. */
-export async function readLog(services: Services, job: Job, query: z.infer<typeof queries.logs>): Promise<Page> {
+export async function readLog(services: Services, job: Job, query: QueryOf<"GET /v1/jobs/{job}/logs">): Promise<Page> {
   const attempt = job.attempts.at((query.attempt ?? 0) - 1);
   if (!attempt && query.attempt && job.verdict) {
     throw new ApiError(404, `Job ${job.id} had ${counted(job.attempts.length, "attempt")}.`);

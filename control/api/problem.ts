@@ -39,15 +39,6 @@ export function parseQuery<T>(schema: z.ZodType<T>, query: Record<string, string
   throw new ApiError(400, result.problems.map((problem) => subject + describeProblem(problem)).join("\n"));
 }
 
-export function parsed<T>(schema: z.ZodType<T>, body: unknown): T {
-  const result = parseDocument(schema, body);
-  if (!result.ok) throw invalidBody(result.problems);
-  return result.value;
-}
-
-export const parseBody = async <T>(context: Context, schema: z.ZodType<T>): Promise<T> =>
-  parsed(schema, await jsonBody(context));
-
 export async function jsonBody({ req }: Context): Promise<unknown> {
   const bytes = await req.arrayBuffer();
   const text = orInvalidJson(() => new TextDecoder("utf-8", { fatal: true }).decode(bytes));

@@ -2,6 +2,7 @@
 
 import * as z from "zod";
 import type { Check, UploadTicket } from "../../core/api/bodies.ts";
+import type { AnswerOf } from "../../core/api/routes.ts";
 import type { Clock } from "../../core/clock.ts";
 import type { Archive, UploadForm } from "../../core/files/archive.ts";
 import type { DialFault, Host } from "../../core/host/host.ts";
@@ -39,7 +40,7 @@ export interface JobRoles {
   /** Where an attempt fetches its credentials. */
   urlFor(attemptId: string): string;
   /** In the form that the SDKs take from such a URL. */
-  assume(name: string, session: string): Promise<Record<string, string | undefined>>;
+  assume(name: string, session: string): Promise<AnswerOf<"GET /v1/credentials/{attempt}">>;
 }
 
 export type ServicesWithEc2 = Services & { cloud: CloudServices };

@@ -2,7 +2,12 @@
 import * as z from "zod";
 import { archive } from "../files/archive.ts";
 import { jobView, room } from "../job/job.ts";
+import { inputLimits } from "../limits.ts";
+import { fields } from "../spec/problems.ts";
+import { text } from "../spec/values.ts";
+import { formatSize } from "../units.ts";
 import { verdict } from "../verdict/verdict.ts";
+import { fleetView } from "./fleet-view.ts";
 
 export const jobPage = z.object({ jobs: z.array(jobView), next: z.string().nullable() });
 export type JobPage = z.infer<typeof jobPage>;
@@ -58,6 +63,25 @@ export type OutputList = z.infer<typeof outputList>;
 
 export const secretList = z.object({ secrets: z.array(z.object({ name: z.string(), updatedAt: z.string() })) });
 export type SecretList = z.infer<typeof secretList>;
+
+export const secretValue = fields({
+  value: text
+    .min(1)
+    .refine(
+      (value) => Buffer.byteLength(value) <= inputLimits.secretBytes,
+      `is over ${formatSize(inputLimits.secretBytes)}.`,
+    ),
+});
+
+/** The form in which the AWS SDKs take credentials from a URL. */
+export const roleCredentials = z.object({
+  AccessKeyId: z.string(),
+  SecretAccessKey: z.string(),
+  Token: z.string(),
+  Expiration: z.string(),
+});
+
+export const fleetPage = z.object({ fleets: z.array(fleetView), next: z.string().nullable() });
 
 export const offerList = z.object({
   /** Hosts that exist, and then, with no `host`, instances that could be launched, cheapest first. */

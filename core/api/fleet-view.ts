@@ -105,3 +105,7 @@ function stateOf(host: Host): HostView["state"] {
   if (host.intent === "drain") return isIdle(host) ? "drained" : "draining";
   return outOfService(host) ? "unhealthy" : "ready";
 }
+
+/** The view of one fleet. It can be empty, since a fleet's last host can go while a request is served. */
+export const fleetOf = (name: string, ...fleet: Parameters<typeof fleetsOf>): FleetView =>
+  fleetsOf(...fleet)[0] ?? { name, cloud: null, hosts: [] };

@@ -1,20 +1,21 @@
 import * as z from "zod";
 import { problemDocument } from "./bodies.ts";
-import { gatewayRoutes, type Route, routes } from "./routes.ts";
+import type { Route } from "./route.ts";
+import { routes } from "./routes.ts";
 
 function content(schema: z.ZodType, io: "input" | "output", type = "application/json") {
   const { $schema: _, ...json } = z.toJSONSchema(schema, { io });
   return { [type]: { schema: json } };
 }
 
-function operation(key: string, { summary, query, body, answer }: Route) {
+function operation(key: string, { summary, access, query, body, answer }: Route) {
   const inPath = [...key.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
     name,
     in: "path",
     required: true,
     schema: { type: "string" },
   }));
-  const { properties = {}, required = [] } = query ? z.toJSONSchema(query, { io: "input" }) : {};
+  const { properties = {}, required = [] } = z.toJSONSchema(query, { io: "input" });
   const inQuery = Object.entries(properties).map(([name, schema]) => ({
     name,
     in: "query",
@@ -28,16 +29,16 @@ function operation(key: string, { summary, query, body, answer }: Route) {
       .replace("/v1/", "")
       .replace(/\W+(\w?)/g, (_, first) => first.toUpperCase()),
     parameters: [...inPath, ...inQuery],
-    requestBody: body && { required: true, content: content(body, "input") },
+    requestBody: body.schema && { required: true, content: content(body.schema, "input") },
     responses: {
       "2XX": { description: "Done.", content: answer && content(answer, "output") },
       default: { description: "Why not.", content: content(problemDocument, "output", "application/problem+json") },
     },
-    security: [gatewayRoutes.doorbell, gatewayRoutes.credentials].includes(key) ? [{ token: [] }] : undefined,
+    security: access === "token" ? [{ token: [] }] : undefined,
   };
 }
 
-export function openApi(): object {
+export function openApi(): Record<string, unknown> {
   const paths: Record<string, Record<string, object>> = {};
   for (const [key, route] of Object.entries(routes)) {
     const [method = "", path = ""] = key.split(" ");

@@ -1,14 +1,29 @@
-// The HTTP API's routes, as data. The OpenAPI document is made from them, and a test holds the server to them.
+// Every route of the HTTP API, declared once.
 import * as z from "zod";
-import { cloudFleetFile } from "../capacity/fleet.ts";
+import { type CloudFleet, cloudFleetFile } from "../capacity/fleet.ts";
 import { archive } from "../files/archive.ts";
-import { fleetRequest } from "../host/ssh.ts";
+import { LOCAL_FLEET } from "../host/host.ts";
+import { type FleetRequest, fleetName, fleetRequest } from "../host/ssh.ts";
 import { jobView } from "../job/job.ts";
 import { batchSizes } from "../limits.ts";
 import { access, accessRequest } from "../protocol/attach.ts";
-import { jobFile } from "../spec/job-file.ts";
-import { checkList, jobPage, logPage, offerList, outputList, secretList, uploadTicket } from "./bodies.ts";
+import { jobFile, parseJob } from "../spec/job-file.ts";
+import { type Parsed, parseDocument } from "../spec/problems.ts";
+import { secretName } from "../spec/secrets.ts";
+import {
+  checkList,
+  fleetPage,
+  jobPage,
+  logPage,
+  offerList,
+  outputList,
+  roleCredentials,
+  secretList,
+  secretValue,
+  uploadTicket,
+} from "./bodies.ts";
 import { fleetView } from "./fleet-view.ts";
+import { bodyOf, forAdmins, forTokens, forUsers, type Route } from "./route.ts";
 
 /** On AWS, a request under this prefix is an admin's. */
 export const ADMIN_PREFIX = "/admin";
@@ -20,93 +35,163 @@ export const gatewayRoutes = {
   /** Hosts and jobs have no AWS identity, and send tokens of their own. */
   doorbell: "POST /v1/doorbell/{host}",
   credentials: "GET /v1/credentials/{attempt}",
-};
+} as const;
 
 const flag = z.stringbool().default(false);
 const attempt = z.coerce.number().int().min(1).optional();
 
-export const queries = {
-  jobs: z.object({
-    all: flag,
-    limit: z.coerce.number().int().min(1).max(batchSizes.listPage).default(batchSizes.listPage),
-    cursor: z
-      .string()
-      .regex(/^(all|queued|placed)\.[\w#]{0,40}$/, "is not one that a page gave.")
-      .optional(),
-  }),
-  logs: z.object({ attempt, cursor: z.coerce.number().int().min(0).default(0), live: flag }),
-  outputs: z.object({ attempt }),
-  part: z.object({ attempt, path: z.string(), part: z.coerce.number().int().min(0) }),
-  fleets: z.object({ cursor: z.string().max(100).optional() }),
-  drain: z.object({ undo: flag }),
-  remove: z.object({ force: flag }),
+/** A job is named by its id, the start of its id, or its name. */
+const oneJob = z.object({ job: z.string() });
+const fleetOrHost = z.object({ name: z.string() });
+const oneSecret = z.object({ name: secretName });
+const newFleet = z.object({
+  name: z
+    .string()
+    .refine(
+      (name) => name !== LOCAL_FLEET && fleetName.safeParse(name).success,
+      "is not a name that a fleet can have.",
+    ),
+});
+
+const jobBody = { schema: jobFile, parse: parseJob };
+const fleetBody = {
+  schema: z.union([fleetRequest, cloudFleetFile]),
+  // The kind of fleet is chosen first, so that the problems are only those of that kind.
+  parse(document: unknown, { name }: { name: string }): Parsed<FleetRequest | CloudFleet> {
+    const isCloud = "nodes" in Object(document);
+    return isCloud
+      ? parseDocument(cloudFleetFile, { ...Object(document), name })
+      : parseDocument(fleetRequest, document);
+  },
 };
 
-export interface Route {
-  summary: string;
-  query?: z.ZodObject;
-  body?: z.ZodType;
-  answer?: z.ZodType;
-}
-
-const named = z.object({ name: z.string() });
-
-export const routes: Record<string, Route> = {
-  "POST /v1/jobs": { summary: "Submit a job, with an optional Idempotency-Key", body: jobFile, answer: jobView },
-  "POST /v1/offers": { summary: "Where a job would run, and the price", body: jobFile, answer: offerList },
-  "GET /v1/jobs": { summary: "List the unfinished jobs, or all", query: queries.jobs, answer: jobPage },
-  "GET /v1/jobs/{job}": { summary: "Read a job by its id, the start of its id, or its name", answer: jobView },
-  "POST /v1/jobs/{job}/stop": { summary: "Stop a job, as its owner or an admin", answer: jobView },
-  "GET /v1/jobs/{job}/logs": { summary: "Read a page of an attempt's log", query: queries.logs, answer: logPage },
+export const routes = {
+  "POST /v1/jobs": {
+    ...forUsers,
+    summary: "Submit a job, with an optional Idempotency-Key",
+    body: jobBody,
+    answer: jobView,
+  },
+  "POST /v1/offers": { ...forUsers, summary: "Where a job would run, and the price", body: jobBody, answer: offerList },
+  "GET /v1/jobs": {
+    ...forUsers,
+    summary: "List the unfinished jobs, or all",
+    query: z.object({
+      all: flag,
+      limit: z.coerce.number().int().min(1).max(batchSizes.listPage).default(batchSizes.listPage),
+      cursor: z
+        .string()
+        .regex(/^(all|queued|placed)\.[\w#]{0,40}$/, "is not one that a page gave.")
+        .optional(),
+    }),
+    answer: jobPage,
+  },
+  "GET /v1/jobs/{job}": {
+    ...forUsers,
+    summary: "Read a job by its id, the start of its id, or its name",
+    params: oneJob,
+    answer: jobView,
+  },
+  "POST /v1/jobs/{job}/stop": {
+    ...forUsers,
+    summary: "Stop a job, as its owner or an admin",
+    params: oneJob,
+    answer: jobView,
+  },
+  "GET /v1/jobs/{job}/logs": {
+    ...forUsers,
+    summary: "Read a page of an attempt's log",
+    params: oneJob,
+    query: z.object({ attempt, cursor: z.coerce.number().int().min(0).default(0), live: flag }),
+    answer: logPage,
+  },
   "POST /v1/jobs/{job}/access": {
+    ...forUsers,
     summary: "Let a key into a running job, as its owner or an admin",
-    body: accessRequest,
+    params: oneJob,
+    body: bodyOf(accessRequest),
     answer: access,
   },
-  "GET /v1/jobs/{job}/outputs": { summary: "List a job's outputs", query: queries.outputs, answer: outputList },
+  "GET /v1/jobs/{job}/outputs": {
+    ...forUsers,
+    summary: "List a job's outputs",
+    params: oneJob,
+    query: z.object({ attempt }),
+    answer: outputList,
+  },
   "GET /v1/jobs/{job}/outputs/part": {
+    ...forUsers,
     summary: "Get the URL of a part of an output",
-    query: queries.part,
+    params: oneJob,
+    query: z.object({ attempt, path: z.string(), part: z.coerce.number().int().min(0) }),
     answer: z.object({ url: z.string() }),
   },
-  "POST /v1/files": { summary: "Ask where to upload an archive", body: archive, answer: uploadTicket },
-  "GET /v1/secrets": { summary: "List the secrets' names", answer: secretList },
-  "PUT /v1/secrets/{name}": {
-    summary: "Set a secret, as an admin",
-    body: z.object({ value: z.string() }),
-    answer: named,
+  "POST /v1/files": {
+    ...forUsers,
+    summary: "Ask where to upload an archive",
+    body: bodyOf(archive.strict()),
+    answer: uploadTicket,
   },
-  "DELETE /v1/secrets/{name}": { summary: "Remove a secret, as an admin", answer: named },
+  "GET /v1/secrets": { ...forUsers, summary: "List the secrets' names", answer: secretList },
+  "PUT /v1/secrets/{name}": {
+    ...forAdmins,
+    summary: "Set a secret, as an admin",
+    params: oneSecret,
+    body: bodyOf(secretValue),
+    answer: z.object({ name: z.string() }),
+  },
+  "DELETE /v1/secrets/{name}": {
+    ...forAdmins,
+    summary: "Remove a secret, as an admin",
+    params: oneSecret,
+    answer: z.object({ name: z.string() }),
+  },
   "GET /v1/fleets": {
+    ...forUsers,
     summary: "List fleets and their hosts",
-    query: queries.fleets,
-    answer: z.object({ fleets: z.array(fleetView), next: z.string().nullable() }),
+    query: z.object({ cursor: z.string().max(100).optional() }),
+    answer: fleetPage,
   },
   "PUT /v1/fleets/{name}": {
+    ...forAdmins,
     summary: "Apply a fleet, as an admin",
-    body: z.union([fleetRequest, cloudFleetFile]),
+    params: newFleet,
+    body: fleetBody,
     answer: fleetView,
   },
   "POST /v1/fleets/{name}/drain": {
+    ...forAdmins,
     summary: "Drain a fleet or a host, as an admin",
-    query: queries.drain,
+    params: fleetOrHost,
+    query: z.object({ undo: flag }),
     answer: fleetView,
   },
   "DELETE /v1/fleets/{name}": {
+    ...forAdmins,
     summary: "Remove a fleet or a host, as an admin",
-    query: queries.remove,
+    params: fleetOrHost,
+    query: z.object({ force: flag }),
     answer: fleetView,
   },
-  "GET /v1/doctor": { summary: "Check what jobs depend on", answer: checkList },
-  "GET /v1/openapi.json": { summary: "This document", answer: z.looseObject({}) },
-  [gatewayRoutes.doorbell]: { summary: "A shim asks for its host to be checked, with the host's token" },
-  [gatewayRoutes.credentials]: {
-    summary: "A job fetches its role's credentials, with the attempt's token",
-    answer: z.object({
-      AccessKeyId: z.string(),
-      SecretAccessKey: z.string(),
-      Token: z.string(),
-      Expiration: z.string(),
-    }),
+  "GET /v1/doctor": { ...forUsers, summary: "Check what jobs depend on", answer: checkList },
+  "GET /v1/openapi.json": { ...forUsers, summary: "This document", answer: z.looseObject({}) },
+  [gatewayRoutes.doorbell]: {
+    ...forTokens,
+    summary: "A shim asks for its host to be checked, with the host's token",
+    params: z.object({ host: z.string().regex(/^[a-z0-9-]{1,60}$/, "is not a host's name.") }),
+    answer: undefined,
   },
-};
+  [gatewayRoutes.credentials]: {
+    ...forTokens,
+    summary: "A job fetches its role's credentials, with the attempt's token",
+    params: z.object({ attempt: z.string().regex(/^[0-9A-Z]{26}-[0-9]{1,6}$/, "is not an attempt's id.") }),
+    answer: roleCredentials,
+  },
+} satisfies Record<string, Route>;
+
+type Routes = typeof routes;
+export type RouteKey = keyof Routes;
+export type ParamsOf<Key extends RouteKey> = z.output<Routes[Key]["params"]>;
+export type QueryOf<Key extends RouteKey> = z.output<Routes[Key]["query"]>;
+export type BodyOf<Key extends RouteKey> = Extract<ReturnType<Routes[Key]["body"]["parse"]>, { ok: true }>["value"];
+export type AnswerOf<Key extends RouteKey> = z.output<Routes[Key]["answer"]>;

@@ -18,7 +18,7 @@ const serve = handle(
     if (!request.success) throw new ApiError(403, "Sign the request with AWS Signature Version 4.");
     const { routeKey, authorizer } = request.data;
     // By the route that IAM allowed, and not by the path, which `..` could change afterwards.
-    return { name: ownerOf(authorizer.iam.userArn), isAdmin: gatewayRoutes.admin.includes(routeKey) };
+    return { name: ownerOf(authorizer.iam.userArn), isAdmin: gatewayRoutes.admin.some((key) => key === routeKey) };
   }),
 );
 

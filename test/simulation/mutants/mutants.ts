@@ -28,9 +28,9 @@ const BY_SUBJECT = {
     ["counts retry.duration from the latest attempt", "core/job/retry.ts", "Date.parse(job.submittedAt)", "Date.parse(attempt.placedAt)"],
   ],
   stops: [
-    ["a stop does nothing", "control/api/api.ts", "(latest) => stopRequested(latest, clock.now())", "(latest) => latest"],
+    ["a stop does nothing", "control/api/jobs.ts", "(latest) => stopRequested(latest, clock.now())", "(latest) => latest"],
     ["a stop does not reach a running job", "control/hosts/check.ts", "!isOpen || job?.stopRequestedAt", "!isOpen"],
-    ["a stop waits for the sweep", "control/api/api.ts", "attempt ? queues.check({ hosts: [attempt.host] }) :", ""],
+    ["a stop waits for the sweep", "control/api/jobs.ts", "attempt ? queues.check({ hosts: [attempt.host] }) :", ""],
     ["a job that ignores its signal is never killed", "shim/attempt/supervisor.ts", "await send(\"kill\");", ""],
     ["max_duration is not kept", "shim/attempt/supervisor.ts", "if (!over.aborted) await interrupt(\"max_duration\", false);", ""],
     ["starts the grace again after a shim restart", "shim/attempt/supervisor.ts", "interruption.at + grace - clock.now()", "grace"],
