@@ -20,9 +20,15 @@ show("from submit to start", { sequentialCalls: await callsBeforeStart() });
 const clean = await cleanJob();
 show("a clean job", { transitions: clean.transitions, dollars: dollarsFor(clean) });
 
-const launched = await jobWithLaunch();
-const { "metric hours": metricHours, ...withoutMetrics } = launched.used;
-show("a job with a launch of its own", { seconds: launched.seconds, dollars: dollarsFor(withoutMetrics), metricHours });
+// Each seed draws another time for the boot, during which functions wait for an instance that does not answer yet.
+const launched = [];
+for (let seed = 1; seed <= 10; seed++) launched.push((await jobWithLaunch(seed)).used);
+const launchDollars = launched.map((used) => dollarsFor({ ...used, "metric hours": 0 }));
+show("a job with a launch of its own, in ten seeds", {
+  leastDollars: Math.min(...launchDollars),
+  mostDollars: Math.max(...launchDollars),
+  metricHours: launched[0]["metric hours"],
+});
 
 const idleHourly = dollarsFor(await idleStack(IDLE_HOURS)) / IDLE_HOURS;
 const monthly = { sweeps: idleHourly * MONTH_HOURS, ...STANDING_DOLLARS };

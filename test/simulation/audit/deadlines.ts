@@ -74,7 +74,9 @@ export class Deadlines {
     if (owed) yield [`nothing has been launched for ${owed.record.id}`, 2 * SWEEP_MS];
     if (!cloud) return;
 
-    if (ec2.alive.length < cloud.min) yield ["the fleet has been below its nodes.min", 3 * SWEEP_MS];
+    // EC2 takes two launches a second, and a pass that has spent its time on them leaves the rest to the next.
+    if (ec2.alive.length < cloud.min)
+      yield ["the fleet has been below its nodes.min", 3 * SWEEP_MS + cloud.min * SECOND];
     for (const { machine } of ec2.alive) {
       const host = audit.hosts.get(machine.name);
       if (!host?.instance.readyAt) {

@@ -23,8 +23,8 @@ export const usedBy = (world, traits, everyMs) =>
 export const cleanJob = () => onOneHost((world) => usedBy(world, { seconds: 60, lineSeconds: 1 }));
 
 /** The same job on a stack with no instance, until that has been launched, has idled, and is gone. */
-export function jobWithLaunch() {
-  const world = new World(1);
+export function jobWithLaunch(seed) {
+  const world = new World(seed);
   const { time, meter, audit } = world;
   return world.run({ max: 1 }, async () => {
     await time.sleep(2 * MINUTE);
