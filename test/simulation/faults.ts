@@ -35,6 +35,13 @@ export const RATES = {
   "spot reclaim": 0.1,
 };
 
+/** Faults at moments that are so short, or in a row so long, that the faults above hardly ever strike there. */
+export const AIMED_RATES = {
+  "shim killed during a grace": 0.5,
+  "error during a transfer": 0.9,
+  "launches fail for 45 minutes": 0.3,
+};
+
 /** For minutes on end, one of these refuses every call. The last two are EC2's: it has no instances, or none boots. */
 export const OUTAGES = [
   "table writes",

@@ -2,7 +2,7 @@
 // while, and in the calm after them everything must end.
 import { GiB, MINUTE, SECOND } from "../../core/units.ts";
 import { RATE_LIMITS } from "./aws/limits.ts";
-import { OUTAGES, RATES } from "./faults.ts";
+import { AIMED_RATES, OUTAGES, RATES } from "./faults.ts";
 import { FEATURES, randomTraits } from "./users/jobs.ts";
 import { addOwnFleet, setSecrets, submit } from "./users/users.ts";
 
@@ -10,6 +10,9 @@ const STORM_MS = 10 * MINUTE;
 
 /** One seed in this many queues thousands of jobs, since each such seed takes as long as a hundred others. */
 const DEEP_QUEUE_SEEDS = 250;
+
+/** One seed in this many has the aimed faults too, unless it is calm. */
+const AIMED_SEEDS = 7;
 
 export function storm(world, seed) {
   const { chance, time, faults, limits, ec2 } = world;
@@ -25,12 +28,16 @@ export function storm(world, seed) {
   const outages = isCalm ? [] : chance.some(OUTAGES, chance.pick([0, 0, 1, 1, 2]));
   if (features.includes("spot") && chance.happens(0.7)) kindsOfFault.push("spot reclaim");
   if (features.includes("impatience") && chance.happens(0.7)) kindsOfFault.push("shortage");
+  const aimed = !isCalm && seed % AIMED_SEEDS === 0 ? AIMED_RATES : {};
   if (!isCalm && chance.happens(0.15)) limits.lambdaConcurrency = 10;
   if (!isCalm && !isDeep && chance.happens(0.25)) limits.crowd(chance.pick(Object.keys(RATE_LIMITS)));
   ec2.hasGpuQuota = chance.happens(0.85);
   const count = isDeep ? chance.between(1000, 3000) : chance.between(1, chance.pick([5, 15, 30]));
   const spreadMs = chance.pick([0, 5 * SECOND, 5 * MINUTE]);
-  world.note("world", JSON.stringify({ fleets, cloud, features, kindsOfFault, outages, count }));
+  world.note(
+    "world",
+    JSON.stringify({ fleets, cloud, features, kindsOfFault, aimed: Object.keys(aimed), outages, count }),
+  );
 
   const runUser = async () => {
     await time.sleep(chance.between(0, isDeep ? MINUTE : spreadMs));
@@ -41,6 +48,7 @@ export function storm(world, seed) {
     setSecrets(world);
     if (fleets.includes("own")) await addOwnFleet(world, ownMachines(chance, isDeep));
     faults.rates = Object.fromEntries(kindsOfFault.map((kind) => [kind, RATES[kind] * chance.pick([1, 1, 3])]));
+    Object.assign(faults.rates, aimed);
     void world.every(30 * SECOND, () => strikeMachines(world));
     await Promise.all([
       ...Array.from({ length: count }, runUser),
@@ -49,7 +57,7 @@ export function storm(world, seed) {
         const ms = chance.pick([20 * SECOND, 3 * MINUTE, 12 * MINUTE, 40 * MINUTE]);
         faults.beginOutage(name, ms, chance.pick(["throttling", "server error"]));
       }),
-      time.sleep(kindsOfFault.length > 0 ? STORM_MS : 0).then(() => Object.assign(faults, { rates: {} })),
+      time.sleep(Object.keys(faults.rates).length > 0 ? STORM_MS : 0).then(() => Object.assign(faults, { rates: {} })),
     ]);
     await world.settle();
   });

@@ -62,6 +62,9 @@ export class SimulatedEc2 {
     const { world } = this;
     const { chance, time, faults } = world;
     const { cpus, memoryBytes, gpus } = CATALOGUE.types.find(({ name }) => name === request.type);
+    if (!faults.outageOf("launches") && faults.strikes("launches fail for 45 minutes"))
+      faults.beginOutage("launches", 45 * MINUTE);
+    if (faults.outageOf("launches")) throw awsError("Unavailable", 503);
     // A refusal can come before the token is looked at.
     if (gpus && !this.hasGpuQuota) this.#refuse("quota", awsError("VcpuLimitExceeded"));
     if (faults.outageOf("capacity") || faults.strikes("shortage"))

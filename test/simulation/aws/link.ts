@@ -25,6 +25,8 @@ async function dial(world, request) {
   const machine = world.machines.get(request.target.hops[0].hostname);
   const answers = machine?.isReachable && world.time.now() >= machine.firewalledUntil;
   const result = await (answers ? tasks[request.task](machine, request) : world.time.sleep(DIAL_TIMEOUT_MS));
+  if (result?.errands?.length > 0 && world.faults.strikes("error during a transfer"))
+    world.faults.strikeNext("server error");
   if (result !== undefined) return { result };
   machine?.meet("failed dial");
   return { unreachable: "did not answer", fault: "network" };

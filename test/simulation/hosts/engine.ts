@@ -136,6 +136,8 @@ export class SimulatedEngine {
     this.world.audit.sawSignal(container, kind);
     container.signalledAt ??= this.world.time.now();
     if (kind === "kill" || !container.job.ignoresStop) this.#end(container, "signal", kind === "kill" ? 137 : 143);
+    else if (this.world.faults.strikes("shim killed during a grace"))
+      void this.world.time.sleep((container.job.graceSeconds * SECOND) / 2).then(() => this.machine.crashShim());
   }
 
   #end(container, by, exitCode) {

@@ -9,7 +9,7 @@ import { MINUTE } from "../../../core/units.ts";
 
 const ROOT = fileURLToPath(new URL("../../../", import.meta.url));
 /** Here a bundle finds the packages that it imports. */
-const BUNDLES = join(ROOT, "node_modules/.cache");
+export const CACHE = join(ROOT, "node_modules/.cache");
 
 /** Just short of the first seed with a deep queue. */
 const SEEDS = 249;
@@ -23,19 +23,19 @@ export function mutatedSource({ name, file, from, to }) {
 }
 
 /**
- * The first violation that the mutant causes, with its seed, or nothing. A seed that also fails without the mutant
- * proves nothing, and is an error.
+ * A violation that the mutant causes, with its seed, or nothing. `likelySeed` is tried before the others. A seed that
+ * also fails without the mutant proves nothing, and is an error.
  */
-export async function huntFor(mutant) {
-  const found = await hunt(mutant, 1, SEEDS);
+export async function huntFor(mutant, likelySeed) {
+  const found = (likelySeed && (await hunt(mutant, likelySeed, likelySeed))) || (await hunt(mutant, 1, SEEDS));
   const baseline = found && (await hunt(undefined, found.seed, found.seed));
   if (baseline) throw new Error(`Seed ${found.seed} fails with no mutant: ${baseline.what}`);
   return found;
 }
 
 async function hunt(mutant, firstSeed, lastSeed) {
-  mkdirSync(BUNDLES, { recursive: true });
-  const folder = mkdtempSync(join(BUNDLES, "mutant-"));
+  mkdirSync(CACHE, { recursive: true });
+  const folder = mkdtempSync(join(CACHE, "mutant-"));
   const outfile = join(folder, "hunt.mjs");
   const load = ({ path }) =>
     mutant && path === join(ROOT, mutant.file) ? { contents: mutatedSource(mutant), loader: "ts" } : undefined;
