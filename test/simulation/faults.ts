@@ -39,7 +39,8 @@ export const RATES = {
 export const AIMED_RATES = {
   "shim killed during a grace": 0.5,
   "error during a transfer": 0.9,
-  "launches fail for 45 minutes": 0.3,
+  "launches fail for 45 minutes": 0.2,
+  "two of three boots fail for two hours": 0.5,
 };
 
 /** For minutes on end, one of these refuses every call. The last two are EC2's: it has no instances, or none boots. */
@@ -60,7 +61,7 @@ export const OUTAGES = [
 const HARMLESS = ["another sandbox", "duplicate message", "undeletable files"];
 
 /** These excuse a job's wait for a host, or an instance too many, and nothing else. */
-const OF_CAPACITY = ["shortage", "failed boot", "spot reclaim", "capacity", "boots", "overlapping pass"];
+const OF_CAPACITY = ["shortage", "failed boot", "spot reclaim", "capacity", "boots", "most boots", "overlapping pass"];
 
 /** The slowest repairs are a failed boot and an enrolment whose holder died. Each takes ten minutes and a sweep. */
 const RECOVERY_MS = 13 * MINUTE;

@@ -9,6 +9,8 @@ const LOOK_MS = 5 * SECOND;
 const NEWS_MS = 10 * SECOND;
 /** What only the sweep does can wait for its minute. */
 const SWEEP_MS = MINUTE + NEWS_MS;
+/** The manual gives an instance this long to boot. */
+const BOOT_MS = 10 * MINUTE;
 /** The longest pull, a registry's retries, the files, and the start. */
 const PREPARE_MS = { usual: 40 * SECOND, withRetries: 100 * SECOND };
 
@@ -24,7 +26,7 @@ export class Deadlines {
     const { time, faults, audit } = this.world;
     for (; ; await time.sleep(audit.unfinished.size > 0 ? LOOK_MS : 3 * LOOK_MS)) {
       const states = [
-        ...(faults.excusesDelay ? [] : this.#ofJobs()),
+        ...(faults.excusesDelay ? [] : [...this.#ofJobs(), ...this.#ofFailedBoots()]),
         ...(faults.excusesWaiting ? [] : this.#ofQueue()),
       ];
       const since = new Map();
@@ -60,6 +62,12 @@ export class Deadlines {
         yield [`${attempt.id} is over its disk limit`, 0];
       else if (job.record.state !== "running") yield [`${attempt.id} runs and is not shown to`, NEWS_MS];
     }
+  }
+
+  *#ofFailedBoots() {
+    for (const { machine } of this.world.ec2.alive)
+      if (machine.hasMet("failed boot"))
+        yield [`${machine.name} has failed to boot and is still there`, BOOT_MS + 2 * SWEEP_MS];
   }
 
   *#ofQueue() {

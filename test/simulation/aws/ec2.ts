@@ -83,7 +83,10 @@ export class SimulatedEc2 {
       diskBytes: (request.disk.gibibytes - SYSTEM_GIB) * GiB,
       gpuCount: gpus?.count,
     });
-    const bootFails = faults.outageOf("boots") || faults.strikes("failed boot");
+    if (!faults.outageOf("most boots") && faults.strikes("two of three boots fail for two hours"))
+      faults.beginOutage("most boots", 120 * MINUTE);
+    const isOneOfMost = faults.outageOf("most boots") && this.instances.length % 3 < 2;
+    const bootFails = faults.outageOf("boots") || isOneOfMost || faults.strikes("failed boot");
     if (bootFails) machine.meet("failed boot");
     machine.cutUntil = time.now() + (bootFails ? 60 * MINUTE : chance.between(15, 70) * SECOND);
     // Now and then it is hidden for longer than Berth allows for, which only the sweep makes good.
