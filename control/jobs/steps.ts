@@ -3,7 +3,7 @@
 import { type Host, isBackingOffLogin } from "../../core/host/host.ts";
 import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { closed, committed, reported } from "../../core/job/lifecycle.ts";
-import { outcomeOf, parked, phaseOf, stillDriven } from "../../core/job/step-outcome.ts";
+import { outcomeOf, parked, phaseOf, stillDriven, unparked } from "../../core/job/step-outcome.ts";
 import { timeouts } from "../../core/limits.ts";
 import { planOf } from "../../core/protocol/plan.ts";
 import { hasReached, type Report, type Result } from "../../core/protocol/protocol.ts";
@@ -88,7 +88,8 @@ async function advance(services: Services, input: ExecutionInput, step: Step, to
     if (verdict) return closed(next, ours.id, verdict, clock.now());
     // A step that has its answer may be a late one, and the token on the record the next step's.
     if (outcomeOf(ours, step, waiter.pullFailures)) return stillDriven(next, ours, clock.now());
-    return parked(next, ours, waiter, clock.now());
+    // A step that answers itself waits for nothing, so its execution must be heard of again soon.
+    return outcome ? unparked(next, ours, token, clock.now()) : parked(next, ours, waiter, clock.now());
   };
   const after = own(await changeAttempt(services, attempt.id, settle, job), input);
   if (verdict) await services.queues.check({ hosts: [hostName] });

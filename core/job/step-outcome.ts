@@ -35,6 +35,13 @@ export function stillDriven(job: Job, attempt: Attempt, now: number): Job {
   return withAttempt(job, { ...attempt, execution: { ...attempt.execution, dueAt } });
 }
 
+/** Notes that the execution is alive, and does not wait on this token. The token of any other step stays. */
+export function unparked(job: Job, attempt: Attempt, token: string, now: number): Job {
+  if (attempt.execution.parked?.token !== token) return stillDriven(job, attempt, now);
+  const execution = { generation: attempt.execution.generation, dueAt: now + timeouts.betweenStepsMs };
+  return withAttempt(job, { ...attempt, execution });
+}
+
 /**
  * Takes the token off the record if its step now has an answer. Should the caller die before it sends the answer,
  * the attempt soon falls overdue and the sweep adopts it. Nothing adopts a closed attempt, so that keeps its token, and
@@ -44,8 +51,7 @@ export function withoutAnsweredToken(job: Job, attemptId: string, now: number): 
   const attempt = findAttempt(job, attemptId);
   const waiter = attempt?.execution.parked;
   if (!waiter || attempt.verdict || !outcomeOf(attempt, waiter.step, waiter.pullFailures)) return job;
-  const execution = { generation: attempt.execution.generation, dueAt: now + timeouts.betweenStepsMs };
-  return withAttempt(job, { ...attempt, execution });
+  return unparked(job, attempt, waiter.token, now);
 }
 
 /** Hands the attempt to an execution of the next generation. */

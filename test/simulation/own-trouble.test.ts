@@ -107,3 +107,19 @@ it("leaves no execution parked when the write that closes its attempt loses its 
     expect([world.faults.struck.get(fault), world.audit.violations]).toEqual([1, []]);
   }
 });
+
+it("adopts within minutes an attempt whose execution is lost while it waits to dial a silent host again", async () => {
+  const world = new World(1);
+  const { record } = await world.run(undefined, async () => {
+    const [machine] = await addOwnFleet(world, [{}]);
+    const sawCreate = world.audit.sawCreate.bind(world.audit);
+    world.audit.sawCreate = (container) => {
+      sawCreate(container);
+      machine.blockDials(MINUTE);
+      void world.time.sleep(30 * SECOND).then(() => world.faults.strikeNext("vanished execution"));
+    };
+    return runToEnd(world, {}, MINUTE);
+  });
+  expect([record.verdict.reason, world.faults.struck.get("vanished execution")]).toEqual(["completed", 1]);
+  expect(Date.parse(record.finishedAt) - Date.parse(record.submittedAt)).toBeLessThan(10 * MINUTE);
+});
