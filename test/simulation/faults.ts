@@ -35,13 +35,19 @@ export const RATES = {
   "spot reclaim": 0.1,
 };
 
-/** Faults at moments that are so short, or in a row so long, that the faults above hardly ever strike there. */
-export const AIMED_RATES = {
-  "shim killed during a grace": 0.5,
-  "error during a transfer": 0.9,
-  "launches fail for 45 minutes": 0.2,
-  "two of three boots fail for two hours": 0.5,
-};
+/**
+ * Faults at moments that are so short, or in a row so long, that the faults above hardly ever strike there. A run has
+ * one of these groups at most, since the second needs the launches that the first would spoil.
+ */
+export const AIMED_RATES = [
+  {
+    "shim killed during a grace": 0.5,
+    "error during a transfer": 0.9,
+    "launches fail for 45 minutes": 0.2,
+    "two of three boots fail for two hours": 0.5,
+  },
+  { "instance hidden for 20 minutes": 0.5 },
+];
 
 /** For minutes on end, one of these refuses every call. The last two are EC2's: it has no instances, or none boots. */
 export const OUTAGES = [

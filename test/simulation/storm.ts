@@ -11,7 +11,7 @@ const STORM_MS = 10 * MINUTE;
 /** One seed in this many queues thousands of jobs, since each such seed takes as long as a hundred others. */
 const DEEP_QUEUE_SEEDS = 250;
 
-/** One seed in this many has the aimed faults too, unless it is calm. */
+/** One seed in this many has each group of aimed faults too, unless it is calm. */
 const AIMED_SEEDS = 7;
 
 export function storm(world, seed) {
@@ -28,7 +28,7 @@ export function storm(world, seed) {
   const outages = isCalm ? [] : chance.some(OUTAGES, chance.pick([0, 0, 1, 1, 2]));
   if (features.includes("spot") && chance.happens(0.7)) kindsOfFault.push("spot reclaim");
   if (features.includes("impatience") && chance.happens(0.7)) kindsOfFault.push("shortage");
-  const aimed = !isCalm && seed % AIMED_SEEDS === 0 ? AIMED_RATES : {};
+  const aimed = isCalm ? {} : (AIMED_RATES[seed % AIMED_SEEDS] ?? {});
   if (!isCalm && chance.happens(0.15)) limits.lambdaConcurrency = 10;
   if (!isCalm && !isDeep && chance.happens(0.25)) limits.crowd(chance.pick(Object.keys(RATE_LIMITS)));
   ec2.hasGpuQuota = chance.happens(0.85);

@@ -37,7 +37,8 @@ export function checkLaunch({ audit, ec2, cloud, faults }, { machine }) {
   if (ec2.instances.filter((other) => other.machine.name === machine.name).length > 1)
     audit.fail("leakedInstances", `${machine.name} was launched twice.`);
   // An instance that EC2's reads hide for too long is given up for gone, until the sweep finds it.
-  if (ec2.alive.length > cloud.max && !faults.struck.has("lagging read"))
+  const mayHaveHiddenOne = faults.struck.has("lagging read") || faults.struck.has("instance hidden for 20 minutes");
+  if (ec2.alive.length > cloud.max && !mayHaveHiddenOne)
     audit.fail("leakedInstances", `The fleet has more than its ${cloud.max} instances.`);
   if (!faults.excusesWaiting && ec2.alive.length > cloud.min && audit.unfinished.size === 0 && !isRecent(audit))
     audit.fail("leakedInstances", `${machine.name} was launched for no job.`);

@@ -89,9 +89,7 @@ export class SimulatedEc2 {
     const bootFails = faults.outageOf("boots") || isOneOfMost || faults.strikes("failed boot");
     if (bootFails) machine.meet("failed boot");
     machine.cutUntil = time.now() + (bootFails ? 60 * MINUTE : chance.between(15, 70) * SECOND);
-    // Now and then it is hidden for longer than Berth allows for, which only the sweep makes good.
-    const listedAt = time.now() + (faults.strikes("lagging read") ? chance.between(5, 330) * SECOND : 0);
-    const instance = { id, request, machine, listedAt };
+    const instance = { id, request, machine, listedAt: time.now() + this.#drawListingLagMs() };
     this.instances.push(instance);
     world.machines.set(id, machine);
     world.audit.sawLaunch(instance);
@@ -130,6 +128,16 @@ export class SimulatedEc2 {
     void this.world.announce({ "instance-id": instance.id, "instance-action": "terminate" });
     await this.world.time.sleep(2 * MINUTE);
     this.end(instance, "Server.SpotInstanceTermination");
+  }
+
+  /** Now and then a new instance is hidden for longer than Berth allows for, which only the sweep makes good. */
+  #drawListingLagMs() {
+    const { chance, faults } = this.world;
+    if (faults.strikes("instance hidden for 20 minutes")) {
+      faults.excuse(20 * MINUTE);
+      return 20 * MINUTE;
+    }
+    return faults.strikes("lagging read") ? chance.between(5, 330) * SECOND : 0;
   }
 
   #refuse(kind, error) {

@@ -56,6 +56,7 @@ const BY_SUBJECT = {
     ["adopts no attempt", "control/sweep/health.ts", "await inParallel(unfinished, (job) => adoptIfOverdue(services, job, executionsLost));", ""],
     ["sends no hint", "control/sweep/health.ts", "if (queued.length > 0 || services.cloud) await", "if (false) await"],
     ["checks no host", "control/sweep/health.ts", "const names = await hosts.names();", "const names = [];"],
+    ["overlooks an execution that was lost between two dials", "control/jobs/steps.ts", "return outcome ? unparked(", "return false ? unparked("],
     ["leaves a stray instance", "control/sweep/instances.ts", "await cloud.ec2.terminate(seen.id);", ""],
     ["leaves an empty slot", "control/sweep/instances.ts", "if (empty.length === 0) return;", "return;"],
     ["leaves an execution parked", "control/hosts/sync.ts", "await wakeStep(services, attempt);", ""],
@@ -88,3 +89,5 @@ const BY_SUBJECT = {
 export const MUTANTS = Object.entries(BY_SUBJECT).flatMap(([subject, rows]) =>
   rows.map(([name, file, from, to]) => ({ subject, name, file, from, to })),
 );
+
+export const titleOf = ({ subject, name }) => `${subject}: ${name}`;

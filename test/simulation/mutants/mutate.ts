@@ -6,10 +6,12 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 import { MINUTE } from "../../../core/units.ts";
+import { likelySeeds } from "./likely-seeds.ts";
+import { titleOf } from "./mutants.ts";
 
 const ROOT = fileURLToPath(new URL("../../../", import.meta.url));
 /** Here a bundle finds the packages that it imports. */
-export const CACHE = join(ROOT, "node_modules/.cache");
+const CACHE = join(ROOT, "node_modules/.cache");
 
 /** Just short of the first seed with a deep queue. */
 const SEEDS = 249;
@@ -23,10 +25,11 @@ export function mutatedSource({ name, file, from, to }) {
 }
 
 /**
- * A violation that the mutant causes, with its seed, or nothing. `likelySeed` is tried before the others. A seed that
- * also fails without the mutant proves nothing, and is an error.
+ * A violation that the mutant causes, with its seed, or nothing. A seed that also fails without the mutant proves
+ * nothing, and is an error.
  */
-export async function huntFor(mutant, likelySeed) {
+export async function huntFor(mutant) {
+  const likelySeed = likelySeeds[titleOf(mutant)];
   const found = (likelySeed && (await hunt(mutant, likelySeed, likelySeed))) || (await hunt(mutant, 1, SEEDS));
   const baseline = found && (await hunt(undefined, found.seed, found.seed));
   if (baseline) throw new Error(`Seed ${found.seed} fails with no mutant: ${baseline.what}`);
