@@ -1,4 +1,4 @@
-// Jobs that fail in known ways, on a 300 MB disk with 8,000 inodes. Each row is a name, a job and its verdict.
+// Jobs that fail in known ways, on a disk of at most 300 MB and 8,000 inodes. Each row is a name, a job and its verdict.
 import { expect } from "vitest";
 import { busyboxBinary, layer, OTHER_ARCH } from "../support/images.ts";
 import { refuse } from "../support/registry.ts";
@@ -9,8 +9,30 @@ const exited = (exitCode) => ({ reason: "exit_nonzero", exitCode });
 const diskFull = (phase, resource) => ({ reason: "disk_full", phase, evidence: { resource } });
 const filledByJob = (resource) => ({ reason: "disk_full", phase: "run", evidence: { resource, filledBy: "job" } });
 
+/** The engine keeps images and files differently in each of its image stores, so these verdicts depend on the store. */
 // biome-ignore format: a table
-export const verdictCases = [
+export const diskAndImageCases = [
+  ["fills the disk", { commands: ["cat /dev/zero > /tmp/fill"] }, filledByJob("bytes")],
+  ["fills the disk in silence and cleans up", { commands: ["cat /dev/zero > /tmp/fill 2>/dev/null || true", "sleep 1", "rm /tmp/fill", "exit 1"] }, filledByJob("bytes")],
+  ["fills the disk and cleans up at once", { commands: ["cat /dev/zero > /tmp/fill 2>/dev/null; rm /tmp/fill; exit 1"] }, diskFull("run", "bytes")],
+  ["fills the disk as a user other than root", { user: "1000", commands: ["cat /dev/zero > /tmp/fill 2>/dev/null"] }, filledByJob("bytes")],
+  ["fills the disk through its image's VOLUME", { image: "volume", commands: ["cat /dev/zero > /data/fill 2>/dev/null"] }, filledByJob("bytes")],
+  ["fills the disk through a file that it has deleted", { commands: ["exec 3> /tmp/fill", "rm /tmp/fill", "cat /dev/zero >&3 2>/dev/null || sleep 1", "exit 1"] }, filledByJob("bytes")],
+  ["makes a sparse file far over its disk limit", { commands: ["truncate -s 5G /tmp/sparse"], resources: { disk: "20MB" } }, { reason: "completed" }],
+  ["fills the disk and still exits 0", { commands: ["cat /dev/zero > /tmp/fill || true"] }, { reason: "completed", message: expect.stringContaining("out of space") }],
+  ["writes more than its disk limit", { commands: ["head -c 50000000 /dev/zero > /tmp/f", "sleep 60"], resources: { disk: "20MB" } }, { reason: "disk_full", evidence: { limitBytes: 20 * 2 ** 20 } }],
+  ["uses up the inodes", { commands: ["cd /tmp", "seq 20000 | xargs touch 2>/dev/null"] }, filledByJob("inodes")],
+  ["has an image too large for the disk", { image: "huge", commands: ["true"] }, diskFull("pull", "bytes")],
+  ["has an image with too many files", { image: "crowded", commands: ["true"] }, diskFull("pull", "inodes")],
+  ["has an image that does not exist", { image: "missing", commands: ["true"] }, { reason: "image_not_found", phase: "pull", message: expect.stringMatching(/manifest unknown|: not found/) }],
+  ["has an image that it may not pull", { image: "private", commands: ["true"] }, { reason: "image_denied", phase: "pull" }],
+  ["meets a rate limit that passes", { image: "flaky", commands: ["echo hi"] }, { reason: "completed" }],
+  ["has an image listed for another platform", { image: "listed-elsewhere", commands: ["true"] }, { reason: "platform_mismatch" }],
+  ["has an image built for another platform", { image: "built-elsewhere", commands: ["true"] }, { reason: "platform_mismatch" }],
+];
+
+// biome-ignore format: a table
+const otherCases = [
   ["exits 0", { commands: ["echo hi"] }, { reason: "completed", exitCode: 0 }],
   ["exits 3", { commands: ["exit 3"] }, exited(3)],
   ["is itself killed for memory", { commands: ["exec tail /dev/zero"], ...memory("32MB") }, { reason: "oom_killed", phase: "run", exitCode: 137 }],
@@ -22,29 +44,12 @@ export const verdictCases = [
   ["sends a child SIGKILL", { commands: ["sh -c 'kill -9 $$' || exit $?"] }, exited(137)],
   ["fills its memory with cached files and exits 137", { commands: ["head -c 100000000 /dev/zero > /tmp/f", "exit 137"], ...memory("32MB") }, { ...exited(137), message: expect.stringContaining("suspected") }],
   ["says that CUDA ran out of memory", { commands: ["echo 'RuntimeError: CUDA out of memory.' >&2", "exit 1"] }, { ...exited(1), hint: expect.stringContaining("GPU") }],
-  ["fills the disk", { commands: ["cat /dev/zero > /tmp/fill"] }, filledByJob("bytes")],
-  ["fills the disk in silence and cleans up", { commands: ["cat /dev/zero > /tmp/fill 2>/dev/null || true", "sleep 1", "rm /tmp/fill", "exit 1"] }, filledByJob("bytes")],
-  ["fills the disk and cleans up at once", { commands: ["cat /dev/zero > /tmp/fill 2>/dev/null; rm /tmp/fill; exit 1"] }, diskFull("run", "bytes")],
-  ["fills the disk as a user other than root", { user: "1000", commands: ["cat /dev/zero > /tmp/fill 2>/dev/null"] }, filledByJob("bytes")],
-  ["fills the disk through its image's VOLUME", { image: "volume", commands: ["cat /dev/zero > /data/fill 2>/dev/null"] }, filledByJob("bytes")],
-  ["fills the disk through a file that it has deleted", { commands: ["exec 3> /tmp/fill", "rm /tmp/fill", "cat /dev/zero >&3 2>/dev/null || sleep 1", "exit 1"] }, filledByJob("bytes")],
-  ["makes a sparse file far over its disk limit", { commands: ["truncate -s 5G /tmp/sparse"], resources: { disk: "20MB" } }, { reason: "completed" }],
   ["fills /dev/shm and cleans up at once", { commands: ["cat /dev/zero > /dev/shm/fill || { rm /dev/shm/fill; exit 1; }"], ...smallShm }, { reason: "shm_full" }],
-  ["fills the disk and still exits 0", { commands: ["cat /dev/zero > /tmp/fill || true"] }, { reason: "completed", message: expect.stringContaining("out of space") }],
   ["only says that there is no space", { commands: ["echo 'write error: No space left on device' >&2", "exit 1"] }, exited(1)],
   ["writes to /dev/full", { commands: ["echo hi > /dev/full"] }, exited(1)],
-  ["writes more than its disk limit", { commands: ["head -c 50000000 /dev/zero > /tmp/f", "sleep 60"], resources: { disk: "20MB" } }, { reason: "disk_full", evidence: { limitBytes: 20 * 2 ** 20 } }],
-  ["uses up the inodes", { commands: ["cd /tmp", "seq 20000 | xargs touch 2>/dev/null"] }, filledByJob("inodes")],
   ["fills /dev/shm", { commands: ["cat /dev/zero > /dev/shm/fill 2>/dev/null || true", "sleep 1", "exit 1"], ...smallShm }, { reason: "shm_full" }],
   ["fills /dev/shm and exits at once", { commands: ["cat /dev/zero > /dev/shm/fill"], ...smallShm }, { reason: "shm_full" }],
   ["stays within the /dev/shm that it asked for", { commands: ["head -c 134217728 /dev/zero > /dev/shm/f"], resources: { memory: "512MB", shm_size: "256MB" } }, { reason: "completed" }],
-  ["has an image too large for the disk", { image: "huge", commands: ["true"] }, diskFull("pull", "bytes")],
-  ["has an image with too many files", { image: "crowded", commands: ["true"] }, diskFull("pull", "inodes")],
-  ["has an image that does not exist", { image: "missing", commands: ["true"] }, { reason: "image_not_found", phase: "pull", message: expect.stringMatching(/manifest unknown|: not found/) }],
-  ["has an image that it may not pull", { image: "private", commands: ["true"] }, { reason: "image_denied", phase: "pull" }],
-  ["meets a rate limit that passes", { image: "flaky", commands: ["echo hi"] }, { reason: "completed" }],
-  ["has an image listed for another platform", { image: "listed-elsewhere", commands: ["true"] }, { reason: "platform_mismatch" }],
-  ["has an image built for another platform", { image: "built-elsewhere", commands: ["true"] }, { reason: "platform_mismatch" }],
   ["has commands and no shell", { image: "no-shell", commands: ["echo hi"] }, { reason: "start_failed", message: expect.stringContaining("need a shell") }],
   ["has an entrypoint that does not exist", { entrypoint: "/nowhere" }, { reason: "start_failed", phase: "create" }],
   ["has a user that does not exist", { user: "nobody-here", commands: ["true"] }, { reason: "start_failed", phase: "create" }],
@@ -52,6 +57,8 @@ export const verdictCases = [
   ["runs for too long", { commands: ["sleep 60"], max_duration: "2s" }, { reason: "timed_out" }],
   ["fits no host", { commands: ["true"], ...memory("100TB") }, { reason: "unschedulable", phase: "schedule" }],
 ];
+
+export const verdictCases = [...otherCases, ...diskAndImageCases];
 
 /** Adds the images that the cases name. */
 export async function addCaseImages(registry) {

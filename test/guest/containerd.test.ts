@@ -1,5 +1,6 @@
 import { beforeAll, expect, it } from "vitest";
 import { MiB } from "../../core/units.ts";
+import { verdictCases } from "../bed/verdict-cases.ts";
 import { describeOnGuest, imageStores } from "../support/guest/guest-host.ts";
 import { layer } from "../support/images.ts";
 import { verdictSuite } from "./verdict-suite.ts";
@@ -29,5 +30,5 @@ describeOnGuest("on containerd's image store", (host) => {
     await expect.poll(evictableBytes).toBeGreaterThan(12 * MiB);
   });
 
-  verdictSuite(host);
+  verdictSuite(host, verdictCases);
 });

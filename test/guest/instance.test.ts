@@ -43,11 +43,7 @@ function suite() {
       const lentPorts = [registry.server, stack.aws.server].map((server) => server.address().port);
       instance.guest = new Guest({ address: instance.address, port: 22, userData, lentPorts });
       instance.isUp = instance.guest.untilUp();
-      // EC2 terminates an instance that shuts itself down, if its launch has asked for that.
-      if (instance.request.InstanceInitiatedShutdownBehavior === "terminate")
-        void instance.guest.poweredOff.then(() => ec2.end(instance, "Client.InstanceInitiatedShutdown"));
     };
-    ec2.onEnd = (instance) => void instance.guest.halt();
   });
   afterAll(async () => {
     await Promise.all(ec2?.instances.map(({ guest }) => guest.halt()) ?? []);
@@ -66,9 +62,10 @@ function suite() {
     expect(stack.errors).toEqual([]);
   });
 
+  // A boot takes minutes, so this goes on with the guest of the test above. The fake EC2 has left it running, and the
+  // guest knows nothing of its termination.
   it("shuts itself down after half an hour with no job and no word from the control plane", async () => {
-    await final(await submit({ commands: "true", idle_duration: "1h" }));
-    const [instance] = ec2.alive;
+    const [instance] = ec2.instances;
     const { guest } = instance;
     await instance.isUp;
     expect(await guest.sh("cloud-init status --wait")).toContain("status: done");
@@ -89,8 +86,9 @@ function suite() {
     await staysOnAfter(12);
 
     await guest.sh(`cd ${attempts} && rmdir unfetched && date --set '+1 minute'`);
-    await until(() => ec2.alive.length === 0, "the instance ends itself", BOOT_MS);
-    expect([instance.reason.code, guest.qemu.exitCode]).toEqual(["Client.InstanceInitiatedShutdown", 0]);
+    await until(() => !guest.isOn, "the instance shuts itself down", BOOT_MS);
+    // EC2 terminates an instance that shuts itself down only if its launch has asked for that.
+    expect([guest.qemu.exitCode, instance.request.InstanceInitiatedShutdownBehavior]).toEqual([0, "terminate"]);
   });
 }
 

@@ -1,17 +1,17 @@
 import { beforeAll, describe, expect, it } from "vitest";
-import { addCaseImages, verdictCases } from "../bed/verdict-cases.ts";
+import { addCaseImages } from "../bed/verdict-cases.ts";
 
 /** Only root can see a file that is deleted but open. Without root the verdict stands, and does not say who is to blame. */
 const withoutRoot = {
   "fills the disk through a file that it has deleted": { reason: "disk_full", evidence: { filledBy: "unknown" } },
 };
 
-/** The test bed's verdict cases, one after another, on a guest. */
-export function verdictSuite(host) {
+/** Verdict cases of the test bed, one after another, on a guest. */
+export function verdictSuite(host, cases) {
   describe("the verdict on a job that", () => {
     beforeAll(() => addCaseImages(host.registry));
 
-    it.each(verdictCases)("%s", async (name, job, expected) => {
+    it.each(cases)("%s", async (name, job, expected) => {
       const { verdict, attempts } = await host.run({ ...job, image: host.registry.name(job.image ?? "busybox") });
       expect(verdict, JSON.stringify(verdict)).toMatchObject(withoutRoot[name] ?? expected);
       expect(attempts.length).toBeLessThanOrEqual(1);

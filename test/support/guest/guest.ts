@@ -46,7 +46,7 @@ export class Guest {
   constructor({ address = "127.0.0.1", port, userData, megabytes = 2048, cpus = 1, lentPorts = [] }) {
     this.#lentPorts = lentPorts;
     this.entry = { hostname: address, port };
-    const disks = [join(BUILT, "root.img"), this.#makeDisk("engine.img", "300M", "-N", "8000")];
+    const disks = [join(BUILT, "root.img"), this.#makeDisk("engine.img", "160M", "-N", "3000")];
     if (userData) disks.push(this.#makeSeedDisk(userData));
     const kernelArguments = ["root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet", ...SPEED_UPS];
     if (!userData) kernelArguments.push("cloud-init=disabled");

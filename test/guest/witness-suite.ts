@@ -1,14 +1,15 @@
-// What a shim with no root can see of memory and /dev/shm. `npm run bench:oom` counts many more kills.
+// What a shim with no root can see of memory and /dev/shm. `npm run bench:oom-guest` counts many more kills.
 import { expect, it } from "vitest";
 import { MiB } from "../../core/units.ts";
-import { describeOnGuest, FAST_KILL } from "../support/guest/guest-host.ts";
+import { FAST_KILL } from "../support/guest/guest-host.ts";
 
 const killed = {
   reason: "oom_killed",
   evidence: { oomKills: 1, peakBytes: 32 * MiB, sources: expect.arrayContaining(["cgroup"]) },
 };
 
-describeOnGuest("with no root", (host) => {
+/** The last test changes the engine's cgroup driver, so no other suite should follow this one on a guest. */
+export function witnessSuite(host) {
   const verdictOn = async (commands, resources = { memory: "32MB" }) =>
     (await host.run({ commands, resources })).verdict;
 
@@ -48,4 +49,4 @@ describeOnGuest("with no root", (host) => {
     expect(await verdictOn(`exec ${FAST_KILL}`)).toMatchObject(killed);
     expect(await host.parentCgroups()).toContainEqual(expect.stringMatching(/^\/sys\/fs\/cgroup\/berth_\w+_0$/));
   });
-});
+}
