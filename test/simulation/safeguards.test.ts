@@ -11,7 +11,7 @@ it.each([
 ])("notices when the safeguard named %s is taken away", { timeout: 600_000 }, async (without, kinds, firstSeed) => {
   let found = 0;
   for (let from = firstSeed; from <= 249 && found === 0; from++) {
-    const totals = await simulate({ seeds: 1, from, without, endsAtViolation: true });
+    const totals = await simulate({ seeds: 1, from, without });
     found = Math.max(...kinds.map((kind) => totals[kind]));
   }
   expect(found).toBeGreaterThan(0);
