@@ -1,6 +1,7 @@
 // What a real Python prints just before it is killed. A container borrows this machine's Python through volumes.
-import { existsSync } from "node:fs";
-import { expect, it } from "vitest";
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { beforeAll, expect, it } from "vitest";
 import { dockerBed } from "../support/docker-bed.ts";
 import { describeInBed } from "../support/in-bed.ts";
 
@@ -13,10 +14,17 @@ describeInBed(
   "a line that Python prints before it is killed",
   () => {
     const bed = dockerBed();
+    // A file's pages count toward the first cgroup that reads them. Were that a job's, the kernel could put off the kill
+    // by dropping Python's own code and reading it from the disk again and again.
+    beforeAll(() => {
+      readFileSync(PYTHON);
+      execFileSync(PYTHON, ["-B", "-c", "import time"]);
+    });
+
     const outcomeOf = async (job) => {
       const defaults = { commands: printThen(USE_ALL_MEMORY), resources: { cpu: 0.1, memory: "64MB" } };
-      const { verdict, stdout } = await bed.run({ ...defaults, ...job });
-      return [verdict.reason, stdout];
+      const { id, verdict } = await bed.berth.final(await bed.submit({ ...defaults, ...job }));
+      return [verdict.reason, await bed.berth.stdout(id)];
     };
 
     it.each([
