@@ -12,7 +12,7 @@ export const inputLimits = {
   yamlTokens: 100_000,
   /** The problems that are reported for one document. Explaining tens of thousands would take seconds. */
   problems: 20,
-  /** A job's spec as JSON. It shares a 400 KB DynamoDB item with the attempts. */
+  /** A job's spec as JSON. It must fit in a DynamoDB item of 400 KB. */
   specBytes: 128 * KiB,
   /** The script travels as one argument, and Linux allows an argument 128 KiB. */
   scriptBytes: 120 * KiB,
@@ -46,13 +46,15 @@ export const inputLimits = {
   durationSeconds: (365 * DAY) / SECOND,
 } as const;
 
-/** What one job may store. Twenty full attempts come to about 250 KB. */
+/** What one job may store. */
 export const recordLimits = {
   attempts: 20,
   timelineEvents: 24,
   usagePoints: 64,
   /** Text that an engine or a registry wrote. */
   detailLength: 600,
+  /** How many outputs a verdict names in one list. The attempt's `outputs` says what became of each. */
+  namedOutputs: 3,
   /** How many of the paths that were left out of a job's outputs are named, and how much of each. */
   leftOutPaths: 3,
   leftOutPathLength: 200,
@@ -85,6 +87,12 @@ export const timeouts = {
   dialSpacingMs: 20 * SECOND,
   /** The same, when the fault seems to be the control plane's own. */
   offlineDialSpacingMs: 15 * MINUTE,
+  /** How long a ring of its doorbell shows that a silent host is alive. A busy one rings about once a minute. */
+  aliveAfterRingMs: 5 * MINUTE,
+  /** Hosts that fall silent within this long of each other have gone silent together. */
+  togetherMs: 5 * MINUTE,
+  /** How long such hosts keep their jobs with no sign of life. */
+  sharedSilenceMs: 1 * HOUR,
   /** Longer than an enrolment can take. */
   enrolmentLeaseMs: 10 * MINUTE,
   /** How long an attach key can be used to log in. A connection that it has opened goes on. */
@@ -95,6 +103,12 @@ export const timeouts = {
   logPollMs: 1500,
   /** sshd and fail2ban lock out an address that fails to log in much more often. */
   enrolAgainMs: 1 * MINUTE,
+  /** How long an index may take to show a new host. It usually takes less than a second. */
+  indexLagMs: 5 * MINUTE,
+  /** Longer than Lambda lets any function run. After a deploy, the last release's invocations have ended by then. */
+  oldFunctionsMs: 16 * MINUTE,
+  /** The pause before dispatch tries again, after a write for one job has failed. */
+  redispatchSeconds: 5,
   /** How long a job waits while every host that could run it is out of service. */
   outOfServiceMs: 1 * HOUR,
   /** The same, for an idle host whose disk is full: nothing of Berth's is going to free it. */
@@ -103,9 +117,20 @@ export const timeouts = {
 
 /** How much one call does, which keeps every function far from its timeout. */
 export const batchSizes = {
-  dispatchJobs: 200,
+  /** A dispatch pass reads this many jobs of a lane at first. While it can serve them all, it reads on, up to the most. */
+  laneDepth: { first: 16, most: 200 },
+  /** With many lanes, a pass reads fewer jobs of each at first, so that they come to about this many. */
+  frontJobs: 400,
+  /** A pass that has read this many jobs reads no deeper. It leaves the rest to another pass. */
+  passJobs: 2000,
+  /** With more lanes than this, passes take turns at them. */
+  lanes: 5000,
+  /** How many queued jobs of format 1 one sweep sorts into their lanes. */
+  migratedJobs: 2000,
   /** So few that every pass may rewrite what each waits for. */
   shortQueue: 10,
+  /** In a longer queue, how many jobs have those numbers brought up to date after each sweep. */
+  refreshedWaits: 200,
   hostsPerCheck: 25,
   /** In one sweep, which comes to 288,000 a day. */
   expiredJobs: 200,

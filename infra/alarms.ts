@@ -51,6 +51,11 @@ export class Alarms extends Construct {
       "An attempt ended by Berth's own fault. Search the logs for its job's id.",
     );
     alarm(
+      "HostsSilentTogether",
+      sum("HostsSilentTogether"),
+      "Much of a fleet stopped answering at once, so Berth may be shut out. Check its security group, routes and jump host. The hosts keep their jobs for an hour.",
+    );
+    alarm(
       "StuckInstances",
       sum("StuckInstances"),
       "An instance will not terminate, and is billing. `berth fleet ls` has the cause.",

@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { Duration, FileSystem, RemovalPolicy } from "aws-cdk-lib";
+import { Duration, FileSystem, RemovalPolicy, Stack } from "aws-cdk-lib";
 import { type IRole, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import {
   Architecture,
@@ -58,7 +58,10 @@ export class Functions extends Construct {
     });
     this.credentials = this.#function("Credentials", "credentials", { environment });
     this.steps = this.#function("Steps", "steps", { environment });
-    this.health = this.#function("Health", "health", { environment, recursiveLoop });
+    this.health = this.#function("Health", "health", {
+      environment: { ...environment, BERTH_STACK: Stack.of(this).stackName },
+      recursiveLoop,
+    });
     this.events = this.#function("Events", "events", { environment });
     this.cleanup = this.#function("Cleanup", "cleanup", { environment });
   }

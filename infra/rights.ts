@@ -27,8 +27,8 @@ export function grantRights(functions: Functions, parts: Parts): void {
   allow([api, dispatch, health, cleanup], ["dynamodb:DeleteItem"], [tableArn]);
   allow([api, dispatch, health, cleanup], ["dynamodb:Query"], [`${tableArn}/index/*`]);
 
-  allow([api, steps, health, cleanup], ["sqs:SendMessage"], [queues.dispatch.queueArn]);
-  allow([api, dispatch, steps, health, events], ["sqs:SendMessage"], [queues.check.queueArn]);
+  allow([api, dispatch, steps, health, cleanup], ["sqs:SendMessage"], [queues.dispatch.queueArn]);
+  allow(writers, ["sqs:SendMessage"], [queues.check.queueArn]);
   allow([dispatch, health], ["states:StartExecution"], [stateMachineArn]);
   // This action takes no resource. The token is what limits it.
   allow([steps, health, cleanup], ["states:SendTaskSuccess"], ["*"]);
@@ -68,6 +68,9 @@ export function grantRights(functions: Functions, parts: Parts): void {
   give([health], [...ec2.launch, ...ec2.tend, ...ec2.readCatalogue]);
   give([cleanup], ec2.tend);
   give([vpcLink], ec2.joinVpc);
+
+  // The sweep changes the format of stored jobs only once a deploy can no longer be rolled back.
+  allow([health], ["cloudformation:DescribeStacks"], [stack.stackId]);
 
   // For `berth doctor`.
   allow([api], ["lambda:InvokeFunction"], [dispatch.functionArn]);

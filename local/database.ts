@@ -10,7 +10,7 @@ import {
 } from "@aws-sdk/client-dynamodb";
 import { DynamoDBDocumentClient, PutCommand, paginateScan } from "@aws-sdk/lib-dynamodb";
 import dynalite from "dynalite";
-import type { TableAccess } from "../adapters/store/table.ts";
+import type { TableAccess } from "../adapters/store/items.ts";
 import type { Clock } from "../core/clock.ts";
 import { table } from "../core/stack/table.ts";
 

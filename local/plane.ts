@@ -1,8 +1,8 @@
 // The stack, in one process: the same handlers and the same state machine, between local edges.
 
 import { HostTable } from "../adapters/store/hosts.ts";
+import type { TableAccess } from "../adapters/store/items.ts";
 import { JobTable } from "../adapters/store/jobs.ts";
-import type { TableAccess } from "../adapters/store/table.ts";
 import { syncHost } from "../control/hosts/sync.ts";
 import { answerTransferRequests } from "../control/hosts/transfer-requests.ts";
 import { runStep } from "../control/jobs/steps.ts";
@@ -61,8 +61,11 @@ export function wirePlane(table: TableAccess, edges: Edges): Services {
     hosts: new HostTable(table),
     queues: {
       dispatch: (message) => dispatchQueue.send(message),
-      // One message for each host, so that a slow host's do not pile up in front of the others'.
-      check: async ({ hosts }) => void (await Promise.all(hosts.map((name) => checkQueue.send({ hosts: [name] })))),
+      async check({ hosts, dispatch }, delaySeconds = 0) {
+        // One message for each host, so that a slow host's do not pile up in front of the others'.
+        for (const name of hosts) await checkQueue.send({ hosts: [name] });
+        if (dispatch) void clock.sleep(delaySeconds * SECOND).then(() => dispatchQueue.send(dispatch));
+      },
     },
     executions: {
       start: async (input) => interpreter.start(executionName(input), input),

@@ -10,8 +10,8 @@ import { ApiError } from "../control/api/problem.ts";
 import { checkHost } from "../control/hosts/check.ts";
 import type { Services } from "../control/ports/services.ts";
 import { LOCAL_FLEET } from "../core/host/host.ts";
+import { STAGES } from "../core/stack/table.ts";
 import { BLOB_ROUTE, type BlobFiles } from "./blob-files.ts";
-
 export const LOCAL_HOST = LOCAL_FLEET;
 
 export interface ServerOptions {
@@ -67,8 +67,10 @@ async function lookAgainIfAiling(services: Services): Promise<void> {
 }
 
 export async function unfinishedJobs({ jobs }: Services): Promise<number> {
-  const lanes = [await jobs.inLane("queued", 1000), await jobs.inLane("placed", 1000)];
-  return (await jobs.getAll(lanes.flat().map(({ id }) => id))).filter(({ verdict }) => !verdict).length;
+  // Here the index does not lag. Queued jobs are listed first, so that one which is being placed is not missed.
+  const ids = new Set<string>();
+  for (const stage of STAGES) for (const { id } of await jobs.unfinished(stage, Number.POSITIVE_INFINITY)) ids.add(id);
+  return ids.size;
 }
 
 /** A container may run under an id that has no name. */

@@ -77,7 +77,7 @@ export class Shim {
 
   /** Picks up what an earlier shim left, and begins to look after the host. */
   async start(): Promise<void> {
-    const { folder, docker, machine } = this.#options;
+    const { folder, docker, machine, doorbell } = this.#options;
     docker.images.inUse = () => [...this.#attempts.values()].flatMap(({ image }) => image ?? []);
     await Promise.all([this.#monitor.lookAround(), this.#monitor.checkLogin()]);
     for (const attemptId of folder.attemptIds()) {
@@ -87,6 +87,7 @@ export class Shim {
       else this.#lose(attemptId, newState(machine.bootId), "run");
     }
     this.#monitor.start(() => this.#announce());
+    void doorbell?.keepSendingHeartbeats(() => this.#attempts.size > 0);
   }
 
   async handle<M extends Method>(method: M, params: Params<M>): Promise<unknown> {

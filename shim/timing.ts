@@ -69,6 +69,8 @@ export const timing = {
     answerMs: 15 * SECOND,
     refusedMs: 5 * SECOND,
     tries: 3,
+    /** More than the minute between two sweeps, and less than the 80 s in which five dials can fail. */
+    heartbeatMs: 75 * SECOND,
   },
   /** How long a shim may take to greet, and to exit when asked. Together, less than the control plane waits. */
   stuckShimMs: { greeting: 20 * SECOND, exit: 3 * SECOND },

@@ -9,7 +9,8 @@ import {
   TerminateInstancesCommand,
 } from "@aws-sdk/client-ec2";
 import { GetParameterCommand, type SSMClient } from "@aws-sdk/client-ssm";
-import type { Ec2, Observation } from "../../control/ports/ec2.ts";
+import type { Ec2 } from "../../control/ports/ec2.ts";
+import type { Observation } from "../../core/capacity/instance.ts";
 import { tagKeys } from "../../core/capacity/instance.ts";
 import type { Clock } from "../../core/clock.ts";
 import { HOUR } from "../../core/units.ts";

@@ -1,9 +1,11 @@
-/** Enough for every unfinished job and every host of one machine's control plane. */
-const RECORDS_KEPT = 2000;
+import { LRUCache } from "lru-cache";
+
+/** Enough for every job that one machine's control plane is running or about to place, and for every host. */
+const RECORDS_KEPT = 1000;
 
 /** The latest of each record, for a process that is the table's only writer. Records are never changed in place. */
 export class RecordCache<T extends { revision: number }> {
-  readonly #records = new Map<string, T>();
+  readonly #records = new LRUCache<string, T>({ max: RECORDS_KEPT });
   /** Rises as each write begins and ends, so that a read which a write has overtaken is not kept. */
   #writes = 0;
 
@@ -12,7 +14,7 @@ export class RecordCache<T extends { revision: number }> {
     if (known) return known;
     const before = this.#writes;
     const loaded = await load();
-    if (loaded && before === this.#writes) this.#keep(id, loaded);
+    if (loaded && before === this.#writes) this.#records.set(id, loaded);
     return loaded;
   }
 
@@ -27,14 +29,7 @@ export class RecordCache<T extends { revision: number }> {
       this.#writes++;
       const known = this.#records.get(id);
       if (!isWritten || !record) this.#records.delete(id);
-      else if (!known || known.revision < record.revision) this.#keep(id, record);
+      else if (!known || known.revision < record.revision) this.#records.set(id, record);
     }
-  }
-
-  #keep(id: string, record: T): void {
-    this.#records.delete(id);
-    this.#records.set(id, record);
-    const [oldest] = this.#records.keys();
-    if (oldest !== undefined && this.#records.size > RECORDS_KEPT) this.#records.delete(oldest);
   }
 }

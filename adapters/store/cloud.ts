@@ -1,7 +1,8 @@
 import type { CloudStore } from "../../control/ports/store.ts";
 import { type CloudFleet, cloudFleet } from "../../core/capacity/fleet.ts";
 import { emptyLedger, type Ledger, ledger } from "../../core/capacity/ledger.ts";
-import { Table, type TableAccess } from "./table.ts";
+import type { TableAccess } from "./items.ts";
+import { Table } from "./table.ts";
 
 const ONLY = "instances";
 
@@ -11,8 +12,8 @@ export class CloudTables implements CloudStore {
   readonly #declared: CloudFleet[];
 
   constructor(access: TableAccess, declared: CloudFleet[]) {
-    this.applied = new Table(access, { name: "fleet", schema: cloudFleet, attributes: () => ({}) });
-    this.#ledger = new Table(access, { name: "ledger", schema: ledger, attributes: () => ({}) });
+    this.applied = new Table(access, { name: "fleet", schema: cloudFleet });
+    this.#ledger = new Table(access, { name: "ledger", schema: ledger });
     this.#declared = declared;
   }
 
@@ -20,11 +21,8 @@ export class CloudTables implements CloudStore {
     return (await this.#ledger.get(ONLY)) ?? emptyLedger();
   }
 
-  async change(how: (before: Ledger) => Ledger): Promise<Ledger> {
-    const after = await this.#ledger.update(ONLY, how);
-    if (after) return after;
-    await this.#ledger.create(ONLY, emptyLedger());
-    return this.change(how);
+  change(how: (before: Ledger) => Ledger): Promise<Ledger> {
+    return this.#ledger.upsert(ONLY, emptyLedger(), how);
   }
 
   async fleets({ fleetNames, isClosed }: Ledger): Promise<CloudFleet[]> {

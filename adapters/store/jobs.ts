@@ -5,14 +5,25 @@ import {
   type JobStore,
 } from "../../control/ports/store.ts";
 import { type Job, job } from "../../core/job/job.ts";
-import { jobKeys, type Lane } from "../../core/stack/table.ts";
-import { Table, type TableAccess } from "./table.ts";
+import { jobKeys, type Stage } from "../../core/stack/table.ts";
+import type { TableAccess } from "./items.ts";
+import { JobParts, jobItem } from "./job-parts.ts";
+import { LaneIndex } from "./lanes.ts";
+import { Table } from "./table.ts";
+import { UpgradeTable } from "./upgrade.ts";
 
 export class JobTable extends Table<Job> implements JobStore {
+  readonly lanes = new LaneIndex(this.items);
+  readonly upgrade: UpgradeTable;
+  readonly #parts: JobParts;
   readonly #keys: Table<IdempotencyRecord>;
 
   constructor(access: TableAccess) {
-    super(access, { name: "job", schema: job, attributes: jobKeys });
+    const upgrade = new UpgradeTable(access);
+    const parts = new JobParts(access, () => upgrade.isDone());
+    super(access, { name: "job", schema: job, attributes: jobKeys, parts });
+    this.upgrade = upgrade;
+    this.#parts = parts;
     this.#keys = new Table(access, {
       name: "claim",
       schema: idempotencyRecord,
@@ -24,23 +35,31 @@ export class JobTable extends Table<Job> implements JobStore {
     return (await this.#keys.create(key, wanted)) ? wanted : ((await this.#keys.get(key)) ?? wanted);
   }
 
-  inLane(lane: Lane, limit: number, after?: string): Promise<IndexEntry[]> {
-    return this.query({ index: "byLane", partition: lane, limit, after });
+  async deleteFinished(id: string): Promise<void> {
+    const text = await this.items.read(id);
+    const item = text ? jobItem.parse(JSON.parse(text)) : undefined;
+    if (!item?.verdict) return;
+    await this.#parts.delete(id, item);
+    await this.delete(id, item);
+  }
+
+  unfinished(stage: Stage, limit: number, after?: string): Promise<IndexEntry[]> {
+    return this.items.query({ index: "byLane", partition: stage, limit, after });
   }
 
   newestFirst(limit: number, after?: string): Promise<IndexEntry[]> {
-    return this.query({ index: "byKind", partition: "job", limit, after, descending: true });
+    return this.items.query({ index: "byKind", partition: "job", limit, after, descending: true });
   }
 
   submittedBefore(idPrefix: string, limit: number): Promise<IndexEntry[]> {
-    return this.query({ index: "byKind", partition: "job", limit, below: idPrefix });
+    return this.items.query({ index: "byKind", partition: "job", limit, below: idPrefix });
   }
 
   withIdPrefix(prefix: string, limit: number): Promise<IndexEntry[]> {
-    return this.query({ index: "byKind", partition: "job", limit, prefix, descending: true });
+    return this.items.query({ index: "byKind", partition: "job", limit, prefix, descending: true });
   }
 
   newestNamed(name: string, limit: number): Promise<IndexEntry[]> {
-    return this.query({ index: "byName", partition: name, limit, descending: true });
+    return this.items.query({ index: "byName", partition: name, limit, descending: true });
   }
 }

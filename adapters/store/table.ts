@@ -1,140 +1,124 @@
-// Single-item reads and conditional writes: all that DynamoDB and its local stand-in have in common.
-
-import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
-import {
-  DeleteCommand,
-  type DynamoDBDocumentClient,
-  GetCommand,
-  PutCommand,
-  QueryCommand,
-} from "@aws-sdk/lib-dynamodb";
-import type * as z from "zod";
+// The records of one kind: parsed when they are read, and changed by writes that are conditional on their revision.
+import * as z from "zod";
 import { inParallel } from "../../control/in-parallel.ts";
-import type { IndexEntry, Listed, Records } from "../../control/ports/store.ts";
+import { type Listed, type OnUnreadable, type Records, UnreadableRecord } from "../../control/ports/store.ts";
 import type { Clock } from "../../core/clock.ts";
-import { type IndexName, table } from "../../core/stack/table.ts";
+import { describeProblem } from "../../core/spec/problems.ts";
 import { RecordCache } from "./cache.ts";
+import { type Item, Items, type TableAccess } from "./items.ts";
 import { Listing } from "./listing.ts";
-
-export interface Query {
-  index: IndexName;
-  partition: string;
-  limit: number;
-  descending?: boolean;
-  /** Only entries that come after this sort key, in the order asked for. */
-  after?: string;
-  /** Only entries whose sort key is less. */
-  below?: string;
-  /** Only entries whose sort key starts so. */
-  prefix?: string;
-}
+import { restoreUnknownFields } from "./unknown-fields.ts";
 
 /** How one kind of record is stored. */
 export interface Kind<T> {
   name: string;
   schema: z.ZodType<T>;
   /** The item's index keys and expiry. */
-  attributes(record: T): Record<string, string | number>;
+  attributes?(record: T): Record<string, string | number>;
+  /** Present if parts of the record are kept in items of their own. */
+  parts?: Parts<T>;
+}
+
+export interface Parts<T> {
+  /** Gives the whole of a record, from what its own item holds. It gives nothing if the record is being deleted. */
+  join(id: string, document: unknown): Promise<unknown>;
+  /** Stores the parts that are still to be stored, and gives a record that says so. */
+  store(record: T): Promise<T>;
+  /** What the record's own item is to hold. */
+  documentOf(record: T): object;
 }
 
 /** Writers of one record take turns by luck, and each round has a winner, so this many losses mean real trouble. */
 const WRITE_TRIES = 25;
 
-/** About the megabyte at which DynamoDB ends a page anyway. */
-const PAGE_ENTRIES = 10_000;
-
 export class Table<T extends { revision: number }> implements Records<T> {
-  readonly #client: TableAccess["client"];
-  readonly #name: string;
+  protected readonly items: Items;
   readonly #clock: Clock;
   readonly #kind: Kind<T>;
   readonly #cache: RecordCache<T> | undefined;
   readonly #listing = new Listing<T>();
 
-  constructor({ client, name, clock, isOnlyWriter }: TableAccess, kind: Kind<T>) {
-    this.#cache = isOnlyWriter ? new RecordCache() : undefined;
-    this.#client = client;
-    this.#name = name;
-    this.#clock = clock;
+  constructor(access: TableAccess, kind: Kind<T>) {
+    this.items = new Items(access, kind.name);
+    this.#cache = access.isOnlyWriter ? new RecordCache() : undefined;
+    this.#clock = access.clock;
     this.#kind = kind;
   }
 
   get(id: string): Promise<T | undefined> {
-    const load = async () => {
-      const { Item } = await this.#client.send(
-        new GetCommand({ TableName: this.#name, Key: this.#key(id), ConsistentRead: true }),
-      );
-      return Item && this.#kind.schema.parse(JSON.parse(Item.record));
-    };
+    const load = async () => this.#parse(id, await this.items.read(id));
     return this.#cache?.read(id, load) ?? load();
   }
 
-  async getAll(ids: string[]): Promise<T[]> {
-    return (await inParallel([...new Set(ids)], (id) => this.get(id))).filter((found) => found !== undefined);
+  async getAll(ids: string[], onUnreadable?: OnUnreadable): Promise<T[]> {
+    return (await this.#getEach([...new Set(ids)], onUnreadable)).filter((found) => found !== undefined);
   }
 
-  getListed(listed: Listed[]): Promise<T[]> {
-    if (this.#cache) return this.getAll(listed.map(({ id }) => id));
-    return this.#listing.refresh(listed, (ids) => inParallel(ids, (id) => this.get(id)));
+  getListed(listed: Listed[], onUnreadable?: OnUnreadable): Promise<T[]> {
+    return this.#listing.refresh(listed, (ids) => this.#getEach(ids, onUnreadable));
   }
 
   create(id: string, record: T): Promise<boolean> {
-    const condition = { ConditionExpression: `attribute_not_exists(${table.partitionKey})` };
-    return this.#write(id, record, () =>
-      this.#client.send(new PutCommand({ ...this.#item(id, record), ...condition })),
-    );
+    return this.#write(id, record, () => this.items.create(id, this.#itemOf(record)));
   }
 
   async update(id: string, change: (record: T) => T, known?: T): Promise<T | undefined> {
+    let before = known ?? (await this.get(id));
     for (let tries = 0; tries < WRITE_TRIES; tries++) {
-      const before = (tries === 0 && known) || (await this.get(id));
       if (!before) return undefined;
+      const { revision } = before;
       const changed = change(before);
       if (changed === before) return before;
-      const after = { ...changed, revision: before.revision + 1 };
-      const write = new PutCommand({ ...this.#item(id, after), ...atRevision(before) });
-      if (await this.#write(id, after, () => this.#client.send(write))) return after;
+      const after = { ...((await this.#kind.parts?.store(changed)) ?? changed), revision: revision + 1 };
+      const item = this.#itemOf(after);
+      if (await this.#write(id, after, () => this.items.replace(id, item, revision))) return after;
       await this.#clock.sleep(Math.random() * Math.min(2 ** tries, 200));
+      const stored = await this.items.read(id);
+      // The SDK repeats a write whose reply is lost, and the repeat then fails on the write's own success.
+      if (stored === item.record) return after;
+      before = await this.#parse(id, stored);
     }
     throw new Error(`${this.#kind.name} ${id} changed under each of ${WRITE_TRIES} writes.`);
   }
 
-  delete(id: string, record: T): Promise<boolean> {
-    const remove = new DeleteCommand({ TableName: this.#name, Key: this.#key(id), ...atRevision(record) });
-    return this.#write(id, undefined, () => this.#client.send(remove));
+  async upsert(id: string, empty: T, change: (record: T) => T): Promise<T> {
+    const after = await this.update(id, change);
+    if (after) return after;
+    await this.create(id, empty);
+    return this.upsert(id, empty, change);
   }
 
-  /** Indexes lag: an entry may be stale, and a new one may be missing. */
-  async query({ index, partition, limit, descending = false, after, below, prefix }: Query): Promise<IndexEntry[]> {
-    const { partitionKey, sortKey, carries } = table.indexes[index];
-    const bound = prefix ?? below ?? after;
-    const range = prefix ? "begins_with(#sort, :bound)" : `#sort ${descending || below ? "<" : ">"} :bound`;
-    const entries: IndexEntry[] = [];
-    let start: Record<string, unknown> | undefined;
-    do {
-      const page = await this.#client.send(
-        new QueryCommand({
-          TableName: this.#name,
-          IndexName: index,
-          KeyConditionExpression: `#partition = :partition${bound ? ` AND ${range}` : ""}`,
-          ExpressionAttributeNames: { "#partition": partitionKey, ...(bound && { "#sort": sortKey }) },
-          ExpressionAttributeValues: { ":partition": partition, ...(bound && { ":bound": bound }) },
-          ScanIndexForward: !descending,
-          Limit: Math.min(limit - entries.length, PAGE_ENTRIES),
-          ExclusiveStartKey: start,
-        }),
-      );
-      for (const item of page.Items ?? []) {
-        const id = item[table.partitionKey].slice(this.#kind.name.length + 1);
-        entries.push({ id, sortKey: item[sortKey], revision: carries && item[carries] });
-      }
-      start = page.LastEvaluatedKey;
-    } while (start && entries.length < limit);
-    return entries;
+  delete(id: string, { revision }: Pick<T, "revision">): Promise<boolean> {
+    return this.#write(id, undefined, () => this.items.delete(id, revision));
   }
 
-  async #write(id: string, record: T | undefined, send: () => Promise<unknown>): Promise<boolean> {
-    const write = () => succeeds(send());
+  #getEach(ids: string[], onUnreadable?: OnUnreadable): Promise<(T | undefined)[]> {
+    const skipIfUnreadable = (error: unknown): undefined => {
+      if (!onUnreadable || !(error instanceof UnreadableRecord)) throw error;
+      onUnreadable(error);
+    };
+    return inParallel(ids, (id) => this.get(id).catch(skipIfUnreadable));
+  }
+
+  async #parse(id: string, text: string | undefined): Promise<T | undefined> {
+    if (text === undefined) return undefined;
+    const { name, schema, parts } = this.#kind;
+    try {
+      const document = parts ? await parts.join(id, JSON.parse(text)) : JSON.parse(text);
+      if (document === undefined) return undefined;
+      const record = schema.parse(document);
+      restoreUnknownFields(record, document);
+      return record;
+    } catch (error) {
+      // The JSON parser's own message quotes the text, which may hold a secret.
+      if (error instanceof SyntaxError) throw new UnreadableRecord(name, id, "it is not JSON");
+      const [issue] = error instanceof z.ZodError ? error.issues : [];
+      if (!issue) throw error;
+      throw new UnreadableRecord(name, id, describeProblem({ path: issue.path.map(String), message: issue.message }));
+    }
+  }
+
+  async #write(id: string, record: T | undefined, write: () => Promise<boolean>): Promise<boolean> {
     let isWritten = false;
     try {
       isWritten = await (this.#cache?.write(id, record, write) ?? write());
@@ -144,36 +128,9 @@ export class Table<T extends { revision: number }> implements Records<T> {
     }
   }
 
-  #key(id: string) {
-    return { [table.partitionKey]: `${this.#kind.name}#${id}` };
-  }
-
-  // The record is one JSON string, so that users' keys and numbers come back exactly as they went in.
-  #item(id: string, record: T) {
-    const Item = { ...this.#key(id), ...this.#kind.attributes(record), revision: record.revision };
-    return { TableName: this.#name, Item: { ...Item, record: JSON.stringify(record) } };
-  }
-}
-
-export interface TableAccess {
-  client: DynamoDBDocumentClient;
-  name: string;
-  clock: Clock;
-  /** No other process writes to it, so what this one has written need not be read back. */
-  isOnlyWriter?: boolean;
-}
-
-const atRevision = ({ revision }: { revision: number }) => ({
-  ConditionExpression: "revision = :revision",
-  ExpressionAttributeValues: { ":revision": revision },
-});
-
-async function succeeds(write: Promise<unknown>): Promise<boolean> {
-  try {
-    await write;
-    return true;
-  } catch (error) {
-    if (error instanceof ConditionalCheckFailedException) return false;
-    throw error;
+  #itemOf(record: T): Item {
+    const { attributes, parts } = this.#kind;
+    const text = JSON.stringify(parts?.documentOf(record) ?? record);
+    return { ...attributes?.(record), revision: record.revision, record: text };
   }
 }

@@ -1,10 +1,12 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { openApi } from "../../core/api/openapi.ts";
+import { withRing } from "../../core/host/silence.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { formatSize } from "../../core/units.ts";
 import { LinkUnavailable, willPass } from "../ports/passing-trouble.ts";
 import { type Services, Unreachable } from "../ports/services.ts";
+import { UnreadableRecord } from "../ports/store.ts";
 import { addArchiveRoutes } from "./archives.ts";
 import { bears } from "./bearer.ts";
 import type { Caller } from "./caller.ts";
@@ -17,16 +19,17 @@ import { addSecretRoutes } from "./secrets.ts";
 
 /** `identify` names the caller, or throws an `ApiError`. */
 export function createApi(services: Services, identify: (context: Context) => Caller): Api {
-  const { hosts, queues, log } = services;
+  const { hosts, queues, clock, log } = services;
   const api: Api = new Hono();
 
   // This route takes a host's own token, so it comes before the check of the caller's identity.
-  serve(api, "POST /v1/doorbell/{host}", async ({ params, header }) => {
+  serve(api, "POST /v1/doorbell/{host}", async ({ params, query, header }) => {
     const host = await hosts.get(params.host);
     if (!host?.ssh || !bears(header("authorization"), host.ssh.doorbellToken)) {
       throw new ApiError(401, "Send the host's own token.");
     }
-    await queues.check({ hosts: [host.name] });
+    await hosts.update(host.name, (latest) => withRing(latest, clock.now()), host);
+    if (!query.heartbeat) await queues.check({ hosts: [host.name] });
     return new Response(null, { status: 204 });
   });
 
@@ -51,6 +54,7 @@ export function createApi(services: Services, identify: (context: Context) => Ca
     if (error instanceof LinkUnavailable) return new ApiError(503, `${error.message}. Try again soon.`).toResponse();
     if (error instanceof Unreachable)
       return new ApiError(502, `Berth cannot reach the host: ${error.message}`).toResponse();
+    if (error instanceof UnreadableRecord) return new ApiError(500, error.message).toResponse();
     log.error("request failed", { method: req.method, path: req.path, error });
     if (willPass(error))
       return new ApiError(503, `A service that Berth needs is busy (${error.name}). Try again soon.`).toResponse();

@@ -32,6 +32,7 @@ export async function applyFleet(services: Services, fleet: string, request: Fle
     const fresh = { ...newHost("", fleet), revision: services.clock.now() };
     return updated ?? add(services, taken, configured(fresh, hops, request));
   });
+  await hosts.noteNew(listed.map(({ name }) => name));
   const leaving = await inParallel(unlisted, ({ name }) =>
     hosts.update(name, (host) => (isLeaving(host) ? host : { ...host, intent: "remove" })),
   );

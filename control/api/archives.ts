@@ -18,7 +18,8 @@ function outputsAt(job: Job, attempt = job.attempts.length) {
   return latestOutputs(job, job.attempts.slice(0, attempt));
 }
 
-export function addArchiveRoutes(api: Api, { jobs, blobs }: Services): void {
+export function addArchiveRoutes(api: Api, services: Services): void {
+  const { blobs } = services;
   serve(api, "POST /v1/files", async ({ body: wanted, caller, reply }) => {
     if (wanted.bytes > inputLimits.filesBytes) {
       throw new ApiError(
@@ -32,7 +33,7 @@ export function addArchiveRoutes(api: Api, { jobs, blobs }: Services): void {
   });
 
   serve(api, "GET /v1/jobs/{job}/outputs", async ({ params, query: { attempt }, caller, reply }) => {
-    const found = outputsAt(await findJob(jobs, params.job, caller), attempt);
+    const found = outputsAt(await findJob(services, params.job, caller), attempt);
     return reply({
       outputs: found.map(({ keys, ...output }) => ({ ...output, parts: keys.length })),
     });
@@ -40,7 +41,7 @@ export function addArchiveRoutes(api: Api, { jobs, blobs }: Services): void {
 
   serve(api, "GET /v1/jobs/{job}/outputs/part", async ({ params, query, caller, reply }) => {
     const { attempt, path, part } = query;
-    const found = outputsAt(await findJob(jobs, params.job, caller), attempt);
+    const found = outputsAt(await findJob(services, params.job, caller), attempt);
     const key = found.find((output) => output.path === path)?.keys[part];
     if (!key) throw new ApiError(404, `The job has no part ${part} of an output ${JSON.stringify(path)}.`);
     return reply({ url: await blobs.downloadUrl(key) });

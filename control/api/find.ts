@@ -2,9 +2,13 @@ import type { JobPage } from "../../core/api/bodies.ts";
 import type { QueryOf } from "../../core/api/routes.ts";
 import type { Job, JobView } from "../../core/job/job.ts";
 import { batchSizes, inputLimits } from "../../core/limits.ts";
-import type { JobStore } from "../ports/store.ts";
+import { STAGES } from "../../core/stack/table.ts";
+import { inParallel } from "../in-parallel.ts";
+import type { Services } from "../ports/services.ts";
+import { skipUnreadable } from "../unreadable.ts";
 import type { Caller } from "./caller.ts";
 import { ApiError } from "./problem.ts";
+import { explainWaits } from "./waits.ts";
 
 const ID_LENGTH = 26;
 
@@ -13,16 +17,21 @@ const NAMESAKES = 20;
 
 /** A job is named by its id, by its name, or by the start of its id. A name means the caller's own newest, if they have one. */
 export async function findJob(
-  jobs: JobStore,
+  services: Services,
   reference: string,
   caller: Caller,
   preferUnfinished = false,
 ): Promise<Job> {
+  const { jobs } = services;
   if (reference.length > inputLimits.nameLength) throw new ApiError(404, "No job has so long a name.");
   const byId = reference.length === ID_LENGTH ? await jobs.get(reference.toUpperCase()) : undefined;
   if (byId) return byId;
 
-  const named = await jobs.getAll((await jobs.newestNamed(reference, NAMESAKES)).map(({ id }) => id));
+  const namesakes = (await jobs.newestNamed(reference, NAMESAKES)).map(({ id }) => id);
+  // An older job must not stand in for a newest one that cannot be read.
+  const named = await jobs.getAll(namesakes, (error) => {
+    if (error.id === namesakes[0]) throw error;
+  });
   const own = named.filter(({ owner }) => owner === caller.name);
   const likely = own.length > 0 ? own : named;
   if (likely[0]) return likely.find(({ verdict }) => preferUnfinished && !verdict) ?? likely[0];
@@ -37,18 +46,24 @@ export async function findJob(
 
 /** Every job, newest first; or the unfinished ones, queued and then placed, so that one on the move is not missed. */
 export async function listJobs(
-  jobs: JobStore,
+  services: Services,
   { all, limit, cursor }: QueryOf<"GET /v1/jobs">,
   view: (job: Job) => JobView,
 ): Promise<JobPage> {
+  const { jobs } = services;
+  const explain = explainWaits(services);
   const [from, after] = cursor?.split(".") ?? [all ? "all" : "queued"];
   const page: JobPage = { jobs: [], next: null };
   let bytes = 0;
-  for (const list of from === "all" ? (["all"] as const) : from === "queued" ? LANES : LANES.slice(1)) {
+  for (const list of from === "all" ? (["all"] as const) : from === "queued" ? STAGES : STAGES.slice(1)) {
     let last = list === from ? after : undefined;
     const wanted = limit - page.jobs.length + 1;
-    const entries = await (list === "all" ? jobs.newestFirst(wanted, last) : jobs.inLane(list, wanted, last));
-    const records = new Map((await jobs.getAll(entries.map(({ id }) => id))).map((job) => [job.id, job]));
+    const entries = await (list === "all" ? jobs.newestFirst(wanted, last) : jobs.unfinished(list, wanted, last));
+    const found = await jobs.getAll(
+      entries.map(({ id }) => id),
+      skipUnreadable(services),
+    );
+    const records = new Map((await inParallel(found, explain)).map((job) => [job.id, job]));
     for (const [index, { id, sortKey }] of entries.entries()) {
       if (index === wanted - 1 || bytes > batchSizes.listPageBytes) return { ...page, next: `${list}.${last ?? ""}` };
       last = sortKey;
@@ -60,5 +75,3 @@ export async function listJobs(
   }
   return page;
 }
-
-const LANES = ["queued", "placed"] as const;

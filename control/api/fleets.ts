@@ -4,6 +4,7 @@ import { batchSizes } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
 import { readHosts } from "../queue/read-hosts.ts";
+import { skipUnreadable } from "../unreadable.ts";
 import { applyFleet } from "./apply-fleet.ts";
 import type { Caller } from "./caller.ts";
 import { applyCloudFleet, cloudFleets } from "./cloud-fleets.ts";
@@ -38,7 +39,7 @@ export function addFleetRoutes(api: Api, services: Services): void {
     const names = await hosts.names(batchSizes.hostPage + 1, query.cursor);
     const page = names.slice(0, batchSizes.hostPage);
     return reply({
-      fleets: fleetsOf(await hosts.getAll(page), await cloudFleets(services)),
+      fleets: fleetsOf(await hosts.getAll(page, skipUnreadable(services)), await cloudFleets(services)),
       next: (names.length > page.length && page.at(-1)) || null,
     });
   });

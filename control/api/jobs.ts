@@ -3,6 +3,7 @@ import { monotonicFactory } from "ulid";
 import { type Job, openAttempt } from "../../core/job/job.ts";
 import { stopRequested } from "../../core/job/lifecycle.ts";
 import { addAttachKey } from "../hosts/attach.ts";
+import { changeJob } from "../jobs/change.ts";
 import type { Services } from "../ports/services.ts";
 import { requireUploaded } from "./archives.ts";
 import { type Caller, requireOwner, viewFor } from "./caller.ts";
@@ -12,9 +13,10 @@ import { offersFor } from "./offers.ts";
 import { ApiError } from "./problem.ts";
 import { type Api, serve } from "./router.ts";
 import { requireRole, submit } from "./submit.ts";
+import { explainWaits } from "./waits.ts";
 
 export function addJobRoutes(api: Api, services: Services): void {
-  const { jobs, hosts, queues, clock, log } = services;
+  const { hosts, clock, log } = services;
   const newId = monotonicFactory();
   const view = (caller: Caller, job: Job) => viewFor(caller, job, clock.now());
 
@@ -36,11 +38,11 @@ export function addJobRoutes(api: Api, services: Services): void {
   });
 
   serve(api, "GET /v1/jobs", async ({ query, caller, reply }) =>
-    reply(await listJobs(jobs, query, (job) => view(caller, job))),
+    reply(await listJobs(services, query, (job) => view(caller, job))),
   );
 
   serve(api, "GET /v1/jobs/{job}", async ({ params, caller, reply }) => {
-    const job = await findJob(jobs, params.job, caller);
+    const job = await explainWaits(services)(await findJob(services, params.job, caller));
     const attempt = openAttempt(job);
     const host = attempt && (await hosts.get(attempt.host));
     const hostSilence = host?.silence && { host: host.name, cause: host.silence.message };
@@ -48,22 +50,19 @@ export function addJobRoutes(api: Api, services: Services): void {
   });
 
   serve(api, "GET /v1/jobs/{job}/logs", async ({ params, query, caller, header }) => {
-    const page = await readLog(services, await findJob(jobs, params.job, caller), query);
+    const page = await readLog(services, await findJob(services, params.job, caller), query);
     return logResponse(page, header("accept"));
   });
 
   serve(api, "POST /v1/jobs/{job}/stop", async ({ params, caller, reply }) => {
-    const found = await findJob(jobs, params.job, caller, true);
+    const found = await findJob(services, params.job, caller, true);
     requireOwner(caller, found, "stop");
-    const job = (await jobs.update(found.id, (latest) => stopRequested(latest, clock.now()), found)) ?? found;
-    const attempt = openAttempt(job);
-    // A queued job may have been keeping room from those behind it.
-    await (attempt ? queues.check({ hosts: [attempt.host] }) : queues.dispatch({ jobIds: [job.id] }));
+    const job = (await changeJob(services, found.id, (latest) => stopRequested(latest, clock.now()), found)) ?? found;
     return reply(view(caller, job), job.verdict ? 200 : 202);
   });
 
   serve(api, "POST /v1/jobs/{job}/access", async ({ params, body, caller, reply }) => {
-    const job = await findJob(jobs, params.job, caller, true);
+    const job = await findJob(services, params.job, caller, true);
     requireOwner(caller, job, "enter");
     const attempt = job.state === "running" ? openAttempt(job) : undefined;
     const host = attempt && (await hosts.get(attempt.host));

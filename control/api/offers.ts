@@ -7,7 +7,7 @@ import { capacityOf, freeRoom, holds, isLeaving, outOfService, rulesOf } from ".
 import { forbidden } from "../../core/host/rules.ts";
 import { newJob } from "../../core/job/lifecycle.ts";
 import { hostsFor } from "../../core/queue/host-room.ts";
-import { planPass } from "../../core/queue/placement.ts";
+import { planPass } from "../../core/queue/pass.ts";
 import { needOn } from "../../core/queue/sizing.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
 import type { Services } from "../ports/services.ts";

@@ -1,11 +1,12 @@
 import { withoutReservations } from "../../core/host/host.ts";
-import { findAttempt, type Job } from "../../core/job/job.ts";
+import { findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { closed } from "../../core/job/lifecycle.ts";
 import { phaseOf } from "../../core/job/step-outcome.ts";
 import { RETRY_INTERRUPTIONS } from "../../core/verdict/faults.ts";
 import { type Verdict, verdictOf } from "../../core/verdict/verdict.ts";
 import { inParallel } from "../in-parallel.ts";
-import { changeAttempt } from "../jobs/attempts.ts";
+import { answerAgain } from "../jobs/attempts.ts";
+import { changeJob } from "../jobs/change.ts";
 import type { Services } from "../ports/services.ts";
 import { discardUnfinishedOutputs } from "./unfinished-outputs.ts";
 
@@ -22,7 +23,8 @@ export async function abandon(services: Services, name: string, attemptIds: stri
     return closed(job, attemptId, verdict, clock.now());
   };
   await inParallel(attemptIds, async (attemptId) => {
-    const job = await changeAttempt(services, attemptId, (latest) => lose(latest, attemptId));
+    const job = await changeJob(services, jobIdOf(attemptId), (latest) => lose(latest, attemptId));
+    await answerAgain(services, findAttempt(job, attemptId));
     await discardUnfinishedOutputs(services, job, attemptId);
   });
   await hosts.update(name, (host) => withoutReservations(host, attemptIds, clock.now()));

@@ -3,6 +3,7 @@
 
 import { messageOf } from "../../core/errors.ts";
 import { type Host, hasPinnedKeys, isBooting, isLeaving, latestAccess, withEnrolment } from "../../core/host/host.ts";
+import { isEnrolmentDue } from "../../core/host/next-action.ts";
 import { keyPath } from "../../core/host/ssh.ts";
 import { cloudTimeouts, timeouts } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
@@ -40,14 +41,8 @@ async function takeLease(
 /** Installs the shim if that is due and nobody else is at it. Returns the host as it then is. */
 export async function enrol(services: Services, found: Host): Promise<Host | undefined> {
   const { hosts, link, clock, log } = services;
-  const isDue = (host: Host) => {
-    const { enrolment } = host;
-    if (!enrolment || isLeaving(host) || clock.now() < enrolment.notBefore) return false;
-    return enrolment.requested || !!enrolment.error || enrolment.installed !== link.shimBuild;
-  };
-  const taken =
-    isDue(found) &&
-    (await takeLease(services, found.name, isDue, isBooting(found) ? cloudTimeouts.bootLeaseMs : undefined));
+  const isDue = (host: Host) => isEnrolmentDue(host, link.shimBuild, clock.now());
+  const taken = await takeLease(services, found.name, isDue, isBooting(found) ? cloudTimeouts.bootLeaseMs : undefined);
   if (!taken) return found;
 
   const end = (result: Partial<Host["enrolment"]>) =>

@@ -7,8 +7,10 @@ import { planOf } from "../../core/protocol/plan.ts";
 import { type Health, LEFTOVER, type Params, type Report, type Result } from "../../core/protocol/protocol.ts";
 import { judge } from "../../core/verdict/judge.ts";
 import { inParallel } from "../in-parallel.ts";
-import { changeAttempt, wakeStep } from "../jobs/attempts.ts";
+import { answerAgain } from "../jobs/attempts.ts";
+import { changeJob } from "../jobs/change.ts";
 import type { Services } from "../ports/services.ts";
+import { skipUnreadable } from "../unreadable.ts";
 import { storeLog } from "./logs.ts";
 import { answerTransferRequests } from "./transfer-requests.ts";
 import { discardUnfinishedOutputs } from "./unfinished-outputs.ts";
@@ -26,7 +28,9 @@ export async function syncHost(services: Services, host: Host, since: Params<"sy
   if (news.hasErrands && "form" in services.blobs.forHosts)
     await answerTransferRequests(services, host, 0).catch((error) => failures.push(error));
   const states = await inParallel(news.reports, (report) =>
-    applyReport(services, host, report).catch((error) => void failures.push(error)),
+    applyReport(services, host, report)
+      .catch(skipUnreadable(services))
+      .catch((error) => void failures.push(error)),
   );
   const released = news.reports.filter((_, index) => states[index] === "over").map(({ attemptId }) => attemptId);
 
@@ -52,11 +56,10 @@ async function applyReport(services: Services, host: Host, report: Report): Prom
   if (attempt?.verdict === null) {
     // The log goes first, so that it is complete by the time that the job is final.
     await storeLog(services, host, report);
-    await changeAttempt(services, attemptId, (latest) => withReport(latest, report, services.clock.now()), job);
+    await changeJob(services, jobIdOf(attemptId), (latest) => withReport(latest, report, services.clock.now()), job);
     if (report.stage !== "ended") return "open";
   } else {
-    // Whoever closed the attempt may have died before they woke its step.
-    await wakeStep(services, attempt);
+    await answerAgain(services, attempt);
     if (report.stage !== "ended") {
       services.log.info("closed attempt still runs", { host: host.name, attemptId });
       await services.link.call(host, "stop", { attemptId, force: true });

@@ -1,6 +1,7 @@
 // The end of an instance. Its record goes only when EC2 says that it is terminated, or has had ample time to show an
 // instance and has not.
 import { faultOf, isSpotReclaim } from "../../core/capacity/faults.ts";
+import type { Observation } from "../../core/capacity/instance.ts";
 import { withFault } from "../../core/capacity/ledger.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
 import { messageOf } from "../../core/errors.ts";
@@ -8,24 +9,12 @@ import { type Host, isIdle, isLeaving, withInstance } from "../../core/host/host
 import { cloudTimeouts } from "../../core/limits.ts";
 import { AVOID_SPOT } from "../../core/verdict/faults.ts";
 import { abandon, type Loss } from "../hosts/abandon.ts";
-import { isAlive, type Observation } from "../ports/ec2.ts";
 import type { ServicesWithEc2 } from "../ports/services.ts";
 import { forget } from "./launch.ts";
 import { describeInstance, type InstanceHost, isInstance } from "./launch-record.ts";
 
-/** A host has not answered, so EC2 is asked why. True if its instance is gone, and that has been dealt with. */
-export async function hasVanished(services: ServicesWithEc2, host: InstanceHost): Promise<boolean> {
-  const { cloud, clock, log } = services;
-  let seen: Observation | undefined;
-  try {
-    seen = await cloud.ec2.find(host.instance.clientToken);
-  } catch (error) {
-    log.warn("instance not read", { host: host.name, error: messageOf(error) });
-    return false;
-  }
-  // An instance that has ended stays listed for a while, with the cause. So a young one that is missing is only late.
-  if (seen ? isAlive(seen) : clock.now() - host.instance.calledAt < cloudTimeouts.bootMs) return false;
-
+/** For an instance that something other than Berth has ended. `seen` is what EC2 says of it, if it is still listed. */
+export async function loseToEc2(services: ServicesWithEc2, host: InstanceHost, seen?: Observation): Promise<void> {
   const { code = "", message = `it is ${seen?.state ?? "no longer listed"}` } = seen?.reason ?? {};
   const isReclaimed = isSpotReclaim(code) || host.instance.noticeAt !== undefined;
   await (isReclaimed ? avoidPool(services, host) : pauseIfShortLived(services, host, message));
@@ -35,7 +24,6 @@ export async function hasVanished(services: ServicesWithEc2, host: InstanceHost)
     evidence: { cause: isReclaimed ? "reclaimed" : "terminated", instanceId: host.instance.id, code },
     ...(isReclaimed && { hint: AVOID_SPOT }),
   });
-  return true;
 }
 
 /** Nothing else bounds the launches for `nodes.min` when each instance comes up and then fails. */

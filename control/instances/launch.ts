@@ -1,7 +1,9 @@
 // A launch is three writes and a call: a slot in the ledger, the host's record with the exact request, RunInstances,
 // and the instance's id on the record. After a crash at any point, the host's next check or the sweep carries on.
 import { randomBytes } from "node:crypto";
+import pLimit from "p-limit";
 import { faultOf, kindOf, type LaunchFault } from "../../core/capacity/faults.ts";
+import type { Observation } from "../../core/capacity/instance.ts";
 import { withLaunchFault } from "../../core/capacity/launch-history.ts";
 import { isUnder, type Ledger, slotName, withFault, withoutSlots, withSlot } from "../../core/capacity/ledger.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
@@ -10,18 +12,24 @@ import { messageOf } from "../../core/errors.ts";
 import { type Host, withInstance } from "../../core/host/host.ts";
 import { cloudTimeouts } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
-import type { Observation } from "../ports/ec2.ts";
+import { changeJob } from "../jobs/change.ts";
 import type { ServicesWithEc2 } from "../ports/services.ts";
+import { instanceKey } from "./instance-key.ts";
 import { type InstanceHost, isInstance, newInstanceHost } from "./launch-record.ts";
 
 const codeIn = (error: unknown) => (error instanceof Error ? error.name : "");
 
-/** Returns false if it failed in a way that another offer might not. */
-export async function launch(
-  services: ServicesWithEc2,
-  plan: Launch,
-  key: NonNullable<Ledger["key"]>,
-): Promise<boolean> {
+/** Launches what it can by `deadline`. Returns false if one failed in a way that another offer might not. */
+export async function launchAll(services: ServicesWithEc2, plans: Launch[], ledger: Ledger, deadline: number) {
+  const key = await instanceKey(services, ledger);
+  const inTurn = pLimit(cloudTimeouts.launchBurst);
+  const results = await inParallel(plans, (plan) =>
+    inTurn(() => services.clock.now() >= deadline || launch(services, plan, key)),
+  );
+  return !results.includes(false);
+}
+
+async function launch(services: ServicesWithEc2, plan: Launch, key: NonNullable<Ledger["key"]>): Promise<boolean> {
   const { cloud, hosts, queues, clock, log } = services;
   const { fleet, offer, jobs } = plan;
   const name = slotName(fleet.name, randomBytes(5).toString("hex"));
@@ -116,10 +124,11 @@ export async function abandonLaunch(services: ServicesWithEc2, host: InstanceHos
 }
 
 async function noteFault(
-  { cloud, jobs, clock, log }: ServicesWithEc2,
+  services: ServicesWithEc2,
   { name, fleet, instance }: Pick<Host, "name" | "fleet"> & { instance: Launch["offer"] & { jobIds: string[] } },
   fault: LaunchFault,
 ): Promise<void> {
+  const { cloud, clock, log } = services;
   log.warn("no host came of a launch", {
     host: name,
     ...fault,
@@ -130,7 +139,9 @@ async function noteFault(
   await cloud.store.change((ledger) =>
     withFault(ledger, fault, fleet, instance, instance.jobIds.length === 0, clock.now()),
   );
-  await inParallel(instance.jobIds, (id) => jobs.update(id, (job) => withLaunchFault(job, fault, name, clock.now())));
+  await inParallel(instance.jobIds, (id) =>
+    changeJob(services, id, (job) => withLaunchFault(job, fault, name, clock.now())),
+  );
 }
 
 /** For a host that is known to have no instance. */
@@ -147,10 +158,10 @@ export async function forget({ hosts, cloud }: ServicesWithEc2, host: Host): Pro
 
 /**
  * Frees the slots of instances that have been forgotten. One key takes only so many writes, so a dispatch pass does it
- * for all of them at once. `hosts` were read after `before`, and a slot gets its id after its record is made.
+ * for all of them at once. The `hostNames` were read after `before`, and a slot gets its id after its record is made.
  */
-export async function freeSlots({ cloud }: ServicesWithEc2, before: Ledger, hosts: Host[]): Promise<Ledger> {
-  const names = new Set(hosts.map(({ name }) => name));
+export async function freeSlots({ cloud }: ServicesWithEc2, before: Ledger, hostNames: string[]): Promise<Ledger> {
+  const names = new Set(hostNames);
   const gone = Object.entries(before.slots).flatMap(([name, { id }]) => (id && !names.has(name) ? name : []));
   if (gone.length === 0) return before;
   await cloud.store.change((ledger) => withoutSlots(ledger, gone));

@@ -1,6 +1,7 @@
 // The state machine's tasks. A step asks the shim for a state, and parks its token on the record unless the answer has
 // come. Whoever records the answer later wakes the token. Any step can run twice, late, or in two executions at once.
-import { type Host, isBackingOffLogin } from "../../core/host/host.ts";
+import type { Host } from "../../core/host/host.ts";
+import { isBackingOffLogin } from "../../core/host/silence.ts";
 import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { closed, committed, reported } from "../../core/job/lifecycle.ts";
 import { outcomeOf, parked, phaseOf, stillDriven, unparked } from "../../core/job/step-outcome.ts";
@@ -19,7 +20,8 @@ import { REPORT_BUG } from "../../core/verdict/faults.ts";
 import { type Verdict, verdictOf } from "../../core/verdict/verdict.ts";
 import { ServiceBusy, willPass } from "../ports/passing-trouble.ts";
 import { type Services, Unreachable } from "../ports/services.ts";
-import { changeAttempt, reserveOrWithdraw } from "./attempts.ts";
+import { reserveOrWithdraw } from "./attempts.ts";
+import { changeJob } from "./change.ts";
 import { NoSuchSecret, pullAuthOf, secretEnvOf } from "./order-secrets.ts";
 
 const SUPERSEDED: Outcome = { next: "superseded" };
@@ -56,9 +58,8 @@ async function awaitHost(services: Services, input: ExecutionInput): Promise<Out
   if (!job || !attempt) return SUPERSEDED;
   const known = outcomeOf(attempt, "AwaitHost", 0);
   if (known) return known;
-  if (job.state !== "provisioning" || (await reserveOrWithdraw(services, attempt))) return { next: "proceed" };
-  await services.queues.dispatch({ jobIds: [job.id] });
-  return SUPERSEDED;
+  const hasRoom = job.state !== "provisioning" || (await reserveOrWithdraw(services, job, attempt));
+  return hasRoom ? { next: "proceed" } : SUPERSEDED;
 }
 
 async function advance(services: Services, input: ExecutionInput, step: Step, token: string) {
@@ -71,7 +72,7 @@ async function advance(services: Services, input: ExecutionInput, step: Step, to
     const ours = own(latest, input);
     return ours?.verdict === null ? committed(stillDriven(latest, ours, clock.now())) : latest;
   };
-  const [job, host] = await Promise.all([jobs.update(read.id, commit, read), hosts.get(hostName)]);
+  const [job, host] = await Promise.all([changeJob(services, read.id, commit, read), hosts.get(hostName)]);
   const attempt = own(job, input);
   if (!job || !attempt) return SUPERSEDED;
   const waiter = { step, token, pullFailures: attempt.pull.failures };
@@ -91,7 +92,7 @@ async function advance(services: Services, input: ExecutionInput, step: Step, to
     // A step that answers itself waits for nothing, so its execution must be heard of again soon.
     return outcome ? unparked(next, ours, token, clock.now()) : parked(next, ours, waiter, clock.now());
   };
-  const after = own(await changeAttempt(services, attempt.id, settle, job), input);
+  const after = own(await changeJob(services, job.id, settle, job), input);
   if (verdict) await services.queues.check({ hosts: [hostName] });
   return after ? (outcomeOf(after, step, waiter.pullFailures) ?? outcome) : SUPERSEDED;
 }
@@ -149,7 +150,7 @@ async function askFor(
  * attempt. Otherwise this execution just ends, and the sweep gives the attempt another.
  */
 async function giveUp(services: Services, input: ExecutionInput, error: string): Promise<Outcome> {
-  const job = await changeAttempt(services, input.attemptId, (latest) => {
+  const job = await changeJob(services, jobIdOf(input.attemptId), (latest) => {
     const attempt = own(latest, input);
     // A command that is running needs no execution to finish, and one that has a container may be running.
     if (!attempt || PASSING_ERRORS.includes(error) || hasReached(attempt.stage, "running")) return latest;

@@ -2,7 +2,7 @@
 
 import type { Catalogue } from "../../core/capacity/catalogue.ts";
 import type { CloudSettings } from "../../core/capacity/fleet.ts";
-import type { LaunchRequest } from "../../core/capacity/instance.ts";
+import type { LaunchRequest, Observation } from "../../core/capacity/instance.ts";
 import type { CloudStore } from "./store.ts";
 
 export interface CloudServices {
@@ -21,18 +21,6 @@ export interface CloudServices {
     /** Deletes every version that has been stored. */
     discard(): Promise<void>;
   };
-}
-
-export interface Observation {
-  id: string;
-  state: string;
-  /** The host that its tag names. */
-  host: string | undefined;
-  clientToken: string | undefined;
-  privateAddress: string | undefined;
-  publicAddress: string | undefined;
-  /** Why it is no longer running. */
-  reason: { code: string; message: string } | undefined;
 }
 
 export interface LaunchSettings {
@@ -59,5 +47,3 @@ export interface Ec2 {
   /** The last of what it printed while it booted, if that can be had. */
   consoleTail(id: string): Promise<string | undefined>;
 }
-
-export const isAlive = ({ state }: Observation): boolean => state === "pending" || state === "running";

@@ -10,6 +10,7 @@ import type { AttachKeyChange } from "../../core/protocol/attach.ts";
 import type { Method, Params, PullAuth, Result } from "../../core/protocol/protocol.ts";
 import type { Metric } from "../../core/stack/metrics.ts";
 import type { ExecutionInput, Outcome } from "../../core/stack/state-machine.ts";
+import type { Deploy } from "../../core/stack/upgrade.ts";
 import type { CloudServices } from "./ec2.ts";
 import type { HostStore, JobStore } from "./store.ts";
 
@@ -32,6 +33,8 @@ export interface Services {
   roles?: JobRoles;
   retention?: { ms: number; deleteUnder(prefix: string): Promise<void> };
   diagnose?(): Promise<Check[]>;
+  /** Only the function that sweeps has this. */
+  latestDeploy?(): Promise<Deploy>;
 }
 
 export interface JobRoles {
@@ -89,12 +92,15 @@ export interface SecretStore {
 export const dispatchMessage = z.object({
   jobIds: z.array(z.string()).optional(),
   hosts: z.array(z.string()).optional(),
+  isFromSweep: z.boolean().optional(),
 });
-export const checkMessage = z.object({ hosts: z.array(z.string()) });
+export type DispatchMessage = z.infer<typeof dispatchMessage>;
+
+export const checkMessage = z.object({ hosts: z.array(z.string()), dispatch: dispatchMessage.optional() });
 
 /** Messages are hints. Any may be lost or repeated, and the sweep sends each again. */
 export interface Queues {
-  dispatch(message: z.infer<typeof dispatchMessage>): Promise<void>;
+  dispatch(message: DispatchMessage): Promise<void>;
   check(message: z.infer<typeof checkMessage>, delaySeconds?: number): Promise<void>;
 }
 

@@ -4,7 +4,8 @@ import type { CloudFleet } from "../../core/capacity/fleet.ts";
 import type { Ledger } from "../../core/capacity/ledger.ts";
 import type { Host } from "../../core/host/host.ts";
 import type { Job } from "../../core/job/job.ts";
-import type { Lane } from "../../core/stack/table.ts";
+import type { Stage } from "../../core/stack/table.ts";
+import type { Upgrade } from "../../core/stack/upgrade.ts";
 
 /** What an index says of a record. */
 export interface Listed {
@@ -17,16 +18,30 @@ export interface IndexEntry extends Listed {
   sortKey: string;
 }
 
+/** A record that is damaged, or is in a format that this release does not know. Berth leaves it as it is. */
+export class UnreadableRecord extends Error {
+  override name = "UnreadableRecord";
+  readonly id: string;
+
+  constructor(kind: string, id: string, cause: string) {
+    super(`The record of the ${kind} ${id} cannot be read: ${cause}`);
+    this.id = id;
+  }
+}
+
+/** A read of many records that has this leaves the unreadable ones out. Without it, the read throws. */
+export type OnUnreadable = (error: UnreadableRecord) => void;
+
 /** The records of one kind. Each write is conditional on the record's revision. */
 export interface Records<T> {
   get(id: string): Promise<T | undefined>;
   /** Gives those of the records that exist. */
-  getAll(ids: string[]): Promise<T[]>;
+  getAll(ids: string[], onUnreadable?: OnUnreadable): Promise<T[]>;
   /**
    * Reads only the records that have changed since this process last listed them. The result can be as stale as the
    * index is, so it is fit only for decisions whose writes are conditional.
    */
-  getListed(listed: Listed[]): Promise<T[]>;
+  getListed(listed: Listed[], onUnreadable?: OnUnreadable): Promise<T[]>;
   /** Gives false if the record exists already, which may be the work of the SDK's own first try. */
   create(id: string, record: T): Promise<boolean>;
   /**
@@ -49,11 +64,35 @@ export const idempotencyRecord = z.object({
 });
 export type IdempotencyRecord = z.infer<typeof idempotencyRecord>;
 
-export interface JobStore extends Records<Job> {
+/** The first jobs of a lane, the oldest first. */
+export interface LaneFront {
+  lane: string;
+  entries: IndexEntry[];
+  hasMore: boolean;
+}
+
+export interface Lanes {
+  /** Where there are more lanes than `batchSizes.lanes`, each call gives the next part of them. */
+  fronts(depth: number): Promise<LaneFront[]>;
+  front(lane: string, depth: number): Promise<LaneFront>;
+}
+
+export interface UpgradeStore {
+  /** Whether jobs are written in format 2. */
+  isDone(): Promise<boolean>;
+  /** Changes the record of the upgrade, under the rules of `Records.update`, and gives whether it is now done. */
+  change(how: (before: Upgrade) => Upgrade): Promise<boolean>;
+}
+
+export interface JobStore extends Omit<Records<Job>, "delete"> {
+  lanes: Lanes;
+  upgrade: UpgradeStore;
+  /** Deletes a job that has its verdict. While that is only partly done, the job reads as absent and is still listed. */
+  deleteFinished(id: string): Promise<void>;
   /** Gives the first record that was stored under the key, which is `wanted` if there was none. */
   useIdempotencyKey(key: string, wanted: IdempotencyRecord): Promise<IdempotencyRecord>;
-  /** The lane's jobs, by priority and then by age. */
-  inLane(lane: Lane, limit: number, after?: string): Promise<IndexEntry[]>;
+  /** Jobs of a higher priority come first. */
+  unfinished(stage: Stage, limit: number, after?: string): Promise<IndexEntry[]>;
   newestFirst(limit: number, after?: string): Promise<IndexEntry[]>;
   /** The oldest jobs come first. An id starts with the time of its submission. */
   submittedBefore(idPrefix: string, limit: number): Promise<IndexEntry[]>;
@@ -65,6 +104,9 @@ export interface HostStore extends Records<Host> {
   entries(limit?: number, after?: string): Promise<IndexEntry[]>;
   names(limit?: number, after?: string): Promise<string[]>;
   all(): Promise<Host[]>;
+  /** Notes hosts that have just been applied, since the index may not show them for a while. */
+  noteNew(names: string[]): Promise<void>;
+  newNames(): Promise<string[]>;
 }
 
 /** Cloud fleets, and the ledger of their instances. */

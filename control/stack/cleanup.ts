@@ -3,9 +3,11 @@
 import { messageOf } from "../../core/errors.ts";
 import type { Host } from "../../core/host/host.ts";
 import { stopRequested } from "../../core/job/lifecycle.ts";
+import { STAGES } from "../../core/stack/table.ts";
 import { SECOND } from "../../core/units.ts";
 import { checkHost } from "../hosts/check.ts";
 import { inParallel } from "../in-parallel.ts";
+import { changeJob } from "../jobs/change.ts";
 import type { ServicesWithEc2 } from "../ports/services.ts";
 import { readHosts } from "../queue/read-hosts.ts";
 import { sweepInstances } from "../sweep/instances.ts";
@@ -28,10 +30,8 @@ export async function cleanUp(services: ServicesWithEc2, emptiesBucket: boolean,
 async function removeAll(services: ServicesWithEc2, emptiesBucket: boolean): Promise<void> {
   const { cloud, jobs, hosts, secrets, retention, clock } = services;
   await cloud.store.change((ledger) => ({ ...ledger, isClosed: true }));
-  const lanes = await Promise.all(
-    (["queued", "placed"] as const).map((lane) => jobs.inLane(lane, Number.POSITIVE_INFINITY)),
-  );
-  await inParallel(lanes.flat(), ({ id }) => jobs.update(id, (job) => stopRequested(job, clock.now())));
+  const unfinished = await Promise.all(STAGES.map((stage) => jobs.unfinished(stage, Number.POSITIVE_INFINITY)));
+  await inParallel(unfinished.flat(), ({ id }) => changeJob(services, id, (job) => stopRequested(job, clock.now())));
 
   const evict = (host: Host): Host => (host.intent === "evict" ? host : { ...host, intent: "evict" });
   await inParallel((await readHosts(services)).hosts, async ({ name }) => {

@@ -2,7 +2,8 @@
 import * as z from "zod";
 import { type CloudFleet, cloudFleet } from "../capacity/fleet.ts";
 import { instance } from "../capacity/instance.ts";
-import { capacityOf, type Host, isBooting, isIdle, isLeaving, isLost, outOfService } from "../host/host.ts";
+import { capacityOf, type Host, isBooting, isIdle, isLeaving, outOfService } from "../host/host.ts";
+import { isLost } from "../host/silence.ts";
 import { routeOf } from "../host/ssh.ts";
 import { jobIdOf, room } from "../job/job.ts";
 import { health, hostWarning } from "../protocol/protocol.ts";

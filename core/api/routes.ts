@@ -179,6 +179,7 @@ export const routes = {
     ...forTokens,
     summary: "A shim asks for its host to be checked, with the host's token",
     params: z.object({ host: z.string().regex(/^[a-z0-9-]{1,60}$/, "is not a host's name.") }),
+    query: z.object({ heartbeat: flag.describe("The host is only showing that it is alive, and needs no check.") }),
     answer: undefined,
   },
   [gatewayRoutes.credentials]: {

@@ -42,10 +42,10 @@ export const cloudFleet = z.object({
   /** What each of its instances must have, as EC2 counts it. */
   resources,
   instance: instanceChoice,
-  images: machineImages,
+  images: machineImages.strip(),
   rules,
   env: z.record(z.string(), z.string()),
-  node: nodeSource,
+  node: nodeSource.strip(),
   warnings: z.array(z.string()),
 });
 export type CloudFleet = z.infer<typeof cloudFleet>;

@@ -75,3 +75,18 @@ export function expectedHealth({ arch, cpus, memoryBytes, gpus }: Offer, diskByt
   const disk = { path: "/", totalBytes: diskBytes, freeBytes: diskBytes, totalInodes: 0, freeInodes: 0 };
   return { bootId: "", arch, cpus, memoryBytes, gpus, disk, evictableBytes: 0, images: [], runtimes: ["docker"] };
 }
+
+/** What EC2 says of an instance. */
+export interface Observation {
+  id: string;
+  state: string;
+  /** The host that its tag names. */
+  host: string | undefined;
+  clientToken: string | undefined;
+  privateAddress: string | undefined;
+  publicAddress: string | undefined;
+  /** Why it is no longer running. */
+  reason: { code: string; message: string } | undefined;
+}
+
+export const isAlive = ({ state }: Observation): boolean => state === "pending" || state === "running";

@@ -3,7 +3,7 @@ import { type Host, isBooting, isIdle, isLeaving } from "../host/host.ts";
 import { forbidden } from "../host/rules.ts";
 import type { Job, Waiting } from "../job/job.ts";
 import { cloudLimits } from "../limits.ts";
-import type { Decision } from "../queue/decision.ts";
+import { type Decided, type Decision, despiteDefect } from "../queue/decision.ts";
 import { asOutgrown } from "../queue/no-host.ts";
 import { counted } from "../units.ts";
 import type { CloudFleet } from "./fleet.ts";
@@ -78,20 +78,20 @@ export class Scaler {
   }
 
   /** `unplaced` is in the queue's order, each with what would become of it if there were no cloud. */
-  decide(unplaced: { job: Job; decision: Decision }[]): Map<string, Decision> {
+  decide(unplaced: Decided[]): Map<string, Decision> {
     const decisions = new Map<string, Decision>();
     for (const [index, { job, decision }] of unplaced.entries()) {
       if (decisions.has(job.id)) continue;
       const behind = () => unplaced.slice(index + 1).flatMap((other) => (decisions.has(other.job.id) ? [] : other.job));
-      const launch = this.#launchFor(job, behind);
-      if (!launch) decisions.set(job.id, this.#withoutLaunch(job, decision));
-      for (const member of launch?.jobs ?? []) {
-        if (launch)
-          decisions.set(member.id, {
-            kind: "wait",
-            waiting: launching(member, `Launching ${describeOffer(launch.offer)}.`),
-          });
-      }
+      const decideOne = () => {
+        const launch = this.#launchFor(job, behind);
+        if (!launch) return this.#withoutLaunch(job, decision);
+        const message = `Launching ${describeOffer(launch.offer)}.`;
+        const waitOf = (member: Job): Decision => ({ kind: "wait", waiting: launching(member, message) });
+        for (const member of launch.jobs) decisions.set(member.id, waitOf(member));
+        return waitOf(job);
+      };
+      decisions.set(job.id, despiteDefect(job, this.#now, decideOne));
     }
     return decisions;
   }

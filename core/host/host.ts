@@ -2,7 +2,6 @@
 import * as z from "zod";
 import { instance } from "../capacity/instance.ts";
 import { type Room, room } from "../job/job.ts";
-import { timeouts } from "../limits.ts";
 import { type Health, health } from "../protocol/protocol.ts";
 import { GiB, MiB } from "../units.ts";
 import { ANYTHING_GOES, type Rules, rules } from "./rules.ts";
@@ -16,6 +15,10 @@ export const LOCAL_FLEET = "local";
  */
 export const dialFault = z.enum(["network", "login", "command", "ours"]);
 export type DialFault = z.infer<typeof dialFault>;
+
+/** `owner` is the job's. What each owner holds is added up from these, so no counter can drift. */
+const reservation = room.extend({ owner: z.string().optional() });
+export type Reservation = z.infer<typeof reservation>;
 
 export const host = z.object({
   format: z.literal(1),
@@ -52,10 +55,21 @@ export const host = z.object({
   health: health.optional(),
   /** Present while the shim does not answer. */
   silence: z
-    .object({ failedDials: z.number(), countedAt: z.number(), fault: dialFault, message: z.string() })
+    .object({
+      failedDials: z.number(),
+      countedAt: z.number(),
+      fault: dialFault,
+      message: z.string(),
+      /** When the first of these dials failed. Format 1 did not store it. */
+      since: z.number().optional(),
+      /** When its shim last rang the doorbell. */
+      rangAt: z.number().optional(),
+      /** Much of its fleet went silent with it. */
+      isShared: z.boolean().optional(),
+    })
     .optional(),
   /** By attempt id. */
-  reservations: z.record(z.string(), room),
+  reservations: z.record(z.string(), reservation),
 });
 export type Host = z.infer<typeof host>;
 
@@ -111,8 +125,6 @@ export const isLeaving = ({ intent }: Host): boolean => intent === "remove" || i
 
 export const isBooting = ({ instance }: Host): boolean => !!instance && instance.readyAt === undefined;
 
-export const isLost = (record: Host): boolean => (record.silence?.failedDials ?? 0) >= timeouts.failedDials;
-
 /** Why the host takes no work, if it takes none. */
 export function outOfService(record: Host): string | undefined {
   if (record.intent !== "serve") return record.intent === "drain" ? "it has been drained" : "it is being removed";
@@ -124,7 +136,7 @@ export function outOfService(record: Host): string | undefined {
 }
 
 /** The host with `need` reserved for the attempt, or nothing if it cannot be. */
-export function withReservation(record: Host, attemptId: string, need: Room): Host | undefined {
+export function withReservation(record: Host, attemptId: string, need: Reservation): Host | undefined {
   if (attemptId in record.reservations) return record;
   if (!record.health || outOfService(record) || !holds(freeRoom(record, record.health), need)) return undefined;
   return {
@@ -157,18 +169,3 @@ export function machineOf({ name, ssh, health }: Host): string {
   const last = ssh?.hops.at(-1);
   return last && health ? JSON.stringify([last.port, last.hostKeys, health.bootId, health.disk.path]) : name;
 }
-
-export function withFailedDial(record: Host, fault: DialFault, message: string, now: number): Host {
-  const { silence } = record;
-  const counts =
-    !silence || now - silence.countedAt >= (fault === "ours" ? timeouts.offlineDialSpacingMs : timeouts.dialSpacingMs);
-  if (!counts && silence.message === message) return record;
-  const count = counts ? { failedDials: (silence?.failedDials ?? 0) + 1, countedAt: now } : silence;
-  const next = { ...record, silence: { ...count, fault, message } };
-  // Its shim or its Node has gone, which installing again mends.
-  return fault === "command" && !isLeaving(record) ? withEnrolment(next, { error: message }) : next;
-}
-
-/** After a refused login, dialling again at once would only get this address locked out. */
-export const isBackingOffLogin = ({ silence }: Host, now: number): boolean =>
-  silence?.fault === "login" && now - silence.countedAt < timeouts.enrolAgainMs;

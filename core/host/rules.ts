@@ -5,16 +5,15 @@ import { hostPath, type Volume } from "../spec/paths.ts";
 import { fields } from "../spec/problems.ts";
 import { imageName } from "../spec/values.ts";
 
-export const rulesKeys = {
-  allow: fields({
-    privileged: z.boolean().default(false),
-    /** Exact paths. A job could plant a link in a folder, so allowing what is below one would allow everything. */
-    volumes: z.union([z.boolean(), z.array(hostPath).max(100)], "must be true, or a list of paths.").default(false),
-  }).prefault({}),
-  default_image: imageName.optional(),
-};
+const allow = fields({
+  privileged: z.boolean().default(false),
+  /** Exact paths. A job could plant a link in a folder, so allowing what is below one would allow everything. */
+  volumes: z.union([z.boolean(), z.array(hostPath).max(100)], "must be true, or a list of paths.").default(false),
+});
 
-export const rules = z.object(rulesKeys);
+export const rulesKeys = { allow: allow.prefault({}), default_image: imageName.optional() };
+
+export const rules = z.object({ ...rulesKeys, allow: allow.strip().prefault({}) });
 export type Rules = z.infer<typeof rules>;
 
 /** The local host is the user's own machine. */

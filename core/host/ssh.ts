@@ -58,8 +58,9 @@ export type NodeSource = z.infer<typeof nodeSource>;
 /** Jump hosts first, and the host itself last. */
 const hops = z.array(hop).min(1).max(inputLimits.hops);
 
+/** A request with an unknown key is refused. A record may have one, from a newer release. */
 export const sshAccess = z.object({
-  hops,
+  hops: z.array(hop.strip()),
   /** The user's ssh-agent socket, in local mode. */
   agent: z.string().optional(),
   /** Names the shim's folder, so that two control planes can share a login. */
@@ -67,7 +68,7 @@ export const sshAccess = z.object({
   /** All that it allows is to ask for this host to be checked. */
   doorbellToken: z.string(),
   env: z.record(z.string(), z.string()),
-  node: nodeSource,
+  node: nodeSource.strip(),
 });
 export type SshAccess = z.infer<typeof sshAccess>;
 

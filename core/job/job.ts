@@ -111,10 +111,15 @@ export const jobView = z.object({
 export type JobView = z.infer<typeof jobView>;
 
 export const job = jobView.omit({ estimatedCost: true, hostSilence: true }).extend({
-  format: z.literal(1),
+  /** A job in format 2 has its spec in an item of its own: see adapters/store/job-parts.ts. */
+  format: z.literal([1, 2]),
   /** Every write is conditional on it. */
   revision: z.number(),
   attempts: z.array(attempt),
+  /** How many of its attempts, from the first on, are in items of their own. */
+  earlierAttempts: z.number().optional(),
+  /** How many hosts could hold it. It is set only to move the job out of a lane whose first job fits fewer. */
+  ableHosts: z.number().optional(),
   /** Counts withdrawn placements too, so that no attempt's id is ever used again. */
   placements: z.number(),
   /** The exact sizes that growth has chosen for the next attempt. */

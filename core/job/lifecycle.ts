@@ -11,7 +11,7 @@ import { type Attempt, attemptIdOf, findAttempt, type Job, type Waiting } from "
 import { afterAttempt } from "./retry.ts";
 import { noUsage } from "./usage.ts";
 
-const FOR_DISPATCH: Waiting = { reason: "dispatch", message: "Looking for a host." };
+export const FOR_DISPATCH: Waiting = { reason: "dispatch", message: "Looking for a host." };
 
 const NO_LAUNCHES = { failures: 0, shortages: 0 };
 
@@ -45,6 +45,10 @@ export function keptWaiting(job: Job, waiting: Waiting, now: number): Job {
   return { ...job, launches, waiting, waitingSince: sameReason ? job.waitingSince : now };
 }
 
+/** Moves a queued job to the lane of those jobs like it that as many hosts could hold. */
+export const movedToOwnLane = (job: Job, ableHosts: number): Job =>
+  job.state === "queued" && job.ableHosts !== ableHosts ? { ...job, ableHosts } : job;
+
 export const refused = (job: Job, verdict: Verdict, now: number): Job =>
   job.state === "queued" ? finished(job, verdict, now) : job;
 
@@ -66,11 +70,7 @@ export function placed(job: Job, placement: Placement, now: number): Job {
     seq: 0,
     execution: { generation: 1, dueAt: now + timeouts.betweenStepsMs },
   };
-  // A token takes up to 2 KB of the record. Only the last attempt's step can still be owed its answer.
-  const earlier = job.attempts.map((one, index) =>
-    index < job.attempts.length - 1 ? { ...one, execution: { ...one.execution, parked: undefined } } : one,
-  );
-  const attempts = [...earlier, attempt];
+  const attempts = [...job.attempts, attempt];
   return {
     ...job,
     state: "provisioning",

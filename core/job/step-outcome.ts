@@ -4,7 +4,7 @@ import { timeouts } from "../limits.ts";
 import { hasReached } from "../protocol/protocol.ts";
 import { type Outcome, parkSeconds, type Step } from "../stack/state-machine.ts";
 import { SECOND } from "../units.ts";
-import { type Attempt, findAttempt, type Job } from "./job.ts";
+import { type Attempt, type Job, openAttempt } from "./job.ts";
 import { withAttempt } from "./lifecycle.ts";
 
 /** The answer that the record holds for `step`, if it holds one. `pullFailures` is the count when the step began. */
@@ -47,10 +47,10 @@ export function unparked(job: Job, attempt: Attempt, token: string, now: number)
  * the attempt soon falls overdue and the sweep adopts it. Nothing adopts a closed attempt, so that keeps its token, and
  * the answer is sent again before its room is released.
  */
-export function withoutAnsweredToken(job: Job, attemptId: string, now: number): Job {
-  const attempt = findAttempt(job, attemptId);
+export function withoutAnsweredToken(job: Job, now: number): Job {
+  const attempt = openAttempt(job);
   const waiter = attempt?.execution.parked;
-  if (!waiter || attempt.verdict || !outcomeOf(attempt, waiter.step, waiter.pullFailures)) return job;
+  if (!waiter || !outcomeOf(attempt, waiter.step, waiter.pullFailures)) return job;
   return unparked(job, attempt, waiter.token, now);
 }
 

@@ -1,8 +1,11 @@
 // What a dispatch pass decides for one queued job.
 import type { LaunchFault } from "../capacity/faults.ts";
-import type { Rental, Room, Waiting } from "../job/job.ts";
+import { messageOf } from "../errors.ts";
+import type { Job, Rental, Room, Waiting } from "../job/job.ts";
+import { recordLimits, timeouts } from "../limits.ts";
 import type { RuntimeName } from "../protocol/protocol.ts";
-import type { Verdict } from "../verdict/verdict.ts";
+import { REPORT_BUG } from "../verdict/faults.ts";
+import { type Verdict, verdictOf } from "../verdict/verdict.ts";
 
 export interface Placement {
   host: string;
@@ -27,3 +30,25 @@ export interface Wait {
 }
 
 export type Decision = { kind: "place"; placement: Placement } | Wait | { kind: "refuse"; verdict: Verdict };
+
+export interface Decided {
+  job: Job;
+  decision: Decision;
+}
+
+/** Whether the job waits only because other jobs have the room. Such a wait has no time limit. */
+export const isForRoom = (waiting: Waiting | null): boolean =>
+  waiting?.reason === "busy" || waiting?.reason === "behind";
+
+/** A defect that one job brings out is reported on that job, and the pass goes on with the rest. */
+export function despiteDefect(job: Job, now: number, decide: () => Decision): Decision & { defect?: true } {
+  try {
+    return decide();
+  } catch (error) {
+    const message = `Berth failed to decide where the job can run: ${messageOf(error).slice(0, recordLimits.detailLength)}`;
+    if (job.waiting?.reason !== "dispatch" || now - job.waitingSince < timeouts.ownTroubleMs)
+      return { kind: "wait", waiting: { reason: "dispatch", message }, defect: true };
+    const verdict = verdictOf("internal_error", "schedule", message, { hint: REPORT_BUG });
+    return { kind: "refuse", verdict, defect: true };
+  }
+}

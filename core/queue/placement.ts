@@ -1,62 +1,21 @@
-// Decides, for each queued job in order of priority and age, where it runs or why it does not.
+// The second part of a dispatch pass: on which host a job runs now, or why it does not.
 
 import type { Instance } from "../capacity/instance.ts";
-import type { Cloud } from "../capacity/offers.ts";
-import { overdue, paced } from "../capacity/scale-in.ts";
-import { type Launch, Scaler } from "../capacity/scaling.ts";
 import { awaitBoot } from "../capacity/waits.ts";
-import { type Host, holds, isBooting, minus, rulesOf } from "../host/host.ts";
+import { holds, isBooting, minus, rulesOf } from "../host/host.ts";
 import { allowsVolume } from "../host/rules.ts";
 import type { Job, Rental, Room, Waiting } from "../job/job.ts";
 import { canonicalImage } from "../spec/image.ts";
-import { rankOf } from "../stack/table.ts";
 import type { Decision } from "./decision.ts";
-import { type Fit, HostRooms, type Prospects, runtimeOn, unpromised } from "./host-room.ts";
+import { type Fit, type Prospects, runtimeOn, unpromised } from "./host-room.ts";
 import { awaitService, notAllowed, unschedulableVerdict } from "./no-host.ts";
 import { describeRoom, requestOf } from "./sizing.ts";
 
-export interface Pass {
-  decisions: { job: Job; decision: Decision }[];
-  launches: Launch[];
-  /** Instances to end, if they are still as they were read. */
-  endings: Host[];
-}
-
-export function planPass(jobs: Job[], hosts: Host[], cloud: Cloud | undefined, now: number): Pass {
-  const hostRooms = new HostRooms(hosts, jobs, cloud);
-  const scaler = cloud && new Scaler(cloud, hosts, now);
-  const decisions = jobs
-    .filter((job) => job.state === "queued" && !(job.waiting?.reason === "backoff" && now < job.waitingSince))
-    .toSorted((a, b) => (rankOf(a) < rankOf(b) ? -1 : 1))
-    .map((job): Pass["decisions"][number] => {
-      const prospects = hostRooms.turnOf(job);
-      const { named, willing } = prospects;
-      if (named[0] && willing.length === 0) {
-        return { job, decision: { kind: "refuse", verdict: notAllowed(job, named[0].fleet, rulesOf(named[0])) } };
-      }
-      return { job, decision: decide(job, prospects, () => !!scaler?.canLaunchFor(job), now) };
-    });
-  if (!cloud || !scaler) return { decisions, launches: [], endings: [] };
-
-  const hostIn = (decision: Decision) =>
-    decision.kind === "place" ? decision.placement.host : decision.kind === "wait" ? decision.host : undefined;
-  const revised = scaler.decide(decisions.filter(({ decision }) => !hostIn(decision)));
-  scaler.keepWarm();
-  const wanted = new Set(decisions.flatMap(({ decision }) => hostIn(decision) ?? []));
-  const displaced = scaler.displaced.filter(({ name }) => !wanted.has(name));
-  return {
-    decisions: decisions.map(({ job, decision }) => ({ job, decision: revised.get(job.id) ?? decision })),
-    launches: scaler.launches,
-    endings: paced([...new Set([...displaced, ...overdue(hosts, wanted, cloud, now)])], hosts, now),
-  };
-}
-
-function decide(
-  job: Job,
-  { willing: hosts, fits, inService }: Prospects,
-  canLaunch: () => boolean,
-  now: number,
-): Decision {
+/** Takes the room that it gives to the job, or sets aside for it, from the hosts in `prospects`. */
+export function place(job: Job, prospects: Prospects, canLaunch: () => boolean, now: number): Decision {
+  const { named, willing: hosts, fits, inService } = prospects;
+  if (named[0] && hosts.length === 0)
+    return { kind: "refuse", verdict: notAllowed(job, named[0].fleet, rulesOf(named[0])) };
   if (inService.length === 0) {
     // A host that has never reported may turn out to be large enough. One that has failed to is a last hope only.
     const isAnyKnown = hosts.some((host) => host.health || isBooting(host));
@@ -74,7 +33,7 @@ function decide(
   if (ready.length === 0 && !canLaunch()) ready = inService.filter(({ hostRoom, need }) => holds(hostRoom.open, need));
   const best = ready.length > 0 ? least(ready, costFor(job)) : least(inService, shortfall);
   const { hostRoom, need } = best;
-  // A job that must wait keeps its need on the host nearest to having it, so that later jobs cannot starve it.
+  // A job that has to wait gets room set aside on the host closest to fitting it, so that later jobs cannot starve it.
   if (ready.length > 0 || !canLaunch()) hostRoom.open = minus(hostRoom.open, need);
   if (ready.length === 0) return { kind: "wait", waiting: waitingOn(job, best), busyHost: hostRoom.host.name };
 

@@ -7,6 +7,8 @@ export const metricUnits = {
   /** From a job's submission to its first host. */
   QueueWait: "Seconds",
   UnhealthyHosts: "Count",
+  /** In each sweep, the hosts that went silent together with much of their fleet. */
+  HostsSilentTogether: "Count",
   /** One for each sweep in which nothing failed. */
   Sweeps: "Count",
   /** One for each check of an instance that should have ended long ago. */

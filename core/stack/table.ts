@@ -1,6 +1,8 @@
-// One DynamoDB table holds jobs, hosts and idempotency keys.
+// One DynamoDB table holds every record. docs/architecture.md lists its items.
+import { encodeTime } from "ulid";
 import type { Host } from "../host/host.ts";
 import type { Job } from "../job/job.ts";
+import { laneOf, PAUSED_LANE, priorityKey } from "../queue/lane.ts";
 
 /**
  * The indexes lag, so they hold no records, and a write that changes nothing in them costs them nothing. For hosts and
@@ -13,24 +15,33 @@ export const table = {
     /** Every job in the order of submission, and every host. */
     byKind: { partitionKey: "kind", sortKey: "sortId", carries: "hostRevision" },
     byName: { partitionKey: "jobName", sortKey: "sortId", carries: undefined },
-    /** Unfinished jobs only, so that finished ones cost the sweep nothing. */
+    /** Unfinished jobs only, so that finished ones cost the sweep nothing. Its partition is the job's `Stage`. */
     byLane: { partitionKey: "lane", sortKey: "rank", carries: "queuedRevision" },
   },
 } as const;
 export type IndexName = keyof typeof table.indexes;
 
-export type Lane = "queued" | "placed";
+export const STAGES = ["queued", "placed"] as const;
+export type Stage = (typeof STAGES)[number];
 
-/** Sorts by priority, highest first, and then by age. */
-export const rankOf = (job: Job): string => `${String(100 - job.spec.priority).padStart(3, "0")}#${job.id}`;
+/** A queued job's sort key is its lane, a "#", and its place in that lane. "$" is the character after "#". */
+export const startOfLane = (lane: string): string => `${lane}#`;
+export const endOfLane = (lane: string): string => `${lane}$`;
+export const laneIn = (sortKey: string): string => sortKey.slice(0, sortKey.indexOf("#"));
+
+export function sortKeyOf(job: Job): string {
+  if (job.state !== "queued") return `${priorityKey(job)}#${job.id}`;
+  if (job.waiting?.reason === "backoff") return startOfLane(PAUSED_LANE) + encodeTime(job.waitingSince) + job.id;
+  return startOfLane(laneOf(job)) + job.id;
+}
 
 export function jobKeys(job: Job) {
-  const lane: Lane = job.state === "queued" ? "queued" : "placed";
+  const stage: Stage = job.state === "queued" ? "queued" : "placed";
   return {
     kind: "job",
     sortId: job.id,
     jobName: job.name,
-    ...(!job.verdict && { lane, rank: rankOf(job) }),
+    ...(!job.verdict && { lane: stage, rank: sortKeyOf(job) }),
     ...(job.state === "queued" && { queuedRevision: job.revision }),
   };
 }

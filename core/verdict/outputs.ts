@@ -1,3 +1,4 @@
+import { recordLimits } from "../limits.ts";
 import { counted } from "../units.ts";
 import { type Case, sentences } from "./case.ts";
 import type { Evidence } from "./evidence.ts";
@@ -21,18 +22,29 @@ export function withOutputs(verdict: Verdict, { plan, evidence }: Case): Verdict
     missing.length > 0 && `The job did not create ${theOutputs(missing)}.`,
   );
   if (verdict.reason !== "completed" || failed.length + incomplete.length === 0) return { ...verdict, message };
+  const lost = [...failed, ...incomplete];
   return {
     ...verdict,
     reason: "outputs_failed",
     phase: "collect",
     message,
     hint: "Put that right, and run the job again. The rest of its outputs and its log were kept.",
-    evidence: { ...verdict.evidence, outputs: [...failed, ...incomplete], detail: outputsError ?? leftOut },
+    evidence: {
+      ...verdict.evidence,
+      outputs: firstFew(lost),
+      outputCount: lost.length,
+      detail: outputsError ?? leftOut,
+    },
   };
 }
 
-const theOutputs = (paths: string[]) =>
-  `the ${paths.length === 1 ? "output" : "outputs"} ${paths.map((path) => `"${path}"`).join(", ")}`;
+const firstFew = (paths: string[]) => paths.slice(0, recordLimits.namedOutputs);
+
+function theOutputs(paths: string[]): string {
+  const named = firstFew(paths).map((path) => `"${path}"`);
+  const more = paths.length > named.length ? ` and ${paths.length - named.length} more` : "";
+  return `the ${paths.length === 1 ? "output" : "outputs"} ${named.join(", ")}${more}`;
+}
 
 function describeLeftOut({ leftOut = [] }: Evidence, count: number): string {
   const examples = leftOut.map(({ path, cause }) => `${path} (${cause})`).join(", ");

@@ -7,19 +7,24 @@ import type { ShimSettings } from "../../core/host/ssh.ts";
 import type { News } from "../attempt/journal.ts";
 import { timing } from "../timing.ts";
 
+/** A heartbeat says only that the host is alive, and asks for no sync. */
+type Press = (isHeartbeat?: boolean) => Promise<void>;
+
 export class Doorbell {
-  readonly #press: () => Promise<void>;
+  readonly #press: Press;
   readonly #clock: Clock;
   /** The most urgent news that no sync has fetched yet. */
   #unheard: Exclude<News, "quiet"> | undefined;
   #isRinging = false;
   #rangAt = 0;
+  /** When the last sync came, or the last heartbeat went. */
+  #inTouchAt = 0;
   /** How long the last ring waited for its sync. */
   #lastWaitMs = 0;
   #becameUrgent = new AbortController();
   #answered = new AbortController();
 
-  constructor(press: () => Promise<void>, clock: Clock) {
+  constructor(press: Press, clock: Clock) {
     this.#press = press;
     this.#clock = clock;
   }
@@ -34,7 +39,19 @@ export class Doorbell {
   /** A sync has fetched all the news that there is. */
   heard(): void {
     this.#unheard = undefined;
+    this.#inTouchAt = this.#clock.now();
     this.#answered.abort("heard");
+  }
+
+  /** While syncs stay away from a host that has jobs, this keeps the control plane from taking the host for dead. */
+  async keepSendingHeartbeats(hasJobs: () => boolean): Promise<never> {
+    const msLeft = () => this.#inTouchAt + timing.doorbell.heartbeatMs - this.#clock.now();
+    for (;;) {
+      this.#inTouchAt = this.#clock.now();
+      while (msLeft() > 0) await this.#clock.sleep(msLeft());
+      // One that fails is followed by the next.
+      if (hasJobs()) this.#press(true).catch(() => {});
+    }
   }
 
   async #ringUntilHeard(): Promise<void> {
@@ -72,10 +89,14 @@ export class Doorbell {
 }
 
 export const overHttp =
-  ({ url, token }: NonNullable<ShimSettings["doorbell"]>) =>
-  async () => {
+  ({ url, token }: NonNullable<ShimSettings["doorbell"]>): Press =>
+  async (isHeartbeat) => {
     const signal = AbortSignal.timeout(timing.doorbell.requestMs);
-    const answer = await fetch(url, { method: "POST", headers: { authorization: `Bearer ${token}` }, signal });
+    const answer = await fetch(isHeartbeat ? `${url}?heartbeat=true` : url, {
+      method: "POST",
+      headers: { authorization: `Bearer ${token}` },
+      signal,
+    });
     await answer.body?.cancel();
     if (!answer.ok) throw new Error(`The doorbell answered ${answer.status}.`);
   };

@@ -132,14 +132,16 @@ it("finds a job whose hint was lost", async () => {
   crashAt(plane.services.queues, "dispatch", "before");
   const id = await plane.submit(plane.counting());
   await health(plane.services, {});
-  expect(plane.hints.at(-1)).toEqual({ jobIds: [id] });
+  expect(plane.hints.at(-1)).toEqual({ isFromSweep: true });
+  await plane.deliver();
+  expect((await plane.job(id)).state).toBe("provisioning");
 });
 
 it("never reserves more than the host has, however many passes race", async () => {
   const whole = { resources: { cpu: (await plane.services.hosts.get("local")).health.cpus } };
   const ids = await Promise.all([1, 2, 3, 4, 5, 6].map(() => plane.submit(plane.counting(whole))));
   // An index that lags shows each pass only its own job.
-  plane.services.jobs.inLane = async () => [];
+  plane.services.jobs.lanes.fronts = async () => [];
   await Promise.all(ids.map((id) => plane.deliver(id)));
 
   const jobs = await Promise.all(ids.map((id) => plane.job(id)));

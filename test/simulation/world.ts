@@ -9,6 +9,7 @@ import { HOUR, MINUTE, SECOND } from "../../core/units.ts";
 import { consumers } from "../../infra/function-limits.ts";
 import { Audit } from "./audit/audit.ts";
 import { SimulatedBucket } from "./aws/bucket.ts";
+import { OldFunctions } from "./aws/deploy.ts";
 import { SimulatedEc2 } from "./aws/ec2.ts";
 import { SimulatedLambda } from "./aws/lambda.ts";
 import { Limits } from "./aws/limits.ts";
@@ -51,6 +52,7 @@ export class World {
   parameters = new SimulatedParameters();
   stepFunctions = new SimulatedStepFunctions(this);
   ec2 = new SimulatedEc2(this);
+  oldFunctions = new OldFunctions(this);
   queues = {
     dispatch: new SimulatedQueue(this, "dispatch", dispatch, consumers.dispatch),
     check: new SimulatedQueue(this, "health", health, consumers.health),
@@ -170,7 +172,7 @@ export class World {
   /** One request through API Gateway, which answers 503 if the function does not answer. */
   request(path, { method = "GET", body, headers } = {}) {
     const serve = (services) => {
-      services.api ??= createApi(services, () => ({ name: "user", isAdmin: true }));
+      services.api ??= createApi(services, ({ req }) => ({ name: req.header("x-caller") ?? "user", isAdmin: true }));
       const length = { "content-length": String(body?.length ?? 0) };
       return services.api.request(path, { method, body, headers: { ...headers, ...length } });
     };
@@ -179,12 +181,13 @@ export class World {
   }
 
   /** A ring that is lost seems to the host to have worked. */
-  async ring({ isReachable, doorbell }) {
+  async ring({ isReachable, doorbell }, isHeartbeat) {
     if (!isReachable || !this.limits.admits("doorbells")) throw new Error("The doorbell did not answer.");
     if (this.faults.strikes("lost doorbell")) return;
     this.limits.spend("doorbells");
     const headers = { authorization: `Bearer ${doorbell.token}` };
-    const { ok } = await this.request(new URL(doorbell.url).pathname, { method: "POST", headers });
+    const path = new URL(doorbell.url).pathname + (isHeartbeat ? "?heartbeat=true" : "");
+    const { ok } = await this.request(path, { method: "POST", headers });
     if (!ok) throw new Error("The doorbell refused the ring.");
   }
 }

@@ -180,7 +180,7 @@ export class FakeAws {
     if (action === "DescribeStacks") {
       const Outputs = this.outputs.map(({ Value, Description }) => ({ OutputValue: Value, Description }));
       return StackName === "Berth"
-        ? answer({ Stacks: [{ Outputs }] })
+        ? answer({ Stacks: [{ Outputs, StackStatus: this.stackStatus }] })
         : refuse("ValidationError", `Stack with id ${StackName} does not exist`);
     }
     // They are about to run out, so an SDK fetches new ones for each call.

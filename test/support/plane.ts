@@ -10,6 +10,7 @@ import { checkHost } from "../../control/hosts/check.ts";
 import { runStep } from "../../control/jobs/steps.ts";
 import { Unreachable } from "../../control/ports/services.ts";
 import { dispatch } from "../../control/queue/dispatch.ts";
+import { switchFormatWhenSafe } from "../../control/sweep/upgrade.ts";
 import { systemClock } from "../../core/clock.ts";
 import { newHost } from "../../core/host/host.ts";
 import { BlobFiles } from "../../local/blob-files.ts";
@@ -62,6 +63,7 @@ export class Plane {
       },
     };
     plane.api = createApi(plane.services, ({ req }) => ({ name: req.header("x-caller") ?? "tester", isAdmin: false }));
+    await switchFormatWhenSafe(plane.services);
     await plane.services.hosts.create("local", newHost("local", "local"));
     await plane.check();
     return plane;

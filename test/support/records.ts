@@ -1,7 +1,7 @@
 // Records for the tests of pure functions.
 import { newHost } from "../../core/host/host.ts";
 import { newJob } from "../../core/job/lifecycle.ts";
-import { planPass } from "../../core/queue/placement.ts";
+import { planPass } from "../../core/queue/pass.ts";
 import { parseJob } from "../../core/spec/job-file.ts";
 import { GiB } from "../../core/units.ts";
 

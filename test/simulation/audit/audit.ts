@@ -4,6 +4,7 @@ import { SECRET_MARK } from "../users/jobs.ts";
 import { auditJob } from "./attempts.ts";
 import { checkContainer, checkStoredData, Reader } from "./data.ts";
 import { Deadlines } from "./deadlines.ts";
+import { checkItem, wholeJob } from "./items.ts";
 import { leftoversIn } from "./leftovers.ts";
 import { checkOrder } from "./queue.ts";
 import { checkDiskIsFree, checkLaunch, checkReservations, checkRunning, checkTermination } from "./room.ts";
@@ -73,7 +74,8 @@ export class Audit {
 
   sawWrite(key, text) {
     this.sawText("the table", text ?? "");
-    if (key.startsWith("job#")) this.#sawJob(JSON.parse(text));
+    checkItem(this.world, key, text);
+    if (key.startsWith("job#")) this.#sawJob(wholeJob(this.world, JSON.parse(text)));
     if (key.startsWith("host#")) this.#sawHost(key.slice("host#".length), text && JSON.parse(text));
   }
 

@@ -77,6 +77,7 @@ export function servicesFor(world, sandbox) {
     logs: { ...s3Logs(clientOf("S3", bucket), "bucket"), form: async (id) => bucket.formFor(`logs/v1/${id}/`) },
     blobs: bucket.blobStore(call),
     retention: { ms: 90 * DAY },
+    latestDeploy: () => call("CloudFormation", "DescribeStacks", () => world.oldFunctions.latestDeploy()),
     secrets,
     registryLogin: async () => undefined,
     queues: sqsQueues(clientOf("SQS", queues), "dispatch", "check"),

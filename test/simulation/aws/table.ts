@@ -26,14 +26,27 @@ function changesToIndexes(oldItem, newItem) {
   return Object.entries(table.indexes).flatMap(([name, index]) => {
     const [before, after] = [entryIn(index, oldItem), entryIn(index, newItem)];
     if (JSON.stringify(before) === JSON.stringify(after)) return [];
-    const partitions = new Set([before, after].flatMap((entry) => entry?.[index.partitionKey] ?? []));
+    // An entry whose key changes is deleted and then put, which is two writes.
+    const isMoved = [index.partitionKey, index.sortKey].some((key) => before?.[key] !== after?.[key]);
+    const partitions = (isMoved ? [before, after] : [after]).flatMap((entry) => entry?.[index.partitionKey] ?? []);
     return [[name, before, after, partitions]];
   });
 }
 
+/** For a list in which `holds` is true of a first part, and false of the rest: the length of that part. */
+function countWhile(list, holds) {
+  let [low, high] = [0, list.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (holds(list[middle])) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 export class SimulatedTable {
   items = new Map();
-  /** By index and partition, and then by item. */
+  /** By index and partition. Each is a list of entries, in the order of their sort keys. */
   #partitions = new Map();
   /** What the indexes have heard of each item, and how many writes to it that was after. */
   #indexed = new Map();
@@ -46,17 +59,17 @@ export class SimulatedTable {
   /** Puts an item there as if it had been written long ago. */
   preload(item) {
     this.items.set(item.pk, item);
-    for (const [name, , entry] of changesToIndexes(undefined, item))
-      this.#partition(name, entry[table.indexes[name].partitionKey]).set(item.pk, entry);
+    for (const [name, , entry] of changesToIndexes(undefined, item)) this.#splice(name, entry, 0, entry);
     this.#indexed.set(item.pk, { item, order: ++this.#writes });
   }
 
   serve({ Key, Item, IndexName, ConditionExpression: condition, ExpressionAttributeValues: values, ...query }) {
+    const isRead = query.ConsistentRead;
     if (IndexName) return this.#query(IndexName, values, query);
     const key = (Key ?? Item).pk;
     const stored = this.items.get(key);
-    this.#requireCapacity(condition ? "write" : "read", key);
-    if (!condition) {
+    this.#requireCapacity(isRead ? "read" : "write", key);
+    if (isRead) {
       this.#spend("read", Math.ceil((sizeOf(stored) || 1) / (4 * KiB)), key);
       return { Item: stored };
     }
@@ -72,7 +85,7 @@ export class SimulatedTable {
     }
     this.#spend("write", Math.ceil(Math.max(sizeOf(stored), sizeOf(Item), 1) / KiB), key);
     const isUnchecked = this.world.without === "version" && key.startsWith("host#");
-    if (values ? !stored || (stored.revision !== values[":revision"] && !isUnchecked) : stored) {
+    if (values ? !stored || (stored.revision !== values[":revision"] && !isUnchecked) : condition && stored) {
       throw new ConditionalCheckFailedException({ message: "The conditional request failed", $metadata: {} });
     }
     if (Item) this.items.set(key, Item);
@@ -95,8 +108,18 @@ export class SimulatedTable {
 
   #partition(index, value) {
     const key = `${index} ${value}`;
-    if (!this.#partitions.has(key)) this.#partitions.set(key, new Map());
+    if (!this.#partitions.has(key)) this.#partitions.set(key, []);
     return this.#partitions.get(key);
+  }
+
+  /** Removes or inserts at the place of `entry` in the index. */
+  #splice(name, entry, ...change) {
+    const { partitionKey, sortKey } = table.indexes[name];
+    const entries = this.#partition(name, entry[partitionKey]);
+    entries.splice(
+      countWhile(entries, (other) => other[sortKey] < entry[sortKey]),
+      ...change,
+    );
   }
 
   async #index(key, item, order) {
@@ -107,9 +130,8 @@ export class SimulatedTable {
     if (order < known?.order) return;
     this.#indexed.set(key, { item, order });
     for (const [name, before, after, partitions] of changesToIndexes(known?.item, item)) {
-      const { partitionKey } = table.indexes[name];
-      if (before) this.#partition(name, before[partitionKey]).delete(key);
-      if (after) this.#partition(name, after[partitionKey]).set(key, after);
+      if (before) this.#splice(name, before, 1);
+      if (after) this.#splice(name, after, 0, after);
       for (const partition of partitions) this.#spend("write", 1, partition, name);
     }
   }
@@ -121,14 +143,18 @@ export class SimulatedTable {
   ) {
     this.#requireCapacity("read", partition, name);
     const { sortKey } = table.indexes[name];
-    const isBefore = (a, b) => a[sortKey] !== b[sortKey] && a[sortKey] < b[sortKey] === ScanIndexForward;
-    const isWithin = (key) =>
-      !bound ||
-      (range.includes("begins_with") ? key.startsWith(bound) : range.includes("<") ? key < bound : key > bound);
-    const Items = [...this.#partition(name, partition).values()]
-      .filter((entry) => isWithin(entry[sortKey]) && (!start || isBefore(start, entry)))
-      .sort((a, b) => (isBefore(a, b) ? -1 : 1))
-      .slice(0, Limit);
+    const entries = this.#partition(name, partition);
+    const below = (key) => countWhile(entries, (entry) => entry[sortKey] < key);
+    const upTo = (key) => countWhile(entries, (entry) => entry[sortKey] <= key);
+    let [from, to] = [0, entries.length];
+    if (range.includes("begins_with")) [from, to] = [below(bound), upTo(`${bound}\uffff`)];
+    else if (range.includes("<")) to = below(bound);
+    else if (bound) from = upTo(bound);
+    if (start && ScanIndexForward) from = upTo(start[sortKey]);
+    else if (start) to = below(start[sortKey]);
+    const Items = ScanIndexForward
+      ? entries.slice(from, Math.min(to, from + Limit))
+      : entries.slice(Math.max(from, to - Limit), to).reverse();
     const bytes = Items.reduce((sum, entry) => sum + sizeOf(entry), 0);
     // An index is read at half the price.
     this.#spend("read", Math.ceil((bytes || 1) / (4 * KiB)) / 2, partition, name);

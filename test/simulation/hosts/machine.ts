@@ -167,7 +167,7 @@ export class Machine {
       outliveLogin: async () => undefined,
       isShuttingDown: async () => this.isShuttingDown && world.without !== "shutdown",
       isLocal: false,
-      doorbell: new Doorbell(() => world.ring(this), clock),
+      doorbell: new Doorbell((isHeartbeat) => world.ring(this, isHeartbeat), clock),
     });
     /** The calls that are waiting for this shim's answer. */
     const calls = new Set();

@@ -2,6 +2,7 @@
 
 const PLAIN = {
   // What it asks for. `retry` is false, or has `events`, and perhaps `attempts` and `seconds`.
+  owner: "user",
   cpus: 1,
   memoryGiB: 1,
   diskGiB: 0,

@@ -8,10 +8,10 @@ import { writeTar } from "../../../transfer/tar.ts";
 import { Machine } from "../hosts/machine.ts";
 import { addJob, fileOf, INPUT, SECRETS, secretValue } from "./jobs.ts";
 
-export function clientOf(world) {
+export function clientOf(world, caller = "user") {
   return new Client(async (path, request) => {
     for (; ; await world.time.sleep(world.chance.between(SECOND / 2, 2 * SECOND))) {
-      const response = await world.request(path, request);
+      const response = await world.request(path, { ...request, headers: { ...request?.headers, "x-caller": caller } });
       if (response.status < 500) return response;
     }
   });
@@ -45,7 +45,8 @@ export function setSecrets({ parameters }) {
 
 /** Submits a job, and follows or stops it if its traits say so. Returns the job once it has been accepted. */
 export async function submit(world, traits) {
-  const [job, client] = [addJob(world, traits), clientOf(world)];
+  const job = addJob(world, traits);
+  const client = clientOf(world, job.owner);
   const archive = job.hasFiles ? await uploadInput(world, client) : undefined;
   const view = await client.submit(fileOf(job, archive), String(job.index));
   world.note(`job ${job.index} is ${view.id}`, JSON.stringify(traits));

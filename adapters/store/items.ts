@@ -1,0 +1,127 @@
+// Single-item reads, conditional writes and queries: all that DynamoDB and its local stand-in have in common.
+import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
+import {
+  DeleteCommand,
+  type DynamoDBDocumentClient,
+  GetCommand,
+  PutCommand,
+  QueryCommand,
+} from "@aws-sdk/lib-dynamodb";
+import type { IndexEntry } from "../../control/ports/store.ts";
+import type { Clock } from "../../core/clock.ts";
+import { type IndexName, table } from "../../core/stack/table.ts";
+
+export interface TableAccess {
+  client: DynamoDBDocumentClient;
+  name: string;
+  clock: Clock;
+  /** No other process writes to it, so what this one has written need not be read back. */
+  isOnlyWriter?: boolean;
+}
+
+export interface Query {
+  index: IndexName;
+  partition: string;
+  limit: number;
+  descending?: boolean;
+  /** Only entries that come after this sort key, in the order asked for. */
+  after?: string;
+  /** Only entries whose sort key is less. */
+  below?: string;
+  /** Only entries whose sort key starts so. */
+  prefix?: string;
+}
+
+/** `record` is one JSON string, so that users' keys and numbers come back exactly as they went in. */
+export type Item = { record: string } & Record<string, string | number>;
+
+/** About the megabyte at which DynamoDB ends a page anyway. */
+const PAGE_ENTRIES = 10_000;
+
+/** The items of one kind. A write gives false if its condition does not hold. */
+export class Items {
+  readonly #client: TableAccess["client"];
+  readonly #tableName: string;
+  readonly #kind: string;
+
+  constructor({ client, name }: TableAccess, kind: string) {
+    this.#client = client;
+    this.#tableName = name;
+    this.#kind = kind;
+  }
+
+  /** Gives the item's record, as it is stored. */
+  async read(id: string): Promise<string | undefined> {
+    const request = { TableName: this.#tableName, Key: this.#key(id), ConsistentRead: true };
+    return (await this.#client.send(new GetCommand(request))).Item?.record;
+  }
+
+  create(id: string, item: Item): Promise<boolean> {
+    return this.#put(id, item, { ConditionExpression: `attribute_not_exists(${table.partitionKey})` });
+  }
+
+  replace(id: string, item: Item, revision: number): Promise<boolean> {
+    return this.#put(id, item, atRevision(revision));
+  }
+
+  /** With no `revision`, it deletes whatever is there. */
+  delete(id: string, revision?: number): Promise<boolean> {
+    const condition = revision === undefined ? {} : atRevision(revision);
+    return succeeds(
+      this.#client.send(new DeleteCommand({ TableName: this.#tableName, Key: this.#key(id), ...condition })),
+    );
+  }
+
+  /** Indexes lag: an entry may be stale, and a new one may be missing. */
+  async query({ index, partition, limit, descending = false, after, below, prefix }: Query): Promise<IndexEntry[]> {
+    const { partitionKey, sortKey, carries } = table.indexes[index];
+    const bound = prefix ?? below ?? after;
+    const range = prefix ? "begins_with(#sort, :bound)" : `#sort ${descending || below ? "<" : ">"} :bound`;
+    const entries: IndexEntry[] = [];
+    let start: Record<string, unknown> | undefined;
+    do {
+      const page = await this.#client.send(
+        new QueryCommand({
+          TableName: this.#tableName,
+          IndexName: index,
+          KeyConditionExpression: `#partition = :partition${bound ? ` AND ${range}` : ""}`,
+          ExpressionAttributeNames: { "#partition": partitionKey, ...(bound && { "#sort": sortKey }) },
+          ExpressionAttributeValues: { ":partition": partition, ...(bound && { ":bound": bound }) },
+          ScanIndexForward: !descending,
+          Limit: Math.min(limit - entries.length, PAGE_ENTRIES),
+          ExclusiveStartKey: start,
+        }),
+      );
+      for (const item of page.Items ?? []) {
+        const id = item[table.partitionKey].slice(this.#kind.length + 1);
+        entries.push({ id, sortKey: item[sortKey], revision: carries && item[carries] });
+      }
+      start = page.LastEvaluatedKey;
+    } while (start && entries.length < limit);
+    return entries;
+  }
+
+  #put(id: string, item: Item, condition: { ConditionExpression: string }): Promise<boolean> {
+    const Item = { ...this.#key(id), ...item };
+    return succeeds(this.#client.send(new PutCommand({ TableName: this.#tableName, Item, ...condition })));
+  }
+
+  #key(id: string) {
+    return { [table.partitionKey]: `${this.#kind}#${id}` };
+  }
+}
+
+const atRevision = (revision: number) => ({
+  ConditionExpression: "revision = :revision",
+  ExpressionAttributeValues: { ":revision": revision },
+});
+
+async function succeeds(write: Promise<unknown>): Promise<boolean> {
+  try {
+    await write;
+    return true;
+  } catch (error) {
+    if (error instanceof ConditionalCheckFailedException) return false;
+    throw error;
+  }
+}

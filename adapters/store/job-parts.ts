@@ -1,0 +1,119 @@
+// A job is stored as up to three kinds of item, so that no item grows with the job's history, and no write pays for what
+// it does not change:
+//
+//   job#ID               the job's state and its latest attempt. This is the only one that ever changes.
+//   spec#ID              what was submitted, without a registry's password.
+//   attempt#ID#NUMBER    an earlier attempt.
+//
+// A job in format 1 has everything in its first item. Each job is submitted in that form, so that one write accepts it,
+// and its first change moves the parts out. The same change migrates a job that an older release has stored.
+import { LRUCache } from "lru-cache";
+import * as z from "zod";
+import { inParallel } from "../../control/in-parallel.ts";
+import { UnreadableRecord } from "../../control/ports/store.ts";
+import type { Job } from "../../core/job/job.ts";
+import { recordLimits } from "../../core/limits.ts";
+import { redacted, registryAuth } from "../../core/spec/job-spec.ts";
+import { MiB } from "../../core/units.ts";
+import { Items, type TableAccess } from "./items.ts";
+import type { Parts } from "./table.ts";
+
+const CACHE_BYTES = 8 * MiB;
+
+/** As much of a job's own item as it takes to find its parts. */
+export const jobItem = z.looseObject({
+  format: z.literal([1, 2]),
+  revision: z.number(),
+  verdict: z.unknown(),
+  attempts: z.array(z.unknown()),
+  earlierAttempts: z.int().min(0).max(recordLimits.attempts).optional(),
+  /** It stands here and not in the spec's item, so that the write that ends the job also erases it. */
+  registryAuth: registryAuth.optional(),
+});
+type JobItem = z.infer<typeof jobItem>;
+
+const partItem = z.object({ format: z.literal(2), part: z.looseObject({}) });
+
+/** Items that are written once and never change, so that a process need read each only once. */
+class PartItems {
+  readonly #items: Items;
+  readonly #cache = new LRUCache<string, string>({ maxSize: CACHE_BYTES, sizeCalculation: (text) => text.length });
+
+  constructor(access: TableAccess, kind: string) {
+    this.#items = new Items(access, kind);
+  }
+
+  async read(id: string): Promise<object | undefined> {
+    const text = this.#cache.get(id) ?? (await this.#items.read(id));
+    if (text === undefined) return undefined;
+    const { part } = partItem.parse(JSON.parse(text));
+    this.#cache.set(id, text);
+    return part;
+  }
+
+  /** Writing a part again changes nothing. */
+  async write(id: string, part: object): Promise<void> {
+    const record = JSON.stringify({ format: 2, part });
+    if (await this.#items.create(id, { record })) this.#cache.set(id, record);
+  }
+
+  async delete(id: string): Promise<void> {
+    this.#cache.delete(id);
+    await this.#items.delete(id);
+  }
+}
+
+const attemptKeys = (jobId: string, count: number) => Array.from({ length: count }, (_, n) => `${jobId}#${n + 1}`);
+
+export class JobParts implements Parts<Job> {
+  readonly #specs: PartItems;
+  readonly #attempts: PartItems;
+  readonly #mayWriteFormat2: () => Promise<boolean>;
+
+  constructor(access: TableAccess, mayWriteFormat2: () => Promise<boolean>) {
+    this.#specs = new PartItems(access, "spec");
+    this.#attempts = new PartItems(access, "attempt");
+    this.#mayWriteFormat2 = mayWriteFormat2;
+  }
+
+  async join(id: string, document: unknown): Promise<unknown> {
+    const { registryAuth, ...item } = jobItem.parse(document);
+    if (item.format === 1) return document;
+    const [spec, earlier] = await Promise.all([
+      this.#specs.read(id),
+      inParallel(attemptKeys(id, item.earlierAttempts ?? 0), (key) => this.#attempts.read(key)),
+    ]);
+    if (spec && !earlier.includes(undefined)) {
+      const attempts = [...earlier, ...item.attempts];
+      return { ...item, spec: { ...spec, ...(registryAuth && { registryAuth }) }, attempts };
+    }
+    // A finished job's parts are deleted before its own item is.
+    if (item.verdict) return undefined;
+    throw new UnreadableRecord("job", id, `${spec ? "one of its attempts" : "its spec"} is missing`);
+  }
+
+  async store(job: Job): Promise<Job> {
+    if (job.format === 1 && !(await this.#mayWriteFormat2())) return job;
+    const stored = job.earlierAttempts ?? 0;
+    // Every attempt but the last is closed, and a closed attempt never changes.
+    const unstored = job.attempts.slice(stored, -1);
+    await Promise.all([
+      job.format === 1 && this.#specs.write(job.id, redacted(job.spec)),
+      inParallel(unstored, (attempt) => this.#attempts.write(`${job.id}#${attempt.number}`, attempt)),
+    ]);
+    return { ...job, format: 2, earlierAttempts: stored + unstored.length || undefined };
+  }
+
+  documentOf(job: Job): object {
+    if (job.format === 1) return job;
+    const { spec, attempts, ...state } = job;
+    const registryAuth = job.verdict ? undefined : spec.registryAuth;
+    return { ...state, attempts: attempts.slice(job.earlierAttempts), registryAuth };
+  }
+
+  /** A writer that died may have stored parts that the job's item does not count, so this deletes all that could exist. */
+  async delete(id: string, { attempts, earlierAttempts = 0 }: JobItem): Promise<void> {
+    await this.#specs.delete(id);
+    await inParallel(attemptKeys(id, earlierAttempts + attempts.length), (key) => this.#attempts.delete(key));
+  }
+}

@@ -1,0 +1,49 @@
+// The one way in which a job is changed: a conditional write, and then the effects of that change.
+import { type Effect, effectsOf } from "../../core/job/effects.ts";
+import type { Job } from "../../core/job/job.ts";
+import { withoutAnsweredToken } from "../../core/job/step-outcome.ts";
+import { SECOND } from "../../core/units.ts";
+import { inParallel } from "../in-parallel.ts";
+import type { Services } from "../ports/services.ts";
+import { dispatchLater } from "../queue/hints.ts";
+import { skipUnreadable } from "../unreadable.ts";
+
+/**
+ * `change` follows the rules of `Records.update`. Gives the job as it then is, or nothing if the job has no record that
+ * can be read.
+ */
+export async function changeJob(
+  services: Services,
+  id: string,
+  change: (job: Job) => Job,
+  known?: Job,
+): Promise<Job | undefined> {
+  let before: Job | undefined;
+  const apply = (latest: Job) => {
+    before = latest;
+    return withoutAnsweredToken(change(latest), services.clock.now());
+  };
+  const after = await services.jobs.update(id, apply, known).catch(skipUnreadable(services));
+  if (before && after) await inParallel(effectsOf(before, after), (effect) => perform(services, after, effect));
+  return after;
+}
+
+async function perform(services: Services, { id: jobId, state }: Job, effect: Effect): Promise<void> {
+  const { executions, queues, clock, log, measure } = services;
+  switch (effect.kind) {
+    case "answerStep":
+      return executions.answer(effect.token, effect.outcome);
+    case "dispatch": {
+      const seconds = Math.ceil((effect.dueAt - clock.now()) / SECOND);
+      const message = { jobIds: [jobId] };
+      return seconds > 0 ? dispatchLater(services, message, seconds) : queues.dispatch(message);
+    }
+    case "checkHost":
+      return queues.check({ hosts: [effect.host] });
+    case "countVerdict": {
+      const { reason, attemptId } = effect;
+      log.info(attemptId ? "attempt closed" : "job refused", { jobId, attemptId, reason, state });
+      return measure("Verdicts", 1, { reason });
+    }
+  }
+}

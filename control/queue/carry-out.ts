@@ -1,0 +1,116 @@
+// Writes down what a dispatch pass has decided. A write that fails delays its own job, and no other.
+import { shortOf } from "../../core/capacity/launch-history.ts";
+import { messageOf } from "../../core/errors.ts";
+import { type Host, isLeaving } from "../../core/host/host.ts";
+import { type Job, openAttempt } from "../../core/job/job.ts";
+import { keptWaiting, movedToOwnLane, placed, refused } from "../../core/job/lifecycle.ts";
+import { batchSizes, timeouts } from "../../core/limits.ts";
+import { type Decided, isForRoom, type Placement } from "../../core/queue/decision.ts";
+import type { LatecomerPlan } from "../../core/queue/latecomers.ts";
+import { SECOND } from "../../core/units.ts";
+import { inParallel } from "../in-parallel.ts";
+import { reserveOrWithdraw } from "../jobs/attempts.ts";
+import { changeJob } from "../jobs/change.ts";
+import { willPass } from "../ports/passing-trouble.ts";
+import type { Services } from "../ports/services.ts";
+import { dispatchLater } from "./hints.ts";
+
+/** Gives how many jobs have left the queue, and how many placements found their room gone. */
+export async function carryOut(
+  services: Services,
+  { decisions, moves, endings }: LatecomerPlan & { endings: Host[] },
+  hosts: Host[],
+): Promise<{ dequeued: number; withdrawn: number }> {
+  const counts = { dequeued: 0, withdrawn: 0 };
+  const failures: unknown[] = [];
+  const failed = (about: { jobId: string } | { host: string }) => (error: unknown) => {
+    services.log.error("decision not carried out", { ...about, error: willPass(error) ? messageOf(error) : error });
+    failures.push(error);
+  };
+
+  const placements = decisions.flatMap(({ job, decision }) => (decision.kind === "place" ? { job, ...decision } : []));
+  const placeOn = async (host: Host) => {
+    // One host's placements go in turn, since each is conditional on the revision that the last one left.
+    let latest: Host | undefined = host;
+    for (const { job, placement } of placements.filter(({ placement }) => placement.host === host.name)) {
+      try {
+        latest = await start(services, job, placement, latest);
+        counts[latest ? "dequeued" : "withdrawn"]++;
+      } catch (error) {
+        failed({ jobId: job.id })(error);
+      }
+    }
+  };
+  const record = async ({ job, decision }: Decided) => {
+    await recordDecision(services, { job, decision });
+    if (decision.kind === "refuse") counts.dequeued++;
+  };
+  const taking = new Set(placements.map(({ placement }) => placement.host));
+  await Promise.all([
+    inParallel(
+      hosts.filter(({ name }) => taking.has(name)),
+      placeOn,
+    ),
+    inParallel(decisions, (decided) => record(decided).catch(failed({ jobId: decided.job.id }))),
+    inParallel(moves, ({ job, ableHosts }) =>
+      changeJob(services, job.id, (latest) => movedToOwnLane(latest, ableHosts), job).catch(failed({ jobId: job.id })),
+    ),
+    inParallel(endings, (host) => end(services, host).catch(failed({ host: host.name }))),
+  ]);
+
+  // A pass that throws holds up the FIFO group, and so every job, for a minute. A defect waits for the sweep's pass.
+  if (failures.some(willPass)) await dispatchLater(services, {}, timeouts.redispatchSeconds);
+  return counts;
+}
+
+/**
+ * The numbers in "waiting for room" move with every pass. In a long queue they are brought up to date only when the job
+ * is hinted, or after a sweep.
+ */
+export function worthRecording(decisions: Decided[], hints: { jobIds: string[]; isFromSweep: boolean }): Decided[] {
+  if (decisions.length <= batchSizes.shortQueue) return decisions;
+  const refreshed = hints.isFromSweep ? batchSizes.refreshedWaits : 0;
+  return decisions.filter(({ job, decision }, index) => {
+    const hasOnlyNewNumbers = decision.kind === "wait" && isForRoom(decision.waiting) && isForRoom(job.waiting);
+    return !hasOnlyNewNumbers || index < refreshed || hints.jobIds.includes(job.id);
+  });
+}
+
+/** The attempt is written first: a reservation that names no attempt would have nobody to release it. */
+async function start(services: Services, job: Job, placement: Placement, host?: Host): Promise<Host | undefined> {
+  const { executions, clock, log } = services;
+  const after = await changeIfUnmoved(services, job, (latest) => placed(latest, placement, clock.now()));
+  const attempt = after && openAttempt(after);
+  if (!attempt || attempt.host !== placement.host) return host;
+  const reserved = await reserveOrWithdraw(services, job, attempt, host);
+  if (!reserved) return undefined;
+  log.info("attempt placed", { jobId: job.id, attemptId: attempt.id, host: attempt.host });
+  if (attempt.number === 1) services.measure("QueueWait", (clock.now() - Date.parse(job.submittedAt)) / SECOND);
+  await executions.start({ attemptId: attempt.id, generation: 1 });
+  return reserved;
+}
+
+async function recordDecision(services: Services, { job, decision }: Decided): Promise<void> {
+  const now = services.clock.now();
+  if (decision.kind === "wait") {
+    const { waiting, fault } = decision;
+    await changeIfUnmoved(services, job, (latest) =>
+      keptWaiting(fault ? shortOf(latest, fault, now) : latest, waiting, now),
+    );
+  }
+  if (decision.kind === "refuse")
+    await changeIfUnmoved(services, job, (latest) => refused(latest, decision.verdict, now));
+}
+
+/** A decision is void if the job has been placed since it was read: it may have come back at another size. */
+const changeIfUnmoved = (services: Services, read: Job, change: (job: Job) => Job) =>
+  changeJob(services, read.id, (latest) => (latest.placements === read.placements ? change(latest) : latest), read);
+
+/** Conditional on the revision that was found idle. From then on no room can be reserved on it. */
+async function end({ hosts, queues, log }: Services, found: Host): Promise<void> {
+  const leave = (host: Host): Host => (host.revision === found.revision ? { ...host, intent: "remove" } : host);
+  const after = await hosts.update(found.name, leave, found);
+  if (!after || !isLeaving(after)) return;
+  log.info("instance no longer needed", { host: found.name });
+  await queues.check({ hosts: [found.name] });
+}

@@ -1,0 +1,97 @@
+// The part of the queue that one dispatch pass reads: the front of each lane, and the jobs that its hints name.
+import type { Job } from "../../core/job/job.ts";
+import { batchSizes } from "../../core/limits.ts";
+import type { Decided } from "../../core/queue/decision.ts";
+import { laneOf } from "../../core/queue/lane.ts";
+import type { Latecomer } from "../../core/queue/latecomers.ts";
+import { inParallel } from "../in-parallel.ts";
+import type { Services } from "../ports/services.ts";
+import type { LaneFront } from "../ports/store.ts";
+import { skipUnreadable } from "../unreadable.ts";
+
+const { laneDepth, frontJobs } = batchSizes;
+
+export class QueueFront {
+  /** The jobs that may be placed. */
+  jobs: Job[] = [];
+  latecomers: Latecomer[] = [];
+  readonly #services: Services;
+  readonly #hinted: string[];
+  readonly #isFresh: boolean;
+  readonly #lanes = new Map<string, LaneFront>();
+  /** The queued jobs that have been read, by id. */
+  readonly #read = new Map<string, Job>();
+
+  /** Unless `isFresh`, a record that the index shows to be unchanged is taken from this process's memory. */
+  constructor(services: Services, hinted: string[], isFresh: boolean) {
+    this.#services = services;
+    this.#hinted = hinted;
+    this.#isFresh = isFresh;
+  }
+
+  async read(): Promise<void> {
+    const fronts = await this.#services.jobs.lanes.fronts(laneDepth.first);
+    const depth = Math.ceil(frontJobs / fronts.length);
+    await this.#readJobs(
+      fronts.map(({ lane, entries, hasMore }) => ({
+        lane,
+        entries: entries.slice(0, depth),
+        hasMore: hasMore || entries.length > depth,
+      })),
+    );
+  }
+
+  /** Reads on in each lane that has not had its "no". Gives false if there is none that a pass may read further. */
+  async readDeeper(decisions: Decided[]): Promise<boolean> {
+    const lanes = this.unansweredLanes(decisions).filter(({ entries }) => entries.length < laneDepth.most);
+    if (lanes.length === 0 || this.#read.size >= batchSizes.passJobs) return false;
+    const depthFor = ({ entries }: LaneFront) => Math.min(4 * entries.length, laneDepth.most);
+    await this.#readJobs(await inParallel(lanes, (one) => this.#services.jobs.lanes.front(one.lane, depthFor(one))));
+    return true;
+  }
+
+  /** The lanes with more jobs, whose last job that was read got what it wanted: a host, a launch or a verdict. */
+  unansweredLanes(decisions: Decided[]): LaneFront[] {
+    const byJob = new Map(decisions.map(({ job, decision }) => [job.id, decision]));
+    const mustWait = (id: string) => {
+      const decision = byJob.get(id);
+      // A job that has no decision is sitting out a pause.
+      return !decision || (decision.kind === "wait" && decision.waiting.reason !== "launching");
+    };
+    return [...this.#lanes.values()].filter(({ entries, hasMore }) => {
+      const last = entries.findLast(({ id }) => this.#read.has(id));
+      return hasMore && !(last && mustWait(last.id));
+    });
+  }
+
+  async #readJobs(fronts: LaneFront[]): Promise<void> {
+    const { jobs } = this.#services;
+    const isFirstRead = this.#lanes.size === 0;
+    for (const front of fronts) this.#lanes.set(front.lane, front);
+    const entries = [...this.#lanes.values()].flatMap((front) => front.entries);
+    const listed = [...entries, ...(isFirstRead ? this.#hinted.map((id) => ({ id })) : [])];
+    const unread = listed.flatMap(({ id }) => (this.#read.has(id) ? [] : id));
+    const skip = skipUnreadable(this.#services);
+    for (const job of await (this.#isFresh ? jobs.getAll(unread, skip) : jobs.getListed(listed, skip))) {
+      if (job.state === "queued") this.#read.set(job.id, job);
+      else this.#read.delete(job.id);
+    }
+
+    const inFront = new Set(entries.map(({ id }) => id));
+    [this.jobs, this.latecomers] = [[], []];
+    for (const job of this.#read.values()) {
+      // A job whose pause is over is listed among the paused ones, and has yet to join its lane.
+      const isInItsLane = inFront.has(job.id) && job.waiting?.reason !== "backoff";
+      const firstInLane = isInItsLane ? undefined : this.#firstIfFarAhead(job);
+      if (firstInLane) this.latecomers.push({ job, firstInLane });
+      else this.jobs.push(job);
+    }
+  }
+
+  /** The first job of this job's lane, if jobs that have not been read stand between the two. */
+  #firstIfFarAhead(job: Job): Job | undefined {
+    const { entries = [], hasMore } = this.#lanes.get(laneOf(job)) ?? {};
+    if (!hasMore || entries.some(({ id }) => id > job.id)) return undefined;
+    return entries.map(({ id }) => this.#read.get(id)).find((first) => first !== undefined);
+  }
+}

@@ -1,0 +1,45 @@
+// Gives a new execution to each attempt that has not been heard of in time.
+import { type Job, openAttempt } from "../../core/job/job.ts";
+import { closed } from "../../core/job/lifecycle.ts";
+import { adopted, phaseOf } from "../../core/job/step-outcome.ts";
+import { timeouts } from "../../core/limits.ts";
+import { hasReached } from "../../core/protocol/protocol.ts";
+import { REPORT_BUG } from "../../core/verdict/faults.ts";
+import { verdictOf } from "../../core/verdict/verdict.ts";
+import { inParallel } from "../in-parallel.ts";
+import { changeJob } from "../jobs/change.ts";
+import type { Services } from "../ports/services.ts";
+import { skipUnreadable } from "../unreadable.ts";
+
+export async function sweepAttempts(services: Services, executionsLost: boolean): Promise<void> {
+  const { jobs } = services;
+  const ids = (await jobs.unfinished("placed", Number.POSITIVE_INFINITY)).map(({ id }) => id);
+  const placed = await jobs.getAll(ids, skipUnreadable(services));
+  await inParallel(placed, (job) => adoptIfOverdue(services, job, executionsLost));
+}
+
+async function adoptIfOverdue(services: Services, job: Job, executionsLost: boolean): Promise<void> {
+  const now = services.clock.now();
+  const found = openAttempt(job);
+  if (!found || (!executionsLost && found.execution.dueAt > now)) return;
+
+  const { generation } = found.execution;
+  const adopt = (latest: Job) => {
+    const attempt = openAttempt(latest);
+    if (attempt?.id !== found.id || attempt.execution.generation !== generation) return latest;
+    const isHopeless = generation >= timeouts.generations && now - Date.parse(attempt.placedAt) > timeouts.ownTroubleMs;
+    if (!isHopeless || hasReached(attempt.stage, "running")) return adopted(latest, attempt, now);
+    const message = `${generation} executions in a row were lost before they could start the job.`;
+    return closed(
+      latest,
+      attempt.id,
+      verdictOf("internal_error", phaseOf(attempt), message, { hint: REPORT_BUG }),
+      now,
+    );
+  };
+  const after = await changeJob(services, job.id, adopt, job);
+  const attempt = after && openAttempt(after);
+  if (attempt?.id !== found.id) return;
+  services.log.info("attempt adopted", { jobId: job.id, attemptId: attempt.id, generation: generation + 1 });
+  await services.executions.start({ attemptId: attempt.id, generation: attempt.execution.generation });
+}

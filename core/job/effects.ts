@@ -1,0 +1,49 @@
+// What a change of a job must cause. The writer does these at once, and each may be done twice. If the writer dies
+// first, the change itself holds what the sweep needs to do them later:
+//
+//   answerStep      An open attempt falls due within minutes, and gets a new execution. A closed attempt keeps its
+//                   token, and its room is released only after the token has been answered again.
+//   dispatch        The job is in its lane, or among the paused jobs under the time when it is due.
+//   checkHost       The job has `stopRequestedAt`, which each check of its host reads.
+//   countVerdict    Nothing. It is only a metric and a line in the log.
+import type { Outcome } from "../stack/state-machine.ts";
+import type { Reason } from "../verdict/verdict.ts";
+import { findAttempt, type Job, openAttempt } from "./job.ts";
+import { outcomeOf } from "./step-outcome.ts";
+
+export type Effect =
+  | { kind: "answerStep"; token: string; outcome: Outcome }
+  | { kind: "dispatch"; dueAt: number }
+  | { kind: "checkHost"; host: string }
+  /** With no `attemptId`, the job was refused in the queue. */
+  | { kind: "countVerdict"; reason: Reason; attemptId?: string };
+
+export const effectsOf = (before: Job, after: Job): Effect[] => [
+  ...ofAttempt(before, after),
+  ...ofQueue(before, after),
+  ...ofStop(before, after),
+];
+
+function* ofAttempt(before: Job, after: Job): Generator<Effect> {
+  const wasOpen = openAttempt(before);
+  const attempt = wasOpen && findAttempt(after, wasOpen.id);
+  if (!attempt) return;
+  const waiter = wasOpen.execution.parked;
+  const outcome = waiter && outcomeOf(attempt, waiter.step, waiter.pullFailures);
+  if (outcome) yield { kind: "answerStep", token: waiter.token, outcome };
+  if (attempt.verdict) yield { kind: "countVerdict", reason: attempt.verdict.reason, attemptId: attempt.id };
+}
+
+function* ofQueue(before: Job, after: Job): Generator<Effect> {
+  if (after.state === "queued" && (before.state !== "queued" || before.ableHosts !== after.ableHosts))
+    yield { kind: "dispatch", dueAt: after.waitingSince };
+  if (before.state === "queued" && after.verdict && !after.stopRequestedAt)
+    yield { kind: "countVerdict", reason: after.verdict.reason };
+}
+
+function* ofStop(before: Job, after: Job): Generator<Effect> {
+  if (before.stopRequestedAt || !after.stopRequestedAt) return;
+  const attempt = openAttempt(after);
+  // A queued job may have been keeping room from those behind it.
+  yield attempt ? { kind: "checkHost", host: attempt.host } : { kind: "dispatch", dueAt: 0 };
+}

@@ -1,0 +1,19 @@
+// What the table holds, by the manual's description of its items.
+import { KiB } from "../../../core/units.ts";
+
+/** No job of a run has a large spec, so only a job's history could take an item of format 2 past this. */
+const JOB_ITEM_BYTES = 12 * KiB;
+
+export function checkItem({ audit, oldFunctions }, key, text = "{}") {
+  if (!text.includes('"format":2')) return;
+  if (oldFunctions.mayRun) audit.fail("lost", `${key} is in format 2, while a function that cannot read it may run.`);
+  if (text.length > JOB_ITEM_BYTES) audit.fail("wrongData", `${key} has grown to ${text.length} bytes.`);
+}
+
+/** A job with its spec and all its attempts, from what its own item holds. */
+export function wholeJob({ table }, item) {
+  if (item.format === 1) return item;
+  const partAt = (key) => JSON.parse(table.items.get(key).record).part;
+  const earlier = Array.from({ length: item.earlierAttempts ?? 0 }, (_, n) => partAt(`attempt#${item.id}#${n + 1}`));
+  return { ...item, spec: partAt(`spec#${item.id}`), attempts: [...earlier, ...item.attempts] };
+}
