@@ -4,8 +4,9 @@ import { UnreadableRecord } from "./ports/store.ts";
 
 /** For the `catch` of one read, or as the `onUnreadable` of many. It throws any other error again. */
 export const skipUnreadable =
-  ({ log }: Pick<Services, "log">) =>
+  ({ log, measure }: Services) =>
   (error: unknown): undefined => {
     if (!(error instanceof UnreadableRecord)) throw error;
     log.error("record not read", { id: error.id, error: error.message });
+    measure("Defects", 1);
   };

@@ -171,8 +171,10 @@ export const cloudTimeouts = {
   launchSpacingMs: 500,
   /** TerminateInstances allows a burst of 100, and then five a second. */
   endings: { count: 60, inMs: 15 * SECOND },
-  /** How long one dispatch pass goes on launching. */
+  /** How long one launcher goes on launching. */
   launchingMs: 20 * SECOND,
+  /** As long as its function may run. If a launcher dies, the next has to wait this long. */
+  launcherLeaseMs: 1 * MINUTE,
   /** A launch with no clear answer is sent again after this long, by when the first call has timed out. */
   replayMs: 25 * SECOND,
   /** How long EC2's reads may not show a new instance. */

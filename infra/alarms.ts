@@ -51,6 +51,11 @@ export class Alarms extends Construct {
       "An attempt ended by Berth's own fault. Search the logs for its job's id.",
     );
     alarm(
+      "Defects",
+      sum("Defects"),
+      'Some job or host is held up. Search the logs for "record not read" and "dispatch failed in part".',
+    );
+    alarm(
       "HostsSilentTogether",
       sum("HostsSilentTogether"),
       "Much of a fleet stopped answering at once, so Berth may be shut out. Check its security group, routes and jump host. The hosts keep their jobs for an hour.",

@@ -1,6 +1,6 @@
 // Who may do what. A test holds every call that a function makes to this table.
 import { Stack } from "aws-cdk-lib";
-import { PolicyStatement, Role } from "aws-cdk-lib/aws-iam";
+import { Policy, PolicyStatement, Role } from "aws-cdk-lib/aws-iam";
 import type { Function as Lambda } from "aws-cdk-lib/aws-lambda";
 import { ec2Rights } from "./ec2-rights.ts";
 import type { Functions } from "./functions.ts";
@@ -68,6 +68,13 @@ export function grantRights(functions: Functions, parts: Parts): void {
   give([health], [...ec2.launch, ...ec2.tend, ...ec2.readCatalogue]);
   give([cleanup], ec2.tend);
   give([vpcLink], ec2.joinVpc);
+
+  // A pass starts the launcher by invoking its own function. A function waits for its role's default policy, so that
+  // policy cannot name the function.
+  new Policy(functions, "Launcher", {
+    roles: [functions.roleOf(dispatch)],
+    statements: [new PolicyStatement({ actions: ["lambda:InvokeFunction"], resources: [dispatch.functionArn] })],
+  });
 
   // The sweep changes the format of stored jobs only once a deploy can no longer be rolled back.
   allow([health], ["cloudformation:DescribeStacks"], [stack.stackId]);

@@ -2,7 +2,7 @@ import { Logger } from "@aws-lambda-powertools/logger";
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { EC2Client } from "@aws-sdk/client-ec2";
 import { ECRClient } from "@aws-sdk/client-ecr";
-import { LambdaClient } from "@aws-sdk/client-lambda";
+import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
 import { PricingClient } from "@aws-sdk/client-pricing";
 import { S3Client } from "@aws-sdk/client-s3";
 import { SFNClient } from "@aws-sdk/client-sfn";
@@ -45,6 +45,7 @@ export function awsServices(environment: NodeJS.ProcessEnv): ServicesWithEc2 {
   const retentionMs = Number(env.BERTH_RETENTION_DAYS) * DAY;
   const table = { client: DynamoDBDocumentClient.from(new DynamoDBClient(bounded())), name: env.BERTH_TABLE, clock };
   const [ssm, ec2] = [new SSMClient(bounded()), new EC2Client(bounded(EC2_SECONDS))];
+  const lambda = new LambdaClient(bounded());
   const settings = cloudSettings.parse(JSON.parse(env.BERTH_CLOUD));
   const secrets = ssmSecrets(ssm, env.BERTH_PARAMETER_PREFIX, clock, settings.kmsKeyId);
   // By default a presigned PUT carries the checksum of an empty body, and every GET asks for one.
@@ -83,6 +84,11 @@ export function awsServices(environment: NodeJS.ProcessEnv): ServicesWithEc2 {
         settings.deployment,
         clock,
       ),
+      // Only the dispatch function asks for this, and the launcher is that same function.
+      async startLauncher(event) {
+        const FunctionName = environment.AWS_LAMBDA_FUNCTION_NAME;
+        await lambda.send(new InvokeCommand({ FunctionName, InvocationType: "Event", Payload: JSON.stringify(event) }));
+      },
       catalogue: awsCatalogue({
         ec2,
         pricing: new PricingClient({ ...bounded(EC2_SECONDS), region: pricingRegionFor(region), maxAttempts: 6 }),

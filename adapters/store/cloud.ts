@@ -1,5 +1,6 @@
 import type { CloudStore } from "../../control/ports/store.ts";
 import { type CloudFleet, cloudFleet } from "../../core/capacity/fleet.ts";
+import { FREE_LEASE, type LauncherLease, launcherLease } from "../../core/capacity/launcher-lease.ts";
 import { emptyLedger, type Ledger, ledger } from "../../core/capacity/ledger.ts";
 import type { TableAccess } from "./items.ts";
 import { Table } from "./table.ts";
@@ -9,11 +10,13 @@ const ONLY = "instances";
 export class CloudTables implements CloudStore {
   readonly applied: Table<CloudFleet>;
   readonly #ledger: Table<Ledger>;
+  readonly #lease: Table<LauncherLease>;
   readonly #declared: CloudFleet[];
 
   constructor(access: TableAccess, declared: CloudFleet[]) {
     this.applied = new Table(access, { name: "fleet", schema: cloudFleet });
     this.#ledger = new Table(access, { name: "ledger", schema: ledger });
+    this.#lease = new Table(access, { name: "lease", schema: launcherLease });
     this.#declared = declared;
   }
 
@@ -23,6 +26,10 @@ export class CloudTables implements CloudStore {
 
   change(how: (before: Ledger) => Ledger): Promise<Ledger> {
     return this.#ledger.upsert(ONLY, emptyLedger(), how);
+  }
+
+  changeLease(how: (before: LauncherLease) => LauncherLease): Promise<LauncherLease> {
+    return this.#lease.upsert(ONLY, FREE_LEASE, how);
   }
 
   async fleets({ fleetNames, isClosed }: Ledger): Promise<CloudFleet[]> {

@@ -1,7 +1,6 @@
 // A launch is three writes and a call: a slot in the ledger, the host's record with the exact request, RunInstances,
 // and the instance's id on the record. After a crash at any point, the host's next check or the sweep carries on.
 import { randomBytes } from "node:crypto";
-import pLimit from "p-limit";
 import { faultOf, kindOf, type LaunchFault } from "../../core/capacity/faults.ts";
 import type { Observation } from "../../core/capacity/instance.ts";
 import { withLaunchFault } from "../../core/capacity/launch-history.ts";
@@ -14,22 +13,16 @@ import { cloudTimeouts } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
 import { changeJob } from "../jobs/change.ts";
 import type { ServicesWithEc2 } from "../ports/services.ts";
-import { instanceKey } from "./instance-key.ts";
 import { type InstanceHost, isInstance, newInstanceHost } from "./launch-record.ts";
 
 const codeIn = (error: unknown) => (error instanceof Error ? error.name : "");
 
-/** Launches what it can by `deadline`. Returns false if one failed in a way that another offer might not. */
-export async function launchAll(services: ServicesWithEc2, plans: Launch[], ledger: Ledger, deadline: number) {
-  const key = await instanceKey(services, ledger);
-  const inTurn = pLimit(cloudTimeouts.launchBurst);
-  const results = await inParallel(plans, (plan) =>
-    inTurn(() => services.clock.now() >= deadline || launch(services, plan, key)),
-  );
-  return !results.includes(false);
-}
-
-async function launch(services: ServicesWithEc2, plan: Launch, key: NonNullable<Ledger["key"]>): Promise<boolean> {
+/** Returns false if it failed in a way that another offer might not. */
+export async function launch(
+  services: ServicesWithEc2,
+  plan: Launch,
+  key: NonNullable<Ledger["key"]>,
+): Promise<boolean> {
   const { cloud, hosts, queues, clock, log } = services;
   const { fleet, offer, jobs } = plan;
   const name = slotName(fleet.name, randomBytes(5).toString("hex"));

@@ -18,14 +18,25 @@ export async function changeJob(
   change: (job: Job) => Job,
   known?: Job,
 ): Promise<Job | undefined> {
-  let before: Job | undefined;
+  const seen: Job[] = [];
   const apply = (latest: Job) => {
-    before = latest;
+    seen.push(latest);
     return withoutAnsweredToken(change(latest), services.clock.now());
   };
   const after = await services.jobs.update(id, apply, known).catch(skipUnreadable(services));
-  if (before && after) await inParallel(effectsOf(before, after), (effect) => perform(services, after, effect));
+  if (after) await inParallel(effectsOfTries(seen, after), (effect) => perform(services, after, effect));
   return after;
+}
+
+/**
+ * A try that seemed to lose to another writer may have landed, with only its reply lost. So the effects are those of
+ * every try. Only a count is left to the last, since the other writer would make it too.
+ */
+function effectsOfTries(seen: Job[], after: Job): Effect[] {
+  const effects = seen.flatMap((before) =>
+    effectsOf(before, after).filter(({ kind }) => kind !== "countVerdict" || before === seen.at(-1)),
+  );
+  return [...new Map(effects.map((effect) => [JSON.stringify(effect), effect])).values()];
 }
 
 async function perform(services: Services, { id: jobId, state }: Job, effect: Effect): Promise<void> {

@@ -1,13 +1,10 @@
 // The state machine's tasks. A step asks the shim for a state, and parks its token on the record unless the answer has
 // come. Whoever records the answer later wakes the token. Any step can run twice, late, or in two executions at once.
-import type { Host } from "../../core/host/host.ts";
-import { isBackingOffLogin } from "../../core/host/silence.ts";
 import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { closed, committed, reported } from "../../core/job/lifecycle.ts";
-import { outcomeOf, parked, phaseOf, stillDriven, unparked } from "../../core/job/step-outcome.ts";
+import { outcomeOf, parked, phaseOf, stillDriven, unparked, type Waiter } from "../../core/job/step-outcome.ts";
 import { timeouts } from "../../core/limits.ts";
-import { planOf } from "../../core/protocol/plan.ts";
-import { hasReached, type Report, type Result } from "../../core/protocol/protocol.ts";
+import { hasReached } from "../../core/protocol/protocol.ts";
 import {
   type ExecutionInput,
   type Outcome,
@@ -17,12 +14,12 @@ import {
   stepEvent,
 } from "../../core/stack/state-machine.ts";
 import { REPORT_BUG } from "../../core/verdict/faults.ts";
-import { type Verdict, verdictOf } from "../../core/verdict/verdict.ts";
+import { verdictOf } from "../../core/verdict/verdict.ts";
 import { ServiceBusy, willPass } from "../ports/passing-trouble.ts";
-import { type Services, Unreachable } from "../ports/services.ts";
+import type { Services } from "../ports/services.ts";
 import { reserveOrWithdraw } from "./attempts.ts";
 import { changeJob } from "./change.ts";
-import { NoSuchSecret, pullAuthOf, secretEnvOf } from "./order-secrets.ts";
+import { type News, order } from "./orders.ts";
 
 const SUPERSEDED: Outcome = { next: "superseded" };
 
@@ -79,70 +76,45 @@ async function advance(services: Services, input: ExecutionInput, step: Step, to
   const known = outcomeOf(attempt, step, waiter.pullFailures);
   if (known) return known;
 
-  const { report, verdict, outcome } = await order(services, job, attempt, step, host);
-  // One write records the news and parks the token, or finds that it need not. It is conditional on the revision that
-  // had no answer, so an answer cannot slip in unseen.
-  const settle = (latest: Job) => {
-    const next = report ? reported(latest, report) : latest;
-    const ours = own(next, input);
-    if (ours?.verdict !== null) return next;
-    if (verdict) return closed(next, ours.id, verdict, clock.now());
-    // A step that has its answer may be a late one, and the token on the record the next step's.
-    if (outcomeOf(ours, step, waiter.pullFailures)) return stillDriven(next, ours, clock.now());
-    // A step that answers itself waits for nothing, so its execution must be heard of again soon.
-    return outcome ? unparked(next, ours, token, clock.now()) : parked(next, ours, waiter, clock.now());
-  };
-  const after = own(await changeJob(services, job.id, settle, job), input);
-  if (verdict) await services.queues.check({ hosts: [hostName] });
-  return after ? (outcomeOf(after, step, waiter.pullFailures) ?? outcome) : SUPERSEDED;
+  // With the image on the host, the first step gives all three orders, each once the last is confirmed. The later steps
+  // then find their answers on the record. If such an early order fails, its own step gives it again.
+  const orderEarly = (latest: Job, early: Step) =>
+    order(services, latest, attempt, early, host).catch((): News => ({}));
+  let news = await order(services, job, attempt, step, host);
+  if (step === "Pull" && news.report?.stage === "pulled")
+    news = { report: (await orderEarly(job, "Create")).report ?? news.report };
+  let after = await changeJob(services, job.id, (latest) => settled(latest, input, waiter, news, clock.now()), job);
+  // The record shows the container before the start is ordered, so that a lost host is never taken for a false start.
+  const ours = own(after, input);
+  if (step === "Pull" && after && ours?.verdict === null && ours.stage === "created") {
+    const { report } = await orderEarly(after, "Run");
+    if (report) after = await changeJob(services, job.id, (latest) => reported(latest, report), after);
+  }
+
+  if (news.verdict) await services.queues.check({ hosts: [hostName] });
+  const latest = own(after, input);
+  return latest ? (outcomeOf(latest, step, waiter.pullFailures) ?? news.outcome) : SUPERSEDED;
 }
 
-/** What came of an order: the shim's news, a verdict that needs no shim, or the outcome of a host's silence. */
-async function order(
-  services: Services,
+/**
+ * One write records the news and parks the token, or finds that it need not. It is conditional on the revision that had
+ * no answer, so an answer cannot slip in unseen.
+ */
+function settled(
   job: Job,
-  attempt: Attempt,
-  step: Step,
-  host?: Host,
-): Promise<{ report?: Report; verdict?: Verdict; outcome?: Outcome }> {
-  const { link, clock, log } = services;
-  const attemptId = attempt.id;
-  if (!host) return { verdict: verdictOf("host_lost", phaseOf(attempt), `${attempt.host} was removed under the job.`) };
-  // Silence is no verdict. The health check bounds this loop, by closing the attempt once the host is lost.
-  const again = { outcome: { next: "again", waitSeconds: timeouts.redialSeconds } } as const;
-  if (isBackingOffLogin(host, clock.now())) return again;
-  try {
-    if (job.stopRequestedAt) return await link.call(host, "stop", { attemptId, force: false });
-    if (host.instance?.noticeAt !== undefined) return await link.call(host, "vacate", { attemptId });
-    return await askFor(services, job, attempt, step, host);
-  } catch (error) {
-    if (error instanceof NoSuchSecret) {
-      const rest = { hint: `Set it with: berth secret set ${error.secret}`, evidence: { secret: error.secret } };
-      return { verdict: verdictOf("start_failed", step === "Pull" ? "pull" : "create", error.message, rest) };
-    }
-    if (!(error instanceof Unreachable)) throw error;
-    log.warn("host did not take an order", { jobId: job.id, attemptId, step, error: error.message });
-    return again;
-  }
-}
-
-async function askFor(
-  services: Services,
-  job: Job,
-  attempt: Attempt,
-  step: Step,
-  host: Host,
-): Promise<Result<"start">> {
-  const { link } = services;
-  const order = { attemptId: attempt.id, waitMs: timeouts.orderMs };
-  if (step === "Pull") {
-    const plan = planOf(job, attempt);
-    const auth = await pullAuthOf(services, job.spec, plan.image);
-    return link.call(host, "pull", { ...order, plan, pullTry: attempt.pull.failures + 1, auth });
-  }
-  if (step === "Create")
-    return link.call(host, "create", { ...order, secretEnv: await secretEnvOf(services, job.spec, host, attempt.id) });
-  return attempt.stage === "running" ? {} : link.call(host, "start", order);
+  input: ExecutionInput,
+  waiter: Waiter,
+  { report, verdict, outcome }: News,
+  now: number,
+): Job {
+  const next = report ? reported(job, report) : job;
+  const ours = own(next, input);
+  if (ours?.verdict !== null) return next;
+  if (verdict) return closed(next, ours.id, verdict, now);
+  // A step that has its answer may be a late one, and the token on the record the next step's.
+  if (outcomeOf(ours, waiter.step, waiter.pullFailures)) return stillDriven(next, ours, now);
+  // A step that answers itself waits for nothing, so its execution must be heard of again soon.
+  return outcome ? unparked(next, ours, waiter.token, now) : parked(next, ours, waiter, now);
 }
 
 /**

@@ -9,6 +9,8 @@ export interface CloudServices {
   settings: CloudSettings;
   store: CloudStore;
   ec2: Ec2;
+  /** Has the launcher run with this event, and does not wait for it. */
+  startLauncher(event: { launchFor: string[] }): Promise<void>;
   catalogue: {
     /** Changes with whatever of the settings the catalogue depends on. */
     version: string;

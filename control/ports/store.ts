@@ -1,6 +1,7 @@
 // Where the control plane keeps its records. Reads of one record are consistent. Reads of an index lag behind.
 import * as z from "zod";
 import type { CloudFleet } from "../../core/capacity/fleet.ts";
+import type { LauncherLease } from "../../core/capacity/launcher-lease.ts";
 import type { Ledger } from "../../core/capacity/ledger.ts";
 import type { Host } from "../../core/host/host.ts";
 import type { Job } from "../../core/job/job.ts";
@@ -116,6 +117,7 @@ export interface CloudStore {
   ledger(): Promise<Ledger>;
   /** Changes the ledger, under the rules of `Records.update`. */
   change(how: (before: Ledger) => Ledger): Promise<Ledger>;
+  changeLease(how: (before: LauncherLease) => LauncherLease): Promise<LauncherLease>;
   fleets(ledger: Ledger): Promise<CloudFleet[]>;
   apply(fleet: CloudFleet): Promise<void>;
   remove(fleet: CloudFleet): Promise<void>;

@@ -1,19 +1,17 @@
 // Writes down what a dispatch pass has decided. A write that fails delays its own job, and no other.
 import { shortOf } from "../../core/capacity/launch-history.ts";
-import { messageOf } from "../../core/errors.ts";
 import { type Host, isLeaving } from "../../core/host/host.ts";
 import { type Job, openAttempt } from "../../core/job/job.ts";
 import { keptWaiting, movedToOwnLane, placed, refused } from "../../core/job/lifecycle.ts";
-import { batchSizes, timeouts } from "../../core/limits.ts";
+import { batchSizes } from "../../core/limits.ts";
 import { type Decided, isForRoom, type Placement } from "../../core/queue/decision.ts";
 import type { LatecomerPlan } from "../../core/queue/latecomers.ts";
 import { SECOND } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
 import { reserveOrWithdraw } from "../jobs/attempts.ts";
 import { changeJob } from "../jobs/change.ts";
-import { willPass } from "../ports/passing-trouble.ts";
 import type { Services } from "../ports/services.ts";
-import { dispatchLater } from "./hints.ts";
+import { tryAgainAfter } from "./hints.ts";
 
 /** Gives how many jobs have left the queue, and how many placements found their room gone. */
 export async function carryOut(
@@ -23,10 +21,7 @@ export async function carryOut(
 ): Promise<{ dequeued: number; withdrawn: number }> {
   const counts = { dequeued: 0, withdrawn: 0 };
   const failures: unknown[] = [];
-  const failed = (about: { jobId: string } | { host: string }) => (error: unknown) => {
-    services.log.error("decision not carried out", { ...about, error: willPass(error) ? messageOf(error) : error });
-    failures.push(error);
-  };
+  const failed = (error: unknown) => void failures.push(error);
 
   const placements = decisions.flatMap(({ job, decision }) => (decision.kind === "place" ? { job, ...decision } : []));
   const placeOn = async (host: Host) => {
@@ -37,7 +32,7 @@ export async function carryOut(
         latest = await start(services, job, placement, latest);
         counts[latest ? "dequeued" : "withdrawn"]++;
       } catch (error) {
-        failed({ jobId: job.id })(error);
+        failed(error);
       }
     }
   };
@@ -51,15 +46,14 @@ export async function carryOut(
       hosts.filter(({ name }) => taking.has(name)),
       placeOn,
     ),
-    inParallel(decisions, (decided) => record(decided).catch(failed({ jobId: decided.job.id }))),
+    inParallel(decisions, (decided) => record(decided).catch(failed)),
     inParallel(moves, ({ job, ableHosts }) =>
-      changeJob(services, job.id, (latest) => movedToOwnLane(latest, ableHosts), job).catch(failed({ jobId: job.id })),
+      changeJob(services, job.id, (latest) => movedToOwnLane(latest, ableHosts), job).catch(failed),
     ),
-    inParallel(endings, (host) => end(services, host).catch(failed({ host: host.name }))),
+    inParallel(endings, (host) => end(services, host).catch(failed)),
   ]);
 
-  // A pass that throws holds up the FIFO group, and so every job, for a minute. A defect waits for the sweep's pass.
-  if (failures.some(willPass)) await dispatchLater(services, {}, timeouts.redispatchSeconds);
+  await tryAgainAfter(services, failures);
   return counts;
 }
 

@@ -76,6 +76,16 @@ export function withoutSlots(before: Ledger, names: string[]): Ledger {
   return kept.length === Object.keys(before.slots).length ? before : { ...before, slots: Object.fromEntries(kept) };
 }
 
+/**
+ * The ledger as a dispatch pass should see it. A slot whose host has no record yet is the launcher's work in progress.
+ * Were it counted, the fleet would seem full, and another instance would be ended to make way.
+ */
+export const withoutSlotsInFlight = (before: Ledger, hostNames: string[]): Ledger =>
+  withoutSlots(
+    before,
+    Object.keys(before.slots).filter((name) => !before.slots[name]?.id && !hostNames.includes(name)),
+  );
+
 /** Remembers a fault, for as wide a range of offers as would meet it too. */
 export function withFault(
   before: Ledger,

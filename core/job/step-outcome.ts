@@ -4,12 +4,24 @@ import { timeouts } from "../limits.ts";
 import { hasReached } from "../protocol/protocol.ts";
 import { type Outcome, parkSeconds, type Step } from "../stack/state-machine.ts";
 import { SECOND } from "../units.ts";
+import type { Phase } from "../verdict/verdict.ts";
 import { type Attempt, type Job, openAttempt } from "./job.ts";
 import { withAttempt } from "./lifecycle.ts";
 
+const phasesAfter: Record<Step, Phase[]> = {
+  AwaitHost: [],
+  Pull: ["create", "run", "collect"],
+  Create: ["run", "collect"],
+  Run: [],
+};
+
 /** The answer that the record holds for `step`, if it holds one. `pullFailures` is the count when the step began. */
 export function outcomeOf(attempt: Attempt, step: Step, pullFailures: number): Outcome | undefined {
-  if (attempt.verdict) return { next: "end", reason: attempt.verdict.reason };
+  if (attempt.verdict) {
+    // An execution ends in the step in which its attempt did, however far ahead of it the attempt has got.
+    const isPast = phasesAfter[step].includes(attempt.verdict.phase);
+    return isPast ? { next: "proceed" } : { next: "end", reason: attempt.verdict.reason };
+  }
   const goal = ({ AwaitHost: "pulling", Pull: "pulled", Create: "created", Run: undefined } as const)[step];
   if (goal && hasReached(attempt.stage, goal)) return { next: "proceed" };
   const { failures, retryInSeconds } = attempt.pull;

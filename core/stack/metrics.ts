@@ -9,6 +9,8 @@ export const metricUnits = {
   UnhealthyHosts: "Count",
   /** In each sweep, the hosts that went silent together with much of their fleet. */
   HostsSilentTogether: "Count",
+  /** One for each read of an unreadable record, and each error of dispatch that will not pass by itself. */
+  Defects: "Count",
   /** One for each sweep in which nothing failed. */
   Sweeps: "Count",
   /** One for each check of an instance that should have ended long ago. */

@@ -22,7 +22,7 @@ import { cloudFleetFile } from "../../core/capacity/fleet.ts";
 import { emptyLedger } from "../../core/capacity/ledger.ts";
 import { userData } from "../../core/capacity/user-data.ts";
 import { systemClock as clock } from "../../core/clock.ts";
-import { planPass } from "../../core/queue/placement.ts";
+import { planPass } from "../../core/queue/pass.ts";
 import { GiB } from "../../core/units.ts";
 import { describeWithMoto, startMoto } from "../support/moto.ts";
 import { queuedJob } from "../support/records.ts";

@@ -49,7 +49,7 @@ it("answers each bad request with a problem document, and stores nothing", async
       detail: expect.stringContaining(detail),
     });
   }
-  expect(await storedKeys()).toEqual(["host#local"]);
+  expect((await storedKeys()).sort()).toEqual(["host#local", "upgrade#table"]);
 });
 
 it("knows a job again by a key that release 0.1.0 stored, though it now warns about the job's env", async () => {

@@ -117,7 +117,7 @@ it.each([
 ])("adopts an attempt whose dispatcher died at %s.%s, %s it took effect", async (service, method, when) => {
   const id = await plane.submit(plane.counting());
   crashAt(plane.services[service], method, when);
-  await expect(plane.deliver(id)).rejects.toThrow("crash");
+  await plane.deliver(id);
   await health(plane.services, {});
   expect(plane.executions).toEqual([]);
 

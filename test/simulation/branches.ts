@@ -30,6 +30,10 @@ const LOGGED = [
   "host could not send a log",
   "closed attempt still runs",
   "hint lost",
+  "record not read",
+  "dispatch delayed",
+  "hosts are silent together",
+  "queued jobs sorted into lanes",
 ];
 
 const LIMITS = [

@@ -64,7 +64,7 @@ export const OUTAGES = [
 ];
 
 /** These happen on AWS every day, and excuse no delay. */
-const HARMLESS = ["another sandbox", "duplicate message", "undeletable files"];
+const HARMLESS = ["another sandbox", "duplicate message", "undeletable files", "damaged record"];
 
 /** These excuse a job's wait for a host, or an instance too many, and nothing else. */
 const OF_CAPACITY = ["shortage", "failed boot", "spot reclaim", "capacity", "boots", "most boots", "overlapping pass"];
@@ -102,8 +102,8 @@ export class Faults {
     if (!HARMLESS.includes(fault)) this.excuse(ms, OF_CAPACITY.includes(fault) ? "waiting" : "anything");
   }
 
-  excuse(ms, what = "anything") {
-    this.#excusedUntil[what] = Math.max(this.#excusedUntil[what], this.world.time.now() + ms + RECOVERY_MS);
+  excuse(ms, what = "anything", recoveryMs = RECOVERY_MS) {
+    this.#excusedUntil[what] = Math.max(this.#excusedUntil[what], this.world.time.now() + ms + recoveryMs);
   }
 
   /** `fault` is what each call meets: "throttling" or "server error". */
@@ -116,6 +116,11 @@ export class Faults {
   outageOf(name) {
     const { fault, until = 0 } = this.#outages.get(name) ?? {};
     return this.world.time.now() < until ? fault : undefined;
+  }
+
+  /** Whether the control plane has been well all along, but for these faults. */
+  hasMetOnly(...faults) {
+    return [...this.struck.keys()].every((fault) => HARMLESS.includes(fault) || faults.includes(fault));
   }
 
   get excusesDelay() {

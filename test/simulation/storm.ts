@@ -14,6 +14,11 @@ const DEEP_QUEUE_SEEDS = 250;
 /** One seed in this many has each group of aimed faults too, unless it is calm. */
 const AIMED_SEEDS = 7;
 
+/** One seed in each of these many begins during an upgrade, has Berth shut out of its hosts, or has damaged records. */
+const UPGRADE_SEEDS = 5;
+const SHUT_OUT_SEEDS = 11;
+const DAMAGE_SEEDS = 3;
+
 export function storm(world, seed) {
   const { chance, time, faults, limits, ec2 } = world;
   const isDeep = seed % DEEP_QUEUE_SEEDS === 0;
@@ -46,12 +51,15 @@ export function storm(world, seed) {
 
   return world.run(fleets.includes("cloud") ? cloud : undefined, async () => {
     setSecrets(world);
+    if (seed % UPGRADE_SEEDS === 2) void world.oldFunctions.deploy(chance.pick([1, 2, 5]) * MINUTE);
     if (fleets.includes("own")) await addOwnFleet(world, ownMachines(chance, isDeep));
     faults.rates = Object.fromEntries(kindsOfFault.map((kind) => [kind, RATES[kind] * chance.pick([1, 1, 3])]));
     Object.assign(faults.rates, aimed);
     void world.every(30 * SECOND, () => strikeMachines(world));
     await Promise.all([
       ...Array.from({ length: count }, runUser),
+      seed % SHUT_OUT_SEEDS === 4 && shutOut(world),
+      seed % DAMAGE_SEEDS === 1 && addDamagedRecords(world),
       ...outages.map(async (name) => {
         await time.sleep(chance.between(0, chance.pick([SECOND, 90 * SECOND, 5 * MINUTE])));
         const ms = chance.pick([20 * SECOND, 3 * MINUTE, 12 * MINUTE, 40 * MINUTE]);
@@ -63,7 +71,37 @@ export function storm(world, seed) {
   });
 }
 
-const shortTraits = (chance) => ({ cpus: 0.25, memoryGiB: 0.5, seconds: 1, priority: chance.pick([0, 0, 0, 50]) });
+const shortTraits = (chance) => ({
+  cpus: 0.25,
+  memoryGiB: 0.5,
+  seconds: 1,
+  priority: chance.pick([0, 0, 0, 50]),
+  owner: chance.happens(0.02) ? "second" : "user",
+});
+
+/** As when a security group is edited: for a while no host can be dialled, and each can still call out. */
+async function shutOut(world) {
+  const { audit, chance, faults, machines, time } = world;
+  const giveUpAt = time.now() + STORM_MS;
+  await world.until(() => audit.containers.size > 0 || time.now() > giveUpAt);
+  const ms = chance.pick([6, 12, 30]) * MINUTE;
+  faults.record("shut out", ms);
+  const isReady = ({ name }) => audit.hosts.get(name)?.health;
+  for (const machine of [...machines.values()].filter(isReady)) machine.blockDials(ms);
+  await time.sleep(ms);
+}
+
+/** Puts a record that cannot be read just ahead of each of the first unfinished jobs. */
+async function addDamagedRecords({ audit, chance, faults, table, time }) {
+  await time.sleep(chance.between(SECOND, 30 * SECOND));
+  for (const { record } of [...audit.unfinished].slice(0, 3)) {
+    const item = table.items.get(`job#${record.id}`);
+    const id = `00${record.id.slice(2)}`;
+    const rank = item.rank.replace(record.id, id);
+    table.preload({ ...item, pk: `job#${id}`, sortId: id, rank, record: chance.pick(["{", '{"format":3}']) });
+    faults.record("damaged record");
+  }
+}
 
 function ownMachines(chance, isDeep) {
   const size = () => (chance.happens(0.4) ? { cpus: 8, memoryBytes: 32 * GiB, gpuCount: 2 } : {});

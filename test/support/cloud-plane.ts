@@ -14,6 +14,7 @@ import { HostTable } from "../../adapters/store/hosts.ts";
 import { JobTable } from "../../adapters/store/jobs.ts";
 import { createApi } from "../../control/api/api.ts";
 import { onEc2Event } from "../../control/instances/events.ts";
+import { runLauncher } from "../../control/instances/launcher.ts";
 import { runStep } from "../../control/jobs/steps.ts";
 import { dispatch } from "../../control/queue/dispatch.ts";
 import { health } from "../../control/sweep/health.ts";
@@ -228,6 +229,7 @@ export class CloudPlane {
         settings,
         store: new CloudTables(table, settings.fleets),
         ec2: ec2Adapter({ ec2, launcher: client(), ssm }, DEPLOYMENT, clock),
+        startLauncher: async (event) => this.#later(JSON.stringify(event), 0, () => runLauncher(this.services, event)),
         catalogue: awsCatalogue({
           ec2,
           pricing: new PricingClient({ ...at, maxAttempts: 1 }),

@@ -31,6 +31,7 @@ export class FakeAws {
   /** vCPU quotas by code. One that is missing has no value of its own, and the default of 0 applies. */
   quotas = { "L-1216C47A": 32, "L-34B43A08": 32, "L-DB2E81BA": 32, "L-3819A6DF": 0 };
   concurrency = { ConcurrentExecutions: 1000, UnreservedConcurrentExecutions: 1000 };
+  stackStatus = "CREATE_COMPLETE";
   /** Gives the name of the error, if Lambda is to refuse to run this function. */
   refusesToInvoke = (_functionName) => undefined;
 
@@ -132,8 +133,9 @@ export class FakeAws {
     if (service === "lambda") {
       const FunctionName = decodeURIComponent(url.pathname.split("/").at(-2));
       note("InvokeFunction", { FunctionName });
-      if (isRefused("InvokeFunction", { FunctionName, Payload: body.toString() })) return;
-      return this.#invoke(FunctionName, body, response);
+      const InvocationType = request.headers["x-amz-invocation-type"];
+      if (isRefused("InvokeFunction", { FunctionName, InvocationType, Payload: body.toString() })) return;
+      return this.#invoke(FunctionName, body, InvocationType, response);
     }
     if (!operation) {
       const { Action, Version: _, ...input } = nested(new URLSearchParams(body.toString()));
@@ -196,14 +198,14 @@ export class FakeAws {
   }
 
   /** A function's own failure is an HTTP 200 with a header. */
-  async #invoke(name, body, response) {
+  async #invoke(name, body, type, response) {
     const refusal = this.refusesToInvoke(name);
     if (refusal) {
       const status = /NotReady/.test(refusal) ? 502 : 409;
       return response.writeHead(status, { "x-amzn-errortype": refusal }).end('{"message":"The function is not ready"}');
     }
     try {
-      response.end(JSON.stringify((await this.operations.Invoke(name, JSON.parse(body))) ?? null));
+      response.end(JSON.stringify((await this.operations.Invoke(name, JSON.parse(body), type)) ?? null));
     } catch (error) {
       response.writeHead(200, { "x-amz-function-error": "Unhandled" });
       response.end(JSON.stringify({ errorType: error.name, errorMessage: error.message }));

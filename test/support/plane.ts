@@ -28,6 +28,8 @@ export class Plane {
   /** Added to the real time. */
   skewMs = 0;
   cut = false;
+  /** No pull is confirmed in the answer to its order, so each step gives only its own order. */
+  pullsSlowly = true;
 
   static async start() {
     const plane = new Plane();
@@ -59,7 +61,10 @@ export class Plane {
         answer: async (token, outcome) => plane.answers.set(token, outcome),
       },
       link: {
-        call: (...call) => (plane.cut ? Promise.reject(new Unreachable("the link is cut")) : link.call(...call)),
+        async call(host, method, params) {
+          if (plane.cut) throw new Unreachable("the link is cut");
+          return link.call(host, method, method === "pull" && plane.pullsSlowly ? { ...params, waitMs: 0 } : params);
+        },
       },
     };
     plane.api = createApi(plane.services, ({ req }) => ({ name: req.header("x-caller") ?? "tester", isAdmin: false }));

@@ -128,8 +128,11 @@ export const REQUESTS = {
     },
   },
   InvokeFunction: {
-    fields: "FunctionName Payload",
-    rules: { "a payload is JSON of up to 6 MB": ({ Payload }) => isJson(Payload) && bytes(Payload) <= 6 * 2 ** 20 },
+    fields: "FunctionName Payload InvocationType",
+    rules: {
+      "a payload is JSON of up to 6 MB, or 1 MB for an event": ({ Payload, InvocationType }) =>
+        isJson(Payload) && bytes(Payload) <= (InvocationType === "Event" ? 1 : 6) * 2 ** 20,
+    },
   },
   GetAccountSettings: { fields: "" },
   GetServiceQuota: quotaQuery,

@@ -118,6 +118,7 @@ export class Stack {
         ...changed,
         AWS_ENDPOINT_URL: this.aws.url,
         AWS_ACCESS_KEY_ID: id,
+        AWS_LAMBDA_FUNCTION_NAME: id,
       };
       this.#handlers.set(
         id,
@@ -179,7 +180,8 @@ export class Stack {
       response.writeHead(status, headers).end(bytes);
     };
     aws.outputs = Object.values(template.resolve(template.Outputs));
-    aws.operations.Invoke = (name, event) => this.invoke(name, event);
+    aws.operations.Invoke = (name, event, type) =>
+      type === "Event" ? void this.invoke(name, event).catch(onError) : this.invoke(name, event);
 
     const steps = this.definition.States.Pull.Parameters.FunctionName;
     const invoke = (event) => this.history.push(event) && this.invoke(steps, event);

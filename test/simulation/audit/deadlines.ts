@@ -1,8 +1,11 @@
 // Things happen in time. Each rule names a state that must pass, and for how long it may last. A fault excuses it,
 // until Berth has had time to recover.
 import { MINUTE, SECOND } from "../../../core/units.ts";
+import { hasOldKeys } from "./items.ts";
 import { frontOfQueue, jobOwedLaunch, jobsWithRoom } from "./queue.ts";
 import { graceMsOf } from "./signals.ts";
+
+const JOBS_WITH_OWN_REASON = 16;
 
 const LOOK_MS = 5 * SECOND;
 /** For news to go from a host to a record, or from a record to a host. */
@@ -45,7 +48,7 @@ export class Deadlines {
     for (const job of audit.unfinished) {
       const { id, attempts, waiting, waitingSince } = job.record;
       if (job.stopTakenAt) yield [`${id} has been stopped and has not ended`, graceMsOf(job) + 2 * NEWS_MS];
-      if (waiting?.reason === "backoff" && waitingSince < time.now()) yield [`${id} has sat out its pause`, SWEEP_MS];
+      if (waiting?.reason === "backoff" && waitingSince < time.now()) yield [`${id} has sat out its pause`, NEWS_MS];
       const attempt = attempts.at(-1);
       if (!attempt || attempt.verdict) continue;
 
@@ -73,8 +76,11 @@ export class Deadlines {
   *#ofQueue() {
     const { audit, cloud, ec2 } = this.world;
     const front = frontOfQueue(this.world);
-    for (const { job } of front)
+    // A job far back in the queue is shown the reason of one ahead of it, and has none on its own record.
+    for (const { job } of front.slice(0, JOBS_WITH_OWN_REASON))
       if (job.record.waiting.reason === "dispatch") yield [`${job.record.id} has waited with no reason`, SWEEP_MS];
+    for (const { job } of front)
+      if (hasOldKeys(this.world, job)) yield [`${job.record.id} has been left out of its lane`, 2 * SWEEP_MS];
     for (const { job, machine } of jobsWithRoom(this.world, front))
       yield [`${machine.name} has had room for ${job.record.id}`, NEWS_MS];
     const owed = jobOwedLaunch(this.world, front);

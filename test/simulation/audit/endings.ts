@@ -50,7 +50,9 @@ function ofCommand(job, { size, container: { exit, startedAt, killedAt, bytesToW
   return job.fillsShm ? "shm_full" : "exit_nonzero";
 }
 
-function fellSilent({ history, heardAt = [] }, closedAt) {
+function fellSilent({ history, heardAt = [], world }, closedAt) {
+  // A host that Berth is shut out of still rings, so it can be lost only if something else goes wrong too.
+  if (world.faults.hasMetOnly("shut out")) return false;
   const since = heardAt.findLast((at) => at < closedAt - CLOSING_MS) ?? 0;
   const dials = history.filter(({ kind, from }) => kind === "failed dial" && since < from && from <= closedAt);
   // An instance does not answer while it boots, so only dials that failed in a partition count.

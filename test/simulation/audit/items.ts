@@ -17,3 +17,6 @@ export function wholeJob({ table }, item) {
   const earlier = Array.from({ length: item.earlierAttempts ?? 0 }, (_, n) => partAt(`attempt#${item.id}#${n + 1}`));
   return { ...item, spec: partAt(`spec#${item.id}`), attempts: [...earlier, ...item.attempts] };
 }
+
+/** Whether a queued job is indexed as format 1 had it, by priority and age alone. */
+export const hasOldKeys = ({ table }, { record }) => /^\d+#/.test(table.items.get(`job#${record.id}`).rank);

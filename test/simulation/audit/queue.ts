@@ -3,8 +3,9 @@ import { SECOND } from "../../../core/units.ts";
 import { dueAttempt } from "./attempts.ts";
 import { DISK_NOISE_BYTES, diskTakenBy, fitsSomeType, lacking, mayUse, roomOf } from "./fit.ts";
 
-/** A dispatch pass reads no further. test/simulation/known-faults.test.ts has the job that this starves. */
-const JOBS_IN_A_PASS = 200;
+/** Of jobs that ask for the same, so many are enough to show what they are all owed. */
+const ALIKE_JOBS = 16;
+const TRAITS = ["cpus", "memoryGiB", "diskGiB", "gpus", "fleet", "market"];
 
 /** By then a pass has seen a job that was queued. */
 const NOTICED_MS = 10 * SECOND;
@@ -12,11 +13,14 @@ const NOTICED_MS = 10 * SECOND;
 const isAhead = (a, b) => (a.priority === b.priority ? a.record.id < b.record.id : a.priority > b.priority);
 const isWaiting = ({ record }) => record.state === "queued" && record.waiting.reason !== "backoff";
 
-/** The jobs at the front of the queue, in order, each with the size that it needs. */
+/** The first few waiting jobs of each kind and owner, by priority and age, each with the size that it needs. */
 export function frontOfQueue(world) {
   const waiting = [...world.audit.unfinished].filter(isWaiting).sort((a, b) => (isAhead(a, b) ? -1 : 1));
-  return waiting.slice(0, JOBS_IN_A_PASS).flatMap((job) => {
-    const due = dueAttempt(world, job);
+  const counts = new Map();
+  return waiting.flatMap((job) => {
+    job.kind ??= [job.owner, ...TRAITS.map((trait) => job[trait])].join();
+    counts.set(job.kind, (counts.get(job.kind) ?? 0) + 1);
+    const due = counts.get(job.kind) <= ALIKE_JOBS && dueAttempt(world, job);
     return due ? { job, size: due.size } : [];
   });
 }
@@ -25,15 +29,18 @@ export function frontOfQueue(world) {
 export function checkOrder({ audit, faults, time }, job, before) {
   // An instance is kept for the jobs that it was launched for.
   if (faults.excusesWaiting || before.waiting.reason === "launching" || before.attempts.length > 0) return;
-  const isAlike = (other) =>
-    ["cpus", "memoryGiB", "diskGiB", "gpus", "fleet", "market"].every((trait) => other[trait] === job[trait]);
+  const isAlike = (other) => TRAITS.every((trait) => other[trait] === job[trait]);
+  const goesFirst = (other) =>
+    other.owner === job.owner || other.priority !== job.priority
+      ? isAhead(other, job)
+      : hasNothing(audit, other.owner, time.now()) && hasRunningJob(audit, job.owner, time.now());
   const isPassedOver = (other) =>
     isWaiting(other) &&
     other.record.waiting.reason !== "launching" &&
     other.record.attempts.length === 0 &&
     time.now() - other.queuedAt > NOTICED_MS &&
-    isAhead(other, job) &&
-    isAlike(other);
+    isAlike(other) &&
+    goesFirst(other);
   const passedOver = [...audit.unfinished].find(isPassedOver);
   if (!passedOver) return;
   // One pass writes its placements side by side.
@@ -43,7 +50,23 @@ export function checkOrder({ audit, faults, time }, job, before) {
   });
 }
 
-/** For each machine in service, the first job that it could ever hold, if it has the room for that job now. */
+/** Whether the owner has held no room, and had no instance launched, for long enough that a pass knows it. */
+const hasNothing = ({ world }, owner, now) =>
+  world.jobs.every(({ record, ...job }) => {
+    const last = record?.attempts.at(-1);
+    const hasRoom = last && !(Date.parse(last.closedAt) < now - NOTICED_MS);
+    return job.owner !== owner || !(hasRoom || record?.waiting?.reason === "launching");
+  });
+
+const hasRunningJob = ({ unfinished }, owner, now) =>
+  [...unfinished].some(
+    (job) => job.owner === owner && job.record.state === "running" && job.queuedAt < now - NOTICED_MS,
+  );
+
+/**
+ * For each machine in service, the first job that it could ever hold, if it has the room for that job now. Whose turn it
+ * is among owners depends on what each holds, so the machine must have room for each owner's first job.
+ */
 export function jobsWithRoom({ audit }, front) {
   const taken = new Map();
   for (const { record } of audit.unfinished) {
@@ -56,11 +79,13 @@ export function jobsWithRoom({ audit }, front) {
     const machine = audit.machineNamed(host.name);
     if (host.intent !== "serve" || !(host.instance ? host.instance.readyAt : host.enrolment.installed)) return [];
     const room = roomOf(machine);
-    const first = front.find(({ job, size }) => mayUse(job, machine) && !lacking(room, [size]));
-    const sureRoom = { ...room, diskBytes: first?.size.diskBytes > 0 ? room.diskBytes - DISK_NOISE_BYTES : Infinity };
-    return first && !lacking(sureRoom, [...(taken.get(host.name) ?? []), first.size])
-      ? { job: first.job, machine }
-      : [];
+    const able = front.filter(({ job, size }) => mayUse(job, machine) && !lacking(room, [size]));
+    const firsts = able.filter((one) => one === able.find(({ job }) => job.owner === one.job.owner));
+    const hasRoomFor = ({ size }) => {
+      const sureRoom = { ...room, diskBytes: size.diskBytes > 0 ? room.diskBytes - DISK_NOISE_BYTES : Infinity };
+      return !lacking(sureRoom, [...(taken.get(host.name) ?? []), size]);
+    };
+    return firsts.length > 0 && firsts.every(hasRoomFor) ? { job: firsts[0].job, machine } : [];
   });
 }
 

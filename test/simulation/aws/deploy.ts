@@ -1,6 +1,6 @@
 // A deploy over a stack of format 1. While it lasts, and for a little while after, the old release's functions run too.
 
-import { SECOND } from "../../../core/units.ts";
+import { MINUTE, SECOND } from "../../../core/units.ts";
 import { timeouts } from "../../../infra/function-limits.ts";
 
 export class OldFunctions {
@@ -31,10 +31,12 @@ export class OldFunctions {
     this.#runUntil = time.now() + timeouts.health * SECOND;
   }
 
-  /** Gives an item the keys that the old release would have written it with. */
-  static withOldKeys(item) {
-    if (item.lane !== "queued") return item;
+  /** During the deploy, some writes of a queued job are an old function's, which gives the item its own keys. */
+  asWritten(item) {
+    if (item?.lane !== "queued" || this.#deploy.state !== "unfinished" || this.world.chance.happens(0.3)) return item;
     const { id, spec } = JSON.parse(item.record);
+    // Such jobs share one lane, until a sweep has sorted them.
+    this.world.faults.excuse(0, "waiting", 2 * MINUTE);
     return { ...item, rank: `${String(100 - spec.priority).padStart(3, "0")}#${id}` };
   }
 }

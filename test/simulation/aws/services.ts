@@ -9,6 +9,7 @@ import { sshLink } from "../../../adapters/ssh/ssh-link.ts";
 import { CloudTables } from "../../../adapters/store/cloud.ts";
 import { HostTable } from "../../../adapters/store/hosts.ts";
 import { JobTable } from "../../../adapters/store/jobs.ts";
+import { runLauncher } from "../../../control/instances/launcher.ts";
 import { DAY, HOUR } from "../../../core/units.ts";
 import { CATALOGUE } from "./ec2.ts";
 import { runLink } from "./link.ts";
@@ -91,6 +92,8 @@ export function servicesFor(world, sandbox) {
         launchSettings: async () => ec2.launchSettings(),
         ...Object.fromEntries(Object.entries(EC2_CALLS).map(ofEc2)),
       },
+      startLauncher: (event) =>
+        call("Lambda", "Invoke", () => void world.lambda.deliverEvent("dispatch", (own) => runLauncher(own, event))),
       catalogue: { version: "1", read: async () => CATALOGUE, refresh: async () => {} },
     },
   };

@@ -63,7 +63,8 @@ export class SimulatedTable {
     this.#indexed.set(item.pk, { item, order: ++this.#writes });
   }
 
-  serve({ Key, Item, IndexName, ConditionExpression: condition, ExpressionAttributeValues: values, ...query }) {
+  serve({ Key, IndexName, ConditionExpression: condition, ExpressionAttributeValues: values, ...query }) {
+    const Item = this.world.oldFunctions.asWritten(query.Item);
     const isRead = query.ConsistentRead;
     if (IndexName) return this.#query(IndexName, values, query);
     const key = (Key ?? Item).pk;

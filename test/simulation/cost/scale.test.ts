@@ -16,9 +16,9 @@ it("lists and sweeps with the same reads, however many jobs have finished", asyn
   expect([await readsWith(2000), none.ps.calls > 0]).toEqual([none, true]);
 });
 
-it("starts a job in 26 calls, and runs a clean one within its budget", async () => {
+it("starts a job in 20 calls, and runs a clean one within its budget", async () => {
   const used = await cleanJob();
-  expect([await callsBeforeStart(), used.transitions]).toEqual([26, 10]);
+  expect([await callsBeforeStart(), used.transitions]).toEqual([20, 10]);
   // For the end of its pull and for its own, and none for its usage or its log.
   expect(used.doorbells).toBeLessThanOrEqual(2);
   expect(dollarsFor(used)).toBeLessThan(0.001);

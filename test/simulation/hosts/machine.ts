@@ -88,7 +88,7 @@ export class Machine {
 
   blockDials(ms) {
     this.meet("blocked dials", ms);
-    this.firewalledUntil = this.world.time.now() + ms;
+    this.firewalledUntil = Math.max(this.firewalledUntil, this.world.time.now() + ms);
   }
 
   /** What was not synced to the disk is lost. */

@@ -138,6 +138,7 @@ export const FEATURES = {
     ...onSignal(chance),
   }),
   priorities: (chance) => ({ priority: chance.pick([10, 50, 100]) }),
+  owners: (chance) => ({ owner: chance.pick(["second", "third"]) }),
   "named fleets": (chance) => ({ fleet: chance.pick(["own", "cloud"]) }),
   spot: (chance) => ({ market: chance.pick(["auto", "spot"]), seconds: chance.pick([60, 240]) }),
   secrets: (chance) => ({
