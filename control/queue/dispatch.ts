@@ -48,7 +48,7 @@ async function runPass(services: Services, hints: Hints): Promise<"stale" | "don
 
   const pass = await planToDepth(queue, hosts, cloud, clock);
   const latecomers = planLatecomers(queue.latecomers, hosts, cloud, clock.now());
-  const decisions = [...worthRecording(pass.decisions, hints), ...latecomers.decisions];
+  const decisions = [...worthRecording(queue.withoutEarlyRefusals(pass.decisions), hints), ...latecomers.decisions];
   // A refusal is not conditional on any host, so it must not rest on a record that was only remembered.
   if (hints.hosts && decisions.some(({ decision }) => decision.kind === "refuse")) return "stale";
 

@@ -2,7 +2,8 @@
 import type { Job } from "../../core/job/job.ts";
 import { batchSizes } from "../../core/limits.ts";
 import type { Decided } from "../../core/queue/decision.ts";
-import { laneOf } from "../../core/queue/lane.ts";
+import { laneOf, PAUSED_LANE } from "../../core/queue/lane.ts";
+import { withWaitOf } from "../../core/queue/lane-wait.ts";
 import type { Latecomer } from "../../core/queue/latecomers.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
@@ -64,8 +65,17 @@ export class QueueFront {
     });
   }
 
+  /** A lane's first job holds the time since when the lane has waited, so it is the last to be ended for that. */
+  withoutEarlyRefusals(decisions: Decided[]): Decided[] {
+    const firstIds = new Set(this.unansweredLanes(decisions).map((front) => this.#firstOf(front)?.id));
+    return decisions.filter(
+      ({ job, decision }) =>
+        !(firstIds.has(job.id) && decision.kind === "refuse" && decision.verdict.reason === "no_capacity"),
+    );
+  }
+
   async #readJobs(fronts: LaneFront[]): Promise<void> {
-    const { jobs } = this.#services;
+    const { jobs, clock } = this.#services;
     const isFirstRead = this.#lanes.size === 0;
     for (const front of fronts) this.#lanes.set(front.lane, front);
     const entries = [...this.#lanes.values()].flatMap((front) => front.entries);
@@ -77,21 +87,28 @@ export class QueueFront {
       else this.#read.delete(job.id);
     }
 
-    const inFront = new Set(entries.map(({ id }) => id));
+    const firstJobs = new Map<string, Job | undefined>();
+    for (const front of this.#lanes.values()) {
+      const first = front.lane === PAUSED_LANE ? undefined : this.#firstOf(front);
+      for (const { id } of front.entries) firstJobs.set(id, first);
+    }
     [this.jobs, this.latecomers] = [[], []];
     for (const job of this.#read.values()) {
       // A job whose pause is over is listed among the paused ones, and has yet to join its lane.
-      const isInItsLane = inFront.has(job.id) && job.waiting?.reason !== "backoff";
-      const firstInLane = isInItsLane ? undefined : this.#firstIfFarAhead(job);
-      if (firstInLane) this.latecomers.push({ job, firstInLane });
-      else this.jobs.push(job);
+      const first = firstJobs.get(job.id);
+      const farAhead = first ? undefined : this.#firstIfFarAhead(job);
+      if (farAhead) this.latecomers.push({ job, firstInLane: farAhead });
+      else this.jobs.push(first ? withWaitOf(job, first, clock.now()) : job);
     }
   }
 
   /** The first job of this job's lane, if jobs that have not been read stand between the two. */
   #firstIfFarAhead(job: Job): Job | undefined {
-    const { entries = [], hasMore } = this.#lanes.get(laneOf(job)) ?? {};
-    if (!hasMore || entries.some(({ id }) => id > job.id)) return undefined;
+    const front = this.#lanes.get(laneOf(job));
+    return front?.hasMore && front.entries.every(({ id }) => id < job.id) ? this.#firstOf(front) : undefined;
+  }
+
+  #firstOf({ entries }: LaneFront): Job | undefined {
     return entries.map(({ id }) => this.#read.get(id)).find((first) => first !== undefined);
   }
 }

@@ -69,6 +69,19 @@ it("starts the command once when every step runs twice at the same time, and aga
   expect(plane.starts).toBe(1);
 });
 
+it("starts the command in the first step when each order is confirmed at once, and only once if that runs twice", async () => {
+  plane.pullsSlowly = false;
+  const { input } = await placedJob();
+  const pull = (token) => runStep(plane.services, { step: "Pull", token, ...input });
+  // A busy machine may be too slow to confirm an order within its second, and the step then gives no further order.
+  const { call } = plane.services.link;
+  plane.services.link.call = (host, method, params) =>
+    call(host, method, { ...params, ...(method !== "sync" && { waitMs: 60_000 }) });
+  await Promise.all([pull("first"), pull("second")]);
+  await expect.poll(() => plane.starts).toBe(1);
+  expect([await plane.execute(input), plane.starts]).toEqual([COMPLETED, 1]);
+});
+
 it("leaves the next step's token in place when a step is slow to record its answer", async () => {
   const { input } = await placedJob({ commands: `until [ -f ${plane.folder}/go ]; do sleep 0.1; done` });
   const { call } = plane.services.link;

@@ -48,3 +48,18 @@ it("repeats a ring that brings no sync, a bounded number of times", async () => 
   await clock.advance(10 * MINUTE);
   expect(rings).toEqual([0, 15, 30]);
 });
+
+it("sends heartbeats only while it has jobs and no sync comes", async () => {
+  const clock = new ManualClock();
+  const heartbeats = [];
+  const doorbell = new Doorbell(
+    async (isHeartbeat) => void heartbeats.push([clock.now() / SECOND, isHeartbeat]),
+    clock,
+  );
+  void doorbell.keepSendingHeartbeats(() => clock.now() < 300 * SECOND);
+  for (let second = 1; second <= 600; second++) {
+    await clock.advance(SECOND);
+    if (second === 60 || second === 120) doorbell.heard();
+  }
+  expect(heartbeats).toEqual([195, 270].map((second) => [second, true]));
+});

@@ -87,12 +87,19 @@ export class World {
     const telling = story(this).finally(() => {
       told = telling;
     });
+    // Its failure is thrown below, once the clock has stopped.
+    telling.catch(() => {});
     const isCutShort = () => this.endsAtViolation && this.audit.violations.length > 0;
     await this.time
       .runUntil(() => told || isCutShort() || this.time.now() > START + deadlineMs)
       .finally(() => undo.map((one) => one()));
     if (!isCutShort()) this.audit.conclude();
     return told;
+  }
+
+  /** The same, for a story that makes its own assertions. It throws if the story never gets to its end. */
+  async runWhole(cloud, story) {
+    if (!(await this.run(cloud, () => story().then(() => true)))) throw new Error("The story never ended.");
   }
 
   /** The shim prints what it could not do, which here is by design. Returns the function that gives the console back. */

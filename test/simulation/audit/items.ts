@@ -1,8 +1,8 @@
 // What the table holds, by the manual's description of its items.
 import { KiB } from "../../../core/units.ts";
 
-/** No job of a run has a large spec, so only a job's history could take an item of format 2 past this. */
-const JOB_ITEM_BYTES = 12 * KiB;
+/** No job of a seed has a large spec or verdict, so only a job's history could take an item of format 2 past this. */
+const JOB_ITEM_BYTES = 6 * KiB;
 
 export function checkItem({ audit, oldFunctions }, key, text = "{}") {
   if (!text.includes('"format":2')) return;

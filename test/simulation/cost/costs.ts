@@ -1,7 +1,9 @@
 // What the control plane uses in quiet times, with no faults.
 import { encodeTime } from "ulid";
-import { DAY, HOUR, MINUTE, SECOND } from "../../../core/units.ts";
-import { runToEnd } from "../users/users.ts";
+import { newJob } from "../../../core/job/lifecycle.ts";
+import { jobKeys } from "../../../core/stack/table.ts";
+import { DAY, GiB, HOUR, MINUTE, SECOND } from "../../../core/units.ts";
+import { addOwnFleet, runToEnd, submit, submitMany } from "../users/users.ts";
 import { LATENCIES, World } from "../world.ts";
 
 /** Tells `story` on a stack with one instance, which is up and has run a job. */
@@ -58,10 +60,11 @@ export function idleStack(hours) {
 export const readsWith = (stored) =>
   onOneHost(async (world) => {
     const { table, meter, time } = world;
-    const item = table.items.get(`job#${(await runToEnd(world, { seconds: 0 })).id}`);
+    const { record } = await runToEnd(world, { seconds: 0 });
     for (let number = 0; number < stored; number++) {
       const id = encodeTime(time.now() - DAY) + String(number).padStart(16, "0");
-      table.preload({ ...item, pk: `job#${id}`, sortId: id, record: item.record.replaceAll(item.sortId, id) });
+      const job = { ...record, id, format: 1 };
+      table.preload({ pk: `job#${id}`, ...jobKeys(job), revision: job.revision, record: JSON.stringify(job) });
     }
     // The table is read with its schedule stopped, so that only what is asked for is counted.
     const sweep = world.sweep.bind(world);
@@ -73,6 +76,49 @@ export const readsWith = (stored) =>
     };
     return { ps: await readsOf(() => world.request("/v1/jobs")), sweep: await readsOf(sweep) };
   });
+
+/**
+ * Fills the queue up to `count` with copies of `like`, which come after every real job. With `memoryGiBOf`, which is
+ * given a copy's place from 0 to 1, each has its own size. The audit does not see them.
+ */
+function preloadQueue({ table, audit, time }, { record: like }, count, memoryGiBOf) {
+  const prefix = encodeTime(time.now() + DAY);
+  for (let number = audit.unfinished.size; number < count; number++) {
+    const bytes = memoryGiBOf && Math.round(memoryGiBOf(number / count) * GiB);
+    const resources = { ...like.spec.resources, ...(bytes && { memoryBytes: { min: bytes, max: bytes } }) };
+    const job = newJob(prefix + String(number).padStart(16, "0"), like.owner, { ...like.spec, resources }, time.now());
+    table.preload({ pk: `job#${job.id}`, ...jobKeys(job), revision: 0, record: JSON.stringify(job) });
+  }
+  const sawWrite = audit.sawWrite.bind(audit);
+  audit.sawWrite = (key, text) => key.includes(prefix) || sawWrite(key, text);
+}
+
+/** What the table reads for each placement, over ten that follow each other on one host, with `queued` jobs waiting. */
+export function readsForPlacement(queued, memoryGiBOf) {
+  const world = new World(1, { latencies: { pull: [5, 20] } });
+  return world.run(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    const jobs = await submitMany(world, 40, () => ({ cpus: 4, seconds: 20 }));
+    preloadQueue(world, jobs.at(-1), queued, memoryGiBOf);
+    await world.until(() => jobs[9].record.verdict);
+    const used = await world.meter.during(() => world.until(() => jobs[19].record.verdict));
+    return { calls: used.DynamoDB / 10, units: used["DynamoDB read units"] / 10 };
+  });
+}
+
+/** How long six jobs for an idle fleet take one after another, with `queued` jobs waiting for a busy fleet. */
+export function secondsBehind(queued) {
+  const world = new World(1, { latencies: { pull: [5, 20] } });
+  return world.run(undefined, async () => {
+    await Promise.all([addOwnFleet(world, [{}], "busy"), addOwnFleet(world, [{}], "idle")]);
+    preloadQueue(world, await submit(world, { fleet: "busy", cpus: 4, seconds: 3600 }), queued);
+    await world.time.sleep(2 * MINUTE);
+    const began = world.time.now();
+    const jobs = await submitMany(world, 6, () => ({ fleet: "idle", cpus: 4, seconds: 1 }));
+    await world.until(() => jobs.every(({ record }) => record.verdict), 100);
+    return (world.time.now() - began) / SECOND;
+  });
+}
 
 /** Each call and each invocation takes a millisecond here, and nothing else takes any, so the time is the count. */
 export function callsBeforeStart() {

@@ -1,6 +1,6 @@
 // The counts behind docs/performance.md, at a size that runs in seconds. They are counts, so they do not vary.
 import { expect, it } from "vitest";
-import { callsBeforeStart, cleanJob, idleStack, loggingJob, readsWith } from "./costs.ts";
+import { callsBeforeStart, cleanJob, idleStack, loggingJob, readsForPlacement, readsWith } from "./costs.ts";
 import { dollarsFor, STANDING_DOLLARS } from "./prices.ts";
 import { burst } from "./scale.ts";
 
@@ -16,9 +16,17 @@ it("lists and sweeps with the same reads, however many jobs have finished", asyn
   expect([await readsWith(2000), none.ps.calls > 0]).toEqual([none, true]);
 });
 
-it("starts a job in 20 calls, and runs a clean one within its budget", async () => {
+it.each([
+  ["alike", undefined],
+  ["each of its own size", (place) => 1 + 7 * place],
+])("places a job with no more reads from a queue of 10,000 than from one of 100, %s", async (_, memoryGiBOf) => {
+  const [short, long] = [await readsForPlacement(100, memoryGiBOf), await readsForPlacement(10_000, memoryGiBOf)];
+  expect(long.units / short.units).toBeLessThan(1.5);
+});
+
+it("starts a job in 19 calls, and runs a clean one within its budget", async () => {
   const used = await cleanJob();
-  expect([await callsBeforeStart(), used.transitions]).toEqual([20, 10]);
+  expect([await callsBeforeStart(), used.transitions]).toEqual([19, 10]);
   // For the end of its pull and for its own, and none for its usage or its log.
   expect(used.doorbells).toBeLessThanOrEqual(2);
   expect(dollarsFor(used)).toBeLessThan(0.001);

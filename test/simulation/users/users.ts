@@ -57,6 +57,13 @@ export async function submit(world, traits) {
   return job;
 }
 
+/** Submits jobs one after another. `traitsOf` is given each one's index. */
+export async function submitMany(world, count, traitsOf) {
+  const jobs = [];
+  for (let index = 0; index < count; index++) jobs.push(await submit(world, traitsOf(index)));
+  return jobs;
+}
+
 /** Submits a job, and returns it once it has its verdict. */
 export async function runToEnd(world, traits, everyMs) {
   const job = await submit(world, traits);

@@ -1,0 +1,95 @@
+// A job's items, on dynalite. Each `JobTable` stands for one process.
+import { ScanCommand } from "@aws-sdk/lib-dynamodb";
+import { beforeEach, expect, it } from "vitest";
+import { JobTable } from "../../adapters/store/jobs.ts";
+import { systemClock } from "../../core/clock.ts";
+import { closed, placed, stopRequested } from "../../core/job/lifecycle.ts";
+import { withDeploy } from "../../core/stack/upgrade.ts";
+import { MINUTE } from "../../core/units.ts";
+import { verdictOf } from "../../core/verdict/verdict.ts";
+import { openDatabase } from "../../local/database.ts";
+import { hostWith, place, queuedJob } from "../support/records.ts";
+
+let table;
+let job;
+/** The write with this number, from 1 on, fails. */
+let failingWrite;
+
+const newProcess = () => new JobTable(table);
+const items = async () => (await table.client.send(new ScanCommand({ TableName: table.name }))).Items;
+const kinds = async () => (await items()).map(({ pk }) => pk.split("#")[0]).sort();
+const noteDeploy = (deploy, now = 0) => newProcess().upgrade.change((before) => withDeploy(before, deploy, now));
+
+function afterFailedAttempt(before) {
+  const running = placed(before, place([before], [hostWith("a")], 1e9)[0].decision.placement, 0);
+  return closed(running, running.attempts.at(-1).id, verdictOf("exit_nonzero", "run", "It failed."), 0);
+}
+
+beforeEach(async () => {
+  table = await openDatabase(undefined, systemClock);
+  failingWrite = 0;
+  const failOnce =
+    (next, { commandName }) =>
+    (args) =>
+      /Put|Delete/.test(commandName) && --failingWrite === 0 ? Promise.reject(new Error("killed")) : next(args);
+  table.client.middlewareStack.add(failOnce, { step: "initialize" });
+  const file = {
+    image: "any",
+    registry_auth: { username: "u", password: "TOP-SECRET" },
+    retry: { on_events: ["error"], attempts: 9 },
+  };
+  job = afterFailedAttempt(afterFailedAttempt(afterFailedAttempt(queuedJob(file))));
+  await newProcess().create(job.id, job);
+});
+
+const touch = () => newProcess().update(job.id, (latest) => ({ ...latest }));
+const asSubmitted = ({ format, revision, earlierAttempts, ...rest }) => rest;
+
+it("writes format 1 until a deploy has been over for longer than any function runs", async () => {
+  const over = (id) => ({ state: "over", id });
+  const formats = [];
+  for (const [deploy, minutes] of [
+    [{ state: "unfinished" }, 0],
+    [over("a"), 60],
+    [over("b"), 70],
+    [over("b"), 85],
+    [over("b"), 86],
+  ]) {
+    await noteDeploy(deploy, minutes * MINUTE);
+    formats.push((await touch()).format);
+  }
+  expect(formats).toEqual([1, 1, 1, 1, 2]);
+});
+
+it.each([1, 2, 3, 4])(
+  "keeps a job whole when write %i of its migration fails, and migrates it at the next try",
+  async (number) => {
+    await noteDeploy({ state: "sole" });
+    failingWrite = number;
+    await expect(touch()).rejects.toThrow("killed");
+    expect(await newProcess().get(job.id)).toEqual(job);
+    await touch();
+    expect(asSubmitted(await newProcess().get(job.id))).toEqual(asSubmitted(job));
+    expect(await kinds()).toEqual(["attempt", "attempt", "job", "spec", "upgrade"]);
+  },
+);
+
+it("keeps a registry's password until the write that ends the job, and in no other item", async () => {
+  await noteDeploy({ state: "sole" });
+  const holders = async () => (await items()).flatMap(({ pk, record }) => (record.includes("TOP-SECRET") ? pk : []));
+  await touch();
+  expect(await holders()).toEqual([`job#${job.id}`]);
+  await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
+  expect([await holders(), (await newProcess().get(job.id)).spec.registryAuth.password]).toEqual([[], "(hidden)"]);
+});
+
+it.each([2, 3, 5])("deletes every item of a finished job, though write %i of the first try fails", async (number) => {
+  await noteDeploy({ state: "sole" });
+  await newProcess().deleteFinished(job.id);
+  await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
+  failingWrite = number;
+  await expect(newProcess().deleteFinished(job.id)).rejects.toThrow("killed");
+  expect([await newProcess().get(job.id), (await newProcess().newestFirst(9)).length]).toEqual([undefined, 1]);
+  await newProcess().deleteFinished(job.id);
+  expect(await kinds()).toEqual(["upgrade"]);
+});

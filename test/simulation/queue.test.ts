@@ -1,0 +1,122 @@
+// No job holds up an unrelated one, and owners take turns.
+import { expect, it } from "vitest";
+import { GiB, HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { addOwnFleet, applyOwnFleet, clientOf, runToEnd, submit, submitMany } from "./users/users.ts";
+import { World } from "./world.ts";
+
+const quickPulls = { latencies: { pull: [5, 20] } };
+const reasonOf = ({ record }) => record.verdict?.reason;
+const placedAt = ({ record }) => Date.parse(record.attempts[0]?.placedAt);
+const untilEnded = (world, jobs) => world.until(() => jobs.every(({ record }) => record.verdict));
+
+/** Six jobs that must each wait for the one before, since every job is looked at once when it is submitted. */
+async function sixInTurn(world, traits) {
+  const began = world.time.now();
+  const jobs = await submitMany(world, 6, () => ({ cpus: 4, seconds: 1, ...traits }));
+  await untilEnded(world, jobs);
+  expect(jobs.map(reasonOf)).toEqual(Array(6).fill("completed"));
+  expect(jobs.map(placedAt)).toEqual(jobs.map(placedAt).sort());
+  return world.time.now() - began;
+}
+
+it("runs jobs for an idle fleet at once and in order, behind a deep queue for a busy one", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    await Promise.all([addOwnFleet(world, [{}], "busy"), addOwnFleet(world, [{}], "idle")]);
+    const alone = await sixInTurn(world, { fleet: "idle" });
+    await submitMany(world, 250, () => ({ fleet: "busy", cpus: 4, seconds: 3600 }));
+    expect(await sixInTurn(world, { fleet: "idle" })).toBeLessThan(2 * alone);
+  });
+});
+
+it("does not keep jobs from an idle host behind slightly larger ones that it could never hold", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{}, { memoryBytes: 12 * GiB }]);
+    await submitMany(world, 40, () => ({ cpus: 4, memoryGiB: 15, seconds: 3600 }));
+    expect(await sixInTurn(world, { memoryGiB: 10 })).toBeLessThan(MINUTE);
+  });
+});
+
+it("tells a job far back in its lane why it waits without a write, and refuses one that could never fit", () => {
+  const world = new World(1);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{ memoryBytes: 12 * GiB }]);
+    const last = (await submitMany(world, 40, () => ({ memoryGiB: 9, seconds: 3600 }))).at(-1);
+    const tooLarge = await submit(world, { memoryGiB: 15 });
+    await world.time.sleep(2 * SECOND);
+    const waiting = { reason: "busy", message: expect.stringMatching(/^Waiting behind .* Waiting for room\./) };
+    const listed = [];
+    for await (const job of clientOf(world).jobs(false)) listed.push(job);
+    expect([await clientOf(world).job(last.id), listed.find(({ id }) => id === last.id)]).toMatchObject([
+      { waiting },
+      { waiting },
+    ]);
+    expect([last.record.revision, reasonOf(tooLarge)]).toEqual([0, "unschedulable"]);
+  });
+});
+
+it("gives a second owner half of a fleet as room comes free, though the first has queued far more", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{}, {}]);
+    await submitMany(world, 100, (index) => ({ seconds: 30 + (index % 8) }));
+    await submitMany(world, 30, () => ({ owner: "second", seconds: 600 }));
+    await world.time.sleep(2 * MINUTE);
+    const holders = world.jobs.filter(({ record }) => record.state !== "queued" && !record.verdict);
+    expect([holders.filter(({ owner }) => owner === "second").length, world.audit.violations]).toEqual([4, []]);
+  });
+});
+
+it("ends a whole lane for which no host comes back after one wait, and not after one for each few jobs", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    const [machine] = await addOwnFleet(world, [{}]);
+    const [, ...queued] = await submitMany(world, 300, () => ({ cpus: 4, seconds: 3600 }));
+    machine.powerOff();
+    await world.time.sleep(65 * MINUTE);
+    expect(new Set(queued.map(reasonOf))).toEqual(new Set(["no_capacity"]));
+  });
+});
+
+it("does the same for a lane for which EC2 has no instances", () => {
+  const world = new World(1);
+  return world.runWhole({ max: 1, types: ["m.large"] }, async () => {
+    const [first, ...queued] = await submitMany(world, 250, (index) => ({ cpus: 2, seconds: index === 0 ? 3600 : 1 }));
+    await world.until(() => first.record.state === "running");
+    world.faults.beginOutage("capacity", 3 * HOUR);
+    world.ec2.end(world.ec2.alive[0], "Client.UserInitiatedShutdown");
+    await world.time.sleep(65 * MINUTE);
+    expect(new Set(queued.map(reasonOf))).toEqual(new Set(["no_capacity"]));
+  });
+});
+
+it("places a job that has room while EC2 is slow to launch for another", () => {
+  const world = new World(1, { latencies: { ec2: [10 * SECOND, 10 * SECOND] } });
+  return world.runWhole({ max: 10 }, async () => {
+    await addOwnFleet(world, [{}]);
+    await submitMany(world, 5, () => ({ fleet: "cloud", cpus: 4 }));
+    await world.time.sleep(SECOND);
+    const job = await runToEnd(world, { fleet: "own" });
+    expect(placedAt(job) - Date.parse(job.record.submittedAt)).toBeLessThan(SECOND);
+  });
+});
+
+it("runs a job on a fleet that the index does not show yet", () => {
+  const world = new World(1, { latencies: { index: [20 * SECOND, 20 * SECOND] } });
+  return world.runWhole(undefined, async () => {
+    await applyOwnFleet(world, [{}]);
+    expect(reasonOf(await runToEnd(world, { fleet: "own" }))).toBe("completed");
+  });
+});
+
+it("makes a retry in 2 s, and one in 4 s, without waiting for the sweep", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    const { record } = await runToEnd(world, { seconds: 0, failingRuns: 3, retry: { events: ["error"], attempts: 4 } });
+    const pauseBefore = (index) =>
+      Date.parse(record.attempts[index].placedAt) - Date.parse(record.attempts[index - 1].closedAt);
+    expect([2, 3].map((index) => Math.floor(pauseBefore(index) / SECOND))).toEqual([2, 4]);
+  });
+});
