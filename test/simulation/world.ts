@@ -1,9 +1,5 @@
 // A stack and its hosts, on a virtual clock. The handlers, the store, the state machine and the shim are the real ones.
 import { rmSync } from "node:fs";
-import { createApi } from "../../control/api/api.ts";
-import { onEc2Event } from "../../control/instances/events.ts";
-import { dispatch } from "../../control/queue/dispatch.ts";
-import { health } from "../../control/sweep/health.ts";
 import { cloudSettings } from "../../core/capacity/fleet.ts";
 import { HOUR, MINUTE, SECOND } from "../../core/units.ts";
 import { consumers } from "../../infra/function-limits.ts";
@@ -54,8 +50,8 @@ export class World {
   ec2 = new SimulatedEc2(this);
   oldFunctions = new OldFunctions(this);
   queues = {
-    dispatch: new SimulatedQueue(this, "dispatch", dispatch, consumers.dispatch),
-    check: new SimulatedQueue(this, "health", health, consumers.health),
+    dispatch: new SimulatedQueue(this, "dispatch", consumers.dispatch),
+    check: new SimulatedQueue(this, "health", consumers.health),
   };
   audit = new Audit(this);
   /** By address. */
@@ -166,20 +162,23 @@ export class World {
   };
 
   sweep() {
-    return this.lambda.deliverEvent("health", (services) => health(services, {}));
+    return this.lambda.deliverEvent("health", (services) => services.handlers.health(services, {}));
   }
 
   /** An EC2 event. */
   async announce(detail) {
     if (this.faults.strikes("lost event")) return;
     await this.time.sleep(SECOND);
-    await this.lambda.deliverEvent("events", (services) => onEc2Event(services, { detail }));
+    await this.lambda.deliverEvent("events", (services) => services.handlers.onEc2Event(services, { detail }));
   }
 
   /** One request through API Gateway, which answers 503 if the function does not answer. */
   request(path, { method = "GET", body, headers } = {}) {
     const serve = (services) => {
-      services.api ??= createApi(services, ({ req }) => ({ name: req.header("x-caller") ?? "user", isAdmin: true }));
+      services.api ??= services.handlers.createApi(services, ({ req }) => ({
+        name: req.header("x-caller") ?? "user",
+        isAdmin: true,
+      }));
       const length = { "content-length": String(body?.length ?? 0) };
       return services.api.request(path, { method, body, headers: { ...headers, ...length } });
     };

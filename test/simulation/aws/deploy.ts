@@ -1,4 +1,5 @@
 // A deploy over a stack of format 1. While it lasts, and for a little while after, the old release's functions run too.
+// In a seed they are only imitated, by the keys that they write. `npm run test:upgrade` runs the real ones.
 
 import { MINUTE, SECOND } from "../../../core/units.ts";
 import { timeouts } from "../../../infra/function-limits.ts";
@@ -6,6 +7,9 @@ import { timeouts } from "../../../infra/function-limits.ts";
 export class OldFunctions {
   #deploy = { state: "sole" };
   #runUntil = 0;
+  /** With the real ones: the share of invocations that they take, and how to make their services from the new. */
+  share = 0;
+  servicesFrom = undefined;
 
   constructor(world) {
     this.world = world;
@@ -13,7 +17,11 @@ export class OldFunctions {
 
   /** Whether an invocation of one may be under way. */
   get mayRun() {
-    return this.world.time.now() < this.#runUntil;
+    return this.share > 0 || this.world.time.now() < this.#runUntil;
+  }
+
+  takesInvocation() {
+    return this.share > 0 && this.world.chance.happens(this.share);
   }
 
   /** What CloudFormation says of the stack. */
@@ -33,7 +41,8 @@ export class OldFunctions {
 
   /** During the deploy, some writes of a queued job are an old function's, which gives the item its own keys. */
   asWritten(item) {
-    if (item?.lane !== "queued" || this.#deploy.state !== "unfinished" || this.world.chance.happens(0.3)) return item;
+    const isImitated = this.#deploy.state === "unfinished" && !this.servicesFrom;
+    if (item?.lane !== "queued" || !isImitated || this.world.chance.happens(0.3)) return item;
     const { id, spec } = JSON.parse(item.record);
     // Such jobs share one lane, until a sweep has sorted them.
     this.world.faults.excuse(0, "waiting", 2 * MINUTE);

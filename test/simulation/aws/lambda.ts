@@ -25,12 +25,14 @@ export class SimulatedLambda {
 
   /** Runs a function that has the stack's services. An error with `isRefusalToRun` says that it never began. */
   async invoke(name, handler) {
-    const { time, chance, faults } = this.world;
-    const warm = this.#warm.get(name) ?? [];
-    this.#warm.set(name, warm);
+    const { time, chance, faults, oldFunctions } = this.world;
+    const isOld = oldFunctions.takesInvocation();
+    const pool = isOld ? `old ${name}` : name;
+    const warm = this.#warm.get(pool) ?? [];
+    this.#warm.set(pool, warm);
     const run = () => {
       const index = faults.strikes("another sandbox") ? chance.between(0, warm.length) : -1;
-      const sandbox = warm.splice(index, 1)[0] ?? this.#coldStart();
+      const sandbox = warm.splice(index, 1)[0] ?? this.#coldStart(isOld);
       const over = new AbortController();
       const execution = new Promise((resolve, reject) => {
         sandbox.onDeath = reject;
@@ -109,7 +111,7 @@ export class SimulatedLambda {
     });
   }
 
-  #coldStart() {
+  #coldStart(isOld) {
     const sandbox = {
       isDead: false,
       clock: this.world.time.of(() => sandbox.isDead),
@@ -119,6 +121,7 @@ export class SimulatedLambda {
         return never();
       },
     };
-    return Object.assign(sandbox, { services: servicesFor(this.world, sandbox) });
+    const services = servicesFor(this.world, sandbox);
+    return Object.assign(sandbox, { services: isOld ? this.world.oldFunctions.servicesFrom(services) : services });
   }
 }

@@ -8,8 +8,8 @@ export class SimulatedQueue {
   #waiting = [];
   #consumers = 0;
 
-  constructor(world, name, handler, { batchSize, maxConcurrency = 1 }) {
-    Object.assign(this, { world, name, handler, batchSize, maxConcurrency });
+  constructor(world, name, { batchSize, maxConcurrency = 1 }) {
+    Object.assign(this, { world, name, batchSize, maxConcurrency });
   }
 
   send(body, seconds = 0) {
@@ -50,7 +50,7 @@ export class SimulatedQueue {
     const { time, chance, lambda, onFailure } = this.world;
     for (;;) {
       try {
-        await lambda.invoke(this.name, (services) => this.handler(services, { Records }));
+        await lambda.invoke(this.name, (services) => services.handlers[this.name](services, { Records }));
         return true;
       } catch (error) {
         onFailure(error);

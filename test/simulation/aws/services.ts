@@ -9,7 +9,12 @@ import { sshLink } from "../../../adapters/ssh/ssh-link.ts";
 import { CloudTables } from "../../../adapters/store/cloud.ts";
 import { HostTable } from "../../../adapters/store/hosts.ts";
 import { JobTable } from "../../../adapters/store/jobs.ts";
+import { createApi } from "../../../control/api/api.ts";
+import { onEc2Event } from "../../../control/instances/events.ts";
 import { runLauncher } from "../../../control/instances/launcher.ts";
+import { runStep } from "../../../control/jobs/steps.ts";
+import { dispatch } from "../../../control/queue/dispatch.ts";
+import { health } from "../../../control/sweep/health.ts";
 import { DAY, HOUR } from "../../../core/units.ts";
 import { CATALOGUE } from "./ec2.ts";
 import { runLink } from "./link.ts";
@@ -26,6 +31,9 @@ const EC2_CALLS = {
 /** What the logger and the metrics' format add to a line. */
 const LINE_BYTES = 180;
 
+const HANDLERS = { createApi, dispatch, health, onEc2Event, runLauncher, runStep };
+
+/** Its `handlers` are those of the release that the sandbox runs. */
 export function servicesFor(world, sandbox) {
   const { table, ec2, bucket, settings, meter } = world;
   const { clock } = sandbox;
@@ -65,6 +73,8 @@ export function servicesFor(world, sandbox) {
   };
 
   return {
+    handlers: HANDLERS,
+    access,
     clock,
     log: { info: note, warn: note, error: note },
     measure(metric, _, dimensions) {
@@ -93,7 +103,11 @@ export function servicesFor(world, sandbox) {
         ...Object.fromEntries(Object.entries(EC2_CALLS).map(ofEc2)),
       },
       startLauncher: (event) =>
-        call("Lambda", "Invoke", () => void world.lambda.deliverEvent("dispatch", (own) => runLauncher(own, event))),
+        call(
+          "Lambda",
+          "Invoke",
+          () => void world.lambda.deliverEvent("dispatch", (own) => own.handlers.runLauncher?.(own, event)),
+        ),
       catalogue: { version: "1", read: async () => CATALOGUE, refresh: async () => {} },
     },
   };

@@ -1,6 +1,5 @@
 // Step Functions: local mode's interpreter, with AWS's errors, rates and bill.
 import { ExecutionAlreadyExists, TaskTimedOut } from "@aws-sdk/client-sfn";
-import { runStep } from "../../../control/jobs/steps.ts";
 import { SECOND } from "../../../core/units.ts";
 import { localDefinition } from "../../../local/plane.ts";
 import { Interpreter } from "../../../local/states/interpreter.ts";
@@ -46,7 +45,7 @@ export class SimulatedStepFunctions {
     while (!limits.admits("transitions")) await time.sleep(chance.between(1, SECOND));
     // The task, and the choice that follows it.
     limits.spend("transitions", 2);
-    const invocation = async () => lambda.invoke("steps", (services) => runStep(services, event));
+    const invocation = async () => lambda.invoke("steps", (services) => services.handlers.runStep(services, event));
     return invocation().catch((error) => {
       this.world.onFailure(error);
       // Step Functions puts its own prefix on Lambda's refusal to run the function.

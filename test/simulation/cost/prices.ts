@@ -24,7 +24,7 @@ const PRICES = {
 export const STANDING_DOLLARS = {
   // Lambda keeps five polls open on each queue, and each lasts 20 s.
   "polling the queues": 5 * 131_400 * (0.4e-6 + 0.5e-6),
-  alarms: 5 * 0.1,
+  alarms: 7 * 0.1,
   // Taken as 5 s an hour for spot prices, and 30 s twice a day for the rest.
   "reading the catalogue": (730 * 5 + 61 * 30) * PRICES["function seconds"],
 };

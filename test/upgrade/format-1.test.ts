@@ -1,0 +1,35 @@
+// A home that the release of format 1 really wrote: see make-fixture.ts.
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it, onTestFinished } from "vitest";
+import { JobTable } from "../../adapters/store/jobs.ts";
+import { createApi } from "../../control/api/api.ts";
+import { systemClock as clock } from "../../core/clock.ts";
+import { openDatabase } from "../../local/database.ts";
+import { Berth } from "../support/berth.ts";
+import { checkHome, WITH_KEY } from "./old-home.ts";
+
+const before = JSON.parse(readFileSync("test/upgrade/format-1/before.json", "utf8"));
+
+function userWithOldHome() {
+  const berth = new Berth();
+  mkdirSync(berth.home, { mode: 0o700 });
+  execFileSync("tar", ["-xzf", "test/upgrade/format-1/home.tar.gz", "-C", berth.home]);
+  onTestFinished(() => berth.stop());
+  return berth;
+}
+
+it("opens whole, gives a job that ended meanwhile its true verdict, and runs the queued ones", async () => {
+  const berth = await userWithOldHome().start();
+  await checkHome(berth, before);
+  expect(readFileSync(join(berth.home, "local.log"), "utf8")).toContain("jobs are now stored in format 2");
+});
+
+it("still knows the job that an idempotency key made", async () => {
+  // A key is its owner's, and local mode would take the owner to be whoever runs this test.
+  const jobs = new JobTable(await openDatabase(join(userWithOldHome().home, "database"), clock));
+  const services = { jobs, clock, log: { info() {} }, queues: { dispatch: async () => {} } };
+  const answer = await createApi(services, () => ({ name: before.keyed.owner })).request("/v1/jobs", WITH_KEY);
+  expect([answer.status, await answer.json()]).toEqual([200, before.keyed]);
+});
