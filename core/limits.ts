@@ -103,6 +103,8 @@ export const timeouts = {
   logPollMs: 1500,
   /** sshd and fail2ban lock out an address that fails to log in much more often. */
   enrolAgainMs: 1 * MINUTE,
+  /** How long younger jobs of owners who hold less may keep taking the room that a job is waiting for. */
+  passedOverMs: 5 * MINUTE,
   /** How long an index may take to show a new host. It usually takes less than a second. */
   indexLagMs: 5 * MINUTE,
   /** Longer than Lambda lets any function run. After a deploy, the last release's invocations have ended by then. */

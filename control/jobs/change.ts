@@ -8,6 +8,11 @@ import type { Services } from "../ports/services.ts";
 import { dispatchLater } from "../queue/hints.ts";
 import { skipUnreadable } from "../unreadable.ts";
 
+interface Try {
+  before: Job;
+  changed: Job;
+}
+
 /**
  * `change` follows the rules of `Records.update`. Gives the job as it then is, or nothing if the job has no record that
  * can be read.
@@ -18,24 +23,28 @@ export async function changeJob(
   change: (job: Job) => Job,
   known?: Job,
 ): Promise<Job | undefined> {
-  const seen: Job[] = [];
-  const apply = (latest: Job) => {
-    seen.push(latest);
-    return withoutAnsweredToken(change(latest), services.clock.now());
+  const tries: Try[] = [];
+  const apply = (before: Job) => {
+    const changed = withoutAnsweredToken(change(before), services.clock.now());
+    tries.push({ before, changed });
+    return changed;
   };
   const after = await services.jobs.update(id, apply, known).catch(skipUnreadable(services));
-  if (after) await inParallel(effectsOfTries(seen, after), (effect) => perform(services, after, effect));
+  if (after) await inParallel(effectsOfTries(tries, after), (effect) => perform(services, after, effect));
   return after;
 }
 
 /**
- * A try that seemed to lose to another writer may have landed, with only its reply lost. So the effects are those of
- * every try. Only a count is left to the last, since the other writer would make it too.
+ * A try that seemed to lose to another writer may have landed, with only its reply lost. So each effect that some try
+ * meant to have is done, as far as the record now bears it out. Only a count is left to the last try, since the other
+ * writer would make it too.
  */
-function effectsOfTries(seen: Job[], after: Job): Effect[] {
-  const effects = seen.flatMap((before) =>
-    effectsOf(before, after).filter(({ kind }) => kind !== "countVerdict" || before === seen.at(-1)),
-  );
+function effectsOfTries(tries: Try[], after: Job): Effect[] {
+  const effects = tries.flatMap(({ before, changed }, index) => {
+    const meant = effectsOf(before, changed).map(({ kind }) => kind);
+    const isOwed = ({ kind }: Effect) => kind !== "countVerdict" || index === tries.length - 1;
+    return effectsOf(before, after).filter((effect) => meant.includes(effect.kind) && isOwed(effect));
+  });
   return [...new Map(effects.map((effect) => [JSON.stringify(effect), effect])).values()];
 }
 

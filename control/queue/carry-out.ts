@@ -2,7 +2,7 @@
 import { shortOf } from "../../core/capacity/launch-history.ts";
 import { type Host, isLeaving } from "../../core/host/host.ts";
 import { type Job, openAttempt } from "../../core/job/job.ts";
-import { keptWaiting, movedToOwnLane, placed, refused } from "../../core/job/lifecycle.ts";
+import { keptWaiting, movedToOwnLane, passedOver, placed, refused } from "../../core/job/lifecycle.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { type Decided, isForRoom, type Placement } from "../../core/queue/decision.ts";
 import type { LatecomerPlan } from "../../core/queue/latecomers.ts";
@@ -65,7 +65,8 @@ export function worthRecording(decisions: Decided[], hints: { jobIds: string[]; 
   if (decisions.length <= batchSizes.shortQueue) return decisions;
   const refreshed = hints.isFromSweep ? batchSizes.refreshedWaits : 0;
   return decisions.filter(({ job, decision }, index) => {
-    const hasOnlyNewNumbers = decision.kind === "wait" && isForRoom(decision.waiting) && isForRoom(job.waiting);
+    const hasOnlyNewNumbers =
+      decision.kind === "wait" && !decision.isPassedOver && isForRoom(decision.waiting) && isForRoom(job.waiting);
     return !hasOnlyNewNumbers || index < refreshed || hints.jobIds.includes(job.id);
   });
 }
@@ -87,10 +88,11 @@ async function start(services: Services, job: Job, placement: Placement, host?: 
 async function recordDecision(services: Services, { job, decision }: Decided): Promise<void> {
   const now = services.clock.now();
   if (decision.kind === "wait") {
-    const { waiting, fault } = decision;
-    await changeIfUnmoved(services, job, (latest) =>
-      keptWaiting(fault ? shortOf(latest, fault, now) : latest, waiting, now),
-    );
+    const { waiting, fault, isPassedOver } = decision;
+    await changeIfUnmoved(services, job, (latest) => {
+      const kept = keptWaiting(fault ? shortOf(latest, fault, now) : latest, waiting, now);
+      return isPassedOver ? passedOver(kept, now) : kept;
+    });
   }
   if (decision.kind === "refuse")
     await changeIfUnmoved(services, job, (latest) => refused(latest, decision.verdict, now));

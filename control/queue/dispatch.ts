@@ -2,6 +2,7 @@
 // host's revision still keeps them from giving away the same room. A pass never calls EC2: see instances/launcher.ts.
 import { withoutSlotsInFlight } from "../../core/capacity/ledger.ts";
 import { isBooting, outOfService } from "../../core/host/host.ts";
+import { despiteUnreadHosts } from "../../core/queue/decision.ts";
 import { planLatecomers } from "../../core/queue/latecomers.ts";
 import { freeSlots } from "../instances/launch.ts";
 import { startLauncher } from "../instances/launcher.ts";
@@ -47,8 +48,12 @@ async function runPass(services: Services, hints: Hints): Promise<"stale" | "don
   if (settled.length > 0) services.measure("UnhealthyHosts", settled.filter(outOfService).length);
 
   const pass = await planToDepth(queue, hosts, cloud, clock);
+  if (hints.isFromSweep) await queue.lookForSmallerJobs(pass.decisions);
   const latecomers = planLatecomers(queue.latecomers, hosts, cloud, clock.now());
-  const decisions = [...worthRecording(queue.withoutEarlyRefusals(pass.decisions), hints), ...latecomers.decisions];
+  const ofFronts = worthRecording(queue.withoutEarlyRefusals(pass.decisions), hints);
+  const decisions = [...ofFronts, ...latecomers.decisions].map((one) =>
+    despiteUnreadHosts(one, unreadable, clock.now()),
+  );
   // A refusal is not conditional on any host, so it must not rest on a record that was only remembered.
   if (hints.hosts && decisions.some(({ decision }) => decision.kind === "refuse")) return "stale";
 

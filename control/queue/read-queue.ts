@@ -2,7 +2,7 @@
 import type { Job } from "../../core/job/job.ts";
 import { batchSizes } from "../../core/limits.ts";
 import type { Decided } from "../../core/queue/decision.ts";
-import { laneOf, PAUSED_LANE } from "../../core/queue/lane.ts";
+import { isOfFormat1, laneOf, PAUSED_LANE } from "../../core/queue/lane.ts";
 import { withWaitOf } from "../../core/queue/lane-wait.ts";
 import type { Latecomer } from "../../core/queue/latecomers.ts";
 import { inParallel } from "../in-parallel.ts";
@@ -51,6 +51,26 @@ export class QueueFront {
     return true;
   }
 
+  /**
+   * A host that was added after a job had joined its lane may hold that job, and not those at the front. So where a lane
+   * leaves a host idle, the jobs further back are looked at as latecomers again.
+   */
+  async lookForSmallerJobs(decisions: Decided[]): Promise<void> {
+    const { jobs } = this.#services;
+    const wasteful = decisions.flatMap(({ job, decision }) =>
+      decision.kind === "wait" && decision.leavesHostIdle ? laneOf(job) : [],
+    );
+    for (const lane of new Set(wasteful)) {
+      const front = this.#lanes.get(lane);
+      const firstInLane = front?.hasMore && this.#firstOf(front);
+      if (!firstInLane || this.latecomers.length >= batchSizes.passJobs) continue;
+      const { entries } = await jobs.lanes.front(lane, laneDepth.most);
+      const unread = entries.flatMap(({ id }) => (this.#read.has(id) ? [] : id));
+      for (const job of await jobs.getAll(unread, skipUnreadable(this.#services)))
+        this.latecomers.push({ job, firstInLane });
+    }
+  }
+
   /** The lanes with more jobs, whose last job that was read got what it wanted: a host, a launch or a verdict. */
   unansweredLanes(decisions: Decided[]): LaneFront[] {
     const byJob = new Map(decisions.map(({ job, decision }) => [job.id, decision]));
@@ -89,7 +109,8 @@ export class QueueFront {
 
     const firstJobs = new Map<string, Job | undefined>();
     for (const front of this.#lanes.values()) {
-      const first = front.lane === PAUSED_LANE ? undefined : this.#firstOf(front);
+      // The jobs of these lanes are not alike.
+      const first = front.lane === PAUSED_LANE || isOfFormat1(front.lane) ? undefined : this.#firstOf(front);
       for (const { id } of front.entries) firstJobs.set(id, first);
     }
     [this.jobs, this.latecomers] = [[], []];

@@ -73,6 +73,11 @@ export class Scaler {
     return options.sort((a, b) => cheaperFirst(a.offer, b.offer));
   }
 
+  /** How many offers could hold the job. */
+  countOffersFor(job: Job): number {
+    return fleetsFor(job, this.#cloud).reduce((sum, fleet) => sum + this.#offersIn(demandOf(job), fleet).all.length, 0);
+  }
+
   canLaunchFor(job: Job): boolean {
     return !launchVerdict(job, this.#now) && this.optionsFor(job).some(({ isFull, block }) => !isFull && !block);
   }

@@ -118,7 +118,9 @@ export const job = jobView.omit({ estimatedCost: true, hostSilence: true }).exte
   attempts: z.array(attempt),
   /** How many of its attempts, from the first on, are in items of their own. */
   earlierAttempts: z.number().optional(),
-  /** How many hosts could hold it. It is set only to move the job out of a lane whose first job fits fewer. */
+  /** When a younger job of an owner who held less first took room that this one is waiting for. */
+  passedOverAt: z.number().optional(),
+  /** How many hosts and offers could hold it. It is set only to move the job out of a lane whose first job fits fewer. */
   ableHosts: z.number().optional(),
   /** Counts withdrawn placements too, so that no attempt's id is ever used again. */
   placements: z.number(),

@@ -45,6 +45,9 @@ export function keptWaiting(job: Job, waiting: Waiting, now: number): Job {
   return { ...job, launches, waiting, waitingSince: sameReason ? job.waitingSince : now };
 }
 
+export const passedOver = (job: Job, now: number): Job =>
+  job.state === "queued" && job.passedOverAt === undefined ? { ...job, passedOverAt: now } : job;
+
 /** Moves a queued job to the lane of those jobs like it that as many hosts could hold. */
 export const movedToOwnLane = (job: Job, ableHosts: number): Job =>
   job.state === "queued" && job.ableHosts !== ableHosts ? { ...job, ableHosts } : job;
@@ -75,6 +78,7 @@ export function placed(job: Job, placement: Placement, now: number): Job {
     ...job,
     state: "provisioning",
     waiting: null,
+    passedOverAt: undefined,
     placements: job.placements + 1,
     attempts,
     launches: NO_LAUNCHES,

@@ -1,9 +1,15 @@
 // The first part of a dispatch pass: whose turn it is. Priority goes first, then the owner who holds least, then age.
 // What an owner holds is their largest share of all hosts' CPUs, memory or GPUs. It needs no history, and nothing is
 // preempted.
+//
+// By that rule alone, one owner's small jobs could for ever take the room that another's large job is gathering. So a job
+// that has been passed over for some minutes goes first.
 import { capacityOf, type Host } from "../host/host.ts";
 import type { Job, Room } from "../job/job.ts";
+import { timeouts } from "../limits.ts";
 import { GiB } from "../units.ts";
+import type { Decided } from "./decision.ts";
+import { laneOf } from "./lane.ts";
 import { requestOf } from "./sizing.ts";
 
 type Amount = [cpus: number, memoryBytes: number, gpus: number];
@@ -32,9 +38,12 @@ export class Turns {
   readonly #held = new Map<string, Amount>();
   readonly #shares = new Map<string, number>();
   readonly #total: Amount;
+  readonly #byUrgency: (a: Job, b: Job) => number;
 
-  constructor(jobs: Job[], hosts: Host[]) {
-    for (const job of jobs.toSorted((a, b) => byPriority(b, a) || byAge(b, a))) {
+  constructor(jobs: Job[], hosts: Host[], now: number) {
+    const isOverdue = ({ passedOverAt = now }: Job) => now - passedOverAt >= timeouts.passedOverMs;
+    this.#byUrgency = (a, b) => byPriority(a, b) || Number(isOverdue(b)) - Number(isOverdue(a));
+    for (const job of jobs.toSorted((a, b) => this.#byUrgency(b, a) || byAge(b, a))) {
       const queue = this.#queues.get(job.owner) ?? [];
       queue.push(job);
       this.#queues.set(job.owner, queue);
@@ -49,7 +58,7 @@ export class Turns {
 
   *[Symbol.iterator](): Generator<Job> {
     const shareOf = ({ owner }: Job) => this.#shares.get(owner) ?? 0;
-    const goesFirst = (a: Job, b: Job) => (byPriority(a, b) || shareOf(a) - shareOf(b) || byAge(a, b)) < 0;
+    const goesFirst = (a: Job, b: Job) => (this.#byUrgency(a, b) || shareOf(a) - shareOf(b) || byAge(a, b)) < 0;
     for (;;) {
       let next: Job | undefined;
       for (const queue of this.#queues.values()) {
@@ -72,5 +81,24 @@ export class Turns {
     const [cpus, memoryBytes, gpus] = this.#total;
     this.#held.set(owner, held);
     this.#shares.set(owner, Math.max(held[0] / cpus, held[1] / memoryBytes, held[2] / gpus));
+  }
+}
+
+/**
+ * Marks the jobs that this pass has passed over. Only the first waiting job of a lane counts, or a long queue would soon
+ * go ahead of everyone.
+ */
+export function markPassedOver(decisions: Decided[]): void {
+  const placedOn = new Map<string, Job[]>();
+  const waitingLanes = new Set<string>();
+  for (const { job, decision } of decisions) {
+    if (decision.kind === "place") {
+      const { host } = decision.placement;
+      placedOn.set(host, [...(placedOn.get(host) ?? []), job]);
+    }
+    if (decision.kind !== "wait" || !decision.busyHost || waitingLanes.has(laneOf(job))) continue;
+    waitingLanes.add(laneOf(job));
+    const hasOvertaken = (other: Job) => byPriority(other, job) === 0 && other.id > job.id;
+    if (placedOn.get(decision.busyHost)?.some(hasOvertaken)) decision.isPassedOver = true;
   }
 }

@@ -27,6 +27,10 @@ export interface Wait {
   host?: string;
   /** The host on which room is set aside for the job. */
   busyHost?: string;
+  /** A younger job has just been given room on that host, since its owner holds less. */
+  isPassedOver?: boolean;
+  /** A host that the job may use is idle, and is too small for it. */
+  leavesHostIdle?: boolean;
 }
 
 export type Decision = { kind: "place"; placement: Placement } | Wait | { kind: "refuse"; verdict: Verdict };
@@ -46,9 +50,19 @@ export function despiteDefect(job: Job, now: number, decide: () => Decision): De
     return decide();
   } catch (error) {
     const message = `Berth failed to decide where the job can run: ${messageOf(error).slice(0, recordLimits.detailLength)}`;
-    if (job.waiting?.reason !== "dispatch" || now - job.waitingSince < timeouts.ownTroubleMs)
-      return { kind: "wait", waiting: { reason: "dispatch", message }, defect: true };
     const verdict = verdictOf("internal_error", "schedule", message, { hint: REPORT_BUG });
-    return { kind: "refuse", verdict, defect: true };
+    return { ...waitOutOwnTrouble(job, message, verdict, now), defect: true };
   }
+}
+
+/** A host whose record cannot be read may be the very one that the job needs, so no job is refused meanwhile. */
+export function despiteUnreadHosts({ job, decision }: Decided, names: string[], now: number): Decided {
+  if (names.length === 0 || decision.kind !== "refuse") return { job, decision };
+  const message = `Waiting, since no other host can take the job, and the record of ${names[0]} cannot be read.`;
+  return { job, decision: waitOutOwnTrouble(job, message, decision.verdict, now) };
+}
+
+function waitOutOwnTrouble(job: Job, message: string, verdict: Verdict, now: number): Decision {
+  const isOver = job.waiting?.reason === "dispatch" && now - job.waitingSince >= timeouts.ownTroubleMs;
+  return isOver ? { kind: "refuse", verdict } : { kind: "wait", waiting: { reason: "dispatch", message } };
 }

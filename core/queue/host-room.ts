@@ -46,6 +46,8 @@ export interface Prospects {
   /** The hosts that could hold it, and those of them that are in service or booting. */
   fits: Fit[];
   inService: Fit[];
+  /** Whether one of the users' own hosts is willing, in service and idle, and could not hold it. */
+  leavesHostIdle: boolean;
 }
 
 export const unpromised = ({ open, promised }: HostRoom): Room =>
@@ -83,7 +85,9 @@ export class HostRooms {
     const willing = new Set(named.filter((host) => !forbidden(job.spec, rulesOf(host))));
     const fits = this.#hostRooms.flatMap((hostRoom) => (willing.has(hostRoom.host) && fitOn(hostRoom, job)) || []);
     const inService = fits.filter(({ hostRoom: { host } }) => isBooting(host) || !whyUnavailable(host, job));
-    return { named, willing: [...willing], fits, inService };
+    const able = new Set(fits.map(({ hostRoom }) => hostRoom.host));
+    const isLeftIdle = (host: Host) => !able.has(host) && !host.instance && isIdle(host) && !outOfService(host);
+    return { named, willing: [...willing], fits, inService, leavesHostIdle: [...willing].some(isLeftIdle) };
   }
 }
 

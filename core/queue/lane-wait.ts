@@ -3,6 +3,7 @@
 import { launchVerdict } from "../capacity/launch-history.ts";
 import type { Job } from "../job/job.ts";
 import { timeouts } from "../limits.ts";
+import { requestOf } from "./sizing.ts";
 
 /** If the wait of its lane's first job has run out, the job has waited with it, for as long as it has been queued. */
 export function withWaitOf(job: Job, first: Job, now: number): Job {
@@ -14,5 +15,12 @@ export function withWaitOf(job: Job, first: Job, now: number): Job {
   }
   const { shortSince, lastFault, lastFaultAt } = first.launches;
   if (shortSince === undefined || launchVerdict(first, now)?.reason !== "no_capacity") return job;
+  // A smaller job may fit a type that EC2 does have.
+  if (!asksAtLeastAsMuch(job, first)) return job;
   return { ...job, launches: { ...job.launches, lastFault, lastFaultAt, shortSince: Math.max(shortSince, queuedAt) } };
 }
+
+const asksAtLeastAsMuch = (job: Job, other: Job) =>
+  (["cpus", "memoryBytes"] as const).every(
+    (size) => (requestOf(job)[size].min ?? 0) >= (requestOf(other)[size].min ?? 0),
+  );

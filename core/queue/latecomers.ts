@@ -1,6 +1,7 @@
 // A latecomer is a job that has just joined the queue, far back in its lane. It cannot be placed, since jobs ahead of
 // it have not been read. It usually costs no write either: the API shows it the reason of its lane's first job.
 import type { Cloud } from "../capacity/offers.ts";
+import { Scaler } from "../capacity/scaling.ts";
 import type { Host } from "../host/host.ts";
 import type { Job, Waiting } from "../job/job.ts";
 import { FOR_DISPATCH } from "../job/lifecycle.ts";
@@ -35,13 +36,14 @@ export function planLatecomers(
     return job.waiting?.reason === "backoff" ? [{ job, decision: { kind: "wait", waiting: FOR_DISPATCH } }] : [];
   });
 
-  // Instances come and go, and one can be launched for any job that fits a type, so only the users' own hosts count.
+  // Instances come and go, so what can be launched counts in their place.
   const hostRooms = new HostRooms(
     hosts.filter(({ instance }) => !instance),
     [],
     cloud,
   );
-  const ableHostsOf = (job: Job) => hostRooms.turnOf(job).fits.length;
+  const scaler = cloud && new Scaler(cloud, hosts, now);
+  const ableHostsOf = (job: Job) => hostRooms.turnOf(job).fits.length + (scaler?.countOffersFor(job) ?? 0);
   const moves = latecomers.flatMap(({ job, firstInLane }) => {
     const ableHosts = ableHostsOf(job);
     return ableHosts > ableHostsOf(firstInLane) ? [{ job, ableHosts }] : [];

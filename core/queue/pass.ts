@@ -4,7 +4,7 @@ import { overdue, paced } from "../capacity/scale-in.ts";
 import { type Launch, Scaler } from "../capacity/scaling.ts";
 import type { Host } from "../host/host.ts";
 import type { Job } from "../job/job.ts";
-import { Turns } from "./admission.ts";
+import { markPassedOver, Turns } from "./admission.ts";
 import { type Decided, type Decision, despiteDefect } from "./decision.ts";
 import { HostRooms } from "./host-room.ts";
 import { place } from "./placement.ts";
@@ -26,6 +26,7 @@ export function planPass(jobs: Job[], hosts: Host[], cloud: Cloud | undefined, n
   const turns = new Turns(
     jobs.filter((job) => wantsHost(job, now)),
     hosts,
+    now,
   );
   for (const job of turns) {
     // 2. Place: on which host.
@@ -38,6 +39,7 @@ export function planPass(jobs: Job[], hosts: Host[], cloud: Cloud | undefined, n
     });
     decisions.push({ job, decision });
   }
+  markPassedOver(decisions);
 
   // 3. Provision: what demand is left over.
   return cloud && scaler ? provision(decisions, scaler, hosts, cloud, now) : { decisions, launches: [], endings: [] };

@@ -35,7 +35,10 @@ export function place(job: Job, prospects: Prospects, canLaunch: () => boolean, 
   const { hostRoom, need } = best;
   // A job that has to wait gets room set aside on the host closest to fitting it, so that later jobs cannot starve it.
   if (ready.length > 0 || !canLaunch()) hostRoom.open = minus(hostRoom.open, need);
-  if (ready.length === 0) return { kind: "wait", waiting: waitingOn(job, best), busyHost: hostRoom.host.name };
+  if (ready.length === 0) {
+    const { leavesHostIdle } = prospects;
+    return { kind: "wait", waiting: waitingOn(job, best), busyHost: hostRoom.host.name, leavesHostIdle };
+  }
 
   hostRoom.free = minus(hostRoom.free, need);
   const { name, fleet, instance } = hostRoom.host;

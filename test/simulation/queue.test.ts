@@ -1,6 +1,7 @@
 // No job holds up an unrelated one, and owners take turns.
 import { expect, it } from "vitest";
 import { GiB, HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { awsError } from "./aws/errors.ts";
 import { addOwnFleet, applyOwnFleet, clientOf, runToEnd, submit, submitMany } from "./users/users.ts";
 import { World } from "./world.ts";
 
@@ -35,6 +36,48 @@ it("does not keep jobs from an idle host behind slightly larger ones that it cou
     await addOwnFleet(world, [{}, { memoryBytes: 12 * GiB }]);
     await submitMany(world, 40, () => ({ cpus: 4, memoryGiB: 15, seconds: 3600 }));
     expect(await sixInTurn(world, { memoryGiB: 10 })).toBeLessThan(MINUTE);
+  });
+});
+
+it("does the same when that host is added later", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    await submitMany(world, 30, () => ({ cpus: 4, memoryGiB: 15, seconds: 3600 }));
+    const smaller = await submitMany(world, 6, () => ({ cpus: 4, memoryGiB: 10, seconds: 1 }));
+    await addOwnFleet(world, [{ memoryBytes: 12 * GiB }], "added");
+    await world.time.sleep(2 * MINUTE);
+    expect(smaller.map(reasonOf)).toEqual(Array(6).fill("completed"));
+  });
+});
+
+it("launches for a smaller job while EC2 is short only of the type that those ahead of it need", () => {
+  const world = new World(1, quickPulls);
+  const launch = world.ec2.launch.bind(world.ec2);
+  world.ec2.launch = (request) => {
+    if (request.type === "m.xlarge") throw awsError("InsufficientInstanceCapacity", 500);
+    return launch(request);
+  };
+  return world.runWhole({ max: 4, types: ["m.large", "m.xlarge"] }, async () => {
+    await submitMany(world, 30, () => ({ memoryGiB: 8 }));
+    await world.time.sleep(30 * SECOND);
+    const smaller = await submit(world, { memoryGiB: 5 });
+    await world.time.sleep(5 * MINUTE);
+    expect(reasonOf(smaller)).toBe("completed");
+  });
+});
+
+it("does not let the small jobs of an owner who holds less starve another's large job", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    await submit(world, { seconds: 3600 });
+    const small = () => ({ owner: "second", seconds: 60 });
+    await submit(world, small());
+    const large = await submit(world, { cpus: 3 });
+    await submitMany(world, 30, small);
+    await world.time.sleep(9 * MINUTE);
+    expect(reasonOf(large)).toBe("completed");
   });
 });
 

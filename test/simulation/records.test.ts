@@ -54,6 +54,20 @@ it.each(["queued job", "running job", "host"])("runs other jobs when the record 
   });
 });
 
+it("refuses no job while the record of the host that it needs cannot be read", () => {
+  const world = new World(1);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    const intact = world.table.items.get("host#own-0");
+    damage(world, "host#own-0");
+    const job = await submit(world, { fleet: "own", cpus: 4, memoryGiB: 64 });
+    await world.time.sleep(10 * MINUTE);
+    expect(job.record.waiting.message).toContain("the record of own-0 cannot be read");
+    world.table.items.set("host#own-0", intact);
+    await world.until(() => job.record.verdict);
+  });
+});
+
 it("says of a job whose record cannot be read that this is so, and why", () => {
   const world = new World(1);
   return world.runWhole(undefined, async () => {

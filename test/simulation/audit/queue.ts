@@ -1,5 +1,5 @@
 // The order of the queue, and what the jobs in it are owed.
-import { SECOND } from "../../../core/units.ts";
+import { MINUTE, SECOND } from "../../../core/units.ts";
 import { dueAttempt } from "./attempts.ts";
 import { DISK_NOISE_BYTES, diskTakenBy, fitsSomeType, lacking, mayUse, roomOf } from "./fit.ts";
 
@@ -9,6 +9,9 @@ const TRAITS = ["cpus", "memoryGiB", "diskGiB", "gpus", "fleet", "market"];
 
 /** By then a pass has seen a job that was queued. */
 const NOTICED_MS = 10 * SECOND;
+
+/** A job that has waited this long may go ahead of an owner who holds less. */
+const PASSED_OVER_MS = 5 * MINUTE;
 
 const isAhead = (a, b) => (a.priority === b.priority ? a.record.id < b.record.id : a.priority > b.priority);
 const isWaiting = ({ record }) => record.state === "queued" && record.waiting.reason !== "backoff";
@@ -29,11 +32,12 @@ export function frontOfQueue(world) {
 export function checkOrder({ audit, faults, time }, job, before) {
   // An instance is kept for the jobs that it was launched for.
   if (faults.excusesWaiting || before.waiting.reason === "launching" || before.attempts.length > 0) return;
+  const hasWaitedLong = time.now() - job.queuedAt >= PASSED_OVER_MS;
   const isAlike = (other) => TRAITS.every((trait) => other[trait] === job[trait]);
   const goesFirst = (other) =>
     other.owner === job.owner || other.priority !== job.priority
       ? isAhead(other, job)
-      : hasNothing(audit, other.owner, time.now()) && hasRunningJob(audit, job.owner, time.now());
+      : !hasWaitedLong && hasNothing(audit, other.owner, time.now()) && hasRunningJob(audit, job.owner, time.now());
   const isPassedOver = (other) =>
     isWaiting(other) &&
     other.record.waiting.reason !== "launching" &&

@@ -66,7 +66,7 @@ const BY_SUBJECT = {
     ["a parked step is not answered", "core/job/effects.ts", "if (outcome) yield { kind: \"answerStep\"", "if (false) yield { kind: \"answerStep\""],
     ["a retry waits for the sweep", "control/jobs/change.ts", "seconds > 0 ? dispatchLater(services, message, seconds)", "seconds > 0 ? undefined"],
     ["a delayed hint is not passed on", "control/sweep/health.ts", "if (dispatch) await services.queues.dispatch(dispatch);", ";"],
-    ["only a write's last try has effects", "control/jobs/change.ts", "kind !== \"countVerdict\" || before === seen.at(-1)", "before === seen.at(-1)"],
+    ["only a write's last try has effects", "control/jobs/change.ts", "kind !== \"countVerdict\" || index", "index"],
   ],
   lanes: [
     ["a pass reads only the first lane", "control/queue/read-queue.ts", "fronts.map(({ lane, entries, hasMore })", "fronts.slice(0, 1).map(({ lane, entries, hasMore })"],
