@@ -3,6 +3,7 @@
 import { GiB, MINUTE, SECOND } from "../../core/units.ts";
 import { RATE_LIMITS } from "./aws/limits.ts";
 import { AIMED_RATES, OUTAGES, RATES } from "./faults.ts";
+import { runTheme, themeOf } from "./themes.ts";
 import { FEATURES, randomTraits } from "./users/jobs.ts";
 import { addOwnFleet, setSecrets, submit } from "./users/users.ts";
 
@@ -20,6 +21,8 @@ const SHUT_OUT_SEEDS = 11;
 const DAMAGE_SEEDS = 3;
 
 export function storm(world, seed) {
+  const theme = themeOf(seed);
+  if (theme) return runTheme(world, theme, strikeMachines);
   const { chance, time, faults, limits, ec2 } = world;
   const isDeep = seed % DEEP_QUEUE_SEEDS === 0;
   const fleets = chance.pick([["cloud"], ["cloud"], ["own"], ["cloud", "own"], ["cloud", "own"]]);

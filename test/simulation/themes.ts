@@ -1,0 +1,51 @@
+// Some faults show only where a certain kind of job meets a certain kind of trouble, which chance brings together in
+// hardly any seed. A themed seed has nothing else.
+import { MINUTE, SECOND } from "../../core/units.ts";
+import { FEATURES } from "./users/jobs.ts";
+import { addOwnFleet, setSecrets, submit } from "./users/users.ts";
+
+const THEMED_SEEDS = 20;
+const JOBS = 20;
+
+/** Each has its jobs' traits, and perhaps its rates of faults, an EC2 fleet in place of an SSH host, or an upgrade. */
+const THEMES = {
+  "jobs that write much of the disk that they reserve": { traits: FEATURES.disk },
+  "spot instances that go with no notice": {
+    cloud: { max: 4, idleSeconds: 60 },
+    traits: () => ({ market: "spot", seconds: 240 }),
+    rates: { "spot reclaim": 0.2, "lost event": 0.8 },
+  },
+  "retries whose writes lose their replies": {
+    traits: () => ({ cpus: 0.5, seconds: 5, failingRuns: 1, retry: { events: ["error"] } }),
+    rates: { "lost reply": 0.08 },
+  },
+  "a queue that stands still through an upgrade": { traits: () => ({ cpus: 4, seconds: 90 }), isUpgrade: true },
+  "a shim that dies while it holds secrets": { traits: FEATURES.secrets, rates: { "shim crash": 0.1 } },
+};
+
+/** The name of the seed's theme, if it has one. */
+export function themeOf(seed) {
+  const names = Object.keys(THEMES);
+  return seed % THEMED_SEEDS === 19 ? names[Math.floor(seed / THEMED_SEEDS) % names.length] : undefined;
+}
+
+/** `strikeMachines` gives each machine its chance of each fault. */
+export function runTheme(world, name, strikeMachines) {
+  const { chance, faults, time } = world;
+  const { cloud, traits, rates = {}, isUpgrade } = THEMES[name];
+  world.note("world", JSON.stringify({ theme: name }));
+  const runUser = async () => {
+    await time.sleep(chance.between(0, 2 * MINUTE));
+    await submit(world, traits(chance));
+  };
+  return world.run(cloud, async () => {
+    setSecrets(world);
+    if (isUpgrade) void world.oldFunctions.deploy(3 * MINUTE);
+    if (!cloud) await addOwnFleet(world, [{}]);
+    faults.rates = rates;
+    void world.every(30 * SECOND, () => strikeMachines(world));
+    await Promise.all([...Array.from({ length: JOBS }, runUser), time.sleep(6 * MINUTE)]);
+    faults.rates = {};
+    await world.settle();
+  });
+}
