@@ -7,7 +7,7 @@ import { addOwnFleet, setSecrets, submit } from "./users/users.ts";
 const THEMED_SEEDS = 20;
 const JOBS = 20;
 
-/** Each has its jobs' traits, and perhaps its rates of faults, an EC2 fleet in place of an SSH host, or an upgrade. */
+/** Each has its jobs' traits, and perhaps its rates of faults, an EC2 fleet in place of SSH hosts, or an upgrade. */
 const THEMES = {
   "jobs that write much of the disk that they reserve": { traits: FEATURES.disk },
   "spot instances that go with no notice": {
@@ -16,11 +16,16 @@ const THEMES = {
     rates: { "spot reclaim": 0.2, "lost event": 0.8 },
   },
   "retries whose writes lose their replies": {
-    traits: () => ({ cpus: 0.5, seconds: 5, failingRuns: 1, retry: { events: ["error"] } }),
+    // Each job has a host to itself, so that no other job's sync makes good what its own has missed.
+    hosts: 8,
+    traits: () => ({ cpus: 4, seconds: 5, failingRuns: 1, retry: { events: ["error"] } }),
     rates: { "lost reply": 0.08 },
   },
   "a queue that stands still through an upgrade": { traits: () => ({ cpus: 4, seconds: 90 }), isUpgrade: true },
   "a shim that dies while it holds secrets": { traits: FEATURES.secrets, rates: { "shim crash": 0.1 } },
+  "an owner with few jobs beside one with many": {
+    traits: (chance) => ({ cpus: 2, seconds: chance.between(20, 40), owner: chance.happens(0.2) ? "second" : "user" }),
+  },
 };
 
 /** The name of the seed's theme, if it has one. */
@@ -32,7 +37,7 @@ export function themeOf(seed) {
 /** `strikeMachines` gives each machine its chance of each fault. */
 export function runTheme(world, name, strikeMachines) {
   const { chance, faults, time } = world;
-  const { cloud, traits, rates = {}, isUpgrade } = THEMES[name];
+  const { cloud, hosts = 1, traits, rates = {}, isUpgrade } = THEMES[name];
   world.note("world", JSON.stringify({ theme: name }));
   const runUser = async () => {
     await time.sleep(chance.between(0, 2 * MINUTE));
@@ -41,7 +46,7 @@ export function runTheme(world, name, strikeMachines) {
   return world.run(cloud, async () => {
     setSecrets(world);
     if (isUpgrade) void world.oldFunctions.deploy(3 * MINUTE);
-    if (!cloud) await addOwnFleet(world, [{}]);
+    if (!cloud) await addOwnFleet(world, Array(hosts).fill({}));
     faults.rates = rates;
     void world.every(30 * SECOND, () => strikeMachines(world));
     await Promise.all([...Array.from({ length: JOBS }, runUser), time.sleep(6 * MINUTE)]);

@@ -73,7 +73,7 @@ const BY_SUBJECT = {
     ["the youngest job goes first", "core/queue/admission.ts", "(a.id < b.id ? -1 : 1)", "(a.id < b.id ? 1 : -1)"],
     ["owners do not take turns", "core/queue/admission.ts", "shareOf(a) - shareOf(b) ||", ""],
     ["a reservation names no owner", "control/jobs/attempts.ts", "{ ...attempt.reserved, owner }", "attempt.reserved"],
-    ["a damaged record stops the pass", "control/queue/read-queue.ts", "skipUnreadable(this.#services)", "undefined"],
+    ["a damaged record stops the pass", "control/queue/read-queue.ts", "const skip = skipUnreadable(this.#services)", "const skip = undefined"],
     ["two launchers work at once", "core/capacity/launcher-lease.ts", "if (lease.until <= now)", "if (true)"],
     ["a launcher keeps its lease", "core/capacity/launcher-lease.ts", "{ ...lease, until: 0 }", "{ ...lease, until: until + 600_000 }"],
   ],
