@@ -2,6 +2,7 @@
 import { expect, it } from "vitest";
 import { DAY, HOUR, MINUTE, SECOND } from "../../core/units.ts";
 import { awsError } from "./aws/errors.ts";
+import { loseRepliesToRequeues } from "./themes.ts";
 import { addOwnFleet, applyOwnFleet, runToEnd, setSecrets, submit } from "./users/users.ts";
 import { World } from "./world.ts";
 
@@ -106,6 +107,19 @@ it("leaves no execution parked when the write that closes its attempt loses its 
     });
     expect([world.faults.struck.get(fault), world.audit.violations]).toEqual([1, []]);
   }
+});
+
+it("does the same when that write loses its reply, and the job is placed again before the writer looks", async () => {
+  const world = new World(1);
+  loseRepliesToRequeues(world);
+  void world.every(2 * SECOND, () => world.queues.dispatch.send("{}"));
+  await world.runWhole(undefined, async () => {
+    // The second attempt goes to the other host, so that no later sync of the first makes up for a lost answer.
+    await addOwnFleet(world, [{}, {}]);
+    await runToEnd(world, { cpus: 4, failingRuns: 1, retry: { events: ["error"] } });
+    await world.time.sleep(2 * MINUTE);
+  });
+  expect([world.faults.struck.get("lost reply"), world.audit.violations]).toEqual([1, []]);
 });
 
 it("adopts within minutes an attempt whose execution is lost while it waits to dial a silent host again", async () => {

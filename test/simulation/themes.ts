@@ -7,7 +7,7 @@ import { addOwnFleet, setSecrets, submit } from "./users/users.ts";
 const THEMED_SEEDS = 20;
 const JOBS = 20;
 
-/** Each has its jobs' traits, and perhaps its rates of faults, an EC2 fleet in place of SSH hosts, or an upgrade. */
+/** Each has its jobs' traits, and perhaps its rates of faults, an EC2 fleet in place of SSH hosts, or a way to `prepare` the world. */
 const THEMES = {
   "jobs that write much of the disk that they reserve": { traits: FEATURES.disk },
   "spot instances that go with no notice": {
@@ -19,14 +19,27 @@ const THEMES = {
     // Each job has a host to itself, so that no other job's sync makes good what its own has missed.
     hosts: 8,
     traits: () => ({ cpus: 4, seconds: 5, failingRuns: 1, retry: { events: ["error"] } }),
-    rates: { "lost reply": 0.08 },
+    prepare: loseRepliesToRequeues,
   },
-  "a queue that stands still through an upgrade": { traits: () => ({ cpus: 4, seconds: 90 }), isUpgrade: true },
+  "a queue that stands still through an upgrade": {
+    traits: () => ({ cpus: 4, seconds: 90 }),
+    prepare: (world) => void world.oldFunctions.deploy(3 * MINUTE),
+  },
   "a shim that dies while it holds secrets": { traits: FEATURES.secrets, rates: { "shim crash": 0.1 } },
   "an owner with few jobs beside one with many": {
     traits: (chance) => ({ cpus: 2, seconds: chance.between(20, 40), owner: chance.happens(0.2) ? "second" : "user" }),
   },
 };
+
+/** Each write that closes an attempt and queues its job again lands, and its writer does not hear so. */
+export function loseRepliesToRequeues({ audit, faults }) {
+  const sawWrite = audit.sawWrite.bind(audit);
+  audit.sawWrite = (key, text) => {
+    sawWrite(key, text);
+    const { waiting } = JSON.parse(text ?? "{}");
+    if (waiting?.message.includes("Trying again")) faults.strikeNext("lost reply");
+  };
+}
 
 /** The name of the seed's theme, if it has one. */
 export function themeOf(seed) {
@@ -37,7 +50,7 @@ export function themeOf(seed) {
 /** `strikeMachines` gives each machine its chance of each fault. */
 export function runTheme(world, name, strikeMachines) {
   const { chance, faults, time } = world;
-  const { cloud, hosts = 1, traits, rates = {}, isUpgrade } = THEMES[name];
+  const { cloud, hosts = 1, traits, rates = {}, prepare } = THEMES[name];
   world.note("world", JSON.stringify({ theme: name }));
   const runUser = async () => {
     await time.sleep(chance.between(0, 2 * MINUTE));
@@ -45,7 +58,7 @@ export function runTheme(world, name, strikeMachines) {
   };
   return world.run(cloud, async () => {
     setSecrets(world);
-    if (isUpgrade) void world.oldFunctions.deploy(3 * MINUTE);
+    prepare?.(world);
     if (!cloud) await addOwnFleet(world, Array(hosts).fill({}));
     faults.rates = rates;
     void world.every(30 * SECOND, () => strikeMachines(world));
