@@ -179,7 +179,9 @@ it("gives each function a role of its own, and link nothing but its log", () => 
 it("heeds each of its props", async () => {
   const own = full.all("AWS::IAM::Role").filter(({ id }) => id.startsWith("Berth"));
   expect(own.filter(({ PermissionsBoundary }) => !PermissionsBoundary.endsWith("policy/limits"))).toEqual([]);
-  expect(full.all("AWS::CloudWatch::Alarm").map(({ AlarmActions }) => AlarmActions.length)).toEqual([1, 1, 1, 1, 1]);
+  expect(full.all("AWS::CloudWatch::Alarm").map(({ AlarmActions }) => AlarmActions.length)).toEqual([
+    1, 1, 1, 1, 1, 1, 1,
+  ]);
   const { Environment, VpcConfig } = {
     ...full.all("AWS::Lambda::Function").find((one) => one.VpcConfig),
     ...full.all("AWS::Lambda::Function").find((one) => one.Environment),
