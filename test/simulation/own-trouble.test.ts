@@ -111,8 +111,7 @@ it("leaves no execution parked when the write that closes its attempt loses its 
 
 it("does the same when that write loses its reply, and the job is placed again before the writer looks", async () => {
   const world = new World(1);
-  loseRepliesToRequeues(world);
-  void world.every(2 * SECOND, () => world.queues.dispatch.send("{}"));
+  loseRepliesToRequeues(world, () => world.queues.dispatch.send("{}", 1));
   await world.runWhole(undefined, async () => {
     // The second attempt goes to the other host, so that no later sync of the first makes up for a lost answer.
     await addOwnFleet(world, [{}, {}]);

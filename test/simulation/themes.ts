@@ -32,12 +32,14 @@ const THEMES = {
 };
 
 /** Each write that closes an attempt and queues its job again lands, and its writer does not hear so. */
-export function loseRepliesToRequeues({ audit, faults }) {
+export function loseRepliesToRequeues({ audit, faults }, onLoss) {
   const sawWrite = audit.sawWrite.bind(audit);
   audit.sawWrite = (key, text) => {
     sawWrite(key, text);
     const { waiting } = JSON.parse(text ?? "{}");
-    if (waiting?.message.includes("Trying again")) faults.strikeNext("lost reply");
+    if (!waiting?.message.includes("Trying again")) return;
+    faults.strikeNext("lost reply");
+    onLoss?.();
   };
 }
 
