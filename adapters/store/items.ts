@@ -1,4 +1,5 @@
 // Single-item reads, conditional writes and queries: all that DynamoDB and its local stand-in have in common.
+import { gunzipSync, gzipSync } from "node:zlib";
 import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
 import {
   DeleteCommand,
@@ -7,7 +8,7 @@ import {
   PutCommand,
   QueryCommand,
 } from "@aws-sdk/lib-dynamodb";
-import type { IndexEntry } from "../../control/ports/store.ts";
+import { type IndexEntry, UnreadableRecord } from "../../control/ports/store.ts";
 import type { Clock } from "../../core/clock.ts";
 import { type IndexName, table } from "../../core/stack/table.ts";
 
@@ -32,8 +33,17 @@ export interface Query {
   prefix?: string;
 }
 
-/** `record` is one JSON string, so that users' keys and numbers come back exactly as they went in. */
-export type Item = { record: string } & Record<string, string | number>;
+export interface Item {
+  /** One JSON string, so that users' keys and numbers come back exactly as they went in. */
+  record: string;
+  /** Whether the table is to hold the record as gzip. A write costs one unit for each kilobyte that it has begun. */
+  isCompressed?: boolean;
+  attributes?: Record<string, string | number>;
+}
+
+/** The JSON in an item's `record` attribute. */
+export const textOf = (stored: string | Uint8Array): string =>
+  typeof stored === "string" ? stored : gunzipSync(stored).toString();
 
 /** About the megabyte at which DynamoDB ends a page anyway. */
 const PAGE_ENTRIES = 10_000;
@@ -50,10 +60,15 @@ export class Items {
     this.#kind = kind;
   }
 
-  /** Gives the item's record, as it is stored. */
+  /** Gives the item's record, as JSON. */
   async read(id: string): Promise<string | undefined> {
     const request = { TableName: this.#tableName, Key: this.#key(id), ConsistentRead: true };
-    return (await this.#client.send(new GetCommand(request))).Item?.record;
+    const { Item } = await this.#client.send(new GetCommand(request));
+    try {
+      return Item && textOf(Item.record);
+    } catch {
+      throw new UnreadableRecord(this.#kind, id, "it is neither text nor gzip");
+    }
   }
 
   create(id: string, item: Item): Promise<boolean> {
@@ -101,8 +116,12 @@ export class Items {
     return entries;
   }
 
-  #put(id: string, item: Item, condition: { ConditionExpression: string }): Promise<boolean> {
-    const Item = { ...this.#key(id), ...item };
+  #put(
+    id: string,
+    { record, isCompressed, attributes }: Item,
+    condition: { ConditionExpression: string },
+  ): Promise<boolean> {
+    const Item = { ...this.#key(id), ...attributes, record: isCompressed ? gzipSync(record) : record };
     return succeeds(this.#client.send(new PutCommand({ TableName: this.#tableName, Item, ...condition })));
   }
 

@@ -12,6 +12,9 @@ import { LaneIndex } from "./lanes.ts";
 import { Table } from "./table.ts";
 import { UpgradeTable } from "./upgrade.ts";
 
+/** A job is written at each step, and gzip halves what that costs. The functions of format 1 read only text. */
+const isCompressed = ({ format }: Job) => format >= 2;
+
 export class JobTable extends Table<Job> implements JobStore {
   readonly lanes = new LaneIndex(this.items);
   readonly upgrade: UpgradeTable;
@@ -21,7 +24,7 @@ export class JobTable extends Table<Job> implements JobStore {
   constructor(access: TableAccess) {
     const upgrade = new UpgradeTable(access);
     const parts = new JobParts(access, () => upgrade.isDone());
-    super(access, { name: "job", schema: job, attributes: jobKeys, parts });
+    super(access, { name: "job", schema: job, attributes: jobKeys, isCompressed, parts });
     this.upgrade = upgrade;
     this.#parts = parts;
     this.#keys = new Table(access, {

@@ -15,6 +15,7 @@ export interface Kind<T> {
   schema: z.ZodType<T>;
   /** The item's index keys and expiry. */
   attributes?(record: T): Record<string, string | number>;
+  isCompressed?(record: T): boolean;
   /** Present if parts of the record are kept in items of their own. */
   parts?: Parts<T>;
 }
@@ -129,8 +130,11 @@ export class Table<T extends { revision: number }> implements Records<T> {
   }
 
   #itemOf(record: T): Item {
-    const { attributes, parts } = this.#kind;
-    const text = JSON.stringify(parts?.documentOf(record) ?? record);
-    return { ...attributes?.(record), revision: record.revision, record: text };
+    const { attributes, isCompressed, parts } = this.#kind;
+    return {
+      record: JSON.stringify(parts?.documentOf(record) ?? record),
+      isCompressed: isCompressed?.(record),
+      attributes: { ...attributes?.(record), revision: record.revision },
+    };
   }
 }

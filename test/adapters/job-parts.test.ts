@@ -1,6 +1,7 @@
 // A job's items, on dynalite. Each `JobTable` stands for one process.
-import { ScanCommand } from "@aws-sdk/lib-dynamodb";
+import { PutCommand, ScanCommand } from "@aws-sdk/lib-dynamodb";
 import { beforeEach, expect, it } from "vitest";
+import { textOf } from "../../adapters/store/items.ts";
 import { JobTable } from "../../adapters/store/jobs.ts";
 import { systemClock } from "../../core/clock.ts";
 import { closed, placed, stopRequested } from "../../core/job/lifecycle.ts";
@@ -76,11 +77,30 @@ it.each([1, 2, 3, 4])(
 
 it("keeps a registry's password until the write that ends the job, and in no other item", async () => {
   await noteDeploy({ state: "sole" });
-  const holders = async () => (await items()).flatMap(({ pk, record }) => (record.includes("TOP-SECRET") ? pk : []));
+  const holders = async () =>
+    (await items()).flatMap(({ pk, record }) => (textOf(record).includes("TOP-SECRET") ? pk : []));
   await touch();
   expect(await holders()).toEqual([`job#${job.id}`]);
   await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
   expect([await holders(), (await newProcess().get(job.id)).spec.registryAuth.password]).toEqual([[], "(hidden)"]);
+});
+
+it("compresses a job only in format 2, and names a job whose compressed record is damaged", async () => {
+  const jobItem = async () => (await items()).find(({ pk }) => pk.startsWith("job#"));
+  await touch();
+  expect(JSON.parse((await jobItem()).record).format).toBe(1);
+
+  await noteDeploy({ state: "sole" });
+  await touch();
+  const item = await jobItem();
+  expect(item.record.length).toBeLessThan(textOf(item.record).length * 0.7);
+
+  await table.client.send(
+    new PutCommand({ TableName: table.name, Item: { ...item, record: item.record.slice(0, -9) } }),
+  );
+  const causes = [];
+  expect(await newProcess().getAll([job.id], ({ message }) => causes.push(message))).toEqual([]);
+  expect(causes).toEqual([`The record of the job ${job.id} cannot be read: it is neither text nor gzip`]);
 });
 
 it.each([2, 3, 5])("deletes every item of a finished job, though write %i of the first try fails", async (number) => {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { CreateTableCommand, DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
 import { DynamoDBDocumentClient } from "@aws-sdk/lib-dynamodb";
 import { expect } from "vitest";
+import { textOf } from "../../adapters/store/items.ts";
 import { Client } from "../../cli/client.ts";
 import { systemClock as clock } from "../../core/clock.ts";
 import { LocalQueue } from "../../local/queue.ts";
@@ -103,7 +104,8 @@ export class Stack {
   }
 
   async dumpTable() {
-    return JSON.stringify((await this.table.client.send(new ScanCommand({ TableName: this.table.name }))).Items);
+    const { Items } = await this.table.client.send(new ScanCommand({ TableName: this.table.name }));
+    return JSON.stringify(Items.map(({ record, ...keys }) => ({ ...keys, record: textOf(record.S ?? record.B) })));
   }
 
   get definition() {

@@ -1,5 +1,6 @@
 // DynamoDB, as far as the store uses it: conditional writes, indexes that lag, the capacity that each call takes,
 // and its refusals of too much.
+import { gunzipSync } from "node:zlib";
 import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
 import { table } from "../../../core/stack/table.ts";
 import { KiB } from "../../../core/units.ts";
@@ -9,9 +10,21 @@ import { ITEM_BYTES } from "./limits.ts";
 /** A real task token is about this much longer than the interpreter's. */
 const TOKEN_BYTES = 900;
 
+/** The model holds each record as text, for the audit to read. This has the items that were really written as gzip. */
+const compressedItems = new WeakMap();
+
+function withText(item) {
+  if (!(item?.record instanceof Uint8Array)) return item;
+  const readable = { ...item, record: gunzipSync(item.record).toString() };
+  compressedItems.set(readable, item);
+  return readable;
+}
+
+const asStored = (item) => compressedItems.get(item) ?? item;
+
 const sizeOf = (item = {}) =>
-  Object.entries(item).reduce(
-    (sum, [name, value]) => sum + name.length + String(value).length,
+  Object.entries(asStored(item)).reduce(
+    (sum, [name, value]) => sum + name.length + (value.byteLength ?? String(value).length),
     item.record?.includes('"token"') ? TOKEN_BYTES : 0,
   );
 
@@ -64,7 +77,7 @@ export class SimulatedTable {
   }
 
   serve({ Key, IndexName, ConditionExpression: condition, ExpressionAttributeValues: values, ...query }) {
-    const Item = this.world.oldFunctions.asWritten(query.Item);
+    const Item = this.world.oldFunctions.asWritten(withText(query.Item));
     const isRead = query.ConsistentRead;
     if (IndexName) return this.#query(IndexName, values, query);
     const key = (Key ?? Item).pk;
@@ -72,7 +85,7 @@ export class SimulatedTable {
     this.#requireCapacity(isRead ? "read" : "write", key);
     if (isRead) {
       this.#spend("read", Math.ceil((sizeOf(stored) || 1) / (4 * KiB)), key);
-      return { Item: stored };
+      return { Item: asStored(stored) };
     }
 
     if (this.world.faults.outageOf("table writes")) throw throttle("DynamoDB");
