@@ -161,6 +161,7 @@ export class Attempt {
     else if (step === "pulling" && pull.retryInSeconds === undefined) {
       // The registry's credentials went with the last shim, so the control plane has to ask again.
       this.#state.pull = { failures: pull.failures + 1, retryInSeconds: 0 };
+      this.#state.pullRestarts++;
       this.#journal.note("pull_retry", "The shim was restarted in the middle of the pull.");
       void this.#journal.publish();
     }

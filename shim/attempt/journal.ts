@@ -21,6 +21,8 @@ const attemptState = z.object({
   step: z.enum(["pulling", "pulled", "creating", "created", "starting", "running", "collecting", "ended"]),
   transfer: transfer.optional(),
   pull: pullStatus,
+  /** How many of the pull's failures were restarts of the shim. They use up none of the tries that a registry gets. */
+  pullRestarts: z.number().default(0),
   timeline: z.array(timelineEvent),
   usage,
   evidence,
@@ -34,6 +36,7 @@ export const newState = (bootId: string, plan?: Plan): AttemptState => ({
   plan,
   step: "pulling",
   pull: { failures: 0 },
+  pullRestarts: 0,
   timeline: [],
   usage: noUsage(),
   evidence: noEvidence(),

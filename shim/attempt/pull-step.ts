@@ -25,7 +25,7 @@ export async function tryPull({
   folder,
   clock,
 }: PullStep): Promise<PullStatus | undefined> {
-  const { pull, evidence } = journal.state;
+  const { pull, pullRestarts, evidence } = journal.state;
   // The ballast is for ending attempts, not for beginning them.
   const ownDisk = folder.space();
   const shortage = tooFull(ownDisk);
@@ -49,10 +49,11 @@ export async function tryPull({
     return undefined;
   } catch (error) {
     if (!(error instanceof Faulted) || error.fault.kind !== "pull") throw error;
-    const tries = pull.failures + 1;
+    const failures = pull.failures + 1;
+    const tries = failures - pullRestarts;
     const retryInSeconds = pullBackoff(error.fault.cause, tries);
     if (retryInSeconds === undefined) throw new Faulted({ ...error.fault, tries });
     journal.note("pull_retry", `Try ${tries} failed, and the next is in ${retryInSeconds} s: ${error.message}`);
-    return { failures: tries, retryInSeconds };
+    return { failures, retryInSeconds };
   }
 }

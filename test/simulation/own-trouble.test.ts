@@ -136,3 +136,19 @@ it("adopts within minutes an attempt whose execution is lost while it waits to d
   expect([record.verdict.reason, world.faults.struck.get("vanished execution")]).toEqual(["completed", 1]);
   expect(Date.parse(record.finishedAt) - Date.parse(record.submittedAt)).toBeLessThan(10 * MINUTE);
 });
+
+it("gives a busy registry all its tries, however often the shim is restarted during the pull", async () => {
+  const world = new World(1);
+  const job = await world.run(undefined, async () => {
+    const [machine] = await addOwnFleet(world, [{}]);
+    const ending = runToEnd(world, { image: "busy", pullSeconds: 200 });
+    for (let restarts = 0; restarts < 8; restarts++) {
+      await world.time.sleep(2 * MINUTE);
+      world.faults.record("shim killed");
+      machine.crashShim();
+    }
+    return ending;
+  });
+  expect([reasonsOf(job), world.audit.violations]).toEqual([["completed"], []]);
+  expect(job.record.attempts[0].pull.failures).toBeGreaterThan(7);
+});
