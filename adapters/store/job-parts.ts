@@ -53,6 +53,7 @@ class PartItems {
 
   /** Writing a part again changes nothing. */
   async write(id: string, part: object): Promise<void> {
+    if (this.#cache.has(id)) return;
     const record = JSON.stringify({ format: 2, part });
     if (await this.#items.create(id, { record })) this.#cache.set(id, record);
   }
