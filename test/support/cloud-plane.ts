@@ -148,7 +148,10 @@ export class CloudPlane {
       await work().catch((error) => this.#isDead || this.errors.push(error));
       this.#revive();
     };
-    this.#due.push(...Array(key === "sweep" ? 1 : this.deliveries).fill({ key, at, invoke }));
+    const deliveries = Array(key === "sweep" ? 1 : this.deliveries).fill({ key, at, invoke });
+    // The launcher is invoked directly, so it does not wait behind the queues' messages.
+    if (key.startsWith('{"launchFor"')) this.#due.unshift(...deliveries);
+    else this.#due.push(...deliveries);
   }
 
   #revive() {
