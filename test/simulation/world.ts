@@ -143,7 +143,9 @@ export class World {
     this.note("every job has ended, so the fleet is set to keep no instance");
     if (this.cloud) this.deploy({ ...this.cloud, min: 0 });
     const giveUpAt = this.time.now() + HOUR;
-    await this.until(() => this.audit.leftovers().length === 0 || this.time.now() > giveUpAt, MINUTE);
+    const { audit } = this;
+    const isSettled = () => audit.leftovers().length === 0 && audit.readers.every(({ isFinished }) => isFinished);
+    await this.until(() => isSettled() || this.time.now() > giveUpAt, MINUTE);
   }
 
   reached(branch) {
