@@ -36,18 +36,27 @@ export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: 
     const message = `Attempt ${attempt.number} ended as ${verdict.reason}. Trying again ${how}.`;
     return { kind: "requeue", message, delayMs, grown };
   };
-  if (job.attempts.length >= recordLimits.attempts) return end;
+  const isLast = job.attempts.length >= recordLimits.attempts;
+  // The verdict's own hint says to raise the policy's max, which would not help a job that has not reached it.
+  const endGrowth = (size: string, policy: string): Move => {
+    const hint = `A job has at most ${recordLimits.attempts} attempts. Raise ${size} or ${policy}.grow, so that it needs fewer.`;
+    return { kind: "end", verdict: { ...verdict, hint } };
+  };
 
   const { onOom, onDiskFull, retry } = job.spec;
   const own = job.attempts.filter((one) => one.verdict?.reason !== "spot_interrupted" && !isShimRestart(one));
   if (verdict.reason === "oom_killed" && typeof onOom === "object") {
     const memoryBytes = grow(attempt.reserved.memoryBytes, onOom);
+    if (memoryBytes && isLast) return endGrowth("resources.memory", "on_oom");
     return memoryBytes ? again(`with ${formatSize(memoryBytes)} of memory`, 0, { ...job.grown, memoryBytes }) : end;
   }
   if (verdict.reason === "disk_full" && typeof onDiskFull === "object") {
     const diskBytes = grow(diskThatFailed(attempt, verdict), onDiskFull);
+    if (diskBytes && isLast) return endGrowth("resources.disk", "on_disk_full");
     return diskBytes ? again(`with ${formatSize(diskBytes)} of disk`, 0, { ...job.grown, diskBytes }) : end;
   }
+  if (isLast) return end;
+
   // `retry: false` is the one way to have no events.
   const resumes = attempt.instance?.market === "spot" && retry?.events.length !== 0;
   if (verdict.reason === "spot_interrupted" && (resumes || isFalseStart(attempt))) return again("elsewhere");

@@ -46,6 +46,19 @@ it("grows memory up to its maximum, and never tries one size twice", () => {
   expect(job.attempts.map(({ reserved }) => reserved.memoryBytes / MiB)).toEqual([64, 128, 256, 300]);
 });
 
+it.each([
+  [
+    "oom_killed",
+    { resources: { memory: "8MB" }, on_oom: { grow: 1.1, max: "2GB" } },
+    "resources.memory or on_oom.grow",
+  ],
+  ["disk_full", { on_disk_full: { grow: 1.1, max: "2GB" } }, "resources.disk or on_disk_full.grow"],
+])("names the limit on attempts when that, and not the maximum, ends growth after %s", (reason, file, advice) => {
+  const { attempts, verdict } = failRepeatedly(file, reason);
+  expect([attempts.length, verdict.reason]).toEqual([20, reason]);
+  expect(verdict.hint).toBe(`A job has at most 20 attempts. Raise ${advice}, so that it needs fewer.`);
+});
+
 it("grows the disk from the space that proved too little", () => {
   const job = failRepeatedly({ on_disk_full: { max: "50GB" } }, "disk_full", "run", { freeBytes: 10 * GiB });
   expect(job.attempts.map(({ reserved }) => reserved.diskBytes / GiB)).toEqual([0, 20, 40, 50]);
