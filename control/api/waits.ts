@@ -1,27 +1,37 @@
-// A lane's reason for waiting is stored only on the jobs at its front. The API shows it for those behind them too.
+// A lane's reason for waiting is kept up to date only on the jobs at its front. The API shows it for those behind them too.
 import type { Job } from "../../core/job/job.ts";
-import { isForRoom } from "../../core/queue/decision.ts";
+import { batchSizes } from "../../core/limits.ts";
 import { laneOf } from "../../core/queue/lane.ts";
 import { waitingBehind } from "../../core/queue/latecomers.ts";
 import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";
 
+interface Front {
+  ids: string[];
+  first: Job | undefined;
+}
+
 /** Returns a function for one request, which reads each lane once. What that gives is for showing, and not for storing. */
 export function explainWaits(services: Services): (job: Job) => Promise<Job> {
   const { jobs } = services;
-  const firstJobs = new Map<string, Promise<Job | undefined>>();
+  const fronts = new Map<string, Promise<Front>>();
 
-  async function readFirst(lane: string): Promise<Job | undefined> {
-    const [entry] = (await jobs.lanes.front(lane, 1)).entries;
-    return entry && jobs.get(entry.id).catch(skipUnreadable(services));
+  async function readFront(lane: string): Promise<Front> {
+    const { entries } = await jobs.lanes.front(lane, batchSizes.laneDepth.first);
+    const first = entries[0] && (await jobs.get(entries[0].id).catch(skipUnreadable(services)));
+    return { ids: entries.map(({ id }) => id), first };
   }
 
   return async (job) => {
     const { waiting } = job;
-    if (!waiting || isForRoom(waiting) || waiting.reason === "launching" || waiting.reason === "backoff") return job;
+    if (!waiting || waiting.reason === "launching" || waiting.reason === "backoff") return job;
     const lane = laneOf(job);
-    if (!firstJobs.has(lane)) firstJobs.set(lane, readFirst(lane));
-    const first = await firstJobs.get(lane);
-    return first && first.id < job.id ? { ...job, waiting: waitingBehind(job, first) } : job;
+    const front = fronts.get(lane) ?? readFront(lane);
+    fronts.set(lane, front);
+    const { ids, first } = await front;
+    if (!first || first.id >= job.id) return job;
+    // The index may not list a new job yet, but a front that is not full has room for it.
+    const isAtFront = ids.includes(job.id) || ids.length < batchSizes.laneDepth.first;
+    return { ...job, waiting: waitingBehind(waiting, first, isAtFront) };
   };
 }

@@ -53,12 +53,15 @@ export function planLatecomers(
 
 const hasTimeLimit = (waiting: Waiting) => !isForRoom(waiting) && waiting.reason !== "launching";
 
-/** What a job far back in its lane waits for, where its own record says nothing or is out of date. */
-export function waitingBehind({ waiting: own }: Job, { name, waiting: ofFirst }: Job): Waiting | null {
+/**
+ * What a job waits for, by the first job of its lane, where its own record may be out of date. That is so for any job
+ * behind the lane's front. With many lanes, passes read less than the whole front, so it can be so there too.
+ */
+export function waitingBehind(own: Waiting, { id, waiting: ofFirst }: Job, isAtFront: boolean): Waiting {
   if (!ofFirst || ofFirst.reason === "dispatch") return own;
-  if (own?.reason !== "dispatch" && hasTimeLimit(ofFirst)) return own;
+  if (isAtFront && own.reason !== "dispatch" && (isForRoom(own) || hasTimeLimit(ofFirst))) return own;
   return {
     reason: ofFirst.reason === "launching" ? "behind" : ofFirst.reason,
-    message: `Waiting behind earlier jobs that ask for much the same. The first of them is ${name}: ${ofFirst.message}`,
+    message: `Waiting behind ${id} and similar jobs: ${ofFirst.message}`,
   };
 }

@@ -88,7 +88,10 @@ it("tells a job far back in its lane why it waits without a write, and refuses o
     const last = (await submitMany(world, 40, () => ({ memoryGiB: 9, seconds: 3600 }))).at(-1);
     const tooLarge = await submit(world, { memoryGiB: 15 });
     await world.time.sleep(2 * SECOND);
-    const waiting = { reason: "busy", message: expect.stringMatching(/^Waiting behind .* Waiting for room\./) };
+    const waiting = {
+      reason: "busy",
+      message: expect.stringMatching(/^Waiting behind \w{26} and similar jobs: Waiting for room\./),
+    };
     const listed = [];
     for await (const job of clientOf(world).jobs(false)) listed.push(job);
     expect([await clientOf(world).job(last.id), listed.find(({ id }) => id === last.id)]).toMatchObject([
@@ -96,6 +99,43 @@ it("tells a job far back in its lane why it waits without a write, and refuses o
       { waiting },
     ]);
     expect([last.record.revision, reasonOf(tooLarge)]).toEqual([0, "unschedulable"]);
+  });
+});
+
+it("does not show a job far back in its lane the reason that it had when a pass last read that far", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{ cpus: 16, memoryBytes: 64 * GiB }]);
+    await submit(world, { cpus: 16, seconds: 30 });
+    const queued = (await submitMany(world, 100, () => ({ seconds: 3600 }))).slice(16);
+    await world.time.sleep(MINUTE);
+    await clientOf(world).drain("own");
+    await world.time.sleep(2 * MINUTE);
+    const shown = await Promise.all(queued.map(({ id }) => clientOf(world).job(id)));
+    expect(queued[20].record.waiting.reason).toBe("busy");
+    expect(new Set(shown.map(({ waiting }) => waiting.reason))).toEqual(new Set(["out_of_service"]));
+  });
+});
+
+it("does not count an outage that is long over against a job that comes to the front during the next", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    await clientOf(world).drain("own");
+    const [, ...queued] = await submitMany(world, 40, () => ({ cpus: 4, seconds: 3 * 3600 }));
+    await world.time.sleep(MINUTE);
+    await clientOf(world).drain("own", true);
+    await world.time.sleep(2 * HOUR);
+    await clientOf(world).drain("own");
+    await world.time.sleep(2 * MINUTE);
+    for (const { id } of queued.slice(0, 20)) {
+      await clientOf(world).stop(id);
+      await world.time.sleep(SECOND);
+    }
+    await world.time.sleep(5 * MINUTE);
+    expect(queued.slice(20).map(reasonOf)).toEqual(Array(19).fill(undefined));
+    await world.time.sleep(HOUR);
+    expect(queued.slice(20).map(reasonOf)).toEqual(Array(19).fill("no_capacity"));
   });
 });
 
