@@ -30,8 +30,10 @@ export function tinted(state: JobView["state"], text: string, colors: Colors): s
 
 export function verdictLines(job: JobView, { reason, phase, message, hint }: Verdict, colors: Colors): string[] {
   const where = phase === "run" ? "" : `, in phase ${phase}`;
+  const headline =
+    reason === "stopped" ? `The job "${job.name}" was stopped.` : `${job.name} ${job.state}: ${reason}${where}`;
   return [
-    colors.bold(tinted(job.state, `${job.name} ${job.state}: ${reason}${where}`, colors)),
+    colors.bold(tinted(job.state, headline, colors)),
     `  ${plain(message)}`,
     ...(hint ? [`  ${colors.dim("Hint:")} ${plain(hint)}`] : []),
   ];
