@@ -8,6 +8,11 @@ const functionOf = (template, name) => template.all("AWS::Lambda::Function").fin
 const policiesOfFunction = (template, { Role }) =>
   template.all("AWS::IAM::Policy").filter(({ Roles }) => Roles.some((role) => Role.endsWith(`/${role}`)));
 
+const namesOnly = ({ PolicyDocument }, { id }) =>
+  PolicyDocument.Statement.flatMap(({ Resource }) => Resource).every((resource) =>
+    resource.endsWith(`:function:${id}`),
+  );
+
 const mayDo = (template, lambda, actions) => {
   const statements = policiesOfFunction(template, lambda).flatMap(({ PolicyDocument }) => PolicyDocument.Statement);
   return actions.every((action) => statements.some(({ Action }) => [Action].flat().includes(action)));
@@ -102,8 +107,9 @@ export const TEMPLATE_RULES = {
       Buffer.byteLength(JSON.stringify(Environment?.Variables ?? {})) <= 4096,
     "no variable has a name that Lambda reserves": ({ Environment }) =>
       !Object.keys(Environment?.Variables ?? {}).some((name) => RESERVED_VARIABLE.test(name)),
+    // A policy that names the function itself can only be made after it.
     "a function comes after its role's policy": (lambda, template) =>
-      policiesOfFunction(template, lambda).every((policy) => dependsOn(lambda, policy)),
+      policiesOfFunction(template, lambda).every((policy) => dependsOn(lambda, policy) || namesOnly(policy, lambda)),
     "a function in a VPC may make and delete network interfaces": (lambda, template) =>
       !lambda.VpcConfig ||
       mayDo(template, lambda, [
