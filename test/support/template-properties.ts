@@ -23,7 +23,7 @@ const READ = {
   "AWS::EC2::VPC": "CidrBlock EnableDnsHostnames EnableDnsSupport InstanceTenancy",
   "AWS::EC2::VPCGatewayAttachment": "InternetGatewayId VpcId",
   "AWS::Events::Rule": "EventPattern ScheduleExpression State Targets Arn Id",
-  "AWS::IAM::ManagedPolicy": "Description Path PolicyDocument",
+  "AWS::IAM::ManagedPolicy": "Description Path PolicyDocument Roles",
   "AWS::IAM::Policy": "PolicyDocument PolicyName Roles",
   "AWS::IAM::Role": "AssumeRolePolicyDocument PermissionsBoundary",
   "AWS::Lambda::EventSourceMapping": "BatchSize EventSourceArn FunctionName ScalingConfig MaximumConcurrency",

@@ -5,8 +5,11 @@ const compact = (document) => JSON.stringify(document).replace(/\s/g, "");
 const dependsOn = (resource, { id }) => !!resource.DependsOn?.includes(id);
 const queueAt = (template, queueArn) => template.all("AWS::SQS::Queue").find(({ id }) => queueArn.includes(`:${id}`));
 const functionOf = (template, name) => template.all("AWS::Lambda::Function").find(({ id }) => name.endsWith(id));
+/** CDK moves statements into a managed policy when a role's inline policy nears its limit. */
 const policiesOfFunction = (template, { Role }) =>
-  template.all("AWS::IAM::Policy").filter(({ Roles }) => Roles.some((role) => Role.endsWith(`/${role}`)));
+  [...template.all("AWS::IAM::Policy"), ...template.all("AWS::IAM::ManagedPolicy")].filter(({ Roles }) =>
+    Roles?.some((role) => Role.endsWith(`/${role}`)),
+  );
 
 const namesOnly = ({ PolicyDocument }, { id }) =>
   PolicyDocument.Statement.flatMap(({ Resource }) => Resource).every((resource) =>
@@ -87,8 +90,11 @@ export const TEMPLATE_RULES = {
     "a managed policy has only Latin-1 characters": isLatin1,
   },
   "AWS::IAM::Policy": {
-    "a role's inline policy has up to 10,240 characters": ({ PolicyDocument }) =>
-      compact(PolicyDocument).length <= 10_240,
+    "a role's inline policy, with its other inline policies, has up to 10,240 characters": ({ Roles }, template) =>
+      template
+        .all("AWS::IAM::Policy")
+        .filter((other) => other.Roles.some((role) => Roles.includes(role)))
+        .reduce((sum, { PolicyDocument }) => sum + compact(PolicyDocument).length, 0) <= 10_240,
     "an inline policy has only Latin-1 characters": isLatin1,
   },
   "AWS::Lambda::EventSourceMapping": {
