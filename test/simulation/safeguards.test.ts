@@ -1,18 +1,35 @@
+// Each safeguard meets the very trouble that it is for, so that a few runs are enough to notice that it is gone.
 import { expect, it } from "vitest";
-import { simulate } from "./simulate.ts";
+import { strikeMachines } from "./storm.ts";
+import { runTheme } from "./themes.ts";
+import { World } from "./world.ts";
 
-// Each search begins at a seed that is known to notice, and goes on from there if a change has made that seed miss.
+const SEEDS = 10;
+const cloud = { max: 10, idleSeconds: 0 };
+
+function loseRepliesToLaunches({ audit, faults }) {
+  const sawLaunch = audit.sawLaunch.bind(audit);
+  audit.sawLaunch = (instance) => {
+    sawLaunch(instance);
+    faults.strikeNext("lost reply");
+  };
+}
+
+async function violationsIn(seed, theme, without) {
+  const world = new World(seed, { without });
+  await runTheme(world, { traits: () => ({ cpus: 2, seconds: 20 }), ...theme }, strikeMachines);
+  return world.audit.violations.map(({ kind }) => kind);
+}
+
 it.each([
-  ["marker", ["startedTwice"], 3],
-  ["version", ["overcommitted", "wrongVerdicts", "stuck"], 59],
-  ["token", ["leakedInstances"], 119],
-  ["sweep", ["leakedInstances"], 8],
-  ["shutdown", ["wrongVerdicts"], 15],
-])("notices when the safeguard named %s is taken away", { timeout: 600_000 }, async (without, kinds, firstSeed) => {
-  let found = 0;
-  for (let from = firstSeed; from <= 249 && found === 0; from++) {
-    const totals = await simulate({ seeds: 1, from, without });
-    found = Math.max(...kinds.map((kind) => totals[kind]));
-  }
-  expect(found).toBeGreaterThan(0);
+  ["marker", "startedTwice", { rates: { "shim crash": 0.15 } }],
+  ["version", "overcommitted", { rates: { "overlapping pass": 0.9, "another sandbox": 0.5, "lagging index": 0.5 } }],
+  ["token", "leakedInstances", { cloud, rates: { "lagging read": 1 }, prepare: loseRepliesToLaunches }],
+  ["sweep", "leakedInstances", { cloud, rates: { "instance hidden for 20 minutes": 0.5 } }],
+  ["shutdown", "wrongVerdicts", { rates: { shutdown: 0.5 } }],
+])("notices when the safeguard named %s is taken away, as %s", async (without, kind, theme) => {
+  let seed = 1;
+  while (seed <= SEEDS && !(await violationsIn(seed, theme, without)).includes(kind)) seed++;
+  expect(seed).toBeLessThanOrEqual(SEEDS);
+  expect(await violationsIn(seed, theme)).toEqual([]);
 });

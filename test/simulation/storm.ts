@@ -111,7 +111,7 @@ function ownMachines(chance, isDeep) {
   return Array.from({ length: isDeep ? 3 : chance.between(1, 3) }, size);
 }
 
-function strikeMachines({ chance, ec2, faults, machines }) {
+export function strikeMachines({ chance, ec2, faults, machines }) {
   for (const [address, machine] of machines) {
     const instance = ec2.alive.find(({ id }) => id === address);
     const strikes = (fault) => !machine.isOff && faults.strikes(fault);

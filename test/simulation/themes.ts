@@ -43,16 +43,16 @@ export function loseRepliesToRequeues({ audit, faults }, onLoss) {
   };
 }
 
-/** The name of the seed's theme, if it has one. */
+/** The seed's theme, if it has one. */
 export function themeOf(seed) {
-  const names = Object.keys(THEMES);
-  return seed % THEMED_SEEDS === 19 ? names[Math.floor(seed / THEMED_SEEDS) % names.length] : undefined;
+  const themes = Object.entries(THEMES).map(([name, theme]) => ({ name, ...theme }));
+  return seed % THEMED_SEEDS === 19 ? themes[Math.floor(seed / THEMED_SEEDS) % themes.length] : undefined;
 }
 
 /** `strikeMachines` gives each machine its chance of each fault. */
-export function runTheme(world, name, strikeMachines) {
+export function runTheme(world, theme, strikeMachines) {
   const { chance, faults, time } = world;
-  const { cloud, hosts = 1, traits, rates = {}, prepare } = THEMES[name];
+  const { name, cloud, hosts = 1, traits, rates = {}, prepare } = theme;
   world.note("world", JSON.stringify({ theme: name }));
   const runUser = async () => {
     await time.sleep(chance.between(0, 2 * MINUTE));
