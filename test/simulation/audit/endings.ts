@@ -40,12 +40,13 @@ export function reasonNotToStart({ image, hasNoShell, secrets }) {
 }
 
 /** In the manual's order of precedence. Nothing if the command's end was not its own doing. */
-function ofCommand(job, { size, container: { exit, startedAt, killedAt, bytesToWrite } }) {
-  if (exit.by === "host") return undefined;
+function ofCommand(job, { size, container: { exit, startedAt, signalledAt, killedAt, bytesToWrite } }) {
+  // A job that Berth was already ending keeps the reason for that, though its host cuts its grace short.
+  if (exit.by === "host" && signalledAt === undefined) return undefined;
   if (killedAt <= exit.at) return "oom_killed";
   if (job.hasDiskLimit && bytesToWrite > size.diskBytes) return "disk_full";
   if (exit.at - startedAt >= job.maxSeconds * SECOND) return "timed_out";
-  if (exit.by === "signal") return undefined;
+  if (exit.by === "signal" || exit.by === "host") return undefined;
   if (exit.exitCode === 0) return job.hasUnreadableOutput ? "outputs_failed" : "completed";
   return job.fillsShm ? "shm_full" : "exit_nonzero";
 }
