@@ -103,11 +103,17 @@ function hostRoomOf(host: Host, launching: Job[]): HostRoom | undefined {
   if (!health) return undefined;
   const free = freeRoom(host, health);
   const promised = new Map<string, Room>();
-  for (const job of launching.filter(({ id }) => host.instance?.jobIds.includes(id))) {
+  for (const job of launching.filter((one) => isPromisedTo(one, host))) {
     const need = needOn(requestOf(job), health, [...promised.values()].reduce(minus, free).gpus);
     if (need) promised.set(job.id, need);
   }
   return { host, health, capacity: capacityOf(health), free, open: free, promised };
+}
+
+/** A placement uses the promise up. A job that comes back after it, perhaps larger, waits for another launch. */
+function isPromisedTo({ id, attempts }: Job, { instance }: Host): boolean {
+  const lastAttempt = attempts.at(-1);
+  return !!instance?.jobIds.includes(id) && !(lastAttempt && Date.parse(lastAttempt.placedAt) >= instance.claimedAt);
 }
 
 /** The hosts that are of a fleet and a kind that the job may use. */

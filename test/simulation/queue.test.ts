@@ -174,6 +174,17 @@ it("does the same for a lane for which EC2 has no instances", () => {
   });
 });
 
+it("does not keep an instance for the job that it was launched for, once that job has outgrown it", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole({ max: 4, idleSeconds: 600 }, async () => {
+    const grower = await submit(world, { memoryGiB: 6, usesGiB: 10, mostMemoryGiB: 48 });
+    await world.until(() => grower.record.attempts.length === 1 && grower.record.waiting?.reason === "launching");
+    const job = await runToEnd(world, { memoryGiB: 6, priority: 10 });
+    expect(job.record.attempts[0].host).toBe(grower.record.attempts[0].host);
+    expect(placedAt(job) - Date.parse(job.record.submittedAt)).toBeLessThan(SECOND);
+  });
+});
+
 it("places a job that has room while EC2 is slow to launch for another", () => {
   const world = new World(1, { latencies: { ec2: [10 * SECOND, 10 * SECOND] } });
   return world.runWhole({ max: 10 }, async () => {
