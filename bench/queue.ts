@@ -29,7 +29,8 @@ const job = { commands: "sleep 600", resources: { cpu: hosts[0].capacity.cpus } 
 const began = performance.now();
 const [running] = await pLimit(8).map(Array(10_001).fill(job), (one) => berth.submit(one));
 const seconds = Math.round((performance.now() - began) / 1000);
-await sleep(20_000);
+// V8 gives memory back only after some idle time.
+await sleep(60_000);
 const status = readFileSync(`/proc/${berth.endpoint.pid}/status`, "utf8");
 const megabytes = (field) => Math.round(Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) * 0.001024);
 show("local mode with 10,000 queued", {

@@ -98,8 +98,10 @@ export async function startPlane(home: Home, env: NodeJS.ProcessEnv): Promise<En
 
 function launch(home: Home, env: NodeJS.ProcessEnv): ChildProcess {
   const log = openLog(home);
-  // A small young generation frees each megabyte of a transfer soon after it has passed.
-  const args = ["--max-semi-space-size=4", bundled("berth.js"), "local", "start", "--on-demand"];
+  // A small young generation frees each megabyte of a transfer soon after it has passed. The old one is collected
+  // once it has grown by a quarter, since V8 would otherwise let a burst of submissions multiply it.
+  const memoryFlags = ["--max-semi-space-size=4", "--heap-growing-percent=25"];
+  const args = [...memoryFlags, bundled("berth.js"), "local", "start", "--on-demand"];
   const child = spawn(process.execPath, args, {
     cwd: home.folder,
     env: { ...env, BERTH_HOME: home.folder },
