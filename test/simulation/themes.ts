@@ -29,6 +29,11 @@ const THEMES = {
   "an owner with few jobs beside one with many": {
     traits: (chance) => ({ cpus: 2, seconds: chance.between(20, 40), owner: chance.happens(0.2) ? "second" : "user" }),
   },
+  "executions that vanish while their host cannot be dialled": {
+    hosts: 4,
+    traits: () => ({}),
+    rates: { "blocked dials": 0.4, "vanished execution": 0.2 },
+  },
 };
 
 /** Each write that closes an attempt and queues its job again lands, and its writer does not hear so. */
