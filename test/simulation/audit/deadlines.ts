@@ -91,11 +91,15 @@ export class Deadlines {
     // EC2 takes two launches a second, and a pass that has spent its time on them leaves the rest to the next.
     if (ec2.alive.length < cloud.min)
       yield ["the fleet has been below its nodes.min", 3 * SWEEP_MS + cloud.min * SECOND];
+    // An instance that is leaving once its jobs have ended is not one of those that the fleet keeps warm.
+    const isLeaving = ({ machine }) => audit.hosts.get(machine.name)?.intent === "remove";
+    const staying = ec2.alive.filter((instance) => !isLeaving(instance)).length;
     for (const { machine } of ec2.alive) {
       const host = audit.hosts.get(machine.name);
+      const isSpare = isLeaving({ machine }) ? ec2.alive.length > cloud.min : staying > cloud.min;
       if (!host?.instance.readyAt) {
         if (machine.isReachable) yield [`${machine.name} has been up and not in service`, SWEEP_MS + 2 * NEWS_MS];
-      } else if (front.length === 0 && ec2.alive.length > cloud.min && machine.engine.containers.size === 0) {
+      } else if (front.length === 0 && isSpare && machine.engine.containers.size === 0) {
         // At most 60 instances are ended in each pass.
         const passes = Math.ceil(ec2.instances.length / 60);
         yield [`${machine.name} has been idle since ${machine.usedAt}`, cloud.idleSeconds * SECOND + passes * SWEEP_MS];

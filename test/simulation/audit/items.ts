@@ -1,13 +1,14 @@
 // What the table holds, by the manual's description of its items.
 import { KiB } from "../../../core/units.ts";
 
-/** No job of a seed has a large spec or verdict, so only a job's history could take an item of format 2 past this. */
-const JOB_ITEM_BYTES = 6 * KiB;
+/** Room for one attempt with a full timeline and all its usage. No job of a seed has a large spec or verdict. */
+const JOB_ITEM_BYTES = 8 * KiB;
 
 export function checkItem({ audit, oldFunctions }, key, text = "{}") {
   if (!text.includes('"format":2')) return;
   if (oldFunctions.mayRun) audit.fail("lost", `${key} is in format 2, while a function that cannot read it may run.`);
   if (text.length > JOB_ITEM_BYTES) audit.fail("wrongData", `${key} has grown to ${text.length} bytes.`);
+  if (JSON.parse(text).attempts?.length > 1) audit.fail("wrongData", `${key} holds an earlier attempt.`);
 }
 
 /** A job with its spec and all its attempts, from what its own item holds. */
