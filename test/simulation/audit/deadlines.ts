@@ -1,6 +1,6 @@
 // Things happen in time. Each rule names a state that must pass, and for how long it may last. A fault excuses it,
 // until Berth has had time to recover.
-import { MINUTE, SECOND } from "../../../core/units.ts";
+import { HOUR, MINUTE, SECOND } from "../../../core/units.ts";
 import { hasOldKeys } from "./items.ts";
 import { frontOfQueue, jobOwedLaunch, jobsWithRoom } from "./queue.ts";
 import { graceMsOf } from "./signals.ts";
@@ -74,7 +74,7 @@ export class Deadlines {
   }
 
   *#ofQueue() {
-    const { audit, cloud, ec2 } = this.world;
+    const { audit, cloud, ec2, time } = this.world;
     const front = frontOfQueue(this.world);
     // A job far back in the queue is shown the reason of one ahead of it, and has none on its own record.
     for (const { job } of front.slice(0, JOBS_WITH_OWN_REASON))
@@ -88,8 +88,10 @@ export class Deadlines {
     if (owed) yield [`nothing has been launched for ${owed.record.id}`, 2 * SWEEP_MS];
     if (!cloud) return;
 
+    // After a warm instance has failed to boot, none is launched for an hour.
+    const isPaused = ec2.instances.some(({ machine, endedAt }) => !machine.wasReady && endedAt > time.now() - HOUR);
     // EC2 takes two launches a second, and a pass that has spent its time on them leaves the rest to the next.
-    if (ec2.alive.length < cloud.min)
+    if (ec2.alive.length < cloud.min && !isPaused)
       yield ["the fleet has been below its nodes.min", 3 * SWEEP_MS + cloud.min * SECOND];
     // An instance that is leaving once its jobs have ended is not one of those that the fleet keeps warm.
     const isLeaving = ({ machine }) => audit.hosts.get(machine.name)?.intent === "remove";
