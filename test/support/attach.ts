@@ -61,7 +61,7 @@ export async function attachMany({ berth, image }, rounds, onTheWay = async () =
     for (const { value, reason } of results) {
       const { code, stdout, stderr } = (await value?.done) ?? {};
       const isRight = value?.page === `page-${round}\n` && code === 130 && stdout === "serving\n";
-      if (!isRight || !stderr.includes("was stopped.") || /not forwarded|Could not/.test(stderr))
+      if (!isRight || !/The job "[^"]+" was stopped\./.test(stderr) || /not forwarded|Could not/.test(stderr))
         failures.push(reason ?? stderr);
     }
   }

@@ -95,6 +95,8 @@ export class Audit {
   }
 
   sawLaunch(instance) {
+    // The host's record is gone by the time that a deadline needs to know this.
+    instance.isWarm = this.hosts.get(instance.machine.name)?.instance.jobIds.length === 0;
     checkLaunch(this.world, instance);
   }
 

@@ -89,7 +89,9 @@ export class Deadlines {
     if (!cloud) return;
 
     // After a warm instance has failed to boot, none is launched for an hour.
-    const isPaused = ec2.instances.some(({ machine, endedAt }) => !machine.wasReady && endedAt > time.now() - HOUR);
+    const isPaused = ec2.instances.some(
+      ({ isWarm, machine, endedAt }) => isWarm && !machine.wasReady && endedAt > time.now() - HOUR,
+    );
     // EC2 takes two launches a second, and a pass that has spent its time on them leaves the rest to the next.
     if (ec2.alive.length < cloud.min && !isPaused)
       yield ["the fleet has been below its nodes.min", 3 * SWEEP_MS + cloud.min * SECOND];
