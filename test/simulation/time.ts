@@ -4,6 +4,9 @@ import TinyQueue from "tinyqueue";
 export const START = Date.parse("2030-01-01");
 export const never = () => new Promise(() => {});
 
+/** Node settles every promise between two immediates, so many can share one turn of its event loop, which is costly. */
+const WAKES_IN_A_TURN = 200;
+
 /** Nothing in a run waits for anything but this clock, so the order of all events follows from their times. */
 export class VirtualTime {
   #now = START;
@@ -37,11 +40,17 @@ export class VirtualTime {
   }
 
   async runUntil(isOver) {
-    for (await nextTurn(); !isOver() && this.#sleepers.length > 0; ) {
+    let hasEnded = false;
+    const wakeNext = () => {
+      while (this.#sleepers.peek()?.isAwake) this.#sleepers.pop();
+      hasEnded ||= isOver() || this.#sleepers.length === 0;
+      if (hasEnded) return;
       const sleeper = this.#sleepers.pop();
-      if (sleeper.isAwake) continue;
       this.#now = sleeper.at;
       sleeper.wake();
+    };
+    while (!hasEnded) {
+      for (let count = 0; count < WAKES_IN_A_TURN; count++) setImmediate(wakeNext);
       await nextTurn();
     }
   }
