@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import { Berth } from "../test/support/berth.ts";
 import { Engine } from "../test/support/engine.ts";
 import { Registry } from "../test/support/registry.ts";
+import { compare } from "./compare.ts";
 import { Nomad } from "./nomad.ts";
 import { requireBed } from "./places.ts";
 
@@ -45,21 +46,6 @@ const runners = {
   docker: (count) =>
     Promise.all(Array.from({ length: count }, () => run("docker", "run", "--rm", "-m", "32m", image, "true"))),
 };
-
-/** Each takes its turn in every round, and is left `restMs` to clean up in. */
-async function compare(measure, rounds, restMs, contenders) {
-  const times = contenders.map(() => []);
-  for (let round = 0; round < rounds; round++) {
-    for (const [index, [, work]] of contenders.entries()) {
-      const from = performance.now();
-      await work();
-      times[index].push(Math.round(performance.now() - from));
-      await sleep(restMs);
-    }
-  }
-  const medians = contenders.map(([name], index) => [name, times[index].sort((a, b) => a - b)[rounds >> 1]]);
-  console.log(JSON.stringify({ measure, rounds, medianMs: Object.fromEntries(medians) }));
-}
 
 const each = (count) => Object.entries(runners).map(([name, runner]) => [name, () => runner(count)]);
 await compare("one job", 15, 400, each(1));

@@ -1,136 +1,218 @@
-// The HTTP API, typed. Every call can safely be made twice, so each is made again if the connection fails.
-import { randomUUID } from "node:crypto";
+// The HTTP API, typed: a method for each route.
+import { createHash, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CheckList, JobPage, OfferList, OutputList, SecretList, UploadTicket } from "../core/api/bodies.ts";
+import type {
+  CheckList,
+  JobPage,
+  OfferList,
+  OutputList,
+  Removal,
+  SecretList,
+  UploadTicket,
+} from "../core/api/bodies.ts";
 import type { FleetView } from "../core/api/fleet-view.ts";
-import type { AnswerOf, ParamsOf, QueryOf, RouteKey } from "../core/api/routes.ts";
-import { messageOf } from "../core/errors.ts";
+import type { AnswerOf, QueryOf } from "../core/api/routes.ts";
 import type { Archive } from "../core/files/archive.ts";
 import type { FleetRequest } from "../core/host/ssh.ts";
 import type { JobView } from "../core/job/job.ts";
 import type { Access } from "../core/protocol/attach.ts";
 import { coalesce, decodeFrames, type Frame, rawLog } from "../core/protocol/log-frames.ts";
-import { MINUTE, SECOND } from "../core/units.ts";
-import { exitCodes, Failure } from "./failure.ts";
+import { SECOND } from "../core/units.ts";
+import { Failure } from "./failure.ts";
+import { pathOf, Requests, type Transport } from "./requests.ts";
 
-/** As much of a `Response` as is used, so that local mode need not load `fetch`. */
-export type Answer = Pick<Response, "ok" | "status" | "text" | "arrayBuffer"> & { headers: Pick<Headers, "get"> };
+/** A job's id, the start of its id, its name, or its record. */
+export type JobReference = string | { id: string };
 
-/** Sends one request to a control plane, with whatever credentials it takes. */
-export type Transport = (
-  path: string,
-  request: { method?: string; headers: Record<string, string>; body?: string; signal?: AbortSignal },
-) => Promise<Answer>;
+export const idOf = (job: JobReference): string => (typeof job === "string" ? job : job.id);
+const named = (job: JobReference) => ({ job: idOf(job) });
 
-const REQUEST_MS = 30 * SECOND;
-/** How long a command keeps trying: one that has been answered before rides out a restart, or a full disk. */
-const RETRY_FOR_MS = { first: 0, later: 1 * MINUTE };
-const TRIES = 3;
+/** A job must match each that is given, and any one of the values in `state` or `reason`. */
+export interface JobSelectors {
+  state?: string | string[];
+  reason?: string | string[];
+  owner?: string;
+  /** Each is KEY=VALUE, or a KEY with any value. */
+  label?: string | string[];
+  /** A duration, such as 7d. */
+  since?: string;
+  parent?: JobReference;
+}
+
+export interface RerunOptions {
+  /** Run only the children that did not succeed. */
+  failed?: boolean;
+  /** Keys of a job file, which are laid over the old job's. */
+  changes?: Record<string, unknown>;
+  idempotencyKey?: string;
+}
+
+/** `isNew` is false if the idempotency key had made this job before. */
+export interface Submitted {
+  job: JobView;
+  isNew: boolean;
+}
+
+export interface LogFrames {
+  frames: Frame[];
+  next: number;
+  complete: boolean;
+  pauseMs?: number;
+  start?: number;
+}
 
 export class Client {
-  readonly #transport: Transport;
-  #retryForMs = RETRY_FOR_MS.first;
-  #laterRetryForMs = RETRY_FOR_MS.later;
+  #requests: Requests;
 
   constructor(transport: Transport) {
-    this.#transport = transport;
+    this.#requests = new Requests(transport, true);
   }
 
   /** One that fails soon, for a caller who will ask again anyway. */
   impatient(): Client {
-    const client = new Client(this.#transport);
-    client.#laterRetryForMs = 0;
+    const client = new Client(this.#requests.transport);
+    client.#requests = new Requests(this.#requests.transport, false);
     return client;
   }
 
-  /** `job` is a job file's content. */
-  submit(job: unknown, idempotencyKey: string = randomUUID()): Promise<JobView> {
-    return this.#request("POST /v1/jobs", {}, { body: job, headers: { "idempotency-key": idempotencyKey } });
+  /** `job` is a job file's content. `options` may also be the idempotency key by itself. */
+  async submit(job: unknown, options: string | { idempotencyKey?: string } = {}): Promise<JobView> {
+    return (await this.submitOnce(job, typeof options === "string" ? options : options.idempotencyKey)).job;
+  }
+
+  submitOnce(job: unknown, idempotencyKey?: string): Promise<Submitted> {
+    return this.#create(pathOf("POST /v1/jobs", {}), job, idempotencyKey);
+  }
+
+  async rerun(job: JobReference, options: RerunOptions = {}): Promise<JobView> {
+    return (await this.rerunOnce(job, options)).job;
+  }
+
+  rerunOnce(job: JobReference, { failed, changes, idempotencyKey }: RerunOptions = {}): Promise<Submitted> {
+    return this.#create(pathOf("POST /v1/jobs/{job}/rerun", named(job)), { failed, changes }, idempotencyKey);
   }
 
   offers(job: unknown): Promise<OfferList> {
-    return this.#request("POST /v1/offers", {}, { body: job });
+    return this.#requests.toRoute("POST /v1/offers", {}, { body: job });
   }
 
-  job(reference: string): Promise<JobView> {
-    return this.#request("GET /v1/jobs/{job}", { job: reference });
+  job(job: JobReference): Promise<JobView> {
+    return this.#requests.toRoute("GET /v1/jobs/{job}", named(job));
   }
 
-  jobPage(query: { all: boolean; limit?: number; cursor?: string }): Promise<JobPage> {
-    return this.#request("GET /v1/jobs", {}, { query: { ...query, limit: query.limit || undefined } });
+  jobPage({
+    limit,
+    state,
+    reason,
+    label,
+    parent,
+    ...rest
+  }: JobSelectors & { all?: boolean; limit?: number; cursor?: string }): Promise<JobPage> {
+    const joined = (values: string | string[] = [], separator = ",") => [values].flat().join(separator);
+    const lists = { state: joined(state), reason: joined(reason), label: joined(label, "\n") };
+    const query = { ...rest, ...lists, parent: parent && idOf(parent), limit: limit || undefined };
+    return this.#requests.toRoute("GET /v1/jobs", {}, { query });
   }
 
-  async *jobs(all: boolean): AsyncGenerator<JobView> {
-    for (let cursor: string | null = ""; cursor !== null; ) {
-      const page = await this.jobPage({ all, cursor });
-      yield* page.jobs;
-      cursor = page.next;
-    }
+  /** The unfinished jobs, all jobs if `which` is true, or those that its selectors choose. */
+  jobs(which: boolean | (JobSelectors & { all?: boolean }) = false): AsyncGenerator<JobView> {
+    return this.#jobsFrom("", typeof which === "boolean" ? { all: which } : which);
+  }
+
+  /** The children of an array that have been made so far, in the order of their indexes. */
+  children(parent: JobReference, firstIndex = 0): AsyncGenerator<JobView> {
+    return this.#jobsFrom(`children.${firstIndex}`, { parent });
   }
 
   /** With `live`, a running job's log is read to its very end, and `pauseMs` may say that the page has reached it. */
-  logs(
-    reference: string,
-    attempt: number,
-    cursor: number,
-    live = false,
-  ): Promise<{ frames: Frame[]; next: number; complete: boolean; pauseMs?: number }> {
-    const path = pathOf("GET /v1/jobs/{job}/logs", { job: reference }, { attempt, cursor, live });
-    return this.#send(path, { headers: { accept: rawLog.type } }, async (response) => ({
+  logs(job: JobReference, attempt?: number, cursor = 0, live = false): Promise<LogFrames> {
+    return this.logPage(job, { attempt, cursor, live });
+  }
+
+  logPage(job: JobReference, query: Partial<QueryOf<"GET /v1/jobs/{job}/logs">>): Promise<LogFrames> {
+    const path = pathOf("GET /v1/jobs/{job}/logs", named(job), query);
+    return this.#requests.send(path, { headers: { accept: rawLog.type } }, async (response) => ({
       frames: coalesce(decodeFrames(Buffer.from(await response.arrayBuffer())).frames),
       next: Number(response.headers.get(rawLog.next)),
       complete: response.headers.get(rawLog.complete) === "true",
       pauseMs: Number(response.headers.get(rawLog.pauseMs)) || undefined,
+      ...(query.before !== undefined && { start: Number(response.headers.get(rawLog.start)) }),
     }));
   }
 
-  stop(reference: string): Promise<JobView> {
-    return this.#request("POST /v1/jobs/{job}/stop", { job: reference });
+  stop(job: JobReference): Promise<JobView> {
+    return this.#requests.toRoute("POST /v1/jobs/{job}/stop", named(job));
+  }
+
+  /** Resolves when the job has been deleted. Its deletion goes on if the caller does not wait for that. */
+  async remove(job: JobReference): Promise<Removal> {
+    // A request that is repeated must not go on to the next job of the same name.
+    const { id, name } = await this.job(job);
+    const isGone = (error: unknown): Removal => {
+      if (error instanceof Failure && error.status === 404) return { id, name, isDone: true, isKeptForReruns: false };
+      throw error;
+    };
+    for (let pauseMs = 20; ; pauseMs = Math.min(1.5 * pauseMs, 2 * SECOND)) {
+      const removal = await this.#requests.toRoute("POST /v1/jobs/{job}/remove", { job: id }).catch(isGone);
+      if (removal.isDone) return removal;
+      await sleep(pauseMs);
+    }
   }
 
   uploadTicket(archive: Archive): Promise<UploadTicket> {
-    return this.#request("POST /v1/files", {}, { body: archive });
+    return this.#requests.toRoute("POST /v1/files", {}, { body: archive });
   }
 
-  async outputs(reference: string, attempt?: number): Promise<OutputList["outputs"]> {
-    const query = { attempt: attempt || undefined };
-    return (await this.#request("GET /v1/jobs/{job}/outputs", { job: reference }, { query })).outputs;
+  /** For an array, those of all its children, each with its `index`. */
+  async outputs(job: JobReference, attempt?: number): Promise<OutputList["outputs"]> {
+    const outputs: OutputList["outputs"] = [];
+    for (let cursor: OutputList["next"] = 0; typeof cursor === "number"; ) {
+      const query = { attempt: attempt || undefined, cursor };
+      const page: OutputList = await this.#requests.toRoute("GET /v1/jobs/{job}/outputs", named(job), { query });
+      outputs.push(...page.outputs);
+      cursor = page.next;
+    }
+    return outputs;
   }
 
   async outputUrl(
-    reference: string,
-    { path, attempt }: { path: string; attempt: number },
+    job: JobReference,
+    { path, attempt, index }: { path: string; attempt: number; index?: number },
     part: number,
   ): Promise<string> {
-    const query = { path, attempt, part };
-    return (await this.#request("GET /v1/jobs/{job}/outputs/part", { job: reference }, { query })).url;
+    const query = { path, attempt, index, part };
+    return (await this.#requests.toRoute("GET /v1/jobs/{job}/outputs/part", named(job), { query })).url;
   }
 
   /** Lets `publicKey` into the running job for a short while. */
-  access(reference: string, publicKey: string): Promise<Access> {
-    return this.#request("POST /v1/jobs/{job}/access", { job: reference }, { body: { publicKey } });
+  access(job: JobReference, publicKey: string): Promise<Access> {
+    return this.#requests.toRoute("POST /v1/jobs/{job}/access", named(job), { body: { publicKey } });
   }
 
   doctor(): Promise<CheckList> {
-    return this.#request("GET /v1/doctor", {});
+    return this.#requests.toRoute("GET /v1/doctor", {});
   }
 
   async secrets(): Promise<SecretList["secrets"]> {
-    return (await this.#request("GET /v1/secrets", {})).secrets;
+    return (await this.#requests.toRoute("GET /v1/secrets", {})).secrets;
   }
 
   setSecret(name: string, value: string): Promise<{ name: string }> {
-    return this.#request("PUT /v1/secrets/{name}", { name }, { body: { value } });
+    return this.#requests.toRoute("PUT /v1/secrets/{name}", { name }, { body: { value } });
   }
 
   removeSecret(name: string): Promise<{ name: string }> {
-    return this.#request("DELETE /v1/secrets/{name}", { name });
+    return this.#requests.toRoute("DELETE /v1/secrets/{name}", { name });
   }
 
   async fleets(): Promise<FleetView[]> {
     const fleets = new Map<string, FleetView>();
     for (let cursor: string | null = ""; cursor !== null; ) {
-      const page: AnswerOf<"GET /v1/fleets"> = await this.#request("GET /v1/fleets", {}, { query: { cursor } });
+      const page: AnswerOf<"GET /v1/fleets"> = await this.#requests.toRoute(
+        "GET /v1/fleets",
+        {},
+        { query: { cursor } },
+      );
       // A fleet can run over the end of a page.
       for (const fleet of page.fleets)
         fleets.set(fleet.name, { ...fleet, hosts: [...(fleets.get(fleet.name)?.hosts ?? []), ...fleet.hosts] });
@@ -141,76 +223,35 @@ export class Client {
 
   /** For a cloud fleet, `request` is its file's content. */
   applyFleet(name: string, request: FleetRequest | { nodes: unknown }): Promise<FleetView> {
-    return this.#request("PUT /v1/fleets/{name}", { name }, { body: request });
+    return this.#requests.toRoute("PUT /v1/fleets/{name}", { name }, { body: request });
   }
 
   /** Here and in `removeFleet`, `name` is a fleet's or one host's. */
   drain(name: string, undo: boolean): Promise<FleetView> {
-    return this.#request("POST /v1/fleets/{name}/drain", { name }, { query: { undo } });
+    return this.#requests.toRoute("POST /v1/fleets/{name}/drain", { name }, { query: { undo } });
   }
 
   removeFleet(name: string, force: boolean): Promise<FleetView> {
-    return this.#request("DELETE /v1/fleets/{name}", { name }, { query: { force } });
+    return this.#requests.toRoute("DELETE /v1/fleets/{name}", { name }, { query: { force } });
   }
 
-  call<T>(method: string, path: string, body?: unknown, headers: Record<string, string> = {}): Promise<T> {
-    const request = { method, body: JSON.stringify(body), headers: { "content-type": "application/json", ...headers } };
-    // The server built it from the schema that `T` comes from. Parsing again would drop a newer server's fields.
-    return this.#send(path, request, async (response) => JSON.parse(await response.text()));
+  async call<T>(method: string, path: string, body?: unknown, headers?: Record<string, string>): Promise<T> {
+    return (await this.#requests.json<T>(method, path, body, headers)).answer;
   }
 
-  #request<Key extends RouteKey>(
-    key: Key,
-    params: ParamsOf<Key>,
-    { query, body, headers }: Inputs<Key> = {},
-  ): Promise<AnswerOf<Key>> {
-    return this.call(key.slice(0, key.indexOf(" ")), pathOf(key, params, query), body, headers);
+  async #create(path: string, body: unknown, given: string | undefined): Promise<Submitted> {
+    const key = given ?? randomUUID();
+    // A header carries only ASCII.
+    const inHeader = /^[ -~]*$/.test(key) ? key : `sha256:${createHash("sha256").update(key).digest("hex")}`;
+    const { answer, status } = await this.#requests.json<JobView>("POST", path, body, { "idempotency-key": inHeader });
+    return { job: answer, isNew: given === undefined || status === 201 };
   }
 
-  async #send<T>(path: string, request: Parameters<Transport>[1], read: (response: Answer) => Promise<T>): Promise<T> {
-    const deadline = Date.now() + this.#retryForMs;
-    for (let tries = 1; ; tries++) {
-      let isFinal = false;
-      try {
-        const response = await this.#transport(path, { ...request, signal: AbortSignal.timeout(REQUEST_MS) });
-        this.#retryForMs = this.#laterRetryForMs;
-        if (response.ok) return await read(response);
-        const answer = JSON.parse(await response.text());
-        const isUsers = response.status < 500 && response.status !== 429;
-        // A 502 is a host that failed the control plane.
-        isFinal = response.status === 502 && tries >= TRIES;
-        throw new Failure(
-          answer.detail ?? answer.message,
-          isUsers ? exitCodes.usage : exitCodes.berth,
-          response.status,
-        );
-      } catch (error) {
-        const failure = error instanceof Failure ? error : new Failure(`Berth did not answer: ${messageOf(error)}`);
-        if (
-          isFinal ||
-          (error instanceof Failure && error.exitCode === exitCodes.usage) ||
-          (tries >= TRIES && Date.now() > deadline)
-        )
-          throw failure;
-        await sleep(Math.min(50 * 2 ** tries, 2 * SECOND));
-      }
+  async *#jobsFrom(first: string, query: JobSelectors & { all?: boolean }): AsyncGenerator<JobView> {
+    for (let cursor: string | null = first; cursor !== null; ) {
+      const page: JobPage = await this.jobPage({ ...query, cursor });
+      yield* page.jobs;
+      cursor = page.next;
     }
   }
-}
-
-interface Inputs<Key extends RouteKey> {
-  query?: Partial<QueryOf<Key>>;
-  body?: unknown;
-  headers?: Record<string, string>;
-}
-
-/** The client imports only the routes' types, since loading their schemas would slow every command's start. */
-function pathOf<Key extends RouteKey>(key: Key, params: ParamsOf<Key>, query: Inputs<Key>["query"] = {}): string {
-  const values = new Map<string, unknown>(Object.entries(params));
-  const path = key
-    .slice(key.indexOf(" ") + 1)
-    .replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(String(values.get(name))));
-  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
-  const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
-  return search.size > 0 ? `${path}?${search}` : path;
 }

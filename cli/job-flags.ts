@@ -17,6 +17,37 @@ export const jobFlags = [
   { name: "role", flag: "--role <name>", path: ["role"], help: "one of the stack's job roles" },
   { name: "spotPolicy", flag: "--spot-policy <policy>", path: ["spot_policy"], help: "spot, on-demand or auto" },
   { name: "maxPrice", flag: "--max-price <dollars>", path: ["max_price"], help: "the most for an instance, an hour" },
+  { name: "array", flag: "--array <count>", path: ["array"], help: "run this many children" },
+  {
+    name: "each",
+    flag: "--each <file>",
+    path: ["each"],
+    help: "run a child for each row of a CSV file, or line of a file",
+  },
+  { name: "chunk", flag: "--chunk <count>", path: ["chunk"], help: "give each child this many of those" },
+  { name: "concurrency", flag: "--concurrency <count>", path: ["concurrency"], help: "the most children at once" },
+  { name: "maxFailures", flag: "--max-failures <count>", path: ["max_failures"], help: "stop the rest after one more" },
+] as const;
+
+/** The flags that set one key of one of a job file's maps, and can be repeated. */
+export const mapFlags = [
+  { name: "label", flag: "-l, --label <key=value>", path: ["labels"], help: "mark the job for selectors" },
+  {
+    name: "matrix",
+    flag: "--matrix <NAME=a,b>",
+    path: ["matrix"],
+    help: "run a child for each value, or for each of 1..12",
+  },
+] as const;
+
+/** The flags that choose jobs. Each also looks at finished ones. */
+export const selectorFlags = [
+  { name: "state", flag: "--state <states>", help: "only jobs in one of these states, such as failed,stopped" },
+  { name: "reason", flag: "--reason <reasons>", help: "only jobs that ended for one of these reasons" },
+  { name: "owner", flag: "--owner <name>", help: "only this owner's jobs" },
+  { name: "label", flag: "-l, --label <key[=value]>", help: "only jobs with this label; can be repeated" },
+  { name: "since", flag: "--since <time>", help: "only jobs submitted within this long, such as 7d" },
+  { name: "parent", flag: "--parent <job>", help: "the children of this array" },
 ] as const;
 
 /** The flags that add to one of a job file's lists, and can be repeated. */
@@ -28,4 +59,4 @@ export const listFlags = [
 ] as const;
 
 export type JobFlags = Partial<Record<(typeof jobFlags)[number]["name"], string>> &
-  Partial<Record<(typeof listFlags)[number]["name"] | "env", string[]>>;
+  Partial<Record<(typeof listFlags | typeof mapFlags)[number]["name"] | "env", string[]>>;

@@ -1,6 +1,6 @@
 // Makes one job out of a file, the flags that override it, and the user's environment.
 
-import { basename, dirname, parse, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, parse, resolve } from "node:path";
 import { join as shellJoin } from "shlex";
 import { inputLimits } from "../core/limits.ts";
 import { parseJob } from "../core/spec/job-file.ts";
@@ -8,8 +8,9 @@ import type { JobSpec } from "../core/spec/job-spec.ts";
 import { isInJobsFolder } from "../core/spec/paths.ts";
 import { describeProblem, type Problem } from "../core/spec/problems.ts";
 import { usageError } from "./failure.ts";
+import type { LocalList } from "./files/item-list.ts";
 import type { LocalFiles } from "./files/upload.ts";
-import { type JobFlags, jobFlags, listFlags } from "./job-flags.ts";
+import { type JobFlags, jobFlags, listFlags, mapFlags } from "./job-flags.ts";
 import { readYaml, type YamlFile } from "./yaml-file.ts";
 
 type Fields = Record<string, unknown>;
@@ -26,6 +27,7 @@ export interface JobSource {
 
 const RUN_ARGS = /\$\{\{\s*run\.args\s*\}\}/g;
 const PROBLEMS_SHOWN = 10;
+const NUMBER_FLAGS = ["priority", "maxPrice", "array", "chunk", "concurrency", "maxFailures"];
 
 export const isFields = (value: unknown): value is Fields =>
   typeof value === "object" && !!value && !Array.isArray(value);
@@ -41,7 +43,7 @@ export async function loadJob({
   words,
   flags,
   env,
-}: JobSource): Promise<{ document: Fields; spec: JobSpec; local: LocalFiles }> {
+}: JobSource): Promise<{ document: Fields; spec: JobSpec; local: LocalFiles; list?: LocalList & { file: string } }> {
   if (file === undefined && words.length === 0 && !flags.image && !flags.entrypoint) {
     throw usageError("Give a job file, or a command after --, as in: berth run -- echo hi");
   }
@@ -51,16 +53,21 @@ export async function loadJob({
 
   if (content.type === "fleet") throw usageError(`${file} is a fleet file. Use: berth apply -f ${file}`);
 
-  const document: Fields = { ...(file && { name: nameFrom(file) }), ...statedIn(content) };
+  let document: Fields = { ...(file && { name: nameFrom(file) }), ...statedIn(content) };
   if (yaml) fillArgs(document, words);
   fillEnv(document, flags.env ?? [], env);
   const overridden = applyFlags(document, flags);
   addLists(document, flags);
+  document = statedIn(document);
+  const folder = dirname(file ?? ".");
+  // On the command line a path starts where the user is, and not where the job's file is.
+  const list = await readListOf(document, flags.each === undefined ? folder : ".");
+  if (list) document.each = list.each;
 
   const parsed = parseJob(document);
   if (parsed.ok) {
     const locate = (index: number) => (yaml ? `${yaml.locate(["files", index])}: ` : "");
-    return { document, spec: parsed.value, local: { files: parsed.value.files, folder: dirname(file ?? "."), locate } };
+    return { document, spec: parsed.value, local: { files: parsed.value.files, folder, locate }, list };
   }
 
   const explain = (problem: Problem) => {
@@ -69,6 +76,22 @@ export async function loadJob({
     return yaml ? `${yaml.locate(problem.path)}: ${describeProblem(problem)}` : describeProblem(problem);
   };
   throw usageError(parsed.problems.slice(0, PROBLEMS_SHOWN).map(explain).join("\n"));
+}
+
+/** What the flags of `berth rerun` change, as keys of a job file. */
+export function changesIn(flags: JobFlags, env: NodeJS.ProcessEnv): Fields {
+  const changes: Fields = {};
+  if (flags.env) fillEnv(changes, flags.env, env);
+  applyFlags(changes, flags);
+  addLists(changes, flags);
+  return changes;
+}
+
+async function readListOf({ each, chunk }: Fields, folder: string) {
+  if (typeof each !== "string") return undefined;
+  const file = isAbsolute(each) ? each : join(folder, each);
+  const { readItemList } = await import("./files/item-list.ts");
+  return { ...(await readItemList(file, Number(chunk) || undefined)), file };
 }
 
 export const nameFrom = (path: string) =>
@@ -147,10 +170,24 @@ function applyFlags(document: Fields, flags: JobFlags) {
   const given = jobFlags.filter(({ name }) => flags[name] !== undefined);
   for (const { name, path } of given) {
     const [key, inner] = path;
-    const value = name === "priority" || name === "maxPrice" ? Number(flags[name]) : flags[name];
+    const value = NUMBER_FLAGS.includes(name) ? Number(flags[name]?.trim() || Number.NaN) : flags[name];
     const outer = document[key] ?? {};
     if (!inner) document[key] = value;
     else if (isFields(outer)) document[key] = { ...outer, [inner]: value };
   }
-  return given;
+  const maps = mapFlags.filter(({ name }) => flags[name] !== undefined);
+  for (const { name, flag, path } of maps) {
+    const entries = (flags[name] ?? []).map((entry) => {
+      const [key, value] = entry.split(/=(.*)/s);
+      if (value === undefined)
+        throw usageError(`--${name}: must be ${/<(.*)>/.exec(flag)?.[1]}, not ${JSON.stringify(entry)}.`);
+      return [key, name === "matrix" && value.includes(",") ? value.split(",") : value];
+    });
+    document[path[0]] = { ...Object(document[path[0]]), ...Object.fromEntries(entries) };
+  }
+  // A flag that makes the job one kind of array takes the place of the file's other kind.
+  const kinds = ["array", "matrix", "each"] as const;
+  if (kinds.some((kind) => flags[kind] !== undefined))
+    for (const kind of kinds) if (flags[kind] === undefined) document[kind] = null;
+  return [...given, ...maps];
 }

@@ -8,8 +8,8 @@ import { codeOf, messageOf } from "../core/errors.ts";
 import { MiB, SECOND } from "../core/units.ts";
 import { ALREADY_RUNNING, type Endpoint, type Home, homeIn, readEndpoint } from "../local/home.ts";
 import { takeNotices } from "../local/notices.ts";
-import type { Answer, Transport } from "./client.ts";
 import { Failure } from "./failure.ts";
+import type { Answer, Transport } from "./requests.ts";
 
 const START_MS = 30 * SECOND;
 

@@ -1,10 +1,12 @@
 // The command line. Each command's code is loaded only when it runs.
 import { Command, InvalidArgumentError, Option } from "commander";
+import { parseDuration } from "../core/units.ts";
 import manifest from "../package.json" with { type: "json" };
-import { jobFlags, listFlags } from "./job-flags.ts";
+import { jobFlags, listFlags, mapFlags, selectorFlags } from "./job-flags.ts";
 import { targetClient } from "./target.ts";
 
 const jobs = () => import("./commands/jobs.ts");
+const waiting = () => import("./commands/wait.ts");
 const local = () => import("./commands/local.ts");
 const submitting = () => import("./commands/run.ts");
 
@@ -38,12 +40,33 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
       .addHelpText("after", examplesHelp(...examples));
   const withJobFlags = (target: Command) => {
     for (const { flag, help } of jobFlags) target.option(flag, help);
-    for (const { flag, help } of [ENV_FLAG, ...listFlags]) target.option(flag, `${help}; can be repeated`, repeated);
+    for (const { flag, help } of [ENV_FLAG, ...listFlags, ...mapFlags])
+      target.option(flag, `${help}; can be repeated`, repeated);
     // dstack asks before it goes ahead, so scripts pass this.
     return target.addOption(new Option("-y, --yes").hideHelp());
   };
+  const withRunFlags = (target: Command) =>
+    withJobFlags(target)
+      .option("-d, --detach", "print the job's id and return at once")
+      .option("-q, --quiet", "show only the job's own output, and its verdict if it does not complete")
+      .option("--stop-on-signal", "stop the job on Ctrl-C or SIGTERM, where it would otherwise go on")
+      .option("--idempotency-key <key>", "submit once, however often this is run with the same key");
+  const withSelectors = (target: Command) => {
+    // For rerun, --label is a job's flag already.
+    for (const { name, flag, help } of selectorFlags) {
+      if (name !== "label") target.option(flag, help);
+      else if (!target.options.some((option) => option.name() === name)) target.option(flag, help, repeated);
+    }
+    return target.option("--limit <count>", "at most this many jobs, the newest first", wholeNumber(1));
+  };
+  const onJobs = (name: string, description: string, ...examples: string[]) =>
+    command(berth, name, description, ...examples).argument(
+      "[jobs...]",
+      "their ids, the starts of their ids, or their names",
+    );
+  const YES = ["-y, --yes", "with selectors, do not ask first"] as const;
 
-  withJobFlags(
+  withRunFlags(
     command(
       berth,
       "run",
@@ -55,8 +78,6 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     .usage("[options] [file] [-- command...]")
     .showHelpAfterError("A command, or a file's ${{ run.args }}, goes after --, as in: berth run -- echo hi")
     .argument("[file]", "a job file")
-    .option("-d, --detach", "print the job's id and return at once")
-    .option("--idempotency-key <key>", "submit once, however often this is run with the same key")
     .action(async (file, flags, self) =>
       finish(await (await submitting()).run(client, { file, words, flags, env }, self.optsWithGlobals())),
     );
@@ -65,6 +86,7 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     command(berth, "check", "validate a job or fleet file, offline, and print what it means", "check train.yml"),
   )
     .argument("<file>", "a job or fleet file")
+    .option("--as-file", "print a job with its flags and defaults as a job file, which can be run")
     .action(async (file, flags, self) =>
       finish(await (await applying()).check({ file, words, flags, env }, self.optsWithGlobals())),
     );
@@ -78,20 +100,75 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
       finish(await (await import("./commands/offers.ts")).offers(client, source, self.optsWithGlobals()));
     });
 
-  command(berth, "ps", "list the unfinished jobs", "ps -a")
+  withSelectors(
+    command(
+      berth,
+      "ps",
+      "list the unfinished jobs, or those that selectors choose",
+      "ps -a",
+      "ps --parent sweep --state failed",
+    ),
+  )
     .option("-a, --all", "list the finished ones too")
     .action(async (_, self) => finish(await (await jobs()).ps(client, self.optsWithGlobals())));
-
-  const onJob = (name: "status" | "wait" | "logs" | "stop", description: string, example: string) =>
-    command(berth, name, description, example)
-      .argument(...JOB)
-      .action(async (job, _, self) => finish(await (await jobs())[name](client, job, self.optsWithGlobals())));
-  onJob("status", "show a job's verdict, timeline and peaks", "status train");
-  onJob("wait", "wait for a job to end, and exit with its verdict", "wait train && echo done");
-  onJob("logs", "print a job's output: stdout to stdout, stderr to stderr", "logs -f train")
+  command(berth, "status", "show a job's verdict, timeline and peaks", "status train")
+    .argument(...JOB)
+    .action(async (job, _, self) => finish(await (await jobs()).status(client, job, self.optsWithGlobals())));
+  command(
+    berth,
+    "logs",
+    "print a job's output: stdout to stdout, stderr to stderr",
+    "logs -f train",
+    "logs --tail 5 sweep",
+  )
+    .argument(...JOB)
     .option("-f, --follow", "go on until the job ends")
-    .option("--attempt <number>", "an earlier attempt's", attemptNumber);
-  onJob("stop", "stop a job, and wait for it to end", "stop train");
+    .option("--attempt <number>", "an earlier attempt's", attemptNumber)
+    .option("-n, --tail <lines>", "only the last lines; for an array, of each child", wholeNumber(0))
+    .option("-t, --timestamps", "start each line with the time at which it was printed")
+    .action(async (job, _, self) =>
+      finish(await (await import("./commands/logs.ts")).logs(client, job, self.optsWithGlobals())),
+    );
+
+  withSelectors(
+    onJobs(
+      "wait",
+      "wait for jobs to end, and exit with the first bad verdict",
+      "wait train && echo done",
+      "wait --label batch=7 --timeout 10m",
+    ),
+  )
+    .option("--timeout <time>", "give up after this long, with exit code 124, and leave the jobs", seconds)
+    .action(async (named, _, self) => finish(await (await waiting()).wait(client, named, self.optsWithGlobals())));
+  withSelectors(onJobs("stop", "stop jobs, and wait for them to end", "stop train", "stop --label batch=7"))
+    .option(...YES)
+    .action(async (named, _, self) => finish(await (await waiting()).stop(client, named, self.optsWithGlobals())));
+  withSelectors(
+    withRunFlags(
+      onJobs(
+        "rerun",
+        "run jobs again, with the same files and any flags changed",
+        "rerun sweep --failed --memory 8GB",
+        "rerun --reason host_lost --since 1d",
+      ),
+    ),
+  )
+    .option("--failed", "run only the children that did not succeed")
+    .action(async (named, _, self) =>
+      finish(await (await import("./commands/rerun.ts")).rerun(client, named, env, self.optsWithGlobals())),
+    );
+  withSelectors(
+    onJobs(
+      "rm",
+      "delete finished jobs, with their logs, outputs and children",
+      "rm sweep",
+      "rm --state failed --since 7d",
+    ),
+  )
+    .option(...YES)
+    .action(async (named, _, self) =>
+      finish(await (await import("./commands/rm.ts")).rm(client, named, self.optsWithGlobals())),
+    );
 
   withJobFlags(
     command(berth, "apply", "create or update a fleet, and wait for its hosts; or run a job", "apply -f fleet.yml"),
@@ -178,14 +255,35 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
       finish(await (await import("./commands/ui.ts")).ui(client, env, self.optsWithGlobals())),
     );
 
-  const localMode = command(berth, "local", "start or stop local mode", "local stop");
+  const localMode = command(berth, "local", "start or stop local mode, or set its retention", "local stop");
   command(localMode, "start", "run local mode in the foreground", "local start")
     .addOption(new Option("--on-demand").hideHelp())
     .action(async (_, self) => finish(await (await local()).start(env, self.optsWithGlobals())));
   command(localMode, "stop", "stop local mode and its shim; running jobs go on", "local stop").action(async (_, self) =>
     finish(await (await local()).stop(env, self.optsWithGlobals())),
   );
+  command(
+    localMode,
+    "retention",
+    "show or set how long finished jobs are kept",
+    "local retention 30d",
+    "local retention off",
+  )
+    .argument("[time]", "a duration, or off")
+    .action(async (time, _, self) => finish(await (await local()).retention(env, time, self.optsWithGlobals())));
   return berth;
+}
+
+const wholeNumber = (least: number) => (text: string) => {
+  if (!/^\d{1,9}$/.test(text) || Number(text) < least)
+    throw new InvalidArgumentError(`It must be a whole number, from ${least} on.`);
+  return Number(text);
+};
+
+function seconds(text: string): number {
+  const read = parseDuration(text);
+  if (read === undefined) throw new InvalidArgumentError("It must be a duration such as 90s, 30m or 6h.");
+  return read;
 }
 
 function attemptNumber(text: string): number {

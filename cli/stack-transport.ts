@@ -3,8 +3,8 @@ import { defaultProvider } from "@aws-sdk/credential-provider-node";
 import { Hash } from "@smithy/hash-node";
 import { SignatureV4 } from "@smithy/signature-v4";
 import { messageOf } from "../core/errors.ts";
-import type { Transport } from "./client.ts";
 import { usageError } from "./failure.ts";
+import type { Transport } from "./requests.ts";
 
 export interface StackAccess {
   /** The stack's `ApiUrl` output. */

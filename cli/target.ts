@@ -2,9 +2,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { literal, object, optional, type output, string } from "zod/mini";
 import { homeIn } from "../local/home.ts";
-import { Client, type Transport } from "./client.ts";
+import { Client } from "./client.ts";
 import { usageError } from "./failure.ts";
 import { localTransport } from "./local-mode.ts";
+import type { Transport } from "./requests.ts";
 
 const target = object({
   format: literal(1),

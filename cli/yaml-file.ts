@@ -1,12 +1,10 @@
 // Reads a YAML or JSON file, and remembers where each value was.
-import { createReadStream } from "node:fs";
-import { buffer } from "node:stream/consumers";
 import { Composer, Document, isMap, isPair, isScalar, isSeq, LineCounter, type Node, visit } from "yaml";
-import { codeOf, messageOf } from "../core/errors.ts";
+import { messageOf } from "../core/errors.ts";
 import { inputLimits } from "../core/limits.ts";
 import type { Path } from "../core/spec/problems.ts";
-import { formatSize } from "../core/units.ts";
 import { usageError } from "./failure.ts";
+import { readText } from "./files/read-text.ts";
 import { expandAliases, parseWithinLimits } from "./yaml-limits.ts";
 
 export interface YamlFile {
@@ -30,12 +28,15 @@ const TEXT_KEYS = [
   "tags",
   "files",
   "outputs",
+  "labels",
+  "matrix",
+  "each",
 ];
 
 export async function readYaml(file: string): Promise<YamlFile> {
   const lines = new LineCounter();
   const at = (offset = 0) => `${file}:${lines.linePos(offset).line}`;
-  const source = await readText(file);
+  const source = await readText(file, inputLimits.documentBytes);
   const [document = new Document(), second] = documentsIn(file, source, lines);
   const [error] = document.errors;
   // Messages carry no excerpt of the file, which may hold a secret.
@@ -95,21 +96,6 @@ const syntaxHelp: Partial<Record<string, string>> = {
     "YAML cannot read this line. A value that starts with one of [ { * & | > % @ needs quotes around it.",
   MULTILINE_IMPLICIT_KEY: 'YAML expected "key: value" here, with a plain space after the colon.',
 };
-
-async function readText(file: string): Promise<string> {
-  const bytes = await buffer(createReadStream(file, { end: inputLimits.documentBytes })).catch((error) => {
-    const causes: Record<string, string> = { ENOENT: "there is no such file", EISDIR: "it is a folder" };
-    throw usageError(`${file}: ${causes[String(codeOf(error))] ?? messageOf(error)}.`);
-  });
-  if (bytes.length > inputLimits.documentBytes) {
-    throw usageError(`${file}: it is over the limit of ${formatSize(inputLimits.documentBytes)}.`);
-  }
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    throw usageError(`${file}: it is not UTF-8 text. Save it as UTF-8.`);
-  }
-}
 
 function offsetOf(document: Document, path: Path): number | undefined {
   let node: unknown = document.contents;

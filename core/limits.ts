@@ -41,6 +41,18 @@ export const inputLimits = {
   secretsInJob: 50,
   nameLength: 100,
   idempotencyKeyLength: 255,
+  labels: 50,
+  labelValueLength: 256,
+  /** The children of one array. */
+  children: 1_000_000,
+  /** One item of `each`, or one value of a matrix. A child's record holds it, and it becomes the child's variables. */
+  itemBytes: 32 * KiB,
+  /** The variables of one row of a CSV file. */
+  columns: 500,
+  /** The items of one `chunk`. They reach their host in one answer to a transfer request. */
+  chunkBytes: 1 * MiB,
+  /** The file of `each`, and the list that is uploaded for it. */
+  itemListBytes: 256 * MiB,
   /** Docker refuses less. */
   minMemoryBytes: 6 * MiB,
   durationSeconds: (365 * DAY) / SECOND,
@@ -59,6 +71,22 @@ export const recordLimits = {
   leftOutPaths: 3,
   leftOutPathLength: 200,
   logBytes: 4 * GiB,
+} as const;
+
+/** Bounds on an array's children. */
+export const arrayLimits = {
+  /** How many are kept in the queue, ready for any room that appears. */
+  waiting: { least: 16, most: 500 },
+  /** How many may be unfinished at once, whatever the `concurrency`. The parent's record lists them. */
+  open: 10_000,
+  /** With up to this many open, each is read to see how it stands. With more, the index says which still have a host. */
+  readWithoutIndex: 100,
+  /** How many indexes the parent names for each reason. */
+  examples: 3,
+  /** How many reruns of its failures one array may have, and how long a chain of such reruns may grow. */
+  reruns: 100,
+  /** On a stack, the news of this long is gathered for one look at a parent. */
+  gatherMs: 1 * SECOND,
 } as const;
 
 /** Bounds on the control plane's retries and waits. */
@@ -109,6 +137,11 @@ export const timeouts = {
   indexLagMs: 5 * MINUTE,
   /** Longer than Lambda lets any function run. After a deploy, the last release's invocations have ended by then. */
   oldFunctionsMs: 16 * MINUTE,
+  /** Longer than the API may take over one request, so a job that it had promised to write by then will never come. */
+  submissionMs: 5 * MINUTE,
+  idempotencyKeyMs: 7 * DAY,
+  /** How long the deletion of a large array may stand still, before the sweep takes it up again. */
+  deletionMs: 2 * MINUTE,
   /** The pause before dispatch tries again, after a write for one job has failed. */
   redispatchSeconds: 5,
   /** How long a job waits while every host that could run it is out of service. */
@@ -138,11 +171,17 @@ export const batchSizes = {
   expiredJobs: 200,
   /** How many a sweep looks through to find those. */
   oldJobs: 5000,
+  /** How many children of a removed array one invocation deletes. */
+  removedChildren: 500,
   hostPage: 500,
   listPage: 100,
   /** Lambda answers with at most 6 MB. */
   listPageBytes: 3 * MiB,
   logReadBytes: 1 * MiB,
+  /** One page of a log that is read from its end. It holds several of the largest frames. */
+  logTailBytes: 256 * KiB,
+  /** One read of an array's list of items. */
+  itemListBytes: 1 * MiB,
   /** One write of a host's to S3. */
   logWriteBytes: 16 * MiB,
   /** The bytes, or the URLs, in the answer to one transfer request. */

@@ -12,7 +12,7 @@ import type { Archive } from "../core/files/archive.ts";
 import { batchSizes } from "../core/limits.ts";
 import { DAY } from "../core/units.ts";
 import { verified } from "../transfer/tar.ts";
-import { readAt, writeAt } from "./offset-files.ts";
+import { readAt, readIfThere, writeAt } from "./offset-files.ts";
 
 export const BLOB_ROUTE = "/local/blobs/";
 const UNUSED_MS = 7 * DAY;
@@ -33,6 +33,10 @@ export class BlobFiles implements BlobStore {
     return isThere;
   }
 
+  read(key: string, offset: number, length: number): Promise<Buffer | undefined> {
+    return readIfThere(this.#fileOf(key), offset, length);
+  }
+
   async downloadUrl(key: string): Promise<string> {
     return this.#urlFor("GET", key);
   }
@@ -42,6 +46,7 @@ export class BlobFiles implements BlobStore {
   }
 
   async deleteUnder(prefix: string): Promise<void> {
+    if (prefix.endsWith("/")) return rm(this.#fileOf(prefix), { recursive: true, force: true });
     const folder = dirname(this.#fileOf(prefix));
     const names = existsSync(folder) ? await readdir(folder) : [];
     for (const name of names) if (name.startsWith(basename(prefix))) await rm(join(folder, name), { force: true });

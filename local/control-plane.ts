@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync } from "node:fs";
 import { checkHost } from "../control/hosts/check.ts";
 import type { Services } from "../control/ports/services.ts";
+import { switchFormatWhenSafe } from "../control/sweep/upgrade.ts";
 import { systemClock as clock } from "../core/clock.ts";
 import { LOCAL_FLEET, newHost } from "../core/host/host.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
@@ -17,6 +18,7 @@ import { localLink } from "./link.ts";
 import { logFiles } from "./log-files.ts";
 import { reportingLostJobs } from "./lost-jobs.ts";
 import { keepSweeping, wirePlane } from "./plane.ts";
+import { giveNewHomeRetention, readRetention } from "./retention.ts";
 import { secretFiles } from "./secret-files.ts";
 import { LOCAL_HOST, serveApi, unfinishedJobs } from "./server.ts";
 import { stderrLog } from "./stderr-log.ts";
@@ -45,6 +47,7 @@ export async function runControlPlane({
   const lock = await takeLock(home.lock);
   if (!lock) return false;
 
+  await giveNewHomeRetention(home);
   mkdirSync(home.database, { recursive: true, mode: 0o700 });
   if (!(await checkDatabase(home.database))) return false;
   const table = await openDatabase(home.database, clock);
@@ -59,12 +62,15 @@ export async function runControlPlane({
     blobs,
     secrets,
     registryLogin,
+    // It is read for each sweep, so that a change needs no restart.
+    retentionMs: () => (readRetention(home) ?? 0) * SECOND || undefined,
     link: reportingLostJobs(link, { findJob: (id) => services.jobs.get(id), home, log: stderrLog }),
   });
   if ((await unfinishedJobs(services)) === 0) blobs.dropUnusedFiles(clock.now());
   await services.hosts.create(LOCAL_HOST, newHost(LOCAL_HOST, LOCAL_FLEET));
   // Before the first dispatch, which would otherwise go by what the host was when the last control plane ran.
   await checkHost(services, LOCAL_HOST);
+  await switchFormatWhenSafe(services);
 
   let usedAt = clock.now();
   const token = randomBytes(32).toString("base64url");

@@ -11,6 +11,7 @@ export function homeIn(env: NodeJS.ProcessEnv) {
     folder,
     endpoint: inside("local.json"),
     target: inside("target.json"),
+    retention: inside("retention.json"),
     log: inside("local.log"),
     notices: inside("notices"),
     ballast: inside("ballast"),

@@ -1,5 +1,6 @@
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
+import { codeOf } from "../core/errors.ts";
 
 export async function writeAt(path: string, offset: number, bytes: Buffer): Promise<void> {
   const file = await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
@@ -21,3 +22,8 @@ export async function readAt(path: string, offset: number, most: number): Promis
     await file.close();
   }
 }
+
+export const readIfThere = (path: string, offset: number, most: number): Promise<Buffer | undefined> =>
+  readAt(path, offset, most).catch((error): undefined => {
+    if (codeOf(error) !== "ENOENT") throw error;
+  });

@@ -26,7 +26,7 @@ const timing = {
 
 export const localDefinition = stateMachine("steps");
 
-type Edges = Pick<Services, "log" | "logs" | "blobs" | "secrets" | "registryLogin" | "link">;
+type Edges = Pick<Services, "log" | "logs" | "blobs" | "secrets" | "registryLogin" | "link" | "retentionMs">;
 
 export function wirePlane(table: TableAccess, edges: Edges): Services {
   const { clock } = table;
@@ -61,6 +61,7 @@ export function wirePlane(table: TableAccess, edges: Edges): Services {
     hosts: new HostTable(table),
     queues: {
       dispatch: (message) => dispatchQueue.send(message),
+      advance: (jobId) => checkQueue.send({ hosts: [], advance: jobId }),
       async check({ hosts, dispatch }, delaySeconds = 0) {
         // One message for each host, so that a slow host's do not pile up in front of the others'.
         for (const name of hosts) await checkQueue.send({ hosts: [name] });

@@ -9,6 +9,7 @@ import { bears } from "../control/api/bearer.ts";
 import { ApiError } from "../control/api/problem.ts";
 import { checkHost } from "../control/hosts/check.ts";
 import type { Services } from "../control/ports/services.ts";
+import { parentIdOf } from "../core/array/ids.ts";
 import { LOCAL_FLEET } from "../core/host/host.ts";
 import { STAGES } from "../core/stack/table.ts";
 import { BLOB_ROUTE, type BlobFiles } from "./blob-files.ts";
@@ -40,7 +41,9 @@ export async function serveApi(services: Services, { blobs, token, onRequest, st
 
   const answerUser = async (request: Request) => {
     const dependsOnHost =
-      request.method === "POST" ? /\/v1\/(jobs|offers)$/.test(request.url) : request.url.endsWith("/v1/doctor");
+      request.method === "POST"
+        ? /\/v1\/(jobs|offers|jobs\/.+\/rerun)$/.test(request.url)
+        : request.url.endsWith("/v1/doctor");
     if (dependsOnHost) await lookAgainIfAiling(services);
     return api.fetch(request);
   };
@@ -69,7 +72,8 @@ async function lookAgainIfAiling(services: Services): Promise<void> {
 export async function unfinishedJobs({ jobs }: Services): Promise<number> {
   // Here the index does not lag. Queued jobs are listed first, so that one which is being placed is not missed.
   const ids = new Set<string>();
-  for (const stage of STAGES) for (const { id } of await jobs.unfinished(stage, Number.POSITIVE_INFINITY)) ids.add(id);
+  for (const stage of STAGES)
+    for (const { id } of await jobs.unfinished(stage, Number.POSITIVE_INFINITY)) ids.add(parentIdOf(id) ?? id);
   return ids.size;
 }
 

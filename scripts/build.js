@@ -1,6 +1,6 @@
 // Bundles everything into dist/. Each file is replaced whole, so a build does not disturb a Berth that is running.
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { dirname, resolve, sep } from "node:path";
 import { build } from "esbuild";
 import writeFileAtomic from "write-file-atomic";
 
@@ -68,5 +68,7 @@ for (const { path, contents } of files) {
 }
 for (const entry of readdirSync("dist", { recursive: true, withFileTypes: true })) {
   const path = resolve(entry.parentPath, entry.name);
-  if (entry.isFile() && !files.some((file) => file.path === path)) rmSync(path);
+  // `npm run prepare` writes the types, which take too long to make in every build.
+  const isOurs = !path.startsWith(resolve("dist/types") + sep);
+  if (entry.isFile() && isOurs && !files.some((file) => file.path === path)) rmSync(path);
 }

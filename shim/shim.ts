@@ -12,6 +12,7 @@ import {
 import type { StoreClient } from "../transfer/http.ts";
 import { Attempt, type AttemptContext } from "./attempt/attempt.ts";
 import { type AttemptState, loadState, type News, newState } from "./attempt/journal.ts";
+import { SharedInputs } from "./files/shared-inputs.ts";
 import { TransferRequests } from "./files/transfer-requests.ts";
 import { DiskWatch } from "./host/disk-watch.ts";
 import { Monitor, type MonitorOptions } from "./host/monitor.ts";
@@ -57,6 +58,8 @@ export class Shim {
       hasLeftover: () => [...this.#attempts.values()].some(({ isLeftover }) => isLeftover),
       reservedBytesWritten: () => [...this.#attempts.values()].reduce((sum, one) => sum + one.reservedBytesWritten, 0),
       remains: this.#remains,
+      trimSharedInputs: () =>
+        this.#context.sharedInputs.trim((sha256) => [...this.#attempts.values()].some((one) => one.hasInput(sha256))),
     });
     this.#context = {
       folder,
@@ -64,6 +67,7 @@ export class Shim {
       bootId: machine.bootId,
       transfers: new TransferRequests(clock, () => this.#announce()),
       store,
+      sharedInputs: new SharedInputs(folder, clock),
       runtimes: { docker, process },
       remains: this.#remains,
       isShuttingDown,

@@ -19,6 +19,10 @@ export class StoreBusy extends Error {
   override name = "StoreBusy";
 }
 
+export class NotInStore extends Error {
+  override name = "NotInStore";
+}
+
 const BUSY_STATUSES = [429, 500, 502, 503, 504];
 
 const STALL_MS = 1 * MINUTE;
@@ -45,6 +49,7 @@ async function send(url: string, options: RequestOptions, body: Bytes | Buffer[]
   const [, cause] = /(?:<Message>|"detail":")([^<"]*)/.exec(String(opening)) ?? [];
   sent.destroy();
   const message = `${host} answered ${response?.statusCode}${cause ? `: ${cause}` : ""}`;
+  if (response?.statusCode === 404) throw new NotInStore(message);
   throw BUSY_STATUSES.includes(response?.statusCode ?? 0) ? new StoreBusy(message) : new Error(message);
 }
 

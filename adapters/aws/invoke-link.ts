@@ -20,6 +20,12 @@ const SANDBOX_DIED = /^(Sandbox\.Timedout|Runtime\.ExitError)$/;
 
 const PRIVATE_ADDRESS = /^(10|172\.(1[6-9]|2\d|3[01])|192\.168)\.[\d.]+$|\.internal$/;
 
+/** By the time that a replacer is called, a Buffer has turned itself into a list of numbers, so this asks its holder. */
+function bytesAsBase64(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  const original = this[key];
+  return Buffer.isBuffer(original) ? original.toString("base64") : value;
+}
+
 /** The copy inside the VPC has no way out, and the other has no way in. */
 export const invokeLink =
   (client: LambdaClient, functions: { inside: string; outside: string }) =>
@@ -28,7 +34,7 @@ export const invokeLink =
     const FunctionName =
       isInstance || PRIVATE_ADDRESS.test(hops[0]?.hostname ?? "") ? functions.inside : functions.outside;
     const { Payload, FunctionError } = await client
-      .send(new InvokeCommand({ FunctionName, Payload: JSON.stringify(request) }))
+      .send(new InvokeCommand({ FunctionName, Payload: JSON.stringify(request, bytesAsBase64) }))
       .catch((error) => Promise.reject(asLinkError(error)));
     const reply = JSON.parse(Payload?.transformToString() || "null");
     // The function's own failure comes inside a success.

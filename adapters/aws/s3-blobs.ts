@@ -2,6 +2,7 @@ import {
   DeleteObjectsCommand,
   GetObjectCommand,
   HeadObjectCommand,
+  NoSuchKey,
   NotFound,
   PutObjectCommand,
   paginateListObjectsV2,
@@ -24,6 +25,19 @@ export async function formFor(client: S3Client, Bucket: string, prefix: string):
   return { ...(await createPresignedPost(client, { Bucket, Key, Conditions, Expires: expiresIn })), prefix };
 }
 
+export async function readRange(
+  client: S3Client,
+  Bucket: string,
+  Key: string,
+  offset: number,
+  length: number,
+): Promise<Buffer> {
+  const { Body } = await client.send(
+    new GetObjectCommand({ Bucket, Key, Range: `bytes=${offset}-${offset + length - 1}` }),
+  );
+  return Buffer.from((await Body?.transformToByteArray()) ?? []);
+}
+
 export const deleteUnder = (client: S3Client, Bucket: string) => async (Prefix: string) => {
   for await (const { Contents = [] } of paginateListObjectsV2({ client }, { Bucket, Prefix })) {
     if (Contents.length === 0) continue;
@@ -42,6 +56,11 @@ export const s3Blobs = (client: S3Client, Bucket: string, retentionMs: number, c
     });
     return found?.ContentLength === bytes && clock.now() - (found.LastModified?.getTime() ?? 0) < retentionMs / 2;
   },
+
+  read: (Key, offset, length) =>
+    readRange(client, Bucket, Key, offset, length).catch((error): undefined => {
+      if (!(error instanceof NoSuchKey)) throw error;
+    }),
 
   downloadUrl: (Key) => getSignedUrl(client, new GetObjectCommand({ Bucket, Key }), { expiresIn }),
 

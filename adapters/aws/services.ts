@@ -16,6 +16,7 @@ import { systemClock as clock } from "../../core/clock.ts";
 import { stackEnvironment } from "../../core/stack/environment.ts";
 import { DAY } from "../../core/units.ts";
 import { sshLink } from "../ssh/ssh-link.ts";
+import { withMergedAdvances } from "../store/advances.ts";
 import { CloudTables } from "../store/cloud.ts";
 import { HostTable } from "../store/hosts.ts";
 import { JobTable } from "../store/jobs.ts";
@@ -26,7 +27,7 @@ import { invokeLink } from "./invoke-link.ts";
 import { jobRoles } from "./job-roles.ts";
 import { cloudWatchMetrics } from "./metrics.ts";
 import { pricingRegionFor } from "./prices.ts";
-import { deleteUnder, s3Blobs } from "./s3-blobs.ts";
+import { s3Blobs } from "./s3-blobs.ts";
 import { s3Logs } from "./s3-logs.ts";
 import { sqsQueues } from "./sqs-queues.ts";
 import { ssmSecrets } from "./ssm-secrets.ts";
@@ -45,6 +46,7 @@ export function awsServices(environment: NodeJS.ProcessEnv): ServicesWithEc2 {
   const retentionMs = Number(env.BERTH_RETENTION_DAYS) * DAY;
   const table = { client: DynamoDBDocumentClient.from(new DynamoDBClient(bounded())), name: env.BERTH_TABLE, clock };
   const [ssm, ec2] = [new SSMClient(bounded()), new EC2Client(bounded(EC2_SECONDS))];
+  const sqs = new SQSClient({ ...bounded(), useQueueUrlAsEndpoint: false });
   const lambda = new LambdaClient(bounded());
   const settings = cloudSettings.parse(JSON.parse(env.BERTH_CLOUD));
   const secrets = ssmSecrets(ssm, env.BERTH_PARAMETER_PREFIX, clock, settings.kmsKeyId);
@@ -61,7 +63,7 @@ export function awsServices(environment: NodeJS.ProcessEnv): ServicesWithEc2 {
     hosts: new HostTable(table),
     logs: s3Logs(s3, env.BERTH_BUCKET),
     blobs: s3Blobs(s3, env.BERTH_BUCKET, retentionMs, clock),
-    retention: { ms: retentionMs, deleteUnder: deleteUnder(s3, env.BERTH_BUCKET) },
+    retentionMs: () => retentionMs,
     measure: cloudWatchMetrics(settings.deployment),
     roles: jobRoles(new STSClient(bounded()), JSON.parse(env.BERTH_JOB_ROLES), env.BERTH_API_URL, region),
     registryLogin: ecrLogin(
@@ -69,11 +71,7 @@ export function awsServices(environment: NodeJS.ProcessEnv): ServicesWithEc2 {
       env.BERTH_ECR_REPOSITORIES.split(","),
       clock,
     ),
-    queues: sqsQueues(
-      new SQSClient({ ...bounded(), useQueueUrlAsEndpoint: false }),
-      env.BERTH_DISPATCH_QUEUE,
-      env.BERTH_CHECK_QUEUE,
-    ),
+    queues: withMergedAdvances(sqsQueues(sqs, env.BERTH_DISPATCH_QUEUE, env.BERTH_CHECK_QUEUE), table),
     executions: stepFunctions(new SFNClient(bounded()), env.BERTH_STATE_MACHINE),
     secrets,
     cloud: {

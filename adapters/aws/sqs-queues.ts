@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { SendMessageCommand, type SQSClient } from "@aws-sdk/client-sqs";
 import type { Queues } from "../../control/ports/services.ts";
 
-export const sqsQueues = (client: SQSClient, dispatchUrl: string, checkUrl: string): Queues => ({
+export const sqsQueues = (client: SQSClient, dispatchUrl: string, checkUrl: string): Omit<Queues, "advance"> => ({
   async dispatch(message) {
     await client.send(
       new SendMessageCommand({

@@ -2,7 +2,7 @@
 // it does not change:
 //
 //   job#ID               the job's state and its latest attempt. This is the only one that ever changes.
-//   spec#ID              what was submitted, without a registry's password.
+//   spec#ID              what was submitted, without a registry's password. An array's children share their parent's.
 //   attempt#ID#NUMBER    an earlier attempt.
 //
 // A job in format 1 has everything in its first item. Each job is submitted in that form, so that one write accepts it,
@@ -13,7 +13,7 @@ import { inParallel } from "../../control/in-parallel.ts";
 import { UnreadableRecord } from "../../control/ports/store.ts";
 import type { Job } from "../../core/job/job.ts";
 import { recordLimits } from "../../core/limits.ts";
-import { redacted, registryAuth } from "../../core/spec/job-spec.ts";
+import { registryAuth, withoutPassword } from "../../core/spec/job-spec.ts";
 import { MiB } from "../../core/units.ts";
 import { Items, type TableAccess } from "./items.ts";
 import type { Parts } from "./table.ts";
@@ -25,6 +25,7 @@ export const jobItem = z.looseObject({
   format: z.literal([1, 2]),
   revision: z.number(),
   verdict: z.unknown(),
+  parent: z.string().optional(),
   attempts: z.array(z.unknown()),
   earlierAttempts: z.int().min(0).max(recordLimits.attempts).optional(),
   /** It stands here and not in the spec's item, so that the write that ends the job also erases it. */
@@ -81,12 +82,16 @@ export class JobParts implements Parts<Job> {
     const { registryAuth, ...item } = jobItem.parse(document);
     if (item.format === 1) return document;
     const [spec, earlier] = await Promise.all([
-      this.#specs.read(id),
+      this.#specs.read(item.parent ?? id),
       inParallel(attemptKeys(id, item.earlierAttempts ?? 0), (key) => this.#attempts.read(key)),
     ]);
     if (spec && !earlier.includes(undefined)) {
       const attempts = [...earlier, ...item.attempts];
-      return { ...item, spec: { ...spec, ...(registryAuth && { registryAuth }) }, attempts };
+      return {
+        ...item,
+        spec: { ...spec, ...(item.parent && { array: undefined }), ...(registryAuth && { registryAuth }) },
+        attempts,
+      };
     }
     // A finished job's parts are deleted before its own item is.
     if (item.verdict) return undefined;
@@ -94,12 +99,13 @@ export class JobParts implements Parts<Job> {
   }
 
   async store(job: Job): Promise<Job> {
-    if (job.format === 1 && !(await this.#mayWriteFormat2())) return job;
+    // An array is accepted only after the switch to format 2, of which this process may not have heard yet.
+    if (job.format === 1 && !job.progress && !(await this.#mayWriteFormat2())) return job;
     const stored = job.earlierAttempts ?? 0;
     // Every attempt but the last is closed, and a closed attempt never changes.
     const unstored = job.attempts.slice(stored, -1);
     await Promise.all([
-      job.format === 1 && this.#specs.write(job.id, redacted(job.spec)),
+      job.format === 1 && this.#specs.write(job.id, withoutPassword(job.spec)),
       inParallel(unstored, (attempt) => this.#attempts.write(`${job.id}#${attempt.number}`, attempt)),
     ]);
     return { ...job, format: 2, earlierAttempts: stored + unstored.length || undefined };
@@ -113,8 +119,8 @@ export class JobParts implements Parts<Job> {
   }
 
   /** A writer that died may have stored parts that the job's item does not count, so this deletes all that could exist. */
-  async delete(id: string, { attempts, earlierAttempts = 0 }: JobItem): Promise<void> {
-    await this.#specs.delete(id);
+  async delete(id: string, { parent, attempts, earlierAttempts = 0 }: JobItem): Promise<void> {
+    if (!parent) await this.#specs.delete(id);
     await inParallel(attemptKeys(id, earlierAttempts + attempts.length), (key) => this.#attempts.delete(key));
   }
 }

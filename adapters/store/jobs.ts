@@ -1,12 +1,15 @@
+import { encodeTime } from "ulid";
 import {
   type IdempotencyRecord,
   type IndexEntry,
   idempotencyRecord,
   type JobStore,
 } from "../../control/ports/store.ts";
+import { type OutcomeBlock, outcomeBlock } from "../../core/array/outcomes.ts";
 import { type Job, job } from "../../core/job/job.ts";
-import { jobKeys, type Stage } from "../../core/stack/table.ts";
-import type { TableAccess } from "./items.ts";
+import { priorityKey } from "../../core/queue/lane.ts";
+import { jobKeys, REMOVED, type Stage } from "../../core/stack/table.ts";
+import { Items, type TableAccess } from "./items.ts";
 import { JobParts, jobItem } from "./job-parts.ts";
 import { LaneIndex } from "./lanes.ts";
 import { Table } from "./table.ts";
@@ -18,6 +21,8 @@ const isCompressed = ({ format }: Job) => format >= 2;
 export class JobTable extends Table<Job> implements JobStore {
   readonly lanes = new LaneIndex(this.items);
   readonly upgrade: UpgradeTable;
+  readonly outcomes: Table<OutcomeBlock>;
+  readonly #deleted: Items;
   readonly #parts: JobParts;
   readonly #keys: Table<IdempotencyRecord>;
 
@@ -27,6 +32,8 @@ export class JobTable extends Table<Job> implements JobStore {
     super(access, { name: "job", schema: job, attributes: jobKeys, isCompressed, parts });
     this.upgrade = upgrade;
     this.#parts = parts;
+    this.outcomes = new Table(access, { name: "outcomes", schema: outcomeBlock, isCompressed: () => true });
+    this.#deleted = new Items(access, "deleted");
     this.#keys = new Table(access, {
       name: "claim",
       schema: idempotencyRecord,
@@ -35,7 +42,44 @@ export class JobTable extends Table<Job> implements JobStore {
   }
 
   async useIdempotencyKey(key: string, wanted: IdempotencyRecord): Promise<IdempotencyRecord> {
-    return (await this.#keys.create(key, wanted)) ? wanted : ((await this.#keys.get(key)) ?? wanted);
+    if (await this.#keys.create(key, wanted)) return wanted;
+    const first = (await this.#keys.get(key)) ?? wanted;
+    if (!(await this.wasDeleted(first.jobId))) return first;
+    // A host never runs an attempt's id twice, so the job cannot be made again under its old id.
+    const replace = (latest: IdempotencyRecord) => (latest.jobId === first.jobId ? wanted : latest);
+    return (await this.#keys.update(key, replace, first)) ?? wanted;
+  }
+
+  async noteDeleted(id: string, expiresAt: number): Promise<void> {
+    await this.#deleted.create(id, { record: JSON.stringify({ format: 2 }), attributes: { expiresAt } });
+  }
+
+  async wasDeleted(id: string): Promise<boolean> {
+    return (await this.#deleted.read(id)) !== undefined;
+  }
+
+  async deleteUnchanged(id: string): Promise<void> {
+    await this.delete(id, { revision: 0 });
+  }
+
+  async deleteOutcomes(key: string): Promise<void> {
+    const block = await this.outcomes.get(key);
+    if (block) await this.outcomes.delete(key, block);
+  }
+
+  dueForDeletion(now: number, limit: number): Promise<IndexEntry[]> {
+    return this.items.query({ index: "byLane", partition: REMOVED, limit, below: encodeTime(now + 1) });
+  }
+
+  async placedChildren(parent: Job): Promise<string[]> {
+    const prefix = `${priorityKey(parent)}#${parent.id}_`;
+    const entries = await this.items.query({
+      index: "byLane",
+      partition: "placed",
+      prefix,
+      limit: Number.POSITIVE_INFINITY,
+    });
+    return entries.map(({ id }) => id);
   }
 
   async deleteFinished(id: string): Promise<void> {

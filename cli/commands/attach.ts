@@ -1,12 +1,15 @@
+import { messageOf } from "../../core/errors.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { FORWARD, type Forward, readForward } from "../../core/spec/ports.ts";
 import { Forwarder } from "../attach/forwarder.ts";
 import type { Client } from "../client.ts";
 import { exitCodeOf, exitCodes, usageError } from "../failure.ts";
 import { follow } from "../follow.ts";
+import { detailsOf } from "../render/ending.ts";
 import { writeFrame } from "../render/output.ts";
 import { Progress } from "../render/progress.ts";
-import { printJson } from "../render/text.ts";
+import { printJson, tell } from "../render/text.ts";
+import { onInterrupt } from "../signals.ts";
 
 export async function attach(
   client: Client,
@@ -40,6 +43,10 @@ interface Stay {
   ports?: Forward[];
   /** The first whose log is shown. */
   attempt?: number;
+  /** The first signal stops the job, where it would otherwise leave it running. */
+  stopOnSignal?: boolean;
+  /** A signal came while the job was being submitted. */
+  wasInterrupted?: boolean;
 }
 
 /** Shows a job's progress and output and forwards its ports, until it ends. Returns the exit code for its verdict. */
@@ -47,15 +54,27 @@ export async function stayWith(client: Client, from: JobView, stay: Stay): Promi
   const { json, env, progress, ports = from.spec.ports } = stay;
   const { id } = from;
   let latest = from;
-  process.once("SIGINT", async () => {
-    progress.say(`Detached. The job goes on: come back with "berth attach ${id}", or stop it with "berth stop ${id}".`);
+  let signals = 0;
+  const interrupt = async () => {
+    if (++signals === 1 && stay.stopOnSignal) {
+      progress.say("Stopping the job. Interrupt again to leave without waiting for its end.");
+      return client.stop(id).catch((error) => tell(`The job could not be stopped: ${messageOf(error)}`));
+    }
+    if (signals > (stay.stopOnSignal ? 2 : 1)) return;
+    const what = stay.stopOnSignal ? "The job is being stopped" : "The job goes on";
+    progress.print(
+      `berth: Detached. ${what}: come back with "berth attach ${id}", or stop it with "berth stop ${id}".`,
+    );
     if (json) await printJson(latest);
     process.exit(exitCodes.stopped);
-  });
+  };
+  onInterrupt(interrupt);
   progress.say(stay.greeting);
+  if (stay.wasInterrupted) await interrupt();
 
   const open = async () => (await import("../attach/tunnel.ts")).Tunnel.open(client, id, env);
-  const forwarder = ports.length > 0 ? new Forwarder(ports, open, (message) => progress.say(message)) : undefined;
+  const forwarder =
+    ports.length > 0 && !from.children ? new Forwarder(ports, open, (message) => progress.say(message)) : undefined;
   const job = await follow(
     client,
     from,
@@ -73,7 +92,8 @@ export async function stayWith(client: Client, from: JobView, stay: Stay): Promi
     },
     stay.attempt,
   ).finally(() => forwarder?.close());
-  progress.conclude(job);
+  // A single job's stderr has just been shown.
+  progress.conclude(job, job.children ? await detailsOf(client, job, progress.colors) : []);
   if (json) await printJson(job);
   return exitCodeOf(job.verdict);
 }

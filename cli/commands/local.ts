@@ -1,13 +1,13 @@
 import "../quiet-sdk.ts";
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { counted, SECOND } from "../../core/units.ts";
+import { counted, formatDuration, parseDuration, SECOND } from "../../core/units.ts";
 import { ALREADY_RUNNING, type Home, homeIn, readEndpoint } from "../../local/home.ts";
-import type { Answer } from "../client.ts";
-import { exitCodes, Failure } from "../failure.ts";
+import { exitCodes, Failure, usageError } from "../failure.ts";
 import { ask, bundled, printNotices, startPlane } from "../local-mode.ts";
 import { printJson, write } from "../render/text.ts";
+import type { Answer } from "../requests.ts";
 
 const STOP_MS = 30 * SECOND;
 
@@ -60,6 +60,25 @@ export async function stop(env: NodeJS.ProcessEnv, { json }: { json?: boolean })
   await (json
     ? printJson({ stopped: unfinishedJobs !== undefined, unfinishedJobs })
     : write(process.stdout, `${message}\n`));
+  return 0;
+}
+
+export async function retention(env: NodeJS.ProcessEnv, time: string | undefined, { json }: { json?: boolean }) {
+  const { giveNewHomeRetention, readRetention, writeRetention } = await import("../../local/retention.ts");
+  const home = homeIn(env);
+  const wanted = time?.toLowerCase() === "off" ? null : time && parseDuration(time);
+  // A bare number would be seconds, and somebody who meant days would lose every job.
+  if (time !== undefined && wanted !== null && !(wanted && /[a-z]/i.test(time)))
+    throw usageError(
+      `A retention is a duration with its unit, such as 30d, or off. It cannot be ${JSON.stringify(time)}.`,
+    );
+  mkdirSync(home.folder, { recursive: true, mode: 0o700 });
+  await (wanted || wanted === null ? writeRetention(home, wanted) : giveNewHomeRetention(home));
+  const seconds = readRetention(home);
+  const message = seconds
+    ? `A job is deleted ${formatDuration(seconds * SECOND)} after it has ended, with its logs and outputs.`
+    : "Finished jobs are kept until you remove them.";
+  await (json ? printJson({ retentionSeconds: seconds }) : write(process.stdout, `${message}\n`));
   return 0;
 }
 

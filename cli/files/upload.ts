@@ -12,9 +12,9 @@ import { put } from "../../transfer/http.ts";
 import { Tally, writeTar } from "../../transfer/tar.ts";
 import type { Client } from "../client.ts";
 import { type Failure, usageError } from "../failure.ts";
-import type { Reporter } from "../render/reporter.ts";
 import { entriesOf, type Reading, type Remark } from "./local-files.ts";
 import { retried } from "./retried.ts";
+import type { TransferReporter } from "./transfer-reporter.ts";
 
 const TAR_BLOCK = 512;
 
@@ -26,7 +26,8 @@ export interface LocalFiles {
   locate(index: number): string;
 }
 
-const pathOf = ({ folder }: LocalFiles, localPath: string) => resolve(folder, localPath.replace(/^~(?=\/|$)/, homedir));
+export const pathOf = ({ folder }: LocalFiles, localPath: string) =>
+  resolve(folder, localPath.replace(/^~(?=\/|$)/, homedir));
 const entriesFor = (local: LocalFiles, localPath: string, reading: Reading) =>
   entriesOf(pathOf(local, localPath), local.folder, reading);
 
@@ -80,7 +81,11 @@ export async function checkLocalFiles(
 }
 
 /** Returns `files` as the API takes it. */
-export async function uploadFiles(client: Client, local: LocalFiles, reporter: Reporter): Promise<object[]> {
+export async function uploadLocalFiles(
+  client: Client,
+  local: LocalFiles,
+  reporter: TransferReporter,
+): Promise<object[]> {
   const sizes = await checkLocalFiles(local, (message) => reporter.say(message));
   const uploaded: object[] = [];
   for (const [index, { path, localPath = "", archive }] of local.files.entries()) {

@@ -5,16 +5,23 @@ import type { Frame } from "../../core/protocol/log-frames.ts";
 import type { PullProgress } from "../../core/protocol/protocol.ts";
 import { describeRoom } from "../../core/queue/sizing.ts";
 import { counted, formatDuration, formatSize, SECOND } from "../../core/units.ts";
+import { ArrayProgress } from "./array-progress.ts";
 import { bar, Reporter } from "./reporter.ts";
 import { verdictLines } from "./text.ts";
 
 export class Progress extends Reporter {
   readonly #said = new Set<string>();
+  readonly #ofArray = new ArrayProgress(this);
   #phase = { state: "", since: 0 };
   #attemptId = "";
   #waiting = "";
 
   update(job: JobView, attemptNumber: number): void {
+    if (job.children) this.#ofArray.update(job);
+    else this.#updateSingle(job, attemptNumber);
+  }
+
+  #updateSingle(job: JobView, attemptNumber: number): void {
     const attempt = job.attempts[attemptNumber - 1];
     const ended = job.attempts[attemptNumber - 2];
     if (ended?.verdict && (attempt || !job.verdict)) {
@@ -48,9 +55,12 @@ export class Progress extends Reporter {
     }
   }
 
-  conclude(job: JobView): void {
-    if (job.verdict) this.print(verdictLines(job, job.verdict, this.colors).join("\n"));
-    const hasOutputs = job.attempts.some(({ outputs }) => outputs.some(({ state }) => state === "kept"));
+  conclude(job: JobView, details: string[]): void {
+    if (this.isQuiet && job.state === "succeeded") return;
+    if (job.verdict) this.print([...verdictLines(job, job.verdict, this.colors), ...details].join("\n"));
+    const hasOutputs = job.children
+      ? job.spec.outputs.length > 0 && job.children.states.succeeded
+      : job.attempts.some(({ outputs }) => outputs.some(({ state }) => state === "kept"));
     if (hasOutputs) this.say(`Fetch its outputs with: berth outputs ${job.id}`);
   }
 

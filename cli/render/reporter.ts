@@ -15,12 +15,24 @@ export class Reporter {
   readonly colors = colorsFor(process.stderr);
   /** The job's own output has left the cursor inside a line. */
   midLine = false;
-  readonly #live = process.stderr.isTTY ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;
+  /** Only what is passed to `print` is shown. */
+  readonly isQuiet: boolean;
+  readonly #live: ReturnType<typeof createLogUpdate> | undefined;
   #drawnAt = Date.now();
   #showing = false;
 
+  constructor(isQuiet = false) {
+    this.isQuiet = isQuiet;
+    this.#live = process.stderr.isTTY && !isQuiet ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;
+  }
+
+  /** Whether there is a moving line. */
+  get isLive(): boolean {
+    return !!this.#live;
+  }
+
   say(message: string): void {
-    this.print(this.colors.dim(`berth: ${plain(message)}`));
+    if (!this.isQuiet) this.print(this.colors.dim(`berth: ${plain(message)}`));
   }
 
   print(text: string): void {

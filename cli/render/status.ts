@@ -2,10 +2,12 @@ import { describeOffer } from "../../core/capacity/offer-name.ts";
 import type { AttemptView, JobView } from "../../core/job/job.ts";
 import { counted, dollars, formatDuration, formatSize } from "../../core/units.ts";
 import { smallerSize } from "../../core/verdict/advice.ts";
+import { describeCounts } from "./array-progress.ts";
 import { columns } from "./table.ts";
 import { type Colors, plain, tinted, verdictLines } from "./text.ts";
 
-export function statusLines(job: JobView, colors: Colors): string[] {
+/** `details` go after the verdict, or the state. */
+export function statusLines(job: JobView, details: string[], colors: Colors): string[] {
   const headline = job.verdict
     ? verdictLines(job, job.verdict, colors)
     : [
@@ -14,10 +16,14 @@ export function statusLines(job: JobView, colors: Colors): string[] {
           ? [`  ${plain(`Its host ${job.hostSilence.host} does not answer: ${job.hostSilence.cause}`)}`]
           : []),
         ...(job.waiting ? [`  ${plain(job.waiting.message)}`] : []),
+        ...(job.children ? [`  ${describeCounts(job.children)}.`] : []),
       ];
   const facts = [
     ["Id", job.id],
     ["Owner", job.owner],
+    ["Labels", pairs(job.spec.labels)],
+    ["Array", job.parent],
+    ["Variables", pairs(job.variables)],
     ["Image", job.spec.image],
     ["Submitted", job.submittedAt],
     ["Stop asked", job.stopRequestedAt],
@@ -28,12 +34,18 @@ export function statusLines(job: JobView, colors: Colors): string[] {
   const advice = last && smallerSize(last);
   return [
     ...headline,
+    ...details,
     "",
     ...columns(facts),
     ...job.attempts.flatMap((attempt) => ["", ...attemptLines(job, attempt, colors)]),
     ...(advice ? ["", advice] : []),
   ];
 }
+
+const pairs = (values: Record<string, string> = {}) =>
+  Object.entries(values)
+    .map(([name, value]) => plain(`${name}=${value}`).slice(0, 200))
+    .join("\n");
 
 function attemptLines(job: JobView, attempt: AttemptView, colors: Colors): string[] {
   const { number, host, runtime, verdict, placedAt, timeline } = attempt;

@@ -18,6 +18,14 @@ export async function write(stream: NodeJS.WritableStream, data: string | Buffer
 export const printJson = (value: unknown): Promise<void> =>
   write(process.stdout, `${JSON.stringify(value, null, 2)}\n`);
 
+export const printLines = (lines: string[]): Promise<void> =>
+  write(process.stdout, lines.map((line) => `${line}\n`).join(""));
+
+/** Says something beside a command's output. */
+export const tell = (message: string): void => void process.stderr.write(`berth: ${plain(message)}\n`);
+
+export const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
+
 export function tinted(state: JobView["state"], text: string, colors: Colors): string {
   const tints: Partial<Record<JobView["state"], (text: string) => string>> = {
     succeeded: colors.green,

@@ -1,21 +1,38 @@
 // Files in and outputs out. Their bytes never pass through the API, which only signs URLs.
-
+import type { OutputList } from "../../core/api/bodies.ts";
+import { blockOf } from "../../core/array/outcomes.ts";
 import { filesKey, latestOutputs } from "../../core/files/blobs.ts";
-import type { Job } from "../../core/job/job.ts";
-import { inputLimits } from "../../core/limits.ts";
-import type { JobSpec } from "../../core/spec/job-spec.ts";
-import type { Problem } from "../../core/spec/problems.ts";
+import { isParent, type Job, type Parent } from "../../core/job/job.ts";
+import { batchSizes, inputLimits } from "../../core/limits.ts";
 import { counted, formatSize } from "../../core/units.ts";
-import { inParallel } from "../in-parallel.ts";
+import { allIndexesIn } from "../arrays/outcomes.ts";
+import { childrenWithOutputs } from "../arrays/outputs.ts";
 import type { Services } from "../ports/services.ts";
 import { findJob } from "./find.ts";
-import { ApiError, invalidBody } from "./problem.ts";
+import { ApiError } from "./problem.ts";
 import { type Api, serve } from "./router.ts";
 
 function outputsAt(job: Job, attempt = job.attempts.length) {
   if (attempt > job.attempts.length)
     throw new ApiError(404, `Job ${job.id} has had ${counted(job.attempts.length, "attempt")}.`);
   return latestOutputs(job, job.attempts.slice(0, attempt));
+}
+
+const listed = (job: Job, attempt?: number) =>
+  outputsAt(job, attempt).map(({ keys, ...output }) => ({ ...output, parts: keys.length }));
+
+async function outputsOfChildren(services: Services, parent: Parent, from: number): Promise<OutputList> {
+  const { source, cursor } = parent.progress;
+  // A rerun of failures has outputs for indexes that it has not come to.
+  const end = source ? parent.spec.array.count : cursor.index;
+  const inBlock = allIndexesIn(parent, blockOf(from)).filter((index) => from <= index && index < end);
+  const indexes = inBlock.slice(0, batchSizes.listPage);
+  const children = await childrenWithOutputs(services, parent, indexes);
+  const next = from + indexes.length;
+  return {
+    outputs: children.flatMap((child) => listed(child).map((output) => ({ ...output, index: child.index }))),
+    next: next < end ? next : null,
+  };
 }
 
 export function addArchiveRoutes(api: Api, services: Services): void {
@@ -32,28 +49,19 @@ export function addArchiveRoutes(api: Api, services: Services): void {
     return reply({ upload: isStored ? null : await blobs.uploadUrl(key, wanted) });
   });
 
-  serve(api, "GET /v1/jobs/{job}/outputs", async ({ params, query: { attempt }, caller, reply }) => {
-    const found = outputsAt(await findJob(services, params.job, caller), attempt);
-    return reply({
-      outputs: found.map(({ keys, ...output }) => ({ ...output, parts: keys.length })),
-    });
+  serve(api, "GET /v1/jobs/{job}/outputs", async ({ params, query: { attempt, cursor }, caller, reply }) => {
+    const job = await findJob(services, params.job, caller);
+    if (!isParent(job)) return reply({ outputs: listed(job, attempt) });
+    if (attempt) throw new ApiError(400, `${job.name} is an array, and only its children have attempts.`);
+    return reply(await outputsOfChildren(services, job, cursor));
   });
 
   serve(api, "GET /v1/jobs/{job}/outputs/part", async ({ params, query, caller, reply }) => {
-    const { attempt, path, part } = query;
-    const found = outputsAt(await findJob(services, params.job, caller), attempt);
-    const key = found.find((output) => output.path === path)?.keys[part];
+    const { attempt, path, part, index } = query;
+    const job = await findJob(services, params.job, caller);
+    const [holder] = isParent(job) && index !== undefined ? await childrenWithOutputs(services, job, [index]) : [job];
+    const key = holder && outputsAt(holder, attempt).find((output) => output.path === path)?.keys[part];
     if (!key) throw new ApiError(404, `The job has no part ${part} of an output ${JSON.stringify(path)}.`);
     return reply({ url: await blobs.downloadUrl(key) });
   });
-}
-
-/** A job whose files are not there is refused, before anything is launched for it. */
-export async function requireUploaded({ blobs }: Services, owner: string, { files }: JobSpec): Promise<void> {
-  const problems = await inParallel([...files.entries()], async ([index, { archive }]): Promise<Problem[]> => {
-    if (archive && (await blobs.holds(filesKey(owner, archive), archive.bytes))) return [];
-    const message = "has not been uploaded. Use berth run, or POST /v1/files and then give { path, archive }.";
-    return [{ path: ["files", index], message }];
-  });
-  if (problems.flat().length > 0) throw invalidBody(problems.flat());
 }

@@ -1,4 +1,5 @@
 import { type Job, type JobView, viewOf } from "../../core/job/job.ts";
+import { HIDDEN } from "../../core/spec/job-spec.ts";
 import { ApiError } from "./problem.ts";
 
 export interface Caller {
@@ -25,8 +26,19 @@ export function requireAdmin({ isAdmin }: Caller): void {
 export function viewFor(caller: Caller, job: Job, now: number): JobView {
   const view = viewOf(job, now);
   if (mayUse(caller, job)) return view;
+  const { spec, variables } = view;
+  const each = spec.array?.each && { ...spec.array.each, items: undefined };
+  const array = spec.array && {
+    ...spec.array,
+    each,
+    matrix: spec.array.matrix?.map(({ name }) => ({ name, values: [] })),
+  };
   return {
     ...view,
-    spec: { ...view.spec, env: Object.fromEntries(Object.keys(view.spec.env).map((name) => [name, "(hidden)"])) },
+    variables: variables && withoutValues(variables),
+    spec: { ...spec, env: withoutValues(spec.env), array },
   };
 }
+
+const withoutValues = (variables: Record<string, string>) =>
+  Object.fromEntries(Object.keys(variables).map((name) => [name, HIDDEN]));

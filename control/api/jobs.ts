@@ -1,22 +1,26 @@
-// The routes that submit, read, stop and enter jobs.
+// The routes that submit, read, stop, remove and enter jobs.
 import { monotonicFactory } from "ulid";
-import { type Job, openAttempt } from "../../core/job/job.ts";
+import { isParent, type Job, openAttempt } from "../../core/job/job.ts";
 import { stopRequested } from "../../core/job/lifecycle.ts";
+import { removed } from "../../core/job/removal.ts";
+import { stopQueuedChildren } from "../arrays/advance.ts";
 import { addAttachKey } from "../hosts/attach.ts";
 import { changeJob } from "../jobs/change.ts";
 import type { Services } from "../ports/services.ts";
-import { requireUploaded } from "./archives.ts";
 import { type Caller, requireOwner, viewFor } from "./caller.ts";
-import { findJob, listJobs } from "./find.ts";
+import { findJob } from "./find.ts";
+import { listJobs } from "./list.ts";
 import { logResponse, readLog } from "./logs.ts";
 import { offersFor } from "./offers.ts";
 import { ApiError } from "./problem.ts";
+import { rerunOf } from "./rerun.ts";
 import { type Api, serve } from "./router.ts";
 import { requireRole, submit } from "./submit.ts";
+import { requireUploaded } from "./uploads.ts";
 import { explainWaits } from "./waits.ts";
 
 export function addJobRoutes(api: Api, services: Services): void {
-  const { hosts, clock, log } = services;
+  const { jobs, hosts, clock, log } = services;
   const newId = monotonicFactory();
   const view = (caller: Caller, job: Job) => viewFor(caller, job, clock.now());
 
@@ -32,14 +36,22 @@ export function addJobRoutes(api: Api, services: Services): void {
     return reply(view(caller, job), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
   });
 
+  serve(api, "POST /v1/jobs/{job}/rerun", async ({ params, body, caller, header, reply }) => {
+    const old = await findJob(services, params.job, caller);
+    requireOwner(caller, old, "rerun");
+    const rerun = await rerunOf(services, old, body);
+    requireRole(services, rerun.spec);
+    const idempotencyKey = header("idempotency-key");
+    const { job, isNew } = await submit(services, { ...rerun, freshId: newId(clock.now()), idempotencyKey });
+    return reply(view(caller, job), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
+  });
+
   serve(api, "POST /v1/offers", async ({ body: spec, reply }) => {
     requireRole(services, spec);
     return reply(await offersFor(services, spec));
   });
 
-  serve(api, "GET /v1/jobs", async ({ query, caller, reply }) =>
-    reply(await listJobs(services, query, (job) => view(caller, job))),
-  );
+  serve(api, "GET /v1/jobs", async ({ query, caller, reply }) => reply(await listJobs(services, query, caller)));
 
   serve(api, "GET /v1/jobs/{job}", async ({ params, caller, reply }) => {
     const job = await explainWaits(services)(await findJob(services, params.job, caller));
@@ -51,19 +63,36 @@ export function addJobRoutes(api: Api, services: Services): void {
 
   serve(api, "GET /v1/jobs/{job}/logs", async ({ params, query, caller, header }) => {
     const page = await readLog(services, await findJob(services, params.job, caller), query);
-    return logResponse(page, header("accept"));
+    return logResponse(page, header("accept"), query.timestamps);
   });
 
   serve(api, "POST /v1/jobs/{job}/stop", async ({ params, caller, reply }) => {
     const found = await findJob(services, params.job, caller, true);
     requireOwner(caller, found, "stop");
     const job = (await changeJob(services, found.id, (latest) => stopRequested(latest, clock.now()), found)) ?? found;
+    if (isParent(job)) await stopQueuedChildren(services, job);
     return reply(view(caller, job), job.verdict ? 200 : 202);
+  });
+
+  // By its id a job can be asked for again after it has been hidden, to learn when its deletion is done.
+  serve(api, "POST /v1/jobs/{job}/remove", async ({ params, caller, reply }) => {
+    const byId = await jobs.get(params.job);
+    const found = byId?.removal ? byId : await findJob(services, params.job, caller);
+    requireOwner(caller, found, "remove");
+    if (found.parent) throw new ApiError(409, `${found.name} goes only with its array. Use: berth rm ${found.parent}`);
+    if (!found.verdict) throw new ApiError(409, `${found.name} has not ended. Stop it first: berth stop ${found.id}`);
+    const job = await changeJob(services, found.id, (latest) => removed(latest, clock.now()), found);
+    if (!found.removal) log.info("job removed", { jobId: found.id, caller: caller.name });
+    const isKeptForReruns = !!job?.removal?.isKeptForReruns;
+    const isDone = !job || isKeptForReruns;
+    return reply({ id: found.id, name: found.name, isDone, isKeptForReruns }, isDone ? 200 : 202);
   });
 
   serve(api, "POST /v1/jobs/{job}/access", async ({ params, body, caller, reply }) => {
     const job = await findJob(services, params.job, caller, true);
     requireOwner(caller, job, "enter");
+    if (isParent(job))
+      throw new ApiError(409, `${job.name} is an array. Name one of its children, as in ${job.name}:0.`);
     const attempt = job.state === "running" ? openAttempt(job) : undefined;
     const host = attempt && (await hosts.get(attempt.host));
     if (!host) throw new ApiError(409, `${job.name} is not running: its state is ${job.state}.`);

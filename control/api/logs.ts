@@ -1,8 +1,16 @@
 import type { LogPage } from "../../core/api/bodies.ts";
 import type { QueryOf } from "../../core/api/routes.ts";
-import type { Job } from "../../core/job/job.ts";
+import type { Attempt, Job } from "../../core/job/job.ts";
 import { timeouts } from "../../core/limits.ts";
-import { chunkOf, coalesce, decodeFrames, rawLog } from "../../core/protocol/log-frames.ts";
+import {
+  chunkOf,
+  coalesce,
+  decodeFrames,
+  encodeFrame,
+  frameStartIn,
+  rawLog,
+  withoutTimes,
+} from "../../core/protocol/log-frames.ts";
 import { hasReached } from "../../core/protocol/protocol.ts";
 import { counted } from "../../core/units.ts";
 import { readFromHost } from "../hosts/live-log.ts";
@@ -18,6 +26,7 @@ export async function readLog(services: Services, job: Job, query: QueryOf<"GET 
     throw new ApiError(404, `Job ${job.id} had ${counted(job.attempts.length, "attempt")}.`);
   }
   if (!attempt) return { bytes: Buffer.alloc(0), next: 0, complete: job.verdict !== null };
+  if (query.before !== undefined) return readBackwards(services, attempt, query.before);
 
   const { cursor, live } = query;
   // A host that stores its logs itself does so at leisure, so the store is behind while the attempt is open.
@@ -38,11 +47,33 @@ export async function readLog(services: Services, job: Job, query: QueryOf<"GET 
   return { bytes: stored.subarray(0, length), next: cursor + length, complete, pauseMs };
 }
 
-export function logResponse({ bytes, next, complete, pauseMs }: Page, accept: string | undefined): Response {
+/** A page of what is stored, from its end. A reader who has enough goes on forwards from the first page's `next`. */
+async function readBackwards({ logs }: Services, attempt: Attempt, before: number | "end"): Promise<Page> {
+  const end = before === "end" ? await logs.length(attempt.id, attempt.storedLogBytes ?? 0) : before;
+  const { bytes, startsWithFrame } = await logs.readBefore(attempt.id, end);
+  const frames = bytes.subarray(startsWithFrame ? 0 : frameStartIn(bytes));
+  if (end > 0 && frames.length === 0) {
+    if (before !== "end") throw new ApiError(400, "The query's before: no part of the log starts there.");
+    // The last frame is being written just now.
+    return { bytes: frames, start: 0, next: 0, complete: false };
+  }
+  return {
+    bytes: frames,
+    start: end - frames.length,
+    next: end,
+    complete: before === "end" && attempt.verdict !== null,
+  };
+}
+
+/** Times are left out unless they are asked for, since the clients of release 0.1.0 cannot read a timed frame. */
+export function logResponse({ bytes, ...place }: Page, accept: string | undefined, timestamps: boolean): Response {
+  const { frames: stored } = decodeFrames(bytes);
+  const frames = timestamps ? stored : withoutTimes(stored);
   if (accept !== rawLog.type) {
-    const page: LogPage = { chunks: coalesce(decodeFrames(bytes).frames).map(chunkOf), next, complete, pauseMs };
+    const page: LogPage = { chunks: coalesce(frames).map(chunkOf), ...place };
     return Response.json(page);
   }
-  const headers = { "content-type": rawLog.type, [rawLog.next]: String(next), [rawLog.complete]: String(complete) };
-  return new Response(bytes, { headers: pauseMs ? { ...headers, [rawLog.pauseMs]: String(pauseMs) } : headers });
+  const given = (["next", "complete", "pauseMs", "start"] as const).filter((name) => place[name] !== undefined);
+  const headers = Object.fromEntries(given.map((name) => [rawLog[name], String(place[name])]));
+  return new Response(Buffer.concat(frames.map(encodeFrame)), { headers: { "content-type": rawLog.type, ...headers } });
 }

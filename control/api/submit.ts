@@ -2,14 +2,12 @@ import { createHash } from "node:crypto";
 import { messageOf } from "../../core/errors.ts";
 import type { Job } from "../../core/job/job.ts";
 import { newJob } from "../../core/job/lifecycle.ts";
-import { inputLimits } from "../../core/limits.ts";
+import { inputLimits, timeouts } from "../../core/limits.ts";
 import { envWarnings } from "../../core/spec/env-warnings.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
-import { DAY, SECOND } from "../../core/units.ts";
+import { SECOND } from "../../core/units.ts";
 import type { Services } from "../ports/services.ts";
 import { ApiError, invalidBody } from "./problem.ts";
-
-const KEY_LIFETIME_MS = 7 * DAY;
 
 export interface Submission {
   /** The id that it gets, unless its key has been used before. */
@@ -17,6 +15,8 @@ export interface Submission {
   owner: string;
   spec: JobSpec;
   idempotencyKey?: string;
+  /** For a rerun: the old job's id, and what makes the new job's record into a rerun's. */
+  origin?: { id: string; adapt(job: Job): Promise<Job> };
 }
 
 export function requireRole({ roles }: Services, { role }: JobSpec): void {
@@ -34,26 +34,35 @@ export function requireRole({ roles }: Services, { role }: JobSpec): void {
 
 export async function submit(services: Services, submission: Submission): Promise<{ job: Job; isNew: boolean }> {
   const { jobs, queues, clock, log } = services;
-  const { freshId } = submission;
+  const { freshId, spec, origin } = submission;
+  if (spec.array && !(await jobs.upgrade.isDone())) {
+    const wait =
+      "Arrays can be submitted once that is done: within two minutes of a first deploy, or twenty of an upgrade.";
+    throw new ApiError(409, `The stack has not switched to its new format of records yet. ${wait}`);
+  }
   // The key is stored first. If the job's own write is then lost, the client's repeat makes it under the same id.
   const id = await idForSubmission(services, submission, freshId);
-  const fresh = newJob(id, submission.owner, submission.spec, clock.now());
+  const plain = newJob(id, submission.owner, spec, clock.now());
+  const fresh = (await origin?.adapt(plain)) ?? plain;
   const job = (await jobs.create(id, fresh)) ? fresh : ((await jobs.get(id)) ?? fresh);
   log.info("job submitted", { jobId: id, repeat: id !== freshId });
   // The job is accepted whether or not the hint gets through: the sweep sends another.
-  await queues
-    .dispatch({ jobIds: [id] })
-    .catch((error) => log.warn("hint lost", { jobId: id, error: messageOf(error) }));
+  const hint = spec.array ? queues.advance(id) : queues.dispatch({ jobIds: [id] });
+  await hint.catch((error) => log.warn("hint lost", { jobId: id, error: messageOf(error) }));
   return { job, isNew: id === freshId };
 }
 
-async function idForSubmission({ jobs, clock }: Services, { owner, spec, idempotencyKey }: Submission, jobId: string) {
+async function idForSubmission(
+  { jobs, clock }: Services,
+  { owner, spec, idempotencyKey, origin }: Submission,
+  jobId: string,
+) {
   if (idempotencyKey === undefined) return jobId;
   if (idempotencyKey === "" || idempotencyKey.length > inputLimits.idempotencyKeyLength) {
     throw new ApiError(400, `An Idempotency-Key has from 1 to ${inputLimits.idempotencyKeyLength} characters.`);
   }
-  const fingerprint = fingerprintOf(spec);
-  const expiresAt = Math.ceil((clock.now() + KEY_LIFETIME_MS) / SECOND);
+  const fingerprint = origin ? digest([origin.id, fingerprintOf(spec)]) : fingerprintOf(spec);
+  const expiresAt = Math.ceil((clock.now() + timeouts.idempotencyKeyMs) / SECOND);
   const first = await jobs.useIdempotencyKey(digest([owner, idempotencyKey]), {
     format: 1,
     revision: 0,

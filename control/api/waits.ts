@@ -24,7 +24,7 @@ export function explainWaits(services: Services): (job: Job) => Promise<Job> {
 
   return async (job) => {
     const { waiting } = job;
-    if (!waiting || waiting.reason === "launching" || waiting.reason === "backoff") return job;
+    if (!waiting || job.progress || waiting.reason === "launching" || waiting.reason === "backoff") return job;
     const lane = laneOf(job);
     const front = fronts.get(lane) ?? readFront(lane);
     fronts.set(lane, front);

@@ -7,6 +7,7 @@ import { findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { batchSizes } from "../../core/limits.ts";
 import type { Params, Result } from "../../core/protocol/protocol.ts";
 import type { TransferAnswer, TransferRequest } from "../../core/protocol/transfer-requests.ts";
+import { itemsFileOf } from "../arrays/items.ts";
 import { inParallel } from "../in-parallel.ts";
 import { willPass } from "../ports/passing-trouble.ts";
 import type { Services } from "../ports/services.ts";
@@ -39,7 +40,7 @@ function asAnswer(error: unknown): TransferAnswer {
 }
 
 async function answer(
-  { blobs }: Services,
+  services: Services,
   host: Host,
   job: Job | undefined,
   attemptId: string,
@@ -47,6 +48,7 @@ async function answer(
 ): Promise<TransferAnswer> {
   const attempt = findAttempt(job, attemptId);
   if (!job || attempt?.host !== host.name || attempt.verdict) return { error: "its attempt has been closed" };
+  const { blobs } = services;
   const { forHosts } = blobs;
 
   switch (request.kind) {
@@ -59,6 +61,8 @@ async function answer(
       if ("form" in forHosts) return { urls: await Promise.all(keys.map((key) => blobs.downloadUrl(key))) };
       return { data: await forHosts.read(keys[0], request.offset) };
     }
+    case "items":
+      return { data: await itemsFileOf(services, job) };
     case "form":
       return "form" in forHosts ? { form: await forHosts.form(outputsPrefix(attemptId)) } : {};
     case "write": {

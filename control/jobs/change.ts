@@ -60,6 +60,8 @@ async function perform(services: Services, { id: jobId, state }: Job, effect: Ef
     }
     case "checkHost":
       return queues.check({ hosts: [effect.host] });
+    case "advance":
+      return queues.advance(effect.jobId);
     case "countVerdict": {
       const { reason, attemptId } = effect;
       log.info(attemptId ? "attempt closed" : "job refused", { jobId, attemptId, reason, state });

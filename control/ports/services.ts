@@ -28,10 +28,11 @@ export interface Services {
   executions: Executions;
   link: Link;
   measure(metric: Metric, value: number, dimensions?: Record<string, string>): void;
+  /** How long a finished job is kept, unless that is for ever. */
+  retentionMs(): number | undefined;
   /** The rest are absent in local mode. */
   cloud?: CloudServices;
   roles?: JobRoles;
-  retention?: { ms: number; deleteUnder(prefix: string): Promise<void> };
   diagnose?(): Promise<Check[]>;
   /** Only the function that sweeps has this. */
   latestDeploy?(): Promise<Deploy>;
@@ -56,6 +57,11 @@ export interface LogStore {
   write(attemptId: string, offset: number, frames: Buffer): Promise<void>;
   /** Some of what is stored from `offset` on. It may end inside a frame. */
   read(attemptId: string, offset: number): Promise<Buffer>;
+  /** How much is stored. That is known to be `atLeast` so much. */
+  length(attemptId: string, atLeast: number): Promise<number>;
+  /** Some of what is stored just before `end`. Unless it `startsWithFrame`, it is several frames long. */
+  readBefore(attemptId: string, end: number): Promise<{ bytes: Buffer; startsWithFrame: boolean }>;
+  delete(attemptId: string): Promise<void>;
   /** Lets a host store the log itself, where hosts can reach the store. */
   form?(attemptId: string): Promise<UploadForm>;
 }
@@ -63,6 +69,8 @@ export interface LogStore {
 /** Archives of files and outputs. */
 export interface BlobStore {
   holds(key: string, bytes: number): Promise<boolean>;
+  /** Gives nothing if there is no such key. */
+  read(key: string, offset: number, length: number): Promise<Buffer | undefined>;
   downloadUrl(key: string): Promise<string>;
   /** It takes this content and no other. */
   uploadUrl(key: string, content: Archive): Promise<NonNullable<UploadTicket["upload"]>>;
@@ -96,12 +104,18 @@ export const dispatchMessage = z.object({
 });
 export type DispatchMessage = z.infer<typeof dispatchMessage>;
 
-export const checkMessage = z.object({ hosts: z.array(z.string()), dispatch: dispatchMessage.optional() });
+export const checkMessage = z.object({
+  hosts: z.array(z.string()),
+  dispatch: dispatchMessage.optional(),
+  advance: z.string().optional(),
+});
 
 /** Messages are hints. Any may be lost or repeated, and the sweep sends each again. */
 export interface Queues {
   dispatch(message: DispatchMessage): Promise<void>;
   check(message: z.infer<typeof checkMessage>, delaySeconds?: number): Promise<void>;
+  /** Has an array or a removed job looked at. Calls for one job that come close together are merged. */
+  advance(jobId: string): Promise<void>;
 }
 
 export interface Executions {

@@ -1,5 +1,6 @@
 // Where the control plane keeps its records. Reads of one record are consistent. Reads of an index lag behind.
 import * as z from "zod";
+import type { OutcomeBlock } from "../../core/array/outcomes.ts";
 import type { CloudFleet } from "../../core/capacity/fleet.ts";
 import type { LauncherLease } from "../../core/capacity/launcher-lease.ts";
 import type { Ledger } from "../../core/capacity/ledger.ts";
@@ -90,7 +91,20 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   upgrade: UpgradeStore;
   /** Deletes a job that has its verdict. While that is only partly done, the job reads as absent and is still listed. */
   deleteFinished(id: string): Promise<void>;
-  /** Gives the first record that was stored under the key, which is `wanted` if there was none. */
+  /** Deletes a job if nothing has been written to it since it was created. */
+  deleteUnchanged(id: string): Promise<void>;
+  /** Leaves word of a deleted job, for as long as an idempotency key may still name it. `expiresAt` is in epoch seconds. */
+  noteDeleted(id: string, expiresAt: number): Promise<void>;
+  wasDeleted(id: string): Promise<boolean>;
+  /** The removed jobs whose deletion is due. */
+  dueForDeletion(now: number, limit: number): Promise<IndexEntry[]>;
+  outcomes: Pick<Records<OutcomeBlock>, "get"> & {
+    upsert(key: string, empty: OutcomeBlock, change: (block: OutcomeBlock) => OutcomeBlock): Promise<OutcomeBlock>;
+  };
+  deleteOutcomes(key: string): Promise<void>;
+  /** The ids of an array's children that have a host. */
+  placedChildren(parent: Job): Promise<string[]>;
+  /** Gives the first record that was stored under the key. That is `wanted` if there was none, or its job has been deleted. */
   useIdempotencyKey(key: string, wanted: IdempotencyRecord): Promise<IdempotencyRecord>;
   /** Jobs of a higher priority come first. */
   unfinished(stage: Stage, limit: number, after?: string): Promise<IndexEntry[]>;

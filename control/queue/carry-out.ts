@@ -1,4 +1,5 @@
 // Writes down what a dispatch pass has decided. A write that fails delays its own job, and no other.
+import { isDeepStrictEqual } from "node:util";
 import { shortOf } from "../../core/capacity/launch-history.ts";
 import { type Host, isLeaving } from "../../core/host/host.ts";
 import { type Job, openAttempt } from "../../core/job/job.ts";
@@ -98,9 +99,12 @@ async function recordDecision(services: Services, { job, decision }: Decided): P
     await changeIfUnmoved(services, job, (latest) => refused(latest, decision.verdict, now));
 }
 
-/** A decision is void if the job has been placed since it was read: it may have come back at another size. */
-const changeIfUnmoved = (services: Services, read: Job, change: (job: Job) => Job) =>
-  changeJob(services, read.id, (latest) => (latest.placements === read.placements ? change(latest) : latest), read);
+/** A decision is void if the job has been placed since it was read, or has been given the size that its array has learned. */
+function changeIfUnmoved(services: Services, read: Job, change: (job: Job) => Job) {
+  const isUnmoved = (latest: Job) =>
+    latest.placements === read.placements && isDeepStrictEqual(latest.grown, read.grown);
+  return changeJob(services, read.id, (latest) => (isUnmoved(latest) ? change(latest) : latest), read);
+}
 
 /** Conditional on the revision that was found idle. From then on no room can be reserved on it. */
 async function end({ hosts, queues, log }: Services, found: Host): Promise<void> {

@@ -103,7 +103,7 @@ export class QueueFront {
     const unread = listed.flatMap(({ id }) => (this.#read.has(id) ? [] : id));
     const skip = skipUnreadable(this.#services);
     for (const job of await (this.#isFresh ? jobs.getAll(unread, skip) : jobs.getListed(listed, skip))) {
-      if (job.state === "queued") this.#read.set(job.id, job);
+      if (job.state === "queued" && !job.progress) this.#read.set(job.id, job);
       else this.#read.delete(job.id);
     }
 

@@ -28,7 +28,7 @@ export async function cleanUp(services: ServicesWithEc2, emptiesBucket: boolean,
 
 /** Each part can be repeated, so a throttled call and an instance that is still ending are waited out alike. */
 async function removeAll(services: ServicesWithEc2, emptiesBucket: boolean): Promise<void> {
-  const { cloud, jobs, hosts, secrets, retention, clock } = services;
+  const { cloud, jobs, hosts, secrets, blobs, clock } = services;
   await cloud.store.change((ledger) => ({ ...ledger, isClosed: true }));
   const unfinished = await Promise.all(STAGES.map((stage) => jobs.unfinished(stage, Number.POSITIVE_INFINITY)));
   await inParallel(unfinished.flat(), ({ id }) => changeJob(services, id, (job) => stopRequested(job, clock.now())));
@@ -50,5 +50,5 @@ async function removeAll(services: ServicesWithEc2, emptiesBucket: boolean): Pro
   for (const { name } of await secrets.list("")) await secrets.delete(name);
   // After a first deploy that failed, the catalogue is all that would keep CloudFormation from deleting the bucket.
   await cloud.catalogue.discard();
-  if (emptiesBucket) await retention?.deleteUnder("");
+  if (emptiesBucket) await blobs.deleteUnder("");
 }

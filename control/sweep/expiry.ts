@@ -1,17 +1,21 @@
 // A job's record, logs and outputs go together, `retention` after its end. A bucket's own rules go by each object's
 // age, and would take the start of a long job's log while it still ran.
 import { encodeTime } from "ulid";
-import { jobPrefixes } from "../../core/files/blobs.ts";
+import { isParent } from "../../core/job/job.ts";
+import { removed } from "../../core/job/removal.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
+import { changeJob } from "../jobs/change.ts";
+import { deleteJob } from "../jobs/deletion.ts";
 import { willPass } from "../ports/passing-trouble.ts";
 import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";
 
 export async function expireJobs(services: Services): Promise<void> {
-  const { jobs, retention, clock, log } = services;
-  if (!retention) return;
-  const cutoff = clock.now() - retention.ms;
+  const { jobs, clock, log } = services;
+  const retentionMs = services.retentionMs();
+  if (retentionMs === undefined) return;
+  const cutoff = clock.now() - retentionMs;
   const old = await jobs.submittedBefore(encodeTime(cutoff), batchSizes.oldJobs);
   const failures: unknown[] = [];
   let expired = 0;
@@ -21,9 +25,9 @@ export async function expireJobs(services: Services): Promise<void> {
     const job = await jobs.get(id);
     // The oldest may be long jobs, which are still running or have only just ended.
     if (job && !(job.finishedAt && Date.parse(job.finishedAt) < cutoff)) return;
-    // The record goes last, so that a failure is made good by the next sweep.
-    for (const prefix of job?.attempts.length ? jobPrefixes(id) : []) await retention.deleteUnder(prefix);
-    await jobs.deleteFinished(id);
+    // An array may take many invocations to delete.
+    if (isParent(job)) await changeJob(services, id, (latest) => removed(latest, clock.now()), job);
+    else await deleteJob(services, id, job);
     expired++;
     log.info("job expired", { jobId: id });
   };

@@ -1,6 +1,7 @@
 // The guarantee behind every event: the schedule starts a sweep, and the sweep queues a check of each host.
 import { checkHost } from "../hosts/check.ts";
 import { inParallel } from "../in-parallel.ts";
+import { advanceAll, advanceJob } from "../jobs/advance.ts";
 import { checkMessage, hasCloud, type Services } from "../ports/services.ts";
 import type { QueueEvent } from "../queue/dispatch.ts";
 import { sweepAttempts } from "./attempts.ts";
@@ -17,6 +18,7 @@ export async function health(services: Services, event: HealthEvent): Promise<vo
   const messages = event.Records.map(({ body }) => checkMessage.parse(JSON.parse(body)));
   for (const { dispatch } of messages) if (dispatch) await services.queues.dispatch(dispatch);
   await inParallel([...new Set(messages.flatMap(({ hosts }) => hosts))], (name) => checkHost(services, name));
+  for (const { advance } of messages) if (advance) await advanceJob(services, advance);
 }
 
 async function sweep(services: Services, executionsLost: boolean): Promise<void> {
@@ -24,6 +26,7 @@ async function sweep(services: Services, executionsLost: boolean): Promise<void>
     () => sweepHosts(services),
     () => sweepQueue(services),
     () => sweepAttempts(services, executionsLost),
+    () => advanceAll(services),
     () => expireJobs(services),
     () => switchFormatWhenSafe(services),
     ...(hasCloud(services) ? [() => sweepInstances(services), () => refreshCatalogue(services)] : []),

@@ -12,9 +12,27 @@ import { fleetView } from "./fleet-view.ts";
 export const jobPage = z.object({ jobs: z.array(jobView), next: z.string().nullable() });
 export type JobPage = z.infer<typeof jobPage>;
 
+export const rerunRequest = fields({
+  failed: z.boolean().default(false).describe("Run only the children that did not succeed."),
+  changes: z
+    .record(z.string(), z.unknown())
+    .default({})
+    .describe("Keys of a job file, which are laid over the old job's."),
+});
+export type RerunRequest = z.infer<typeof rerunRequest>;
+
+/** `isDone` is false while the job's logs, outputs and children are still being deleted. */
+export const removal = z.object({
+  id: z.string(),
+  name: z.string(),
+  isDone: z.boolean(),
+  isKeptForReruns: z.boolean(),
+});
+export type Removal = z.infer<typeof removal>;
+
 const logChunk = z.discriminatedUnion("stream", [
-  /** `data` is base64. */
-  z.object({ stream: z.enum(["stdout", "stderr"]), data: z.string() }),
+  /** `data` is base64. `at` is when it was printed, if the request asked for that and the log knows it. */
+  z.object({ stream: z.enum(["stdout", "stderr"]), data: z.string(), at: z.string().optional() }),
   /** Output is missing here: `droppedBytes` of it, or an unknown amount if that is zero. */
   z.object({ stream: z.literal("gap"), droppedBytes: z.number() }),
 ]);
@@ -28,6 +46,8 @@ export const logPage = z.object({
   complete: z.boolean(),
   /** Present if the page reaches the end of what there is so far, and the next call should wait this long. */
   pauseMs: z.number().optional(),
+  /** Present on a page that was asked for with `before`: where it starts, which is 0 at the start of the log. */
+  start: z.number().optional(),
 });
 export type LogPage = z.infer<typeof logPage>;
 
@@ -56,8 +76,12 @@ export const outputList = z.object({
       size: z.number(),
       parts: z.number(),
       leftOut: z.number().optional(),
+      /** In an array's list: the child that left it. */
+      index: z.number().optional(),
     }),
   ),
+  /** An array's list comes in pages. This is the cursor of the next. */
+  next: z.number().nullable().optional(),
 });
 export type OutputList = z.infer<typeof outputList>;
 

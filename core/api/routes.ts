@@ -17,6 +17,8 @@ import {
   logPage,
   offerList,
   outputList,
+  removal,
+  rerunRequest,
   roleCredentials,
   secretList,
   secretValue,
@@ -24,6 +26,7 @@ import {
 } from "./bodies.ts";
 import { fleetView } from "./fleet-view.ts";
 import { bodyOf, forAdmins, forTokens, forUsers, type Route } from "./route.ts";
+import { selectorFields } from "./selectors.ts";
 
 /** On AWS, a request under this prefix is an admin's. */
 export const ADMIN_PREFIX = "/admin";
@@ -38,6 +41,7 @@ export const gatewayRoutes = {
 } as const;
 
 const flag = z.stringbool().default(false);
+const offset = z.coerce.number().int().min(0);
 const attempt = z.coerce.number().int().min(1).optional();
 
 /** A job is named by its id, the start of its id, or its name. */
@@ -75,13 +79,14 @@ export const routes = {
   "POST /v1/offers": { ...forUsers, summary: "Where a job would run, and the price", body: jobBody, answer: offerList },
   "GET /v1/jobs": {
     ...forUsers,
-    summary: "List the unfinished jobs, or all",
+    summary: "List the unfinished jobs, all jobs, or those that selectors choose",
     query: z.object({
+      ...selectorFields,
       all: flag,
       limit: z.coerce.number().int().min(1).max(batchSizes.listPage).default(batchSizes.listPage),
       cursor: z
         .string()
-        .regex(/^(all|queued|placed)\.[\w#]{0,40}$/, "is not one that a page gave.")
+        .regex(/^(all|queued|placed|parents|children)\.[\w#]{0,60}$/, "is not one that a page gave.")
         .optional(),
     }),
     answer: jobPage,
@@ -98,11 +103,34 @@ export const routes = {
     params: oneJob,
     answer: jobView,
   },
+  "POST /v1/jobs/{job}/rerun": {
+    ...forUsers,
+    summary: "Submit a job again, as its owner or an admin, with an optional Idempotency-Key",
+    params: oneJob,
+    body: bodyOf(rerunRequest),
+    answer: jobView,
+  },
+  // IAM lets only admins send a DELETE.
+  "POST /v1/jobs/{job}/remove": {
+    ...forUsers,
+    summary: "Delete a finished job with its logs, outputs and children, as its owner or an admin",
+    params: oneJob,
+    answer: removal,
+  },
   "GET /v1/jobs/{job}/logs": {
     ...forUsers,
     summary: "Read a page of an attempt's log",
     params: oneJob,
-    query: z.object({ attempt, cursor: z.coerce.number().int().min(0).default(0), live: flag }),
+    query: z.object({
+      attempt,
+      cursor: offset.default(0),
+      live: flag,
+      before: z
+        .union([z.literal("end"), offset], "must be end, or the start of a later page.")
+        .optional()
+        .describe("Read backwards: the page that ends here."),
+      timestamps: flag,
+    }),
     answer: logPage,
   },
   "POST /v1/jobs/{job}/access": {
@@ -114,16 +142,16 @@ export const routes = {
   },
   "GET /v1/jobs/{job}/outputs": {
     ...forUsers,
-    summary: "List a job's outputs",
+    summary: "List a job's outputs, or a page of those of an array's children",
     params: oneJob,
-    query: z.object({ attempt }),
+    query: z.object({ attempt, cursor: offset.default(0) }),
     answer: outputList,
   },
   "GET /v1/jobs/{job}/outputs/part": {
     ...forUsers,
     summary: "Get the URL of a part of an output",
     params: oneJob,
-    query: z.object({ attempt, path: z.string(), part: z.coerce.number().int().min(0) }),
+    query: z.object({ attempt, path: z.string(), part: offset, index: offset.optional() }),
     answer: z.object({ url: z.string() }),
   },
   "POST /v1/files": {
@@ -185,7 +213,7 @@ export const routes = {
   [gatewayRoutes.credentials]: {
     ...forTokens,
     summary: "A job fetches its role's credentials, with the attempt's token",
-    params: z.object({ attempt: z.string().regex(/^[0-9A-Z]{26}-[0-9]{1,6}$/, "is not an attempt's id.") }),
+    params: z.object({ attempt: z.string().regex(/^[0-9A-Z]{26}(_[0-9]{6})?-[0-9]{1,6}$/, "is not an attempt's id.") }),
     answer: roleCredentials,
   },
 } satisfies Record<string, Route>;

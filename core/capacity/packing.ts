@@ -49,8 +49,10 @@ export function pack(
   });
   const bestWorth = Math.max(...packs.map(({ worth }) => worth));
   const good = packs.filter(({ worth }) => worth >= (isScarce ? bestWorth * FOR_THROUGHPUT : bestWorth / REAL_SAVING));
+  // Small instances fall idle and end one by one. But more of an array's children are coming, to keep a large one busy.
+  const prefersLarge = isScarce || head.job.parent !== undefined;
   const [best] = good.toSorted(
-    (a, b) => (a.members.length - b.members.length) * (isScarce ? -1 : 1) || b.worth - a.worth,
+    (a, b) => (a.members.length - b.members.length) * (prefersLarge ? -1 : 1) || b.worth - a.worth,
   );
   return best ?? { offer: head.alone, members: [head] };
 }

@@ -8,8 +8,6 @@ export const filesKey = (owner: string, { sha256 }: Archive): string =>
   `files/v1/${Buffer.from(owner).toString("base64url")}/${sha256}`;
 
 export const outputsPrefix = (attemptId: string): string => `outputs/v1/${attemptId}/`;
-/** All that is stored for a job's attempts, whose ids start with its own. */
-export const jobPrefixes = (jobId: string): string[] => [`logs/v1/${jobId}-`, `outputs/v1/${jobId}-`];
 export const partName = (output: number, part: number): string => `${output}-${part}`;
 /** The start of the keys of all of one output's parts. */
 export const partsPrefix = (attemptId: string, output: number): string => `${outputsPrefix(attemptId)}${output}-`;

@@ -5,6 +5,7 @@
 //                   token, and its room is released only after the token has been answered again.
 //   dispatch        The job is in its lane, or among the paused jobs under the time when it is due.
 //   checkHost       The job has `stopRequestedAt`, which each check of its host reads.
+//   advance         An unfinished parent is on a list that each sweep goes through, and so is a removed job.
 //   countVerdict    Nothing. It is only a metric and a line in the log.
 import type { Outcome } from "../stack/state-machine.ts";
 import type { Reason } from "../verdict/verdict.ts";
@@ -15,14 +16,22 @@ export type Effect =
   | { kind: "answerStep"; token: string; outcome: Outcome }
   | { kind: "dispatch"; dueAt: number }
   | { kind: "checkHost"; host: string }
+  | { kind: "advance"; jobId: string }
   /** With no `attemptId`, the job was refused in the queue. */
   | { kind: "countVerdict"; reason: Reason; attemptId?: string };
 
-export const effectsOf = (before: Job, after: Job): Effect[] => [
-  ...ofAttempt(before, after),
-  ...ofQueue(before, after),
-  ...ofStop(before, after),
-];
+export function effectsOf(before: Job, after: Job): Effect[] {
+  const advance: Effect[] = [{ kind: "advance", jobId: after.id }];
+  if (after.removal) return before.removal ? [] : advance;
+  if (after.progress) return after.stopRequestedAt && !before.stopRequestedAt ? advance : [];
+  return [...ofAttempt(before, after), ...ofQueue(before, after), ...ofStop(before, after), ...ofChild(before, after)];
+}
+
+/** A parent follows whether each child waits and what for, has a host, or has ended. */
+function* ofChild(before: Job, after: Job): Generator<Effect> {
+  const isNews = before.waiting?.reason !== after.waiting?.reason || !before.verdict !== !after.verdict;
+  if (after.parent && isNews) yield { kind: "advance", jobId: after.parent };
+}
 
 function* ofAttempt(before: Job, after: Job): Generator<Effect> {
   const wasOpen = openAttempt(before);
@@ -35,7 +44,9 @@ function* ofAttempt(before: Job, after: Job): Generator<Effect> {
 }
 
 function* ofQueue(before: Job, after: Job): Generator<Effect> {
-  if (after.state === "queued" && (before.state !== "queued" || before.ableHosts !== after.ableHosts))
+  const laneFacts = ({ ableHosts, grown }: Job) => [ableHosts, grown.memoryBytes, grown.diskBytes].join();
+  const hasChangedLane = laneFacts(before) !== laneFacts(after);
+  if (after.state === "queued" && (before.state !== "queued" || hasChangedLane))
     yield { kind: "dispatch", dueAt: after.waitingSince };
   if (before.state === "queued" && after.verdict && !after.stopRequestedAt)
     yield { kind: "countVerdict", reason: after.verdict.reason };

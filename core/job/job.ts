@@ -1,9 +1,12 @@
 // The job record, as it is stored and as the API shows it.
 import * as z from "zod";
+import { arraySummary, childCounts, type Progress, progress } from "../array/progress.ts";
+import { childCountsOf, summaryOf } from "../array/summary.ts";
 import { markets } from "../capacity/catalogue.ts";
 import { launchFault } from "../capacity/faults.ts";
 import { output, transfer } from "../files/archive.ts";
 import { pullStatus, runtimeNames, stages, timelineEvent } from "../protocol/protocol.ts";
+import type { ArraySpec } from "../spec/array.ts";
 import { jobSpec, redacted } from "../spec/job-spec.ts";
 import { steps } from "../stack/state-machine.ts";
 import { HOUR } from "../units.ts";
@@ -107,10 +110,17 @@ export const jobView = z.object({
   estimatedCost: z.number().nullable(),
   /** Present while the host of its open attempt does not answer, so that this record may be stale. Lists omit it. */
   hostSilence: z.object({ host: z.string(), cause: z.string() }).optional(),
+  /** An array's parent has these two in place of attempts. */
+  children: childCounts.optional(),
+  summary: arraySummary.optional(),
+  /** A child has its parent's id, its index, and the variables that tell it from the other children. */
+  parent: z.string().optional(),
+  index: z.number().optional(),
+  variables: z.record(z.string(), z.string()).optional(),
 });
 export type JobView = z.infer<typeof jobView>;
 
-export const job = jobView.omit({ estimatedCost: true, hostSilence: true }).extend({
+export const job = jobView.omit({ estimatedCost: true, hostSilence: true, children: true, summary: true }).extend({
   /** A job in format 2 has its spec in an item of its own: see adapters/store/job-parts.ts. */
   format: z.literal([1, 2]),
   /** Every write is conditional on it. */
@@ -124,7 +134,7 @@ export const job = jobView.omit({ estimatedCost: true, hostSilence: true }).exte
   ableHosts: z.number().optional(),
   /** Counts withdrawn placements too, so that no attempt's id is ever used again. */
   placements: z.number(),
-  /** The exact sizes that growth has chosen for the next attempt. */
+  /** The exact sizes that growth has chosen for the next attempt. A parent's are for its next children. */
   grown: z.object({ memoryBytes: z.number().optional(), diskBytes: z.number().optional() }),
   /** How its launches have failed since it last had a host. */
   launches: z
@@ -141,8 +151,26 @@ export const job = jobView.omit({ estimatedCost: true, hostSilence: true }).exte
     .default({ failures: 0, shortages: 0 }),
   /** When the job began to wait for its present reason, or when its backoff ends. */
   waitingSince: z.number(),
+  progress: progress.optional(),
+  /** For a child that takes a chunk of items: where they start in its parent's list, and how many they are. */
+  items: z.object({ position: z.number(), count: z.number() }).optional(),
+  /** Set once the job has been removed, until all of it is deleted. */
+  removal: z
+    .object({
+      dueAt: z.number(),
+      /** The next child to delete. */
+      nextIndex: z.number(),
+      /** A rerun still needs the outputs of some children before that one. */
+      hasKeptChildren: z.boolean().optional(),
+      /** All else has been deleted. */
+      isKeptForReruns: z.boolean().optional(),
+    })
+    .optional(),
 });
 export type Job = z.infer<typeof job>;
+
+export type Parent = Job & { progress: Progress; spec: { array: ArraySpec } };
+export const isParent = (record: Job | undefined): record is Parent => !!record?.progress;
 
 /** A job has no attempt until its instance is up, and is shown as provisioning meanwhile. */
 export const viewOf = (record: Job, now: number): JobView =>
@@ -151,6 +179,10 @@ export const viewOf = (record: Job, now: number): JobView =>
     state: record.waiting?.reason === "launching" ? "provisioning" : record.state,
     spec: redacted(record.spec),
     estimatedCost: costOf(record, now),
+    ...(isParent(record) && {
+      children: childCountsOf(record.progress),
+      summary: summaryOf(record.progress, record.spec.array.count, record.grown),
+    }),
   });
 
 function costOf({ attempts }: Job, now: number): number | null {

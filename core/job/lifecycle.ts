@@ -1,10 +1,11 @@
 // Every change that a job record can go through. Each returns the very same record when there is nothing to change,
 // so that applying one twice, or late, is harmless.
 
+import { newProgress } from "../array/progress.ts";
 import { timeouts } from "../limits.ts";
 import type { Report } from "../protocol/protocol.ts";
 import type { Placement } from "../queue/decision.ts";
-import { type JobSpec, redacted } from "../spec/job-spec.ts";
+import { type JobSpec, withoutPassword } from "../spec/job-spec.ts";
 import { isoTime } from "../units.ts";
 import { type Verdict, verdictOf } from "../verdict/verdict.ts";
 import { type Attempt, attemptIdOf, findAttempt, type Job, type Waiting } from "./job.ts";
@@ -34,6 +35,7 @@ export function newJob(id: string, owner: string, spec: JobSpec, now: number): J
     placements: 0,
     grown: {},
     launches: NO_LAUNCHES,
+    ...(spec.array && { progress: newProgress(spec.array.count) }),
   };
 }
 
@@ -98,7 +100,8 @@ export const committed = (job: Job): Job => (job.state === "provisioning" ? { ..
 export function stopRequested(job: Job, now: number): Job {
   if (job.verdict || job.stopRequestedAt) return job;
   const asked = { ...job, stopRequestedAt: isoTime(now) };
-  return job.state === "queued" ? stoppedInQueue(asked, now) : asked;
+  // A parent ends when its children have.
+  return job.state === "queued" && !job.progress ? stoppedInQueue(asked, now) : asked;
 }
 
 const stateAt = {
@@ -160,7 +163,7 @@ function stoppedInQueue(job: Job, now: number): Job {
   return finished(job, verdictOf("stopped", "schedule", message), now);
 }
 
-function finished(job: Job, verdict: Verdict, now: number): Job {
+export function finished<Kind extends Job>(job: Kind, verdict: Verdict, now: number): Kind {
   const state = verdict.reason === "completed" ? "succeeded" : verdict.reason === "stopped" ? "stopped" : "failed";
-  return { ...job, spec: redacted(job.spec), state, waiting: null, verdict, finishedAt: isoTime(now) };
+  return { ...job, spec: withoutPassword(job.spec), state, waiting: null, verdict, finishedAt: isoTime(now) };
 }

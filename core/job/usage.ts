@@ -25,7 +25,14 @@ export const noUsage = (): Usage => ({
 });
 
 export function withSample(before: Usage, atSeconds: number, sample: Sample): Usage {
-  const after = structuredClone(before);
+  const { memoryBytes, cpus, diskBytes, peak } = before;
+  const after = {
+    ...before,
+    memoryBytes: [...memoryBytes],
+    cpus: [...cpus],
+    diskBytes: [...diskBytes],
+    peak: { ...peak },
+  };
   while (atSeconds / after.stepSeconds >= recordLimits.usagePoints) {
     after.stepSeconds *= 2;
     for (const name of series) after[name] = halved(after[name]);

@@ -35,6 +35,8 @@ export function planOf(job: Job, attempt: Attempt): Plan {
       ...variablesOf(job, attempt),
       ...(hasPython && { UV_SYSTEM_PYTHON: "1" }),
       ...Object.fromEntries(open.map(([name, value]) => [name, withSecrets(value, new Map())])),
+      // An item is text, even if it looks like a reference to a secret.
+      ...job.variables,
     },
     hasSecrets: !!spec.role || open.length < Object.keys(spec.env).length,
     inputs: inputsOf(job, attempt).map((input) => ({
@@ -42,7 +44,10 @@ export function planOf(job: Job, attempt: Attempt): Plan {
       sha256: input.sha256,
       bytes: input.bytes,
       isRestored: "attempt" in input,
+      isShared: (!!job.parent && !("attempt" in input)) || undefined,
     })),
+    hasItems: job.items && true,
+    timesLog: job.format >= 2 || undefined,
     outputs: spec.outputs,
     volumes: spec.volumes.filter((_, index) => !skippedVolumes.includes(index)),
     privileged: spec.privileged,

@@ -17,7 +17,7 @@ export const runtimeNames = ["docker", "process"] as const;
 export type RuntimeName = (typeof runtimeNames)[number];
 
 /** It names a folder, a container and a cgroup. */
-export const attemptId = z.string().regex(/^[0-9A-Za-z-]{1,60}$/);
+export const attemptId = z.string().regex(/^[\w-]{1,60}$/);
 
 /** Everything that a shim needs to run one attempt. */
 export const plan = jobSpec
@@ -45,10 +45,19 @@ export const plan = jobSpec
     gpus: z.array(z.string()),
     /** `create` brings the rest of `env`. */
     hasSecrets: z.boolean().default(false),
-    /** Put in place in this order, before the start. */
-    inputs: z.array(archive.extend({ path: z.string(), isRestored: z.boolean() })).default([]),
+    /** Put in place in this order, before the start. One that `isShared` is also wanted by the rest of an array. */
+    inputs: z
+      .array(archive.extend({ path: z.string(), isRestored: z.boolean(), isShared: z.boolean().optional() }))
+      .default([]),
+    /** The job gets a chunk of its array's items, as a file. */
+    hasItems: z.boolean().optional(),
+    /** Its log says when each part was printed. The functions of format 1 cannot read such a log. */
+    timesLog: z.boolean().optional(),
   });
 export type Plan = z.infer<typeof plan>;
+
+/** Where a job's chunk of items is put. Neither place is inside its working directory's outputs. */
+export const ITEMS_PATH: Record<RuntimeName, string> = { docker: "/tmp/berth-items", process: "~/.tmp/berth-items" };
 
 /** The time between the stop signal and SIGKILL. */
 export const graceMs = ({ stopDurationSeconds }: Plan, by: Interruption["by"]): number =>

@@ -11,6 +11,8 @@ const index = z.int().min(0);
 /** A request names no key, so a host can reach only what belongs to its own open attempts. */
 export const transferRequest = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("read"), input: index, part: index, offset: index }),
+  /** Asks for the file of a child's chunk of items, which comes as `data`. */
+  z.object({ kind: z.literal("items") }),
   /** Asks how to write outputs: with a form, or if there is none, by `write`. */
   z.object({ kind: z.literal("form") }),
   z.object({ kind: z.literal("write"), output: index, part: index, offset: index, data }),

@@ -4,8 +4,10 @@ import { text } from "./values.ts";
 const NAME = /^[A-Za-z_][A-Za-z0-9_]*$/;
 const BAD_NAME = "a variable's name has letters, digits and _, and starts with no digit.";
 
+export const variableName = z.string().regex(NAME, BAD_NAME);
+
 const fromMap = z.record(
-  z.string().regex(NAME, BAD_NAME),
+  variableName,
   z.union([text, z.number().transform(String), z.boolean().transform(String)], "needs a value."),
 );
 

@@ -32,6 +32,13 @@ export function* conflicts(spec: JobSpec): Generator<Problem> {
         message: `\${{ ${mistaken}.… }} is not filled in here. Write \${{ secrets.NAME }}, or the name alone to take it from your environment.`,
       };
   }
+  const { matrix = [], each } = spec.array ?? {};
+  for (const name of [...matrix.map((axis) => axis.name), ...(each?.columns ?? [])]) {
+    if (Object.hasOwn(spec.env, name) && secretsIn(spec.env[name] ?? "").length > 0)
+      yield { path: ["env", name], message: "holds a secret, and each child is also given a value of that name." };
+  }
+  if (each?.chunk && each.items?.some((item) => item.includes("\n")))
+    yield { path: ["each"], message: "has an item with a line break, and a chunk has one item on each line." };
   for (const [index, command] of spec.commands.entries()) {
     const [unfilled] = /\$\{\{\s*(run|env|secrets)\.\w+\s*\}\}/.exec(command) ?? [];
     if (unfilled)
@@ -58,6 +65,9 @@ export function* excesses(spec: JobSpec): Generator<Problem> {
       path: ["files"],
       message: `are ${formatSize(filesBytes)}; the limit is ${formatSize(inputLimits.filesBytes)}.`,
     };
+  }
+  if ((spec.array?.each?.file?.bytes ?? 0) > inputLimits.itemListBytes) {
+    yield { path: ["each"], message: `is over the limit of ${formatSize(inputLimits.itemListBytes)}.` };
   }
   const measures: [Path, string, string, number][] = [
     [["commands"], "the script", commandScript(spec.commands), inputLimits.scriptBytes],

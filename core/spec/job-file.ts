@@ -2,12 +2,14 @@
 import { split } from "shlex";
 import * as z from "zod";
 import { inputLimits } from "../limits.ts";
+import { arrayKeys, arrayOf, arrayProblems } from "./array.ts";
 import { ignoredKeys, inertKeys, refusedKeys, warningsFor } from "./dstack.ts";
 import { env } from "./env.ts";
 import { envWarnings } from "./env-warnings.ts";
 import { instanceChoiceOf, instanceKeys } from "./instances.ts";
 import { conflicts, excesses } from "./job-checks.ts";
 import type { JobSpec } from "./job-spec.ts";
+import { labelsField } from "./labels.ts";
 import { filesField, outputsField, volumesField, workingDirField } from "./paths.ts";
 import { portsField } from "./ports.ts";
 import { fields, type Parsed, parseDocument } from "./problems.ts";
@@ -56,6 +58,8 @@ const keys = {
     .max(inputLimits.nameLength)
     .refine((name) => !/\p{Cc}/u.test(name), "must not hold control characters.")
     .default("job"),
+  labels: labelsField.optional().describe("Marks the job for selectors, such as berth ps --label KEY=VALUE."),
+  ...arrayKeys,
   image: imageName.optional().describe("The container image."),
   python: scalar(readPython, "a version from 3.9 on, such as 3.12").optional().describe("For a job with no image."),
   nvcc: z.boolean().default(false).describe("For a job with no image: one that has CUDA's compiler."),
@@ -104,8 +108,9 @@ export const jobFile = fields(
     ssh_config: 'belongs in a fleet file, which starts with "type: fleet".',
     ...refusedKeys,
   },
-).transform(
-  (file): JobSpec => ({
+).transform((file, context): JobSpec => {
+  for (const problem of arrayProblems(file)) context.addIssue({ code: "custom", ...problem });
+  return {
     name: file.name,
     image: file.image,
     registryAuth: file.registry_auth,
@@ -135,8 +140,10 @@ export const jobFile = fields(
     instance: instanceChoiceOf(file),
     reuseOnly: file.creation_policy === "reuse",
     warnings: warningsFor(file),
-  }),
-);
+    labels: file.labels,
+    array: arrayOf(file),
+  };
+});
 
 export function parseJob(document: unknown): Parsed<JobSpec> {
   const parsed = parseDocument(jobFile, document);

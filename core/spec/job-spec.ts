@@ -1,9 +1,11 @@
 import * as z from "zod";
+import { arraySpec } from "./array.ts";
 import { instanceChoice } from "./instances.ts";
 import { isInJobsFolder, isUnderHome, jobFile, volume } from "./paths.ts";
 import { forward } from "./ports.ts";
 import { growth, retryPolicy } from "./recovery.ts";
 import { resources } from "./resources.ts";
+import { isOnlySecrets } from "./secrets.ts";
 
 export const registryAuth = z.object({ username: z.string(), password: z.string() });
 
@@ -39,6 +41,9 @@ export const jobSpec = z.object({
   reuseOnly: z.boolean().default(false),
   /** About parts of its file that do not do what their writer may expect. */
   warnings: z.array(z.string()).default([]),
+  labels: z.record(z.string(), z.string()).optional(),
+  /** Present on an array's parent. Its children have the same spec, without this. */
+  array: arraySpec.optional(),
 });
 export type JobSpec = z.infer<typeof jobSpec>;
 
@@ -53,7 +58,13 @@ export function whyContainer({ image, nvcc, privileged, volumes, files, workingD
   return key ? `needs a container for ${key}` : undefined;
 }
 
+export const HIDDEN = "(hidden)";
+
 /** The spec as anyone may be shown it. */
-export function redacted(spec: JobSpec): JobSpec {
-  return spec.registryAuth ? { ...spec, registryAuth: { ...spec.registryAuth, password: "(hidden)" } } : spec;
+export function redacted<Spec extends JobSpec>(spec: Spec): Spec {
+  return spec.registryAuth ? { ...spec, registryAuth: { ...spec.registryAuth, password: HIDDEN } } : spec;
 }
+
+/** The spec as it is kept after its job has ended. A reference to a secret stays, so that a rerun can use it. */
+export const withoutPassword = <Spec extends JobSpec>(spec: Spec): Spec =>
+  spec.registryAuth && isOnlySecrets(spec.registryAuth.password) ? spec : redacted(spec);

@@ -16,6 +16,7 @@ export function jobFileSchema(): object {
         { type: "object", additionalProperties: typed },
       ],
     },
+    labels: { type: "object", additionalProperties: typed },
     tags: { type: "object", additionalProperties: typed },
   };
   const loosened = Object.entries(shapes).map(([key, shape]) => [

@@ -31,13 +31,14 @@ export function describeProblem({ path, message }: Problem): string {
 }
 
 /**
- * A map that refuses unknown keys, naming the nearest right one.
+ * A map that refuses unknown keys, naming the right one if one is near.
  * `elsewhere` holds keys that users put here by mistake, with what to say about each.
  */
 export function fields<Shape extends z.ZodRawShape>(shape: Shape, elsewhere: Record<string, string> = {}) {
   const explain = (key: string) => {
     if (Object.hasOwn(elsewhere, key)) return elsewhere[key];
-    const name = nearest(key, [...Object.keys(shape), ...Object.keys(elsewhere)]) ?? "";
+    const name = nearest(key, [...Object.keys(shape), ...Object.keys(elsewhere)]);
+    if (name === undefined) return "unknown key.";
     return `unknown key. The nearest is "${name}"${Object.hasOwn(elsewhere, name) ? `, which ${elsewhere[name]}` : "."}`;
   };
   // One issue covers every unknown key of a map, so its message holds a line for each that is reported.
@@ -46,11 +47,31 @@ export function fields<Shape extends z.ZodRawShape>(shape: Shape, elsewhere: Rec
   });
 }
 
+/** What other schedulers call Berth's keys. */
+const SYNONYMS = new Map(
+  Object.entries({
+    commands: ["cmd", "script", "run"],
+    env: ["environment", "variables", "vars"],
+    image: ["container"],
+    working_dir: ["workdir", "cwd"],
+    max_duration: ["timeout", "time", "time_limit"],
+    retry: ["retries"],
+    memory: ["ram"],
+    cpu: ["cores", "vcpus"],
+    disk: ["storage"],
+    outputs: ["artifacts"],
+    concurrency: ["parallelism", "max_parallel"],
+  }).flatMap(([name, others]) => others.map((other) => [other, name])),
+);
+
+/** The name that means the same, starts with the key, or differs from it in about a third of its letters at most. */
 function nearest(key: string, names: string[]): string | undefined {
   const typed = key.toLowerCase().slice(0, 64);
-  const cost = (name: string) => (name.startsWith(typed) ? 0.5 : distance(typed, name));
+  const cost = (name: string) =>
+    SYNONYMS.get(typed) === name ? 0 : name.startsWith(typed) ? 0.5 : distance(typed, name);
   const costs = names.map(cost);
-  return names[costs.indexOf(Math.min(...costs))];
+  const least = Math.min(...costs);
+  return least <= Math.ceil(typed.length / 3) ? names[costs.indexOf(least)] : undefined;
 }
 
 const typeNames: Record<string, string> = {

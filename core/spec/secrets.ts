@@ -19,5 +19,8 @@ export const secretsIn = (...texts: string[]): string[] => [
 export const withSecrets = (text: string, values: Map<string, string>): string =>
   text.replace(REFERENCE, (_, name?: string) => (name === undefined ? "${{" : (values.get(name) ?? "")));
 
+/** Whether the text has nothing in it but references, so that it gives nothing away. */
+export const isOnlySecrets = (text: string): boolean => withSecrets(text, new Map()) === "";
+
 export const hiding = (text: string, values: string[]): string =>
   values.reduce((rest, value) => (value ? rest.replaceAll(value, "(hidden)") : rest), text);

@@ -12,7 +12,7 @@ export const table = {
   partitionKey: "pk",
   timeToLive: "expiresAt",
   indexes: {
-    /** Every job in the order of submission, and every host. */
+    /** Every job but children, in the order of submission, and every host. */
     byKind: { partitionKey: "kind", sortKey: "sortId", carries: "hostRevision" },
     byName: { partitionKey: "jobName", sortKey: "sortId", carries: undefined },
     /** Unfinished jobs only, so that finished ones cost the sweep nothing. Its partition is the job's `Stage`. */
@@ -21,29 +21,37 @@ export const table = {
 } as const;
 export type IndexName = keyof typeof table.indexes;
 
-export const STAGES = ["queued", "placed"] as const;
+export const STAGES = ["queued", "placed", "parents"] as const;
 export type Stage = (typeof STAGES)[number];
+
+/** The same index lists the jobs that have been removed and are still to be deleted, by when that is due. */
+export const REMOVED = "removed";
 
 /** A queued job's sort key is its lane, a "#", and its place in that lane. "$" is the character after "#". */
 export const startOfLane = (lane: string): string => `${lane}#`;
 export const endOfLane = (lane: string): string => `${lane}$`;
 export const laneIn = (sortKey: string): string => sortKey.slice(0, sortKey.indexOf("#"));
 
+/** The sort keys of an array's children end in their indexes. This one comes after them all. */
+export const afterChildrenOf = (childSortKey: string): string => childSortKey.replace(/\d+$/, "z");
+
 export function sortKeyOf(job: Job): string {
-  if (job.state !== "queued") return `${priorityKey(job)}#${job.id}`;
+  if (stageOf(job) !== "queued") return `${priorityKey(job)}#${job.id}`;
   if (job.waiting?.reason === "backoff") return startOfLane(PAUSED_LANE) + encodeTime(job.waitingSince) + job.id;
   return startOfLane(laneOf(job)) + job.id;
 }
 
-export function jobKeys(job: Job) {
-  const stage: Stage = job.state === "queued" ? "queued" : "placed";
+export function jobKeys(job: Job): Record<string, string | number> {
+  if (job.removal) return { lane: REMOVED, rank: encodeTime(job.removal.dueAt) + job.id };
+  const stage = stageOf(job);
   return {
-    kind: "job",
-    sortId: job.id,
-    jobName: job.name,
+    // A child is found through its parent.
+    ...(!job.parent && { kind: "job", sortId: job.id, jobName: job.name }),
     ...(!job.verdict && { lane: stage, rank: sortKeyOf(job) }),
-    ...(job.state === "queued" && { queuedRevision: job.revision }),
+    ...(stage === "queued" && { queuedRevision: job.revision }),
   };
 }
+
+const stageOf = ({ progress, state }: Job): Stage => (progress ? "parents" : state === "queued" ? "queued" : "placed");
 
 export const hostKeys = (host: Host) => ({ kind: "host", sortId: host.name, hostRevision: host.revision });

@@ -21,6 +21,7 @@ export const reasons = [
   "quota_exceeded",
   "provision_failed",
   "internal_error",
+  "children_failed",
 ] as const;
 export type Reason = (typeof reasons)[number];
 

@@ -13,6 +13,7 @@ import { hiding } from "../../core/spec/secrets.ts";
 import type { Evidence, Fault, Interruption } from "../../core/verdict/evidence.ts";
 import type { StoreClient } from "../../transfer/http.ts";
 import { collectOutputs, type FileContext, placeInputs } from "../files/files.ts";
+import type { SharedInputs } from "../files/shared-inputs.ts";
 import type { TransferRequests } from "../files/transfer-requests.ts";
 import type { DiskWatch } from "../host/disk-watch.ts";
 import type { Remains } from "../host/remains.ts";
@@ -29,6 +30,7 @@ export interface AttemptContext extends JournalContext {
   bootId: string;
   transfers: TransferRequests;
   store: StoreClient;
+  sharedInputs: SharedInputs;
   runtimes: Record<Plan["runtime"], Runtime>;
   remains: Remains;
   diskWatch(path: string): DiskWatch;
@@ -75,14 +77,18 @@ export class Attempt {
     const announceLog = throttled(context.clock, timing.logFlushMs, () => {
       this.#logSeq = context.announce(this.log.isDue ? "state" : "quiet");
     });
-    this.log = new AttemptLog(join(folder, "log"), context.folder, context.clock, announceLog);
     const { plan } = state;
+    this.log = new AttemptLog(join(folder, "log"), context.folder, context.clock, announceLog, plan?.timesLog);
     const sandbox = plan && context.runtimes[plan.runtime].sandbox(id, plan, folder);
     this.#workload = plan && sandbox && { plan, sandbox, disk: new DiskWitness(this.#journal, sandbox, context.clock) };
   }
 
   get image(): string | undefined {
     return this.#state.dead ? undefined : this.#state.plan?.image;
+  }
+
+  hasInput(sha256: string): boolean {
+    return !!this.#state.plan?.inputs.some((input) => input.sha256 === sha256);
   }
 
   get reservedBytesWritten(): number {
@@ -221,12 +227,13 @@ export class Attempt {
     if (plan.hasSecrets && !this.#secretEnv) throw new NeverStarted();
     await sandbox.create(this.#secretEnv);
     if (plan.runtime === "docker") this.#journal.note("created", "Its container was created.");
-    if (plan.inputs.length > 0) await placeInputs(this.#fileContext(workload, this.#interrupted.signal));
+    if (plan.inputs.length > 0 || plan.hasItems)
+      await placeInputs(this.#fileContext(workload, this.#interrupted.signal));
     return { step: "created" };
   }
 
   #fileContext({ plan, sandbox: { workspace } }: Workload, signal: AbortSignal): FileContext {
-    const { transfers, store, clock } = this.#context;
+    const { transfers, store, sharedInputs, clock } = this.#context;
     const onProgress = throttled(clock, timing.transferProgressMs, () => void this.#journal.publish(false, "progress"));
     return {
       attemptId: this.#id,
@@ -235,6 +242,7 @@ export class Attempt {
       journal: this.#journal,
       transfers,
       store,
+      sharedInputs,
       clock,
       signal,
       onProgress,

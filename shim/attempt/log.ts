@@ -3,7 +3,7 @@
 import pLimit from "p-limit";
 import type { Clock } from "../../core/clock.ts";
 import { batchSizes, recordLimits } from "../../core/limits.ts";
-import { type Counts, type Frame, gapFrame } from "../../core/protocol/log-frames.ts";
+import { type Counts, type Frame, gapFrame, LARGEST_FRAME_BYTES } from "../../core/protocol/log-frames.ts";
 import type { Report, Result } from "../../core/protocol/protocol.ts";
 import { KiB, MiB } from "../../core/units.ts";
 import { logAllowance, underPressure } from "../host/disk.ts";
@@ -20,7 +20,6 @@ const sizes = {
   onFullDisk: 1 * MiB,
   /** The end that is held in memory while nothing can be stored. */
   tail: 256 * KiB,
-  frame: 64 * KiB,
   /** The end that is searched for signs of what went wrong. */
   lastOutput: 8 * KiB,
 };
@@ -31,6 +30,7 @@ export class AttemptLog {
   readonly #folder: StateFolder;
   readonly #clock: Clock;
   readonly #onGrowth: () => void;
+  readonly #isTimed: boolean;
   readonly #held: Frame[] = [];
   #heldBytes = 0;
   #dropped: Counts | undefined;
@@ -40,7 +40,8 @@ export class AttemptLog {
   #frozenEnd = { offset: 0, until: 0 };
   readonly #inTurn = pLimit(1);
 
-  constructor(path: string, folder: StateFolder, clock: Clock, onGrowth: () => void) {
+  constructor(path: string, folder: StateFolder, clock: Clock, onGrowth: () => void, isTimed = false) {
+    this.#isTimed = isTimed;
     this.#segments = new Segments(path);
     this.#folder = folder;
     this.#clock = clock;
@@ -65,9 +66,9 @@ export class AttemptLog {
   async append({ stream, bytes }: Frame): Promise<void> {
     if (this.#backlog() === 0) this.#readAt = this.#clock.now();
     this.#lastOutput = Buffer.concat([this.#lastOutput, bytes.subarray(-sizes.lastOutput)]).subarray(-sizes.lastOutput);
-    for (let start = 0; start < bytes.length; start += sizes.frame) {
-      const piece = bytes.subarray(start, start + sizes.frame);
-      this.#held.push({ stream, bytes: piece });
+    for (let start = 0; start < bytes.length; start += LARGEST_FRAME_BYTES) {
+      const piece = bytes.subarray(start, start + LARGEST_FRAME_BYTES);
+      this.#held.push({ stream, bytes: piece, at: this.#isTimed ? this.#clock.now() : undefined });
       this.#heldBytes += piece.length;
     }
     this.flush();

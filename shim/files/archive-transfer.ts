@@ -51,6 +51,10 @@ export class ArchiveTransfer {
     }
   }
 
+  async fetchItems(): Promise<Buffer> {
+    return (await this.#ask({ kind: "items" })).data ?? Buffer.alloc(0);
+  }
+
   /** If this fails, the parts that it has stored are deleted. They may be what has filled the store. */
   async store(output: number, source: Bytes): Promise<void> {
     try {

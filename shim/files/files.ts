@@ -1,10 +1,11 @@
 // Puts an attempt's inputs in place before its start, and stores its outputs after its end.
 
+import { Readable } from "node:stream";
 import { type Clock, settlesWithin } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Output, Transfer } from "../../core/files/archive.ts";
 import { recordLimits } from "../../core/limits.ts";
-import type { Plan } from "../../core/protocol/protocol.ts";
+import { ITEMS_PATH, type Plan } from "../../core/protocol/protocol.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { NO_SPACE } from "../../core/verdict/pull-errors.ts";
 import { BadArchive, confined, type Entry, readTar, Tally, verified, writeTar } from "../../transfer/tar.ts";
@@ -14,39 +15,59 @@ import { timing } from "../timing.ts";
 import { ArchiveTransfer, StoreDown, type TransferParts } from "./archive-transfer.ts";
 import { Inventory } from "./inventory.ts";
 import { RetryPauses } from "./retry-pauses.ts";
+import type { SharedInputs } from "./shared-inputs.ts";
 
 export interface FileContext extends TransferParts {
   plan: Plan;
   workspace: Workspace;
   journal: Journal;
+  sharedInputs: SharedInputs;
   signal: AbortSignal;
   onProgress(): void;
 }
 
 export async function placeInputs(fileContext: FileContext): Promise<void> {
-  const { plan, workspace, journal } = fileContext;
+  const { plan, workspace, journal, sharedInputs, clock } = fileContext;
   const totalBytes = plan.inputs.reduce((sum, { bytes }) => sum + bytes, 0);
   await moving(fileContext, { of: "inputs", doneBytes: 0, totalBytes }, async (retried) => {
     for (const [index, input] of plan.inputs.entries()) {
       await retried(async (archives, onBytes) => {
-        const entries = confined(readTar(verified(archives.fetch(index, input), input, onBytes)));
+        const fetch = () => archives.fetch(index, input);
+        const bytes = input.isShared ? sharedInputs.read(input, fetch) : fetch();
+        const entries = confined(readTar(verified(bytes, input, onBytes)));
         await workspace.write(
           input.path,
-          input.isRestored ? entries : stamped(entries, new Date(fileContext.clock.now())),
+          input.isRestored ? entries : stamped(entries, new Date(clock.now())),
           input.isRestored,
         );
-      }).catch((error) => {
-        const detail = messageOf(error);
-        if (error instanceof Faulted) throw error;
-        throw new Faulted(
-          NO_SPACE.test(detail) ? { kind: "no_space", detail } : { kind: "not_placed", path: input.path, detail },
-        );
-      });
+      }).catch(notPlaced(input.path));
     }
+    if (!plan.hasItems) return;
+    const path = ITEMS_PATH[plan.runtime];
+    await retried(async (archives) =>
+      workspace.write(path, stamped(oneFile(await archives.fetchItems()), new Date(clock.now())), false),
+    ).catch(notPlaced(path));
   });
   const restored = plan.inputs.flatMap(({ path, isRestored }) => (isRestored ? path : []));
   if (restored.length < plan.inputs.length) journal.note("files", "Its files are in place.");
   if (restored.length > 0) journal.note("restored", `Restored from an earlier attempt: ${restored.join(", ")}.`);
+}
+
+const notPlaced = (path: string) => (error: unknown) => {
+  const detail = messageOf(error);
+  if (error instanceof Faulted) throw error;
+  throw new Faulted(NO_SPACE.test(detail) ? { kind: "no_space", detail } : { kind: "not_placed", path, detail });
+};
+
+async function* oneFile(content: Buffer): AsyncGenerator<Entry> {
+  yield {
+    name: ".",
+    type: "file",
+    mode: 0o644,
+    size: content.length,
+    mtime: new Date(0),
+    body: Readable.from([content]),
+  };
 }
 
 /** Never throws: what went wrong is evidence. Goes on from the first output that has no result yet. */

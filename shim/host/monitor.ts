@@ -28,6 +28,7 @@ export interface Occupants {
   hasLeftover(): boolean;
   reservedBytesWritten(): number;
   remains: Remains;
+  trimSharedInputs(): void;
 }
 
 /** Jobs cannot take this much, since the system keeps more. Below it, something else is eating the host. */
@@ -102,6 +103,7 @@ export class Monitor {
       if (standing !== before) onChange();
     });
     void this.#every(timing.upkeepMs, () => docker.clearUp(this.#occupants.isLive));
+    void this.#every(timing.upkeepMs, async () => this.#occupants.trimSharedInputs());
     void this.#every(timing.warningsMs, () => this.#occupants.remains.removeAgain());
     void clock.sleep(timing.warningsMs).then(() => this.#every(timing.warningsMs, () => this.checkLogin()));
     void this.#every(timing.gpusMs, async () => {

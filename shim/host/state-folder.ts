@@ -2,6 +2,7 @@
 //
 //   attempts/ID/   an attempt's state, its log, and in the process runtime its home
 //   tombstones/ID  an attempt that has been forgotten, and must never start
+//   inputs/        copies of the archives that an array's children share
 //   ballast/       space and inodes that are given up, a piece at a time, when the disk is full
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -24,6 +25,10 @@ export class StateFolder {
 
   constructor(path: string) {
     this.path = path;
+  }
+
+  get sharedInputs(): string {
+    return join(this.path, "inputs");
   }
 
   attemptFolder(attemptId: string): string {

@@ -5,8 +5,7 @@ import { connect, createServer } from "node:net";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { fetchOutputs } from "../../cli/commands/outputs.ts";
-import { uploadFiles } from "../../cli/files/upload.ts";
+import { downloadOutputs, follow, tail, uploadFiles } from "../../cli/index.ts";
 import { put } from "../../transfer/http.ts";
 import { splice } from "../../transfer/streams.ts";
 import { Berth } from "../support/berth.ts";
@@ -50,25 +49,20 @@ describeInBed("the stack, with an SSH fleet", () => {
   });
 
   it("moves files and outputs by signed URLs, restores them for a retry, and keeps a secret out of everything", async () => {
-    const [client, user, reporter] = [stack.client(), new Berth(), { say() {}, transfer() {}, clear() {} }];
+    const [client, user] = [stack.client(), new Berth()];
     const content = randomBytes(20 * 2 ** 20);
-    const local = {
-      folder: user.folder,
-      files: [{ localPath: user.file(content, "in"), path: "in" }],
-      locate: () => "",
-    };
     stack.aws.s3.slowDowns = 2;
     await client.setSecret("token", "stale");
     await client.setSecret("token", "hunter2");
     const id = await submit({
-      files: await uploadFiles(client, local, reporter),
+      ...(await uploadFiles(client, { files: [user.file(content, "in")] }, user)),
       outputs: ["out"],
       env: { TOKEN: "${{ secrets.token }}" },
       commands: ["[ -f out ] || { cp in out; exit 1; }", 'printf %s "$TOKEN" | tr a-z A-Z >> out'],
       retry: true,
     });
     const job = await stack.final(id);
-    await fetchOutputs(client, job, join(user.folder, "back"), undefined, reporter);
+    await downloadOutputs(client, job, join(user.folder, "back"));
 
     expect([job.state, job.attempts.length]).toEqual(["succeeded", 2]);
     expect(readFileSync(join(user.folder, "back/out")).equals(Buffer.concat([content, Buffer.from("HUNTER2")]))).toBe(
@@ -78,6 +72,50 @@ describeInBed("the stack, with an SSH fleet", () => {
       "hunter2",
     );
     await client.removeSecret("token");
+  });
+
+  it("runs an array on its own news, fetches its files once, reruns its failure, and deletes all of both", async () => {
+    const [client, user, { s3 }] = [stack.client(), new Berth(), stack.aws];
+    await stack.sweep();
+    const file = {
+      image: bed.image,
+      files: [user.file("shared\n", "in")],
+      each: user.file("N\n1\n2\n3\n", "rows.csv"),
+      chunk: 2,
+      outputs: ["out"],
+      commands: ['cat in "$BERTH_ITEMS" > out', "seq 70000", "[ $BERTH_INDEX = 0 ] || [ $MENDED ]"],
+    };
+    const job = await uploadFiles(client, file, user);
+    const reads = vi.spyOn(s3.objects, "get");
+    onTestFinished(() => reads.mockRestore());
+
+    const first = await follow(client, await client.submit(job));
+    const rerun = await follow(client, await client.rerun(first, { failed: true, changes: { env: { MENDED: 1 } } }));
+    expect([first.children.reasons, rerun.children.reasons]).toEqual([
+      { completed: 1, exit_nonzero: 1 },
+      { completed: 1 },
+    ]);
+    const downloads = reads.mock.calls.filter(([key]) => key.endsWith(job.files[0].archive.sha256));
+    // The API also looks that the upload is there, for each of the two submissions.
+    expect(downloads.length).toBe(1 + 2);
+    const { frames } = await tail(client, `${rerun.id}:1`, { lines: 2 });
+    expect(Buffer.concat(frames.map(({ bytes }) => bytes)).toString()).toBe("69999\n70000\n");
+
+    expect(await client.remove(first)).toMatchObject({ isKeptForReruns: true });
+    const saved = await downloadOutputs(client, rerun, join(user.folder, "back"));
+    expect(saved.map(({ localPath }) => readFileSync(localPath, "utf8"))).toEqual([
+      "shared\nN\n1\n2\n",
+      "shared\nN\n3\n",
+    ]);
+    await client.remove(rerun);
+    const isTheirs = (key) => key.includes(first.id) || key.includes(rerun.id);
+    await expect.poll(() => [...s3.objects.keys()].filter(isTheirs)).toEqual([]);
+    const keys = async () =>
+      JSON.parse(await stack.dumpTable())
+        .map(({ pk }) => pk.S ?? pk)
+        .filter(isTheirs);
+    await expect.poll(async () => (await keys()).filter((key) => !/^(advance|deleted)#/.test(key))).toEqual([]);
+    expect(stack.errors).toEqual([]);
   });
 
   it("deletes the parts that a failed try at an output left in the bucket", async () => {

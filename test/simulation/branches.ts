@@ -34,6 +34,7 @@ const LOGGED = [
   "dispatch delayed",
   "hosts are silent together",
   "queued jobs sorted into lanes",
+  "children made again",
 ];
 
 const LIMITS = [
@@ -55,5 +56,6 @@ export const BRANCHES = [
   ...STATES.map((state) => `state: ${state}`),
   ...LOGGED.map((message) => `log: ${message}`),
   "repair: placement withdrawn",
+  "array: size learned",
   ...LIMITS.map((measure) => `limit: ${measure}`),
 ];

@@ -4,6 +4,7 @@ import { GiB, MINUTE, SECOND } from "../../core/units.ts";
 import { RATE_LIMITS } from "./aws/limits.ts";
 import { AIMED_RATES, OUTAGES, RATES } from "./faults.ts";
 import { runTheme, themeOf } from "./themes.ts";
+import { liveWithArray } from "./users/arrays.ts";
 import { FEATURES, randomTraits } from "./users/jobs.ts";
 import { addOwnFleet, setSecrets, submit } from "./users/users.ts";
 
@@ -19,6 +20,9 @@ const AIMED_SEEDS = 7;
 const UPGRADE_SEEDS = 5;
 const SHUT_OUT_SEEDS = 11;
 const DAMAGE_SEEDS = 3;
+
+/** One seed in this many has an array beside its jobs. */
+const ARRAY_SEEDS = 4;
 
 export function storm(world, seed) {
   const theme = themeOf(seed);
@@ -61,6 +65,7 @@ export function storm(world, seed) {
     void world.every(30 * SECOND, () => strikeMachines(world));
     await Promise.all([
       ...Array.from({ length: count }, runUser),
+      seed % ARRAY_SEEDS === 1 && liveWithArray(world, childTraits(chance, features)),
       seed % SHUT_OUT_SEEDS === 4 && shutOut(world),
       seed % DAMAGE_SEEDS === 1 && addDamagedRecords(world),
       ...outages.map(async (name) => {
@@ -72,6 +77,13 @@ export function storm(world, seed) {
     ]);
     await world.settle();
   });
+}
+
+function childTraits(chance, features) {
+  // The audit follows what an array learns about memory, and not about disk.
+  const usable = features.filter((name) => !["stops", "disk limits"].includes(name));
+  const learns = chance.happens(0.3) && { memoryGiB: 1, usesGiB: 3, mostMemoryGiB: 8, lineSeconds: 1 };
+  return { ...randomTraits(chance, usable, 0.3), ...learns };
 }
 
 const shortTraits = (chance) => ({

@@ -58,6 +58,8 @@ export class World {
   machines = new Map();
   /** What users have asked for, as users/jobs.ts describes it. A job's index is in its variable JOB. */
   jobs = [];
+  /** The arrays, as users/arrays.ts describes them. An array's number is in its variable ARRAY. Its children join `jobs`. */
+  arrays = [];
   /** The rare things that this run has done: see branches.ts. */
   branches = new Set();
   metricHours = new Set();
@@ -139,7 +141,7 @@ export class World {
 
   /** Waits until every job has ended, and then until nothing is left, or should have been gone for long. */
   async settle() {
-    await this.until(() => this.audit.unfinished.size === 0, 10 * SECOND);
+    await this.until(() => this.audit.unfinished.size + this.audit.arrays.unfinished.length === 0, 10 * SECOND);
     this.note("every job has ended, so the fleet is set to keep no instance");
     if (this.cloud) this.deploy({ ...this.cloud, min: 0 });
     const giveUpAt = this.time.now() + HOUR;

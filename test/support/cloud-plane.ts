@@ -218,6 +218,7 @@ export class CloudPlane {
       hosts: new HostTable(table),
       secrets: ssmSecrets(ssm, "/berth", clock),
       registryLogin: async () => undefined,
+      retentionMs() {},
       queues: {
         dispatch: async (message) => send(dispatch, message),
         check: async (message, seconds) => send(health, message, seconds),

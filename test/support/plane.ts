@@ -55,7 +55,12 @@ export class Plane {
       registryLogin: async () => undefined,
       measure() {},
       secrets,
-      queues: { dispatch: async (message) => plane.hints.push(message), check: async () => {} },
+      queues: {
+        dispatch: async (message) => plane.hints.push(message),
+        check: async () => {},
+        advance: async () => {},
+      },
+      retentionMs() {},
       executions: {
         start: async (input) => plane.executions.push(input),
         answer: async (token, outcome) => plane.answers.set(token, outcome),

@@ -30,6 +30,24 @@ export function filesContract(context) {
     expect(second).toMatchObject({ stdout: "tiny\n", stderr: expect.stringContaining("has been uploaded before") });
   });
 
+  it("gives each child of an array the same files and its own chunk of items, and keeps each one's outputs", async () => {
+    const { berth } = context;
+    const each = berth.file("one\r\n\r\n$(two)\r\n'three", "items.txt");
+    const commands = ['cd / && cat "$DSTACK_WORKING_DIR/in" "$BERTH_ITEMS" > "$DSTACK_WORKING_DIR/out"'];
+    const { job: array } = await run({
+      each,
+      chunk: 2,
+      files: [berth.file("shared\n", "in")],
+      outputs: "out",
+      commands,
+    });
+    await berth.cli("outputs", array.id, "of-children");
+    expect(["0", "1"].map((index) => readFileSync(inFolder("of-children", index, "out"), "utf8"))).toEqual([
+      "shared\none\n$(two)\n",
+      "shared\n'three\n",
+    ]);
+  });
+
   it("has its files, its outputs and its exec commands in a working directory under its home", async () => {
     const { berth } = context;
     const commands = ["[ . -ef ~/repo ]", '[ "$PWD" = "$DSTACK_WORKING_DIR" ]', "cp in out", "echo up", "sleep 600"];

@@ -3,7 +3,7 @@
 import { DEFAULT_ENV } from "../../../core/command/default-env.ts";
 import { argvOf } from "../../../core/command/script.ts";
 import { SIGTERM } from "../../../core/command/signals.ts";
-import type { Plan } from "../../../core/protocol/protocol.ts";
+import { ITEMS_PATH, type Plan } from "../../../core/protocol/protocol.ts";
 import type { SecretEnv } from "../sandbox.ts";
 
 export const labels = { owner: "berth.shim", attempt: "berth.attempt" };
@@ -60,6 +60,7 @@ export function containerConfig(
     ...Object.fromEntries(Object.entries(DEFAULT_ENV).filter(([name]) => !isSetByImage(name))),
     DSTACK_WORKING_DIR: plan.workingDir ?? (imageWorkingDir || "/"),
     ...plan.env,
+    ...(plan.hasItems && { BERTH_ITEMS: ITEMS_PATH.docker }),
     ...secretEnv,
     // The init then signals the shell's children too, and so the user's own process.
     ...(usesShell && { TINI_KILL_PROCESS_GROUP: "1" }),

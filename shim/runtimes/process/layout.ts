@@ -1,7 +1,7 @@
 // What a job in the process runtime is given.
 import { join } from "node:path";
 import { DEFAULT_ENV } from "../../../core/command/default-env.ts";
-import type { Plan } from "../../../core/protocol/protocol.ts";
+import { ITEMS_PATH, type Plan } from "../../../core/protocol/protocol.ts";
 import { expandHome } from "../../../core/spec/paths.ts";
 
 /** All that a job gets of the shim's own environment. */
@@ -29,6 +29,7 @@ export function jobEnvironment(
     TMPDIR: join(home, ".tmp"),
     DSTACK_WORKING_DIR: workingDirOf(plan, home),
     ...plan.env,
+    ...(plan.hasItems && { BERTH_ITEMS: expandHome(ITEMS_PATH.process, home) }),
     BERTH_ATTEMPT_ID: attemptId,
   };
 }

@@ -1,6 +1,7 @@
 // Holds a run to the invariants, as it goes and at its end. It works from the manual's rules, from what each job really
 // is, and from what really happened on the machines. Berth's records are only claims for it to check.
 import { SECRET_MARK } from "../users/jobs.ts";
+import { ArrayAudit } from "./arrays.ts";
 import { auditJob } from "./attempts.ts";
 import { checkContainer, checkStoredData, Reader } from "./data.ts";
 import { Deadlines } from "./deadlines.ts";
@@ -37,6 +38,7 @@ export class Audit {
 
   constructor(world) {
     this.world = world;
+    this.arrays = new ArrayAudit(world);
   }
 
   fail(kind, what) {
@@ -55,7 +57,7 @@ export class Audit {
   }
 
   leftovers() {
-    return leftoversIn(this.world);
+    return [...leftoversIn(this.world), ...this.arrays.leftovers()];
   }
 
   addReader(job) {
@@ -75,7 +77,7 @@ export class Audit {
   sawWrite(key, text) {
     this.sawText("the table", text ?? "");
     checkItem(this.world, key, text);
-    if (key.startsWith("job#")) this.#sawJob(wholeJob(this.world, JSON.parse(text)));
+    if (key.startsWith("job#") && text) this.#sawJob(wholeJob(this.world, JSON.parse(text)));
     if (key.startsWith("host#")) this.#sawHost(key.slice("host#".length), text && JSON.parse(text));
   }
 
@@ -88,6 +90,7 @@ export class Audit {
     this.#started.add(container.attemptId);
     checkRunning(this.world, container.machine);
     checkContainer(this.world, container);
+    if (container.job.array) this.arrays.checkContainer(container);
   }
 
   sawSignal(container, kind) {
@@ -111,6 +114,7 @@ export class Audit {
       if (!job.record) this.fail("lost", `Job ${job.index} was never accepted.`);
       else if (!verdict) this.fail("stuck", `${id} is ${state}: ${waiting?.message}`);
     }
+    for (const { number } of this.arrays.unfinished) this.fail("stuck", `Array ${number} has not ended.`);
     for (const { kind, what } of this.leftovers()) this.fail(kind, `${what} is left.`);
     for (const { job, isFinished } of this.readers)
       if (!isFinished) this.fail("stuck", `The reader of ${job.id} never saw its end.`);
@@ -118,7 +122,8 @@ export class Audit {
 
   #sawJob(record) {
     const { world } = this;
-    const job = world.jobs[record.spec.env.JOB];
+    if (record.progress) return this.arrays.sawParent(record);
+    const job = record.parent ? this.arrays.sawChild(record) : world.jobs[record.spec.env.JOB];
     const before = job.record;
     if (before && before.id !== record.id) return this.fail("startedTwice", `Job ${job.index} has two records.`);
     job.record = record;

@@ -6,7 +6,7 @@ import { reasonNotToStart } from "./endings.ts";
 
 /** From the moment that a followed job prints a line, until its reader has it. */
 const LINE_MS = 3 * SECOND;
-const FRAME_HEADER_BYTES = 8;
+const FRAME_HEADER_BYTES = { plain: 8, timed: 14 };
 
 /** A host that is lost takes the end of the log and the outputs with it. */
 const mayLoseData = ({ verdict }) => verdict.reason === "host_lost" || verdict.evidence.cause === "reclaimed";
@@ -40,19 +40,19 @@ export function checkStoredData({ audit, bucket }, job) {
     if (isKept && !bucket.get(`outputs/v1/${attempt.id}/0-0`)?.includes(attempt.id)) fail("has lost its output");
     if (mayLoseData(attempt)) continue;
     if (job.outputs.length > 0 && job.makesOutputs && !isKept) fail("did not keep its output");
-    const [stored, printed] = [storedLines(bucket, attempt.id), linesBy(container, Infinity)];
+    const [stored, printed] = [storedLines(bucket, container), linesBy(container, Infinity)];
     if (stored !== printed) fail(`printed ${printed} lines, and ${stored} are stored`);
   }
 }
 
 /** How many lines the log's pieces hold with no hole. A piece's name gives the offsets of its end and its start. */
-function storedLines(bucket, attemptId) {
+function storedLines(bucket, { attemptId, plan }) {
   let end = 0;
   for (const key of bucket.keysUnder(`logs/v1/${attemptId}/`)) {
     const [to, from] = key.split("/").at(-1).split("-").map(Number);
     if (from <= end && bucket.get(key).length === to - from) end = to;
   }
-  return end / (FRAME_HEADER_BYTES + LINE_BYTES);
+  return end / (FRAME_HEADER_BYTES[plan.timesLog ? "timed" : "plain"] + LINE_BYTES);
 }
 
 /** Somebody who follows a job. They must see each line once, in order, and soon. */

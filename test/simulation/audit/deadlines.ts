@@ -29,7 +29,7 @@ export class Deadlines {
     const { time, faults, audit } = this.world;
     for (; ; await time.sleep(audit.unfinished.size > 0 ? LOOK_MS : 3 * LOOK_MS)) {
       const states = [
-        ...(faults.excusesDelay ? [] : [...this.#ofJobs(), ...this.#ofFailedBoots()]),
+        ...(faults.excusesDelay ? [] : [...this.#ofJobs(), ...audit.arrays.states(), ...this.#ofFailedBoots()]),
         ...(faults.excusesWaiting ? [] : this.#ofQueue()),
       ];
       const since = new Map();

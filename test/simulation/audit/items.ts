@@ -3,11 +3,14 @@ import { KiB } from "../../../core/units.ts";
 
 /** Room for one attempt with a full timeline and all its usage. No job of a seed has a large spec or verdict. */
 const JOB_ITEM_BYTES = 8 * KiB;
+const PARENT_ITEM_BYTES = 80 * KiB;
 
 export function checkItem({ audit, oldFunctions }, key, text = "{}") {
   if (!text.includes('"format":2')) return;
   if (oldFunctions.mayRun) audit.fail("lost", `${key} is in format 2, while a function that cannot read it may run.`);
-  if (text.length > JOB_ITEM_BYTES) audit.fail("wrongData", `${key} has grown to ${text.length} bytes.`);
+  // A parent lists its open children.
+  if (text.length > (text.includes('"progress":{"total"') ? PARENT_ITEM_BYTES : JOB_ITEM_BYTES))
+    audit.fail("wrongData", `${key} has grown to ${text.length} bytes.`);
   if (JSON.parse(text).attempts?.length > 1) audit.fail("wrongData", `${key} holds an earlier attempt.`);
 }
 
@@ -16,7 +19,7 @@ export function wholeJob({ table }, item) {
   if (item.format === 1) return item;
   const partAt = (key) => JSON.parse(table.items.get(key).record).part;
   const earlier = Array.from({ length: item.earlierAttempts ?? 0 }, (_, n) => partAt(`attempt#${item.id}#${n + 1}`));
-  return { ...item, spec: partAt(`spec#${item.id}`), attempts: [...earlier, ...item.attempts] };
+  return { ...item, spec: partAt(`spec#${item.parent ?? item.id}`), attempts: [...earlier, ...item.attempts] };
 }
 
 /** Whether a queued job is indexed as format 1 had it, by priority and age alone. */

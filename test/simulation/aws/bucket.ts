@@ -52,6 +52,7 @@ export class SimulatedBucket {
   blobStore(call) {
     return {
       holds: (key, bytes) => call("S3", "S3 reads", () => this.get(key)?.length === bytes),
+      read: (key, offset, length) => call("S3", "S3 reads", () => this.get(key)?.subarray(offset, offset + length)),
       downloadUrl: async (key) => key,
       uploadUrl: async (key) => ({ url: key, headers: {} }),
       deleteUnder: (prefix) =>

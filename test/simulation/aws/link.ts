@@ -13,10 +13,13 @@ const tasks = {
   },
 };
 
+/** The real function parses a call's parameters, which turns the base64 of a transfer's answer into bytes. */
+const asBytes = (key, value) => (key === "data" && typeof value === "string" ? Buffer.from(value, "base64") : value);
+
 /** Answers as Lambda's Invoke does. */
 export async function runLink(world, payload) {
   world.lambda.requireActiveLink();
-  const reply = await world.lambda.execute("link", () => dial(world, JSON.parse(payload)));
+  const reply = await world.lambda.execute("link", () => dial(world, JSON.parse(payload, asBytes)));
   return { Payload: { transformToString: () => JSON.stringify(reply) } };
 }
 

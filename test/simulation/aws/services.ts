@@ -6,6 +6,7 @@ import { sqsQueues } from "../../../adapters/aws/sqs-queues.ts";
 import { ssmSecrets } from "../../../adapters/aws/ssm-secrets.ts";
 import { stepFunctions } from "../../../adapters/aws/step-functions.ts";
 import { sshLink } from "../../../adapters/ssh/ssh-link.ts";
+import { withMergedAdvances } from "../../../adapters/store/advances.ts";
 import { CloudTables } from "../../../adapters/store/cloud.ts";
 import { HostTable } from "../../../adapters/store/hosts.ts";
 import { JobTable } from "../../../adapters/store/jobs.ts";
@@ -62,6 +63,7 @@ export function servicesFor(world, sandbox) {
     clock,
   };
   const secrets = ssmSecrets(clientOf("Parameter Store", world.parameters), "/berth", clock);
+  const blobs = bucket.blobStore(call);
   const lambda = { send: ({ input }) => call("Lambda", undefined, () => runLink(world, input.Payload)) };
   const note = (message, fields) => {
     const text = JSON.stringify(fields, (_, value) => (value instanceof Error ? String(value) : value));
@@ -85,13 +87,17 @@ export function servicesFor(world, sandbox) {
     },
     jobs: new JobTable(access),
     hosts: new HostTable(access),
-    logs: { ...s3Logs(clientOf("S3", bucket), "bucket"), form: async (id) => bucket.formFor(`logs/v1/${id}/`) },
-    blobs: bucket.blobStore(call),
-    retention: { ms: 90 * DAY },
+    logs: {
+      ...s3Logs(clientOf("S3", bucket), "bucket"),
+      form: async (id) => bucket.formFor(`logs/v1/${id}/`),
+      delete: (id) => blobs.deleteUnder(`logs/v1/${id}/`),
+    },
+    blobs,
+    retentionMs: () => 90 * DAY,
     latestDeploy: () => call("CloudFormation", "DescribeStacks", () => world.oldFunctions.latestDeploy()),
     secrets,
     registryLogin: async () => undefined,
-    queues: sqsQueues(clientOf("SQS", queues), "dispatch", "check"),
+    queues: withMergedAdvances(sqsQueues(clientOf("SQS", queues), "dispatch", "check"), access),
     executions: stepFunctions(clientOf("Step Functions", world.stepFunctions), "attempts"),
     link: sshLink({ secrets, invoke: invokeLink(lambda, {}), shimBuild: "simulated", apiUrl: "https://api" }),
     cloud: {

@@ -63,7 +63,7 @@ export class SimulatedEngine {
 
   sandbox(attemptId, plan, clock, effect) {
     const { world, machine, containers } = this;
-    const job = world.jobs[plan.env.JOB];
+    const job = world.audit.arrays.children.get(plan.env.BERTH_JOB_ID) ?? world.jobs[plan.env.JOB];
     const own = () => containers.get(attemptId);
     const create = (secretEnv) => {
       if (job.hasNoShell) throw new Faulted({ kind: "no_executable", executable: "/bin/sh", detail: "no such file" });

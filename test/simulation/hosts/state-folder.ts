@@ -1,4 +1,4 @@
-// The shim's folder, on a disk that is in memory and outlives the shim. Only jobs' logs are on the real disk.
+// The shim's folder, on a disk that is in memory and outlives the shim. Only logs and arrays' files are on the real disk.
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { noEvidence } from "../../../core/verdict/evidence.ts";
@@ -36,6 +36,7 @@ export class SimulatedStateFolder {
       return effect(() => files.set(path, { text, synced: durable ? text : files.get(path)?.synced }));
     };
     return {
+      sharedInputs: join(LOGS, `inputs of ${this.machine.name}`),
       attemptFolder: (attemptId) => join(LOGS, attemptId),
       attemptIds: () => this.attemptIds,
       load: (path) => files.get(path)?.text,

@@ -110,6 +110,24 @@ const BY_SUBJECT = {
     ["restarts the idle time when an idle host's health changes", "core/host/host.ts", "const isEmptied = kept.length === 0 && !isIdle(record);", "const isEmptied = kept.length === 0;"],
     ["carries launch failures over to a job's next attempt", "core/job/lifecycle.ts", "    attempts,\n    launches: NO_LAUNCHES,", "    attempts,\n    launches: job.launches,"],
   ],
+  arrays: [
+    ["passes its concurrency by one", "core/array/parent.ts", "spec.array.concurrency ?? arrayLimits.open", "(spec.array.concurrency ?? arrayLimits.open) + 1"],
+    ["counts a child twice", "core/array/parent.ts", "if (!verdict || !before.open.includes(index)) return before;", "if (!verdict) return before;"],
+    ["skips an index after each batch", "control/arrays/make.ts", "end: { index: next,", "end: { index: next + 1,"],
+    ["opens a batch that another advance has opened", "control/arrays/advance.ts", "parent.progress.cursor.index === start.index && childrenWanted(parent, seen) >= indexes.length", "!parent.verdict"],
+    ["leaves unmade what a dead advance had opened", "control/arrays/advance.ts", "await remakeMissing(services, before, missing);", "return;"],
+    ["is not told that a child has ended", "core/job/effects.ts", "if (after.parent && isNews)", "if (after.parent && isNews && !after.verdict)"],
+    ["is left out of the sweep", "control/jobs/advance.ts", "[...parents, ...removed]", "removed"],
+    ["ends while children are open", "core/array/parent.ts", "progress.open.length === 0 && (", "("],
+    ["goes on making children after a stop", "core/array/parent.ts", "!verdict && !stopRequestedAt && !progress.halt", "!verdict && !progress.halt"],
+    ["stops at max_failures, and not at one more", "core/array/parent.ts", "countFailed(progress) > (", "countFailed(progress) + 1 > ("],
+    ["learns from one outlier", "core/array/learning.ts", "LEAST_WITNESSES = 3", "LEAST_WITNESSES = 1"],
+    ["gives a rerun's child the wrong item", "control/arrays/make.ts", "await reader?.skip((index - next) * (chunk ?? 1));", ""],
+    ["does not record a child's failure by its index", "control/arrays/advance.ts", "await recordOutcomes(services, before, seen.ended);", ""],
+    ["deletes outputs that a rerun needs", "control/jobs/deletion.ts", "isNeeded && child?.state", "false && child?.state"],
+    ["leaves a removed child's log", "control/jobs/deletion.ts", "await services.logs.delete(attempt.id);", ""],
+    ["keeps a source when its rerun has gone", "control/jobs/deletion.ts", "if (progress.source) await queues.advance(progress.source);", ""],
+  ],
 };
 
 export const MUTANTS = Object.entries(BY_SUBJECT).flatMap(([subject, rows]) =>

@@ -42,6 +42,8 @@ export const SECRET_MARK = "TOP-SECRET";
 export const secretValue = (name) => `${SECRET_MARK}-${name}`;
 export const SECRETS = Array.from({ length: 25 }, (_, number) => `s${number}`);
 
+export const withDefaults = (traits) => ({ ...PLAIN, ...traits });
+
 /** Adds a job to the world, with no submission yet. */
 export function addJob(world, traits) {
   const job = { ...PLAIN, ...traits, index: world.jobs.length, pulls: 0, failures: 0 };

@@ -94,7 +94,7 @@ async function read(world, job, view) {
   reader.finish();
 }
 
-async function uploadInput({ bucket }, client) {
+export async function uploadInput({ bucket }, client) {
   const content = Buffer.from(INPUT.content);
   const file = { name: ".", type: "file", mode: 0o644, size: content.length, mtime: new Date(0), body: [content] };
   const tar = await buffer(writeTar([file]));

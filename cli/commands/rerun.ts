@@ -1,0 +1,47 @@
+import type { JobView } from "../../core/job/job.ts";
+import type { Client } from "../client.ts";
+import { usageError } from "../failure.ts";
+import type { JobFlags } from "../job-flags.ts";
+import { changesIn } from "../job-source.ts";
+import { Progress } from "../render/progress.ts";
+import { printJson, printLines } from "../render/text.ts";
+import { chooseJobs, eachOf, type SelectionOptions } from "../selection.ts";
+import { type RunOptions, submitAndStay } from "./run.ts";
+import { waitForAll } from "./wait.ts";
+
+type Options = RunOptions & SelectionOptions & JobFlags & { failed?: boolean };
+
+export async function rerun(
+  client: Client,
+  references: string[],
+  env: NodeJS.ProcessEnv,
+  options: Options,
+): Promise<number> {
+  const { failed, json, detach, idempotencyKey } = options;
+  // --label chooses the jobs if none is named, and otherwise marks the new job.
+  const [selecting, changing] =
+    references.length > 0 ? [{ ...options, label: undefined }, options] : [options, { ...options, label: undefined }];
+  const jobs = await chooseJobs(
+    client,
+    references,
+    selecting,
+    (job) => !failed || (!!job.verdict && job.state !== "succeeded"),
+  );
+  const progress = new Progress(options.quiet);
+  const changes = await (await import("../files/send.ts")).uploadFiles(client, changesIn(changing, env), {
+    reporter: progress,
+  });
+  const submit = (job: JobView) => client.rerunOnce(job, { failed, changes, idempotencyKey });
+
+  const [first] = jobs;
+  if (first && references.length === 1) return submitAndStay(client, () => submit(first), progress, env, options);
+  if (idempotencyKey !== undefined) throw usageError("--idempotency-key: one key cannot stand for several jobs.");
+  const submitted = await eachOf(jobs, async (old) => {
+    const { job } = await submit(old);
+    if (!detach) progress.say(`Submitted ${job.name} as ${job.id}.`);
+    return job;
+  });
+  if (!detach) return waitForAll(client, references, submitted, options);
+  await (json ? printJson(submitted) : printLines(submitted.map(({ id }) => id)));
+  return 0;
+}

@@ -1,0 +1,75 @@
+// The commands that wait for jobs to end, or stop them first.
+import type { JobView } from "../../core/job/job.ts";
+import { counted, formatDuration, SECOND } from "../../core/units.ts";
+import type { Client } from "../client.ts";
+import { exitCodeOf, exitCodes } from "../failure.ts";
+import { follow } from "../follow.ts";
+import { ArrayProgress } from "../render/array-progress.ts";
+import { detailsOf } from "../render/ending.ts";
+import { Reporter } from "../render/reporter.ts";
+import { colorsFor, printJson, printLines, tell, verdictLines } from "../render/text.ts";
+import { asJsonResult, chooseJobs, confirm, eachOf, hasSelectors, type SelectionOptions } from "../selection.ts";
+import { onInterrupt } from "../signals.ts";
+
+const colors = colorsFor(process.stdout);
+
+type Options = SelectionOptions & { timeout?: number };
+
+export async function wait(client: Client, references: string[], options: Options): Promise<number> {
+  return waitForAll(client, references, await chooseJobs(client, references, options), options);
+}
+
+export async function stop(client: Client, references: string[], options: Options): Promise<number> {
+  const isOne = references.length === 1 && !hasSelectors(options);
+  const chosen = isOne ? [] : await chooseJobs(client, references, options, ({ verdict }) => !verdict);
+  await confirm("stop", chosen, options);
+  // A name means the newest job of that name that has not ended, which only the stop itself looks for.
+  const asked = await eachOf<string | JobView, JobView>(references.length > 0 ? references : chosen, (job) =>
+    client.stop(job),
+  );
+  await waitForAll(client, references, [...new Map(asked.map((job) => [job.id, job])).values()], options);
+  return 0;
+}
+
+/** Prints each job's verdict in turn. Gives the exit code for the first that did not complete. */
+export async function waitForAll(
+  client: Client,
+  references: string[],
+  from: JobView[],
+  options: Options,
+): Promise<number> {
+  const { json, timeout } = options;
+  const jobs = [...from];
+  const reporter = new Reporter();
+  const leave = async (message: string, exitCode: number) => {
+    const unfinished = jobs.filter(({ verdict }) => !verdict);
+    reporter.say(
+      `${message} ${unfinished.length === 1 ? `${unfinished[0]?.name} goes` : `${counted(unfinished.length, "job")} go`} on.`,
+    );
+    if (json) await printJson(asJsonResult(references, jobs));
+    process.exit(exitCode);
+  };
+  onInterrupt(() => leave("Interrupted.", exitCodes.stopped));
+  if (jobs.length === 0 && !json) await printLines(["No job matches."]);
+
+  const deadline = Date.now() + (timeout ?? Number.POSITIVE_INFINITY) * SECOND;
+  for (const [index, job] of from.entries()) {
+    const progress = reporter.isLive ? new ArrayProgress(reporter) : undefined;
+    const onJob = (latest: JobView) => {
+      jobs[index] = latest;
+      progress?.update(latest);
+    };
+    const ended = await follow(client, job, { onJob, onOutage: tell, timeoutMs: deadline - Date.now() }).catch(
+      async (error) => {
+        if (Object(error).exitCode !== exitCodes.timedOut) throw error;
+        jobs.splice(index + 1, jobs.length, ...(await eachOf(from.slice(index + 1), (other) => client.job(other))));
+        return leave(`The wait of ${formatDuration((timeout ?? 0) * SECOND)} is over.`, exitCodes.timedOut);
+      },
+    );
+    reporter.clear();
+    if (!json)
+      await printLines([...verdictLines(ended, ended.verdict, colors), ...(await detailsOf(client, ended, colors))]);
+  }
+  if (json) await printJson(asJsonResult(references, jobs));
+  return jobs.map(({ verdict }) => (verdict ? exitCodeOf(verdict) : 0)).find((code) => code !== 0) ?? 0;
+}

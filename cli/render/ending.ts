@@ -1,0 +1,94 @@
+// Why a job ended, with what its log adds to its verdict. For an array: its failures by reason, and its children's sizes.
+import { stripVTControlCharacters } from "node:util";
+import { childIdOf } from "../../core/array/ids.ts";
+import type { Spread } from "../../core/array/spread.ts";
+import type { JobView } from "../../core/job/job.ts";
+import { counted, formatDuration, formatSize, sizeLiteral } from "../../core/units.ts";
+import { describeIndexes, describeLearning, failuresByReason } from "../../core/verdict/children.ts";
+import type { Client } from "../client.ts";
+import { tail } from "../tail.ts";
+import { columns } from "./table.ts";
+import { type Colors, indented, plain } from "./text.ts";
+
+const STDERR_LINES = { job: 10, child: 3 };
+const LINE_LENGTH = 200;
+
+/** An error is printed last, so a log is not searched far back for one. */
+const PAGES_SEARCHED = 8;
+
+/** What is to be shown after the job's verdict, or after its state. */
+export async function detailsOf(client: Client, job: JobView, colors: Colors): Promise<string[]> {
+  if (job.children) return [...(await failureLines(client, job, colors)), ...sizeLines(job, colors)];
+  const lines = job.verdict?.reason === "exit_nonzero" ? await lastErrors(client, job, STDERR_LINES.job, colors) : [];
+  return lines.length > 0 ? indented([colors.dim("Its last lines of stderr:"), ...lines]) : [];
+}
+
+async function lastErrors(client: Client, job: JobView, lines: number, colors: Colors): Promise<string[]> {
+  if (job.attempts.length === 0) return [];
+  // The verdict stands without them.
+  const read = await tail(client.impatient(), job, { lines, stream: "stderr", mostPages: PAGES_SEARCHED }).catch(
+    () => {},
+  );
+  const text = Buffer.concat(read?.frames.map(({ bytes }) => bytes) ?? []).toString();
+  return text.split("\n").flatMap((line) => {
+    // A progress bar draws over its own line, and a terminal shows only the last drawing.
+    const shown = plain(stripVTControlCharacters(line.trimEnd().split("\r").at(-1) ?? "")).slice(0, LINE_LENGTH);
+    return shown ? `${colors.dim("│")} ${shown}` : [];
+  });
+}
+
+async function failureLines(client: Client, { id, children, summary }: JobView, colors: Colors): Promise<string[]> {
+  const groups = failuresByReason(children?.reasons ?? {}).map(async ([reason, count]) => {
+    const indexes = summary?.examples[reason] ?? [];
+    const title = [counted(count, "child", "children"), describeIndexes(count, indexes)].filter(Boolean).join(", ");
+    const examples = await Promise.all(
+      (reason === "stopped" ? [] : indexes).map((index) => client.job(childIdOf(id, index))),
+    );
+    const bodies = await Promise.all(
+      examples.map(async (child) => [
+        `${child.name}${ownVariables(child)}: ${plain(child.verdict?.message ?? "")}`,
+        ...indented(await lastErrors(client, child, STDERR_LINES.child, colors)),
+      ]),
+    );
+    const hint = reason === "exit_nonzero" ? undefined : examples[0]?.verdict?.hint;
+    const body = [...bodies.flat(), ...(hint ? [`${colors.dim("Hint:")} ${plain(hint)}`] : [])];
+    return ["", `${colors.bold(reason)}: ${title}`, ...indented(body)];
+  });
+  return (await Promise.all(groups)).flat();
+}
+
+function ownVariables({ variables = {} }: JobView): string {
+  const { BERTH_INDEX: _, BERTH_COUNT: __, ...own } = variables;
+  const text = Object.entries(own)
+    .map(([name, value]) => (name === "BERTH_ITEM" ? value : `${name}=${value}`))
+    .join(" ");
+  return text ? ` (${plain(text.length > 80 ? `${text.slice(0, 79)}…` : text)})` : "";
+}
+
+function sizeLines({ summary, children, verdict }: JobView, colors: Colors): string[] {
+  const { runMs, peakMemoryBytes, fittingMemoryBytes, learned, inherited } = summary ?? {};
+  const row = (label: string, spread: Spread | undefined, format: (value: number) => string) =>
+    spread
+      ? [
+          [
+            colors.dim(label),
+            `least ${format(spread.least)}`,
+            `median ${format(spread.median)}`,
+            `most ${format(spread.most)}`,
+          ],
+        ]
+      : [];
+  const lines = [
+    ...columns([...row("Run time", runMs, formatDuration), ...row("Peak memory", peakMemoryBytes, formatSize)]),
+    fittingMemoryBytes &&
+      `resources.memory: ${sizeLiteral(fittingMemoryBytes)} would have fitted every child that ran.`,
+    children?.reasons.oom_killed &&
+      peakMemoryBytes &&
+      `To fit every child, resources.memory must be more than ${formatSize(peakMemoryBytes.most)}. Try ${sizeLiteral(2 * peakMemoryBytes.most)}.`,
+    // A verdict says this itself.
+    !verdict && learned && describeLearning(learned),
+    inherited &&
+      `It also has the outputs of the ${counted(inherited.children, "child", "children")} that had succeeded by the end of ${inherited.from}.`,
+  ].filter((line) => typeof line === "string");
+  return lines.length > 0 ? ["", ...lines] : [];
+}

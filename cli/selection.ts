@@ -1,0 +1,83 @@
+// Which jobs a command is for: those that it names, or those that its selectors choose.
+import { once } from "node:events";
+import { createInterface } from "node:readline/promises";
+import pLimit from "p-limit";
+import type { JobView } from "../core/job/job.ts";
+import { counted } from "../core/units.ts";
+import type { Client, JobSelectors } from "./client.ts";
+import { exitCodes, Failure, usageError } from "./failure.ts";
+import { selectorFlags } from "./job-flags.ts";
+
+export interface SelectionOptions extends JobSelectors {
+  limit?: number;
+  yes?: boolean;
+  json?: boolean;
+}
+
+const CALLS_AT_ONCE = 8;
+
+export const hasSelectors = (options: SelectionOptions): boolean =>
+  selectorFlags.some(({ name }) => options[name] !== undefined);
+
+/** The newest first, or with `parent` its children in their order. `limit` counts only the jobs that are `wanted`. */
+export async function listSelected(
+  client: Client,
+  options: SelectionOptions & { all?: boolean },
+  isWanted: (job: JobView) => boolean = () => true,
+): Promise<JobView[]> {
+  const { all, state, reason, owner, label, since, parent, limit = Number.POSITIVE_INFINITY } = options;
+  // Only the unfinished jobs are listed in no set order.
+  const isOrdered =
+    !!parent || (hasSelectors(options) ? !state || /succeeded|failed|stopped/i.test(String(state)) : all);
+  const found = new Map<string, JobView>();
+  for await (const job of client.jobs({ all, state, reason, owner, label, since, parent })) {
+    if (isWanted(job)) found.set(job.id, job);
+    if (isOrdered && found.size >= limit) break;
+  }
+  return (parent ? [...found.values()] : [...found.values()].sort((a, b) => (a.id < b.id ? 1 : -1))).slice(0, limit);
+}
+
+/** Every named job is looked up before anything is done, so that a mistyped name changes nothing. */
+export async function chooseJobs(
+  client: Client,
+  references: string[],
+  options: SelectionOptions,
+  isWanted?: (job: JobView) => boolean,
+): Promise<JobView[]> {
+  if (references.length > 0 === hasSelectors(options))
+    throw usageError(
+      `Name the jobs, or choose them with selectors such as --label or --state${references.length > 0 ? ", but not both" : ""}.`,
+    );
+  if (references.length === 0) return listSelected(client, options, isWanted);
+  const named = await eachOf(references, (reference) => client.job(reference));
+  return [...new Map(named.map((job) => [job.id, job])).values()];
+}
+
+/** Works on a few at a time. One that fails holds up no other, and its error is thrown at the end. */
+export async function eachOf<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
+  const inTurn = pLimit(CALLS_AT_ONCE);
+  const results = items.map((item) => inTurn(work, item));
+  await Promise.allSettled(results);
+  return Promise.all(results);
+}
+
+/** Asks before selectors are acted on. `verb` is what will be done, as in "stop". */
+export async function confirm(verb: string, jobs: JobView[], options: SelectionOptions): Promise<void> {
+  if (!hasSelectors(options) || jobs.length === 0) return;
+  const children = jobs.reduce((sum, job) => sum + (job.children?.total ?? 0), 0);
+  const what = counted(jobs.length, "job") + (children > 0 ? `, with ${counted(children, "child", "children")}` : "");
+  if (options.yes) return void process.stderr.write(`berth: This will ${verb} ${what}.\n`);
+  if (!process.stdin.isTTY)
+    throw usageError(`This would ${verb} ${what}. There is no terminal to ask on, so add --yes.`);
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await Promise.race([
+    terminal.question(`This will ${verb} ${what}. Go on? [y/N] `).catch(() => ""),
+    once(terminal, "close"),
+  ]);
+  terminal.close();
+  if (!/^y(es)?$/i.test(String(answer).trim())) throw new Failure("Nothing was done.", exitCodes.stopped);
+}
+
+/** One job that was named gives its record, and anything else gives a list. */
+export const asJsonResult = <T>(references: string[], results: T[]): T | T[] | undefined =>
+  references.length === 1 ? results[0] : results;

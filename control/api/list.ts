@@ -1,0 +1,137 @@
+// Lists of jobs. A page reads a bounded number of records, so with selectors it may be empty and still have a next.
+import { encodeTime } from "ulid";
+import type { JobPage } from "../../core/api/bodies.ts";
+import type { QueryOf } from "../../core/api/routes.ts";
+import { hasSelectors, isSelected, wantsOnlyUnfinished } from "../../core/api/selectors.ts";
+import { childIdOf, parentIdOf } from "../../core/array/ids.ts";
+import { BLOCK_CHILDREN, blockOf } from "../../core/array/outcomes.ts";
+import { isParent, type Parent } from "../../core/job/job.ts";
+import { batchSizes } from "../../core/limits.ts";
+import { afterChildrenOf, STAGES, type Stage } from "../../core/stack/table.ts";
+import { failuresIn, ownIndexesIn } from "../arrays/outcomes.ts";
+import { inParallel } from "../in-parallel.ts";
+import type { Services } from "../ports/services.ts";
+import { skipUnreadable } from "../unreadable.ts";
+import { type Caller, viewFor } from "./caller.ts";
+import { findJob } from "./find.ts";
+import { ApiError } from "./problem.ts";
+import { explainWaits } from "./waits.ts";
+
+type Query = QueryOf<"GET /v1/jobs">;
+
+/** The next jobs of one list. Each has the cursor that comes after it, and `next` is absent at the list's end. */
+interface Part {
+  entries: { id: string; cursor: string }[];
+  next?: string;
+}
+
+/** How many blocks of an array's outcomes one page looks through. */
+const BLOCKS_IN_A_PAGE = 32;
+
+export async function listJobs(services: Services, query: Query, caller: Caller): Promise<JobPage> {
+  const { jobs, clock } = services;
+  const explain = explainWaits(services);
+  const parent = query.parent === undefined ? undefined : await findParent(services, query.parent, caller);
+  const isUnfinished = !parent && (hasSelectors(query) ? wantsOnlyUnfinished(query) : !query.all);
+  // Queued jobs come before placed ones, so that one on the move is not missed.
+  const lists = parent ? (["children"] as const) : isUnfinished ? STAGES : (["all"] as const);
+  const [from = lists[0], after = ""] = query.cursor?.split(".") ?? [];
+  const first = lists.map(String).indexOf(from);
+  if (first < 0) throw new ApiError(400, "The query's cursor: is not one that a page of this list gave.");
+
+  const page: JobPage = { jobs: [], next: null };
+  let bytes = 0;
+  for (const list of lists.slice(first)) {
+    let cursor = list === from ? after : "";
+    const wanted = hasSelectors(query) ? batchSizes.listPage : query.limit - page.jobs.length;
+    const { entries, next } = await (parent || list === "children"
+      ? childrenAfter(services, parent, query, Number(cursor))
+      : jobsAfter(services, list, query, cursor, wanted));
+    const unreadable = new Set<string>();
+    const found = await jobs.getAll(
+      entries.map(({ id }) => id),
+      (error) => unreadable.add(error.id) && skipUnreadable(services)(error),
+    );
+    const records = new Map((await inParallel(found, explain)).map((job) => [job.id, job]));
+    for (const entry of entries) {
+      if (page.jobs.length === query.limit || bytes > batchSizes.listPageBytes)
+        return { ...page, next: `${list}.${cursor}` };
+      cursor = entry.cursor;
+      const job = records.get(entry.id);
+      // This child is being made just now. A reader who went on past it would never see it.
+      if (parent && !job && !unreadable.has(entry.id)) return page;
+      if (!job || job.removal || (isUnfinished && job.verdict) || page.jobs.some(({ id }) => id === job.id)) continue;
+      const view = viewFor(caller, job, clock.now());
+      if (!isSelected(view, query, clock.now())) continue;
+      page.jobs.push(view);
+      bytes += Buffer.byteLength(JSON.stringify(job));
+    }
+    if (next !== undefined) return { ...page, next: `${list}.${next}` };
+  }
+  return page;
+}
+
+async function findParent(services: Services, reference: string, caller: Caller): Promise<Parent> {
+  const job = await findJob(services, reference, caller);
+  if (!isParent(job)) throw new ApiError(400, `${job.name} is not an array, so it has no children.`);
+  return job;
+}
+
+async function jobsAfter(
+  { jobs, clock }: Services,
+  list: Stage | "all",
+  { since }: Query,
+  after: string,
+  count: number,
+): Promise<Part> {
+  const read = await (list === "all"
+    ? jobs.newestFirst(count + 1, after || undefined)
+    : jobs.unfinished(list, count + 1, after || undefined));
+  // An id starts with the time of its submission.
+  const oldest = list === "all" && since !== undefined ? encodeTime(Math.max(0, clock.now() - since)) : "";
+  const listed = read.filter(({ id }) => id >= oldest);
+  const entries = listed.slice(0, count).map(({ id, sortKey }) => ({ id, cursor: sortKey }));
+  const last = entries.at(-1);
+  // An array is one row. Its children stand together in the index, so the next page starts after all of them.
+  const afterLast = last && parentIdOf(last.id) ? afterChildrenOf(last.cursor) : (last?.cursor ?? after);
+  return { entries: entries.filter(({ id }) => !parentIdOf(id)), next: listed.length > count ? afterLast : undefined };
+}
+
+/** In the order of their indexes, from `from` on. Only the children that the selectors might take are listed. */
+async function childrenAfter(
+  services: Services,
+  parent: Parent | undefined,
+  query: Query,
+  from: number,
+): Promise<Part> {
+  if (!parent || !Number.isInteger(from)) return { entries: [] };
+  const { open, cursor } = parent.progress;
+  const wantsOnlyFailures =
+    query.reason?.includes("completed") === false ||
+    query.state?.every((state) => state === "failed" || state === "stopped");
+  const candidatesIn = async (block: number) => {
+    if (wantsOnlyUnfinished(query)) return open.filter((index) => blockOf(index) === block);
+    if (!wantsOnlyFailures) return ownIndexesIn(services, parent, block);
+    const failures = [...(await failuresIn(services, parent, block))];
+    return failures
+      .flatMap(([index, reason]) => (query.reason?.includes(reason) === false ? [] : index))
+      .sort((a, b) => a - b);
+  };
+
+  const indexes: number[] = [];
+  let end = from;
+  for (
+    let blocks = 0;
+    blocks < BLOCKS_IN_A_PAGE && end < cursor.index && indexes.length <= batchSizes.listPage;
+    blocks++
+  ) {
+    indexes.push(...(await candidatesIn(blockOf(end))).filter((index) => from <= index && index < cursor.index));
+    end = (blockOf(end) + 1) * BLOCK_CHILDREN;
+  }
+  const next = indexes[batchSizes.listPage] ?? (end < cursor.index ? end : undefined);
+  const entries = indexes.slice(0, batchSizes.listPage);
+  return {
+    entries: entries.map((index) => ({ id: childIdOf(parent.id, index), cursor: String(index + 1) })),
+    next: next?.toString(),
+  };
+}

@@ -1,0 +1,51 @@
+// The selectors that choose jobs from a list. A job must match all that are given.
+import * as z from "zod";
+import { type JobView, jobView } from "../job/job.ts";
+import { duration } from "../spec/values.ts";
+import { shortOwner } from "../team/owner.ts";
+import { SECOND } from "../units.ts";
+import { reasons } from "../verdict/verdict.ts";
+
+const FINAL_STATES: JobView["state"][] = ["succeeded", "failed", "stopped"];
+
+const anyOf = <Value>(value: z.ZodType<Value, string>) =>
+  z
+    .string()
+    .transform((list) => list.toLowerCase().split(","))
+    .pipe(z.array(value));
+
+/** A label's value may hold a comma, and cannot hold a line break. */
+const labels = z
+  .string()
+  .transform((lines) => lines.split("\n"))
+  .pipe(z.array(z.string().regex(/^[^=]+(=.*)?$/, "must be KEY=VALUE, or a KEY alone.")));
+
+export const selectorFields = {
+  state: anyOf(jobView.shape.state).optional().describe("One of these states, with commas between them."),
+  reason: anyOf(z.enum(reasons)).optional().describe("One of these reasons, with commas between them."),
+  owner: z.string().optional().describe("An owner's whole name, or the end of their ARN."),
+  label: labels.optional().describe("KEY=VALUE, or a KEY with any value. Several go on separate lines."),
+  since: duration
+    .transform((seconds) => seconds * SECOND)
+    .optional()
+    .describe("Submitted within this long, such as 7d."),
+  parent: z.string().optional().describe("The children of this array, in the order of their indexes."),
+};
+export type Selectors = z.output<z.ZodObject<typeof selectorFields>>;
+
+export const hasSelectors = ({ state, reason, owner, label, since, parent }: Selectors): boolean =>
+  [state, reason, owner, label, since, parent].some((selector) => selector !== undefined);
+
+export const wantsOnlyUnfinished = ({ state }: Selectors): boolean =>
+  !!state?.every((one) => !FINAL_STATES.includes(one));
+
+export function isSelected(job: JobView, { state, reason, owner, label = [], since }: Selectors, now: number): boolean {
+  const carried = Object.entries(job.spec.labels ?? {}).flatMap(([key, value]) => [key, `${key}=${value}`]);
+  return (
+    (!state || state.includes(job.state)) &&
+    (!reason || reason.some((one) => one === job.verdict?.reason)) &&
+    (owner === undefined || owner === job.owner || owner === shortOwner(job.owner)) &&
+    label.every((wanted) => carried.includes(wanted)) &&
+    (since === undefined || now - Date.parse(job.submittedAt) <= since)
+  );
+}

@@ -1,0 +1,136 @@
+// Every change that an array's parent goes through. As in job/lifecycle.ts, applying one twice or late is harmless.
+//
+// A parent has no attempts. It keeps a window of open children, which are ordinary jobs: enough of them wait in the queue
+// to take any room that appears, and more are made from a cursor as those get hosts.
+import type { Job, Parent, Waiting } from "../job/job.ts";
+import { FOR_DISPATCH, finished, newJob } from "../job/lifecycle.ts";
+import { arrayLimits } from "../limits.ts";
+import { verdictOnChildren } from "../verdict/children.ts";
+import { childIdOf, childNameOf } from "./ids.ts";
+import { learnedSizes, withNeedsOf } from "./learning.ts";
+import { type Cursor, countEnded, countFailed, countUnmade, type Progress } from "./progress.ts";
+import { withValue } from "./spread.ts";
+
+/** What has been seen of the children that a parent had open. */
+export interface Observation {
+  /** Those with a verdict. */
+  ended: Job[];
+  /** Those in the queue, by index. */
+  queued: Job[];
+  /** How many have a host. */
+  placed: number;
+}
+
+export type ChildDetails = Pick<Job, "variables" | "items">;
+
+export function newChild(parent: Parent, index: number, details: ChildDetails, now: number): Job {
+  const { array: _, ...spec } = parent.spec;
+  return {
+    ...newJob(childIdOf(parent.id, index), parent.owner, spec, now),
+    // Its spec is its parent's, which is stored already.
+    format: 2,
+    name: childNameOf(parent.name, index),
+    parent: parent.id,
+    index,
+    grown: parent.grown,
+    ...details,
+  };
+}
+
+/** Counts the children that have ended, learns from them, and ends the array if nothing is left to run. */
+export function observed(parent: Parent, seen: Observation, now: number): Parent {
+  if (parent.verdict) return parent;
+  const counted = seen.ended.reduce(withEnded, parent.progress);
+  const placed = Math.min(seen.placed, counted.open.length);
+  const progress = { ...counted, placed, halt: counted.halt ?? haltOf({ ...parent, progress: counted }, seen) };
+  const after = {
+    ...parent,
+    progress,
+    grown: learnedSizes(parent.grown, progress.needs),
+    ...standingOf(progress, seen),
+  };
+  if (progress.open.length === 0 && (countUnmade(progress) === 0 || !makesChildren(after))) return ended(after, now);
+  // JSON leaves out what is undefined, as the stored record does.
+  return JSON.stringify(after) === JSON.stringify(parent) ? parent : after;
+}
+
+/** How many more children to make now. */
+export function childrenWanted(parent: Parent, { queued, placed }: Observation): number {
+  if (!makesChildren(parent)) return 0;
+  const { progress, spec } = parent;
+  const served = placed + queued.filter(({ waiting }) => waiting?.reason === "launching").length;
+  // The more room the array has, the more of it can come free before the next look.
+  const toWait = Math.min(Math.max(Math.ceil(served / 2), arrayLimits.waiting.least), arrayLimits.waiting.most);
+  const mostOpen = Math.min(served + toWait, spec.array.concurrency ?? arrayLimits.open, arrayLimits.open);
+  return Math.max(0, Math.min(mostOpen - progress.open.length, countUnmade(progress)));
+}
+
+/** Opens the next children. This is written before they are made, and so it is what holds an array to its concurrency. */
+export function withBatch(parent: Parent, indexes: number[], next: Cursor): Parent {
+  const { open, cursor } = parent.progress;
+  return { ...parent, progress: { ...parent.progress, open: [...open, ...indexes], batchStart: cursor, cursor: next } };
+}
+
+export function withBadList(parent: Parent, detail: string): Parent {
+  return parent.progress.halt
+    ? parent
+    : { ...parent, progress: { ...parent.progress, halt: { cause: "bad_list", detail } } };
+}
+
+export const makesChildren = ({ verdict, stopRequestedAt, progress }: Parent): boolean =>
+  !verdict && !stopRequestedAt && !progress.halt;
+
+/** Whether the children that are still open are to be stopped. After any other halt they run to their own ends. */
+export const stopsChildren = ({ stopRequestedAt, progress }: Parent): boolean =>
+  !!stopRequestedAt || progress.halt?.cause === "max_failures";
+
+function withEnded(before: Progress, child: Job): Progress {
+  const { index = -1, verdict, attempts, state } = child;
+  if (!verdict || !before.open.includes(index)) return before;
+  const { reason } = verdict;
+  const after = {
+    ...before,
+    open: before.open.filter((other) => other !== index),
+    ended: { ...before.ended, [reason]: (before.ended[reason] ?? 0) + 1 },
+    needs: withNeedsOf(before.needs, child),
+  };
+  if (reason !== "completed") {
+    const indexes = [...(before.examples[reason] ?? []), index].toSorted((a, b) => a - b);
+    after.examples = { ...before.examples, [reason]: indexes.slice(0, arrayLimits.examples) };
+  }
+  const { startedAt, finishedAt, usage } = attempts.at(-1) ?? {};
+  if (state === "stopped" || !startedAt || !finishedAt) return after;
+  after.runMs = withValue(before.runMs, Date.parse(finishedAt) - Date.parse(startedAt));
+  const peakBytes = Math.max(usage?.peak.memoryBytes ?? 0, Number(verdict.evidence.peakBytes ?? 0));
+  if (peakBytes > 0) after.peakMemoryBytes = withValue(before.peakMemoryBytes, peakBytes);
+  return after;
+}
+
+function haltOf({ spec, progress, stopRequestedAt }: Parent, { ended, placed }: Observation): Progress["halt"] {
+  if (stopRequestedAt || countEnded(progress) === progress.total) return undefined;
+  if (countFailed(progress) > (spec.array.maxFailures ?? Number.POSITIVE_INFINITY)) return { cause: "max_failures" };
+  // The children ask for the same. If none gets a host, a million of them need not each wait to be told so.
+  const verdict = ended.find(({ state }) => state === "failed")?.verdict;
+  const hasNoHost = placed === 0 && ended.every(({ attempts }) => attempts.length === 0);
+  return verdict && hasNoHost ? { cause: "no_host", verdict } : undefined;
+}
+
+/** An array is queued for as long as no child has a host, but not for the moment between one child and the next. */
+function standingOf(progress: Progress, { queued }: Observation): { state: Job["state"]; waiting: Waiting | null } {
+  const waiting = queued.find((child) => child.waiting?.reason !== "dispatch")?.waiting;
+  const isRunning = progress.placed > 0 || (!waiting && countEnded(progress) > 0);
+  return isRunning ? { state: "running", waiting: null } : { state: "queued", waiting: waiting ?? FOR_DISPATCH };
+}
+
+/** The children that were never made are counted too, so that a final array's counts add up to its total. */
+function ended(parent: Parent, now: number): Parent {
+  const { halt, ended: counts } = parent.progress;
+  const unmade = countUnmade(parent.progress);
+  const reason =
+    halt?.cause === "no_host" ? halt.verdict.reason : halt?.cause === "bad_list" ? "start_failed" : "stopped";
+  const progress = {
+    ...parent.progress,
+    ended: unmade > 0 ? { ...counts, [reason]: (counts[reason] ?? 0) + unmade } : counts,
+  };
+  return finished({ ...parent, progress }, verdictOnChildren({ ...parent, progress }, unmade), now);
+}

@@ -1,0 +1,96 @@
+// How far an array has got, as its parent's record holds it, and as the API shows it.
+import * as z from "zod";
+import { reasons, verdict } from "../verdict/verdict.ts";
+import { histogram, spread } from "./spread.ts";
+
+/** Where the making of children stands: the next index to consider, and the place of its first item in the list. */
+const cursor = z.object({ index: z.number(), position: z.number() });
+export type Cursor = z.infer<typeof cursor>;
+
+const countsByReason = z.partialRecord(z.enum(reasons), z.number());
+const examples = z.partialRecord(z.enum(reasons), z.array(z.number()));
+
+/** How many children needed each size that was larger than their file's. */
+const countsBySize = z.record(z.string(), z.number());
+
+export const progress = z.object({
+  /** How many children it is to run. A rerun of failures has fewer than its spec. */
+  total: z.number(),
+  cursor,
+  /** Where the latest batch began. Only children of that batch can be open and have no record yet. */
+  batchStart: cursor,
+  /**
+   * The indexes of the children that have been made, or are being made, and have not been counted as ended. The write
+   * that counts a child also takes it out of this list, so no child is counted twice.
+   */
+  open: z.array(z.number()),
+  /** How many of those had a host when they were last looked at. */
+  placed: z.number(),
+  ended: countsByReason,
+  /** The lowest few indexes that ended for each reason. */
+  examples,
+  runMs: histogram.optional(),
+  peakMemoryBytes: histogram.optional(),
+  needs: z.object({ children: z.number(), memoryBytes: countsBySize, diskBytes: countsBySize }),
+  /** Why no more children are made, if it is not that a user has stopped the array. */
+  halt: z
+    .discriminatedUnion("cause", [
+      z.object({ cause: z.literal("max_failures") }),
+      /** No child could get a host. Those that are not made are counted with this verdict's reason. */
+      z.object({ cause: z.literal("no_host"), verdict }),
+      z.object({ cause: z.literal("bad_list"), detail: z.string() }),
+    ])
+    .optional(),
+  /** The array whose failures this one runs again, and whose other children's outputs it takes as its own. */
+  source: z.string().optional(),
+  /** The arrays that have this one as their source. */
+  reruns: z.array(z.string()),
+});
+export type Progress = z.infer<typeof progress>;
+
+export const childCounts = z.object({
+  total: z.number(),
+  /** `queued` includes the children that have not been made yet, and `running` each child that has a host. */
+  states: z.partialRecord(z.enum(["queued", "running", "succeeded", "failed", "stopped"]), z.number()),
+  reasons: countsByReason,
+});
+export type ChildCounts = z.infer<typeof childCounts>;
+
+export const arraySummary = z.object({
+  /** A few indexes for each reason but `completed`. */
+  examples,
+  /** These two cover the children that ran and were not stopped. A median is right to within 5%. */
+  runMs: spread.optional(),
+  peakMemoryBytes: spread.optional(),
+  /** A memory limit that would have held all of those children. It is absent if one was killed at its last size. */
+  fittingMemoryBytes: z.number().optional(),
+  /** The sizes at which new children start, once most have needed more than the file gives them. */
+  learned: z.object({ memoryBytes: z.number().optional(), diskBytes: z.number().optional() }).optional(),
+  /** For a rerun of failures: the array that it continues, and how many children had succeeded there or earlier. */
+  inherited: z.object({ from: z.string(), children: z.number() }).optional(),
+});
+export type ArraySummary = z.infer<typeof arraySummary>;
+
+export function newProgress(total: number, source?: string): Progress {
+  const start = { index: 0, position: 0 };
+  const needs = { children: 0, memoryBytes: {}, diskBytes: {} };
+  return {
+    total,
+    cursor: start,
+    batchStart: start,
+    open: [],
+    placed: 0,
+    ended: {},
+    examples: {},
+    needs,
+    source,
+    reruns: [],
+  };
+}
+
+export const countEnded = ({ ended }: Progress): number => Object.values(ended).reduce((sum, count) => sum + count, 0);
+
+export const countFailed = (of: Progress): number =>
+  countEnded(of) - (of.ended.completed ?? 0) - (of.ended.stopped ?? 0);
+
+export const countUnmade = (of: Progress): number => of.total - countEnded(of) - of.open.length;

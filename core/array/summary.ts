@@ -1,0 +1,34 @@
+// What the API shows of an array's progress.
+import { MiB } from "../units.ts";
+import { type ArraySummary, type ChildCounts, countEnded, countFailed, type Progress } from "./progress.ts";
+import { spreadOf } from "./spread.ts";
+
+/** The largest of many peaks needs less headroom than the peak of a single run does. */
+const HEADROOM = 1.25;
+const STEP_BYTES = 16 * MiB;
+
+export function childCountsOf(progress: Progress): ChildCounts {
+  const { total, placed, ended } = progress;
+  const states = {
+    queued: total - countEnded(progress) - placed,
+    running: placed,
+    succeeded: ended.completed,
+    failed: countFailed(progress),
+    stopped: ended.stopped,
+  };
+  return { total, states: Object.fromEntries(Object.entries(states).filter(([, count]) => count)), reasons: ended };
+}
+
+/** `count` is the size of the whole array, and `learned` holds the sizes at which its children now start. */
+export function summaryOf(progress: Progress, count: number, learned: ArraySummary["learned"] = {}): ArraySummary {
+  const { examples, runMs, peakMemoryBytes, ended, source, total } = progress;
+  const knownPeak = ended.oom_killed ? undefined : peakMemoryBytes?.most;
+  return {
+    examples,
+    runMs: runMs && spreadOf(runMs),
+    peakMemoryBytes: peakMemoryBytes && spreadOf(peakMemoryBytes),
+    fittingMemoryBytes: knownPeak && Math.ceil((knownPeak * HEADROOM) / STEP_BYTES) * STEP_BYTES,
+    learned: learned.memoryBytes || learned.diskBytes ? learned : undefined,
+    inherited: source ? { from: source, children: count - total } : undefined,
+  };
+}

@@ -1,0 +1,77 @@
+// The verdict on an array, from those on its children.
+import { countFailed, type Progress } from "../array/progress.ts";
+import type { Job, Parent } from "../job/job.ts";
+import { counted, formatSize } from "../units.ts";
+import { sentences } from "./case.ts";
+import { type Reason, reasons, type Verdict, verdictOf } from "./verdict.ts";
+
+const children = (count: number) => counted(count, "child", "children");
+
+/** The parent's counts are complete. `unmade` is how many of its children never got a record. */
+export function verdictOnChildren(parent: Parent, unmade: number): Verdict {
+  const { id, progress, stopRequestedAt, grown } = parent;
+  const { total, ended } = progress;
+  const [completed, failed] = [ended.completed ?? 0, countFailed(progress)];
+  const evidence = { total, completed, failed, stopped: ended.stopped ?? 0 };
+  if (completed === total) {
+    const message =
+      total === 0
+        ? "The array has no children to run."
+        : `${total === 1 ? "Its" : "All"} ${children(total)} completed.`;
+    return verdictOf("completed", "run", sentences(message, describeLearning(grown)), { evidence });
+  }
+  const message = sentences(
+    stopRequestedAt ? "Stopped on request." : undefined,
+    `Of ${children(total)}, ${counted(completed, "completed", "completed")}.`,
+    ...failuresByReason(ended).map(([reason, count]) => describeGroup(reason, count, progress.examples[reason])),
+    describeHalt(parent, unmade),
+    describeLearning(grown),
+  );
+  const hint = `To run again only the children that did not succeed: berth rerun ${id} --failed`;
+  return verdictOf(stopRequestedAt ? "stopped" : "children_failed", "run", message, { hint, evidence });
+}
+
+/** Each reason but `completed` with its count, the most common first. */
+export const failuresByReason = (counts: Progress["ended"]): [Reason, number][] =>
+  reasons
+    .flatMap((reason): [Reason, number][] =>
+      reason !== "completed" && counts[reason] ? [[reason, counts[reason]]] : [],
+    )
+    .toSorted(([, a], [, b]) => b - a);
+
+export function describeIndexes(count: number, indexes: number[] = []): string {
+  if (indexes.length === 0) return "";
+  return `${count > indexes.length ? "such as " : ""}${indexes.length === 1 ? "index" : "indexes"} ${indexes.join(", ")}`;
+}
+
+function describeGroup(reason: Reason, count: number, indexes?: number[]): string {
+  const which = describeIndexes(count, indexes);
+  return `${children(count)} ended as ${reason}${which && ` (${which})`}.`;
+}
+
+function describeHalt({ progress: { halt }, spec }: Parent, unmade: number): string | undefined {
+  switch (halt?.cause) {
+    case "max_failures":
+      return `More children failed than the ${spec.array.maxFailures} of max_failures, so the rest were stopped.`;
+    case "no_host":
+      return sentences(
+        unmade > 0 ? `No child could get a host, so ${children(unmade)} were not tried.` : undefined,
+        halt.verdict.message,
+      );
+    case "bad_list":
+      return `The list of items cannot be read, so ${children(unmade)} could not be made: ${halt.detail}.`;
+    case undefined:
+      return undefined;
+  }
+}
+
+export function describeLearning({ memoryBytes, diskBytes }: Job["grown"]): string | undefined {
+  const sizes = [
+    memoryBytes && `${formatSize(memoryBytes)} of memory`,
+    diskBytes && `${formatSize(diskBytes)} of disk`,
+  ];
+  const learned = sizes.filter(Boolean).join(" and ");
+  return learned
+    ? `Most children needed ${learned}, so the array learned that size, and new children start with it.`
+    : undefined;
+}

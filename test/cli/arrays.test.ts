@@ -1,0 +1,148 @@
+// Arrays through the built CLI, in local mode.
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, it } from "vitest";
+import { MiB } from "../../core/units.ts";
+import { Berth } from "../support/berth.ts";
+import { until } from "../support/scratch.ts";
+
+const berth = new Berth();
+beforeAll(() => berth.start());
+afterAll(() => berth.stop());
+
+const resources = { cpu: 0.1, memory: "32MB" };
+const childrenOf = (parent) => berth.json("ps", "--parent", parent);
+const storedFor = (id) =>
+  readdirSync(berth.home, { recursive: true }).filter((path) => path.includes(id) && !path.includes("tombstones"));
+
+it("takes a sweep from its failures to its outputs, and then leaves nothing of it", async () => {
+  const file = berth.file(
+    [
+      "matrix: { PYTHON: [3.10, 007], RATE: [1e-3, 2] }",
+      `resources: ${JSON.stringify(resources)}`,
+      "outputs: [out]",
+      "commands:",
+      '  - echo "$BERTH_INDEX/$BERTH_COUNT $PYTHON $RATE $MENDED" > out; printf started',
+      '  - if [ $RATE = 2 ] && [ -z "$MENDED" ]; then echo "bad rate" >&2; exit 3; fi',
+    ].join("\n"),
+    "sweep.yml",
+  );
+  const first = await berth.cli("--json", "run", file);
+  const { id, children, verdict } = JSON.parse(first.stdout);
+  expect([first.code, verdict.reason]).toEqual([125, "children_failed"]);
+  expect(children).toEqual({
+    total: 4,
+    states: { succeeded: 2, failed: 2 },
+    reasons: { completed: 2, exit_nonzero: 2 },
+  });
+  const report =
+    /exit_nonzero: 2 children, indexes 1, 3\n {2}sweep:1 \(PYTHON=3.10 RATE=2\).*\n +│ bad rate\n.*Run time.*would have fitted/s;
+  expect([first.stderr, (await berth.cli("status", "sweep")).stdout]).toEqual([
+    expect.stringMatching(report),
+    expect.stringMatching(report),
+  ]);
+  expect(first.stderr).toMatch(/^berth: \d of 4 ended/m);
+  expect(await berth.json("ps", "--parent", "sweep", "--state", "failed")).toMatchObject(
+    [1, 3].map((index) => ({ parent: id, index })),
+  );
+  expect((await berth.cli("logs", "sweep")).stdout).toBe(
+    [0, 1, 2, 3].map((index) => `sweep:${index} | started\n`).join(""),
+  );
+
+  const rerun = await berth.json("rerun", "sweep", "--failed", "--memory", "64MB", "-e", "MENDED=yes");
+  expect(await childrenOf(rerun.id)).toMatchObject(
+    [1, 3].map((index) => ({ index, attempts: [{ reserved: { memoryBytes: 64 * MiB } }] })),
+  );
+  expect((await berth.cli("status", "sweep:0")).stderr).toContain(`had succeeded before this rerun. See ${id}:0`);
+  expect((await berth.cli("rm", id)).stdout).toContain("are kept until that rerun goes");
+  expect([
+    (await berth.cli("status", `${id}_000000`)).code,
+    storedFor(id).filter((path) => path.startsWith("logs")),
+  ]).toEqual([2, []]);
+  await berth.cli("outputs", "sweep", "results");
+  expect([0, 1, 2, 3].map((index) => readFileSync(join(berth.folder, `results/${index}/out`), "utf8"))).toEqual([
+    "0/4 3.10 1e-3 \n",
+    "1/4 3.10 2 yes\n",
+    "2/4 007 1e-3 \n",
+    "3/4 007 2 yes\n",
+  ]);
+
+  await berth.cli("rm", "sweep");
+  await expect.poll(() => [...storedFor(id), ...storedFor(rerun.id)]).toEqual([]);
+  expect(await berth.json("ps", "-a")).toEqual([]);
+});
+
+it("keeps an item as text, whatever a shell or a secret's reference would make of it", async () => {
+  const each = ["$(touch x); `id` *", "${{ secrets.unset }}", ""];
+  const { job } = await berth.run({ each, resources, commands: 'echo "<$BERTH_ITEM>"' });
+  const printed = await Promise.all((await childrenOf(job.id)).map(({ id }) => berth.stdout(id)));
+  expect(printed).toEqual(each.map((item) => `<${item}>\n`));
+});
+
+it("shows a million children as one row, makes only a few, and starts no more once it is stopped", async () => {
+  const id = await berth.submit({ name: "million", array: 1_000_000, resources: { cpu: 1 }, commands: "sleep 600" });
+  await berth.when(id, ({ children }) => children.states.running);
+  expect(await berth.json("ps")).toMatchObject([{ id, children: { total: 1_000_000 } }]);
+  expect((await berth.cli("status", "million:999999")).stderr).toContain("is made when there is room for it");
+  await until(async () => (await childrenOf(id)).some(({ waiting }) => waiting?.reason === "busy"));
+  const placed = (await childrenOf(id)).filter(({ attempts }) => attempts.length > 0);
+
+  expect(await berth.json("stop", "million")).toMatchObject({
+    state: "stopped",
+    children: { states: { stopped: 1_000_000 } },
+  });
+  const children = await childrenOf(id);
+  expect(children.filter(({ attempts }) => attempts.length > 0)).toMatchObject(
+    placed.map(({ id }) => ({ id, state: "stopped" })),
+  );
+  expect(children.length).toBeLessThan(placed.length * 1.5 + 17);
+});
+
+it("stops the rest at one more failure than max_failures, and a rerun takes up those too", async () => {
+  const { job } = await berth.run({
+    array: 5,
+    concurrency: 1,
+    max_failures: 1,
+    resources,
+    commands: "[ $BERTH_INDEX = 1 ] || [ $MENDED ]",
+  });
+  expect(job.children.reasons).toEqual({ completed: 1, exit_nonzero: 2, stopped: 2 });
+  const rerun = await berth.json("rerun", job.id, "--failed", "-e", "MENDED=1");
+  expect([rerun.state, (await childrenOf(rerun.id)).map(({ index }) => index)]).toEqual(["succeeded", [0, 2, 3, 4]]);
+});
+
+it("ends at once an array that has no children, and one that no host could ever hold", async () => {
+  expect((await berth.run({ array: 0, commands: "true" })).code).toBe(0);
+  const { job } = await berth.run({ array: 1_000_000, resources: { memory: "100TB" }, commands: "true" });
+  expect([job.children.reasons, job.verdict.message]).toEqual([
+    { unschedulable: 1_000_000 },
+    expect.stringContaining("100 TiB"),
+  ]);
+});
+
+it("ends with the cause when its uploaded list is not what it was said to be", async () => {
+  const { each } = JSON.parse(
+    (await berth.cli("--json", "run", "--each", berth.file("a\n", "one.txt"), "--", "true")).stdout,
+  ).spec.array;
+  const { verdict, children } = await berth.final(
+    await berth.submit({ each: { archive: each.file, count: 3 }, commands: "true" }),
+  );
+  expect([children.reasons, verdict.message]).toEqual([
+    { start_failed: 3 },
+    expect.stringContaining("fewer items than its count"),
+  ]);
+});
+
+it("finds an ordinary job before a child of the same name, and no child by the start of its id", async () => {
+  const name = "n".repeat(100);
+  const [long, short] = await Promise.all(
+    [name, "twin"].map((one) => berth.submit({ name: one, array: 1, resources, commands: "true" })),
+  );
+  await Promise.all([long, short].map((id) => berth.final(id)));
+  const ordinary = await berth.submit({ name: "twin:0", resources, commands: "true" });
+  expect([await berth.job(`${name}:0`), await berth.job("twin:0"), await berth.job(`${short}_0`)]).toMatchObject([
+    { parent: long, index: 0, name: `${name}:0` },
+    { id: ordinary },
+    { status: 404 },
+  ]);
+});

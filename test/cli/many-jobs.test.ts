@@ -1,0 +1,149 @@
+// The commands that take several jobs or selectors, and what scripts need of the rest.
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { Berth } from "../support/berth.ts";
+import { until } from "../support/scratch.ts";
+
+const berth = new Berth();
+beforeAll(() => berth.start());
+afterAll(() => berth.stop());
+
+const submit = (commands, rest) => berth.submit({ commands, resources: { cpu: 0.1, memory: "32MB" }, ...rest });
+const runToEnd = async (commands, rest) => (await berth.final(await submit(commands, rest))).id;
+const idsOf = (jobs) => jobs.map(({ id }) => id);
+const listed = async (query) => idsOf((await (await berth.request(`/v1/jobs?${query}`)).json()).jobs);
+
+it("chooses jobs by selectors, and stops, waits for, reruns and removes them", async () => {
+  const labels = { batch: "a,b" };
+  const good = await runToEnd("true", { labels: { ...labels, kind: "good" } });
+  const bad = await runToEnd("exit 3", { labels });
+  const [long, other] = [await submit("sleep 600", { labels }), await submit("sleep 600")];
+  const inBatch = ["--label", "batch=a,b"];
+  expect(idsOf(await berth.json("ps", ...inBatch, "--limit", "2"))).toEqual([long, bad]);
+  const queries = [
+    "label=batch%0Akind=good",
+    "reason=exit_nonzero",
+    "state=failed,succeeded&since=1h",
+    "owner=nobody-here",
+    "since=0s",
+  ];
+  expect(await Promise.all(queries.map(listed))).toEqual([[good], [bad], [bad, good], [], []]);
+
+  const late = await berth.cli("--json", "wait", ...inBatch, "--timeout", "1s");
+  expect([late.code, JSON.parse(late.stdout).map(({ verdict }) => verdict?.reason)]).toEqual([
+    124,
+    [undefined, "exit_nonzero", "completed"],
+  ]);
+  expect(await berth.cli("stop", ...inBatch)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("would stop 1 job"),
+  });
+  expect(await berth.cli("rm", good, long)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("has not ended"),
+  });
+  expect(await berth.json("stop", ...inBatch, "--yes")).toMatchObject([{ id: long, state: "stopped" }]);
+  expect(await berth.cli("wait", good, bad, long)).toMatchObject({ code: 3 });
+
+  expect(await berth.json("rerun", "--reason", "exit_nonzero")).toMatchObject([{ state: "failed", spec: { labels } }]);
+  expect(await berth.json("rm", ...inBatch, "--yes")).toHaveLength(4);
+  expect(await listed("all=true")).toEqual([other]);
+  await berth.cli("stop", other);
+});
+
+it("says at once when a rerun needs a password that has been erased, or files that have expired", async () => {
+  const withPassword = (password) => runToEnd("true", { registry_auth: { username: "u", password } });
+  expect((await berth.cli("rerun", await withPassword("hunter2"))).stderr).toContain(
+    "its registry password was erased",
+  );
+  expect((await berth.cli("rerun", await withPassword("${{ secrets.registry }}"))).code).toBe(0);
+
+  const { job } = await berth.run({ files: [berth.file("x", "in")], commands: "cp in out", outputs: "out" });
+  rmSync(join(berth.home, "blobs"), { recursive: true });
+  expect(await berth.cli("rerun", job.id)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("its upload for in has expired"),
+  });
+  expect((await berth.cli("outputs", job.id)).stderr).toBe(
+    `berth: The output out of ${job.name} is no longer in the store.\n`,
+  );
+});
+
+it("prints a log's last lines from its last pages, with times if asked, and an error's last lines with its verdict", async () => {
+  const began = Date.now();
+  const id = await runToEnd("echo early >&2; seq 400000; sleep 0.2; printf 'bar\\rFATAL' >&2; exit 1");
+  const { stdout, stderr } = await berth.cli("logs", id, "--tail", "3", "--timestamps");
+  const [, time] = /^(\S+) 399999\n\S+ 400000\n$/.exec(stdout);
+  expect([Date.parse(time) >= began, stderr]).toEqual([true, expect.stringMatching(/^\S+Z bar\rFATAL\n$/)]);
+  expect((await berth.cli("logs", id, "--tail", "100001")).stdout).toMatch(/^300001\n/);
+  expect((await (await berth.request(`/v1/jobs/${id}/logs?before=end`)).json()).start).toBeGreaterThan(2_000_000);
+  expect((await berth.cli("wait", id)).stdout).toContain("Its last lines of stderr:\n  │ FATAL\n");
+});
+
+describe("in a script", () => {
+  it.each([
+    [[], "running"],
+    [["--stop-on-signal"], "stopped"],
+  ])("SIGTERM ends run %j as Ctrl-C does, with one JSON value, and leaves the job %s", async (flags, state) => {
+    const run = berth.spawn(["--json", "run", "--cpu", "0.1", ...flags, "--", "echo up; sleep 600"]);
+    await until(() => run.output().stderr.includes("up\n"));
+    run.child.kill("SIGTERM");
+    const { code, stdout } = await run.done;
+    const { id } = JSON.parse(stdout);
+    await berth.when(id, (job) => job.state === state);
+    expect(code).toBe(130);
+    await berth.cli("stop", id);
+  });
+
+  it("a key, in any letters, makes one job, says so the second time, and makes a new one after rm", async () => {
+    const run = () => berth.cli("run", "-d", "--idempotency-key", "clé-鍵", "--", "true");
+    const [first, second] = [await run(), await run()];
+    expect([first.stderr, second]).toMatchObject([
+      "",
+      { stdout: first.stdout, stderr: expect.stringContaining("the earlier job") },
+    ]);
+    await berth.final(first.stdout.trim());
+    await berth.cli("rm", first.stdout.trim());
+    const third = await run();
+    expect([third.stdout === first.stdout, (await berth.final(third.stdout.trim())).state]).toEqual([
+      false,
+      "succeeded",
+    ]);
+  });
+
+  it("run --quiet prints only the job's output", async () => {
+    expect(await berth.cli("run", "--quiet", "--", "echo hi")).toMatchObject({ code: 0, stdout: "hi\n", stderr: "" });
+  });
+
+  it("what check --as-file prints runs from another folder, and holds no password", async () => {
+    berth.file("007\n", "project/list.txt");
+    const job = {
+      each: "list.txt",
+      files: ["list.txt"],
+      registry_auth: { username: "u", password: "hunter2" },
+      commands: "grep $BERTH_ITEM list.txt",
+    };
+    const { stdout } = await berth.cli("check", berth.file(job, "project/job.yml"), "--as-file", "--memory", "48MB");
+    expect(stdout).not.toContain("hunter2");
+    const run = await berth.spawn(["--json", "run", berth.file(stdout)], { REGISTRY_PASSWORD: "x" }).done;
+    expect(JSON.parse(run.stdout)).toMatchObject({ name: "job", state: "succeeded", children: { total: 1 } });
+  });
+
+  it("a build leaves the package's types alone", () => {
+    mkdirSync("dist/types", { recursive: true });
+    writeFileSync("dist/types/kept.d.ts", "");
+    execFileSync(process.execPath, ["scripts/build.js"]);
+    expect(existsSync("dist/types/kept.d.ts")).toBe(true);
+    rmSync("dist/types/kept.d.ts");
+  });
+});
+
+it("keeps jobs for 90 days in a new home, and deletes them with their logs after a shorter retention", async () => {
+  expect(await berth.json("local", "retention")).toEqual({ retentionSeconds: 90 * 86_400 });
+  expect((await berth.cli("local", "retention", "30")).code).toBe(2);
+  await runToEnd("echo hi", { array: 2 });
+  await berth.cli("local", "retention", "1s");
+  await expect.poll(async () => [await listed("all=true"), readdirSync(join(berth.home, "logs"))]).toEqual([[], []]);
+});
