@@ -9,7 +9,7 @@ import { LOCAL_FLEET, newHost } from "../core/host/host.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { trimBallast } from "./ballast.ts";
 import { BlobFiles } from "./blob-files.ts";
-import { openDatabase, repairIndexes } from "./database.ts";
+import { openDatabase } from "./database.ts";
 import { dockerLogins } from "./docker-logins.ts";
 import { publishEndpoint } from "./endpoint-file.ts";
 import { type Endpoint, homeIn } from "./home.ts";
@@ -51,7 +51,7 @@ export async function runControlPlane({
   mkdirSync(home.database, { recursive: true, mode: 0o700 });
   if (!(await checkDatabase(home.database))) return false;
   const table = await openDatabase(home.database, clock);
-  if (existsSync(home.endpoint)) await repairIndexes(table);
+  if (existsSync(home.endpoint)) await table.repairIndexes();
   const secrets = secretFiles(home.secrets);
   const link = localLink({ shimScript, shimFolder: home.shim, env, secrets, clock });
   const blobs = new BlobFiles(home.blobs);

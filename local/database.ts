@@ -1,74 +1,57 @@
-// DynamoDB for local mode: dynalite, on LevelDB. It checks no credentials, so it gets no port: the SDK reaches it
-// through streams inside this process.
-import { Agent, type Server } from "node:http";
-import { duplexPair } from "node:stream";
-import {
-  CreateTableCommand,
-  DescribeTableCommand,
-  DynamoDBClient,
-  ResourceInUseException,
-} from "@aws-sdk/client-dynamodb";
-import { DynamoDBDocumentClient, PutCommand, paginateScan } from "@aws-sdk/lib-dynamodb";
-import dynalite from "dynalite";
+// DynamoDB for local mode: dynalite, on LevelDB.
+import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
+import { DeleteCommand, GetCommand, PutCommand, QueryCommand } from "@aws-sdk/lib-dynamodb";
 import type { TableAccess } from "../adapters/store/items.ts";
 import type { Clock } from "../core/clock.ts";
 import { table } from "../core/stack/table.ts";
+import { Dynalite, isErrorOfType } from "./dynalite.ts";
 
 const TableName = "berth";
 
-class InProcessAgent extends Agent {
-  readonly #server: Server;
+/** The commands that the store sends, and dynalite's name for each. */
+const ACTIONS = [
+  [GetCommand, "getItem"],
+  [PutCommand, "putItem"],
+  [DeleteCommand, "deleteItem"],
+  [QueryCommand, "query"],
+] as const;
 
-  constructor(server: Server) {
-    super({ keepAlive: true });
-    this.#server = server;
-  }
-
-  override createConnection() {
-    const ignore = () => {};
-    const [near, far] = duplexPair();
-    this.#server.emit("connection", far);
-    return Object.assign(near, {
-      setKeepAlive: ignore,
-      setTimeout: ignore,
-      setNoDelay: ignore,
-      ref: ignore,
-      unref: ignore,
-    });
-  }
+export interface Database extends TableAccess {
+  /** dynalite updates an item's indexes before the item, so a crash in between can drop an unfinished job from them. */
+  repairIndexes(): Promise<void>;
 }
 
-/** With no `path` it lives in memory. */
-export async function openDatabase(path: string | undefined, clock: Clock): Promise<TableAccess> {
-  // Every setting is given, so that nothing is taken from the user's own AWS configuration.
-  const client = new DynamoDBClient({
-    endpoint: "http://127.0.0.1",
-    region: "local",
-    credentials: { accessKeyId: "local", secretAccessKey: "local" },
-    defaultsMode: "standard",
-    useFipsEndpoint: false,
-    useDualstackEndpoint: false,
-    retryMode: "standard",
-    maxAttempts: 3,
-    requestHandler: { httpAgent: new InProcessAgent(dynalite({ path, createTableMs: 0 })) },
-  });
-  await client.send(new CreateTableCommand(tableDefinition())).catch((error) => {
-    if (!(error instanceof ResourceInUseException)) throw error;
+export async function openDatabase(path: string, clock: Clock): Promise<Database> {
+  const dynalite = new Dynalite(path);
+  await dynalite.call("createTable", tableDefinition()).catch((error) => {
+    if (!isErrorOfType(error, "ResourceInUseException")) throw error;
   });
   // dynalite finishes a new table in the background. One that a crash has left unfinished works all the same.
   for (let looks = 0; looks < 50; looks++) {
-    if ((await client.send(new DescribeTableCommand({ TableName }))).Table?.TableStatus === "ACTIVE") break;
+    if ((await dynalite.call("describeTable", { TableName })).Table?.TableStatus === "ACTIVE") break;
     await clock.sleep(2);
   }
-  return { client: DynamoDBDocumentClient.from(client), name: TableName, clock, isOnlyWriter: path !== undefined };
-}
+  await dynalite.rememberTable(TableName);
 
-/** dynalite updates an item's indexes before the item, so a crash in between can drop an unfinished job from them. */
-export async function repairIndexes({ client }: TableAccess): Promise<void> {
-  const unfinished = { TableName, FilterExpression: `attribute_exists(${table.indexes.byLane.partitionKey})` };
-  for await (const { Items = [] } of paginateScan({ client }, unfinished)) {
-    for (const Item of Items) await client.send(new PutCommand({ TableName, Item }));
+  async function send(command: { input: object }) {
+    const [, action] = ACTIONS.find(([kind]) => command instanceof kind) ?? [];
+    if (!action) throw new Error(`Local mode's table does not take a ${command.constructor.name}.`);
+    return dynalite.callWithDocuments(action, command.input).catch((error) => {
+      const isUnmet = isErrorOfType(error, "ConditionalCheckFailedException");
+      throw isUnmet ? new ConditionalCheckFailedException({ message: error.message, $metadata: {} }) : error;
+    });
   }
+
+  async function repairIndexes() {
+    const unfinished = { TableName, FilterExpression: `attribute_exists(${table.indexes.byLane.partitionKey})` };
+    let ExclusiveStartKey: object | undefined;
+    do {
+      const page = await dynalite.call("scan", { ...unfinished, ExclusiveStartKey });
+      for (const Item of page.Items ?? []) await dynalite.call("putItem", { TableName, Item });
+      ExclusiveStartKey = page.LastEvaluatedKey;
+    } while (ExclusiveStartKey);
+  }
+  return { client: { send }, name: TableName, clock, isOnlyWriter: true, repairIndexes };
 }
 
 export function tableDefinition() {

@@ -13,7 +13,7 @@ import type { Clock } from "../../core/clock.ts";
 import { type IndexName, table } from "../../core/stack/table.ts";
 
 export interface TableAccess {
-  client: DynamoDBDocumentClient;
+  client: Pick<DynamoDBDocumentClient, "send">;
   name: string;
   clock: Clock;
   /** No other process writes to it, so what this one has written need not be read back. */

@@ -8,7 +8,7 @@ import { closed, placed, stopRequested } from "../../core/job/lifecycle.ts";
 import { withDeploy } from "../../core/stack/upgrade.ts";
 import { MINUTE } from "../../core/units.ts";
 import { verdictOf } from "../../core/verdict/verdict.ts";
-import { openDatabase } from "../../local/database.ts";
+import { memoryTable } from "../support/memory-table.ts";
 import { hostWith, place, queuedJob } from "../support/records.ts";
 
 let table;
@@ -27,7 +27,7 @@ function afterFailedAttempt(before) {
 }
 
 beforeEach(async () => {
-  table = await openDatabase(undefined, systemClock);
+  table = await memoryTable(systemClock);
   failingWrite = 0;
   const failOnce =
     (next, { commandName }) =>

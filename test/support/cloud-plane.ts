@@ -21,11 +21,11 @@ import { health } from "../../control/sweep/health.ts";
 import { cloudSettings } from "../../core/capacity/fleet.ts";
 import { executionName } from "../../core/stack/state-machine.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
-import { openDatabase } from "../../local/database.ts";
 import { localDefinition } from "../../local/plane.ts";
 import { Interpreter } from "../../local/states/interpreter.ts";
 import { FakeAws } from "./fake-aws.ts";
 import { ManualClock } from "./manual-clock.ts";
+import { memoryTable } from "./memory-table.ts";
 import { PaperHosts } from "./paper-hosts.ts";
 
 export const DEPLOYMENT = "ours";
@@ -184,7 +184,7 @@ export class CloudPlane {
       },
     };
     this.#timers.time = this.time;
-    const table = await openDatabase(undefined, { ...clock, sleep: () => nextTurn() });
+    const table = await memoryTable({ ...clock, sleep: () => nextTurn() });
     this.#crashable(table.client, (command, { Item, Key }) => {
       const [kind] = JSON.stringify(Item ?? Key ?? "").match(/(host|ledger)(?=#)/) ?? [];
       return /Put|Delete/.test(command) && kind && `${command} ${kind}`;

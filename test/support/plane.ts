@@ -14,10 +14,10 @@ import { switchFormatWhenSafe } from "../../control/sweep/upgrade.ts";
 import { systemClock } from "../../core/clock.ts";
 import { newHost } from "../../core/host/host.ts";
 import { BlobFiles } from "../../local/blob-files.ts";
-import { openDatabase } from "../../local/database.ts";
 import { localLink } from "../../local/link.ts";
 import { logFiles } from "../../local/log-files.ts";
 import { secretFiles } from "../../local/secret-files.ts";
+import { memoryTable } from "./memory-table.ts";
 import { scratchFolder, until } from "./scratch.ts";
 
 export class Plane {
@@ -44,7 +44,7 @@ export class Plane {
       clock: systemClock,
     });
     onTestFinished(() => link.close("local"));
-    plane.table = await openDatabase(undefined, clock);
+    plane.table = await memoryTable(clock);
     plane.services = {
       clock,
       log: { info() {}, warn() {}, error() {} },

@@ -1,7 +1,7 @@
 // The shell that stands between the shim and a job in the process runtime, so that the job outlives the shim.
 //
-// It runs in the attempt's folder, outside the job's cgroup, as the leader of a new session. It holds the job's two
-// named pipes open, so that output waits there while no shim reads it, and stays until the shim removes it.
+// It runs in the attempt's folder, outside the job's cgroup, as the leader of a new session. It makes the job's two
+// named pipes and holds them open, so that output waits there while no shim reads it, and stays until the shim removes it.
 import { setLimitMark } from "./limit-mark.ts";
 
 /** Its arguments: the working directory, a cgroup.procs file or nothing, and the argv to run there. */
@@ -13,6 +13,7 @@ cd "$1" && shift 2 && exec "$@"
 
 /** It takes the same arguments as `enterJobScript`. */
 export const keeperScript = (attemptId: string): string => `
+[ -p stderr ] || command -p mkfifo stdout stderr || exit
 set -C; echo $$ > pid || exit; set +C
 exec 3<> stdout 4<> stderr
 trap : HUP INT QUIT TERM USR1 USR2

@@ -1,10 +1,8 @@
 // A job's stdout and stderr, as named pipes. They are read without buffering, so whatever a dying shim has not yet
 // stored is still in the pipe for the next.
-import { execFile } from "node:child_process";
-import { closeSync, constants, openSync, readSync, rmSync } from "node:fs";
+import { closeSync, constants, openSync, readSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { promisify } from "node:util";
 import type { Clock } from "../../../core/clock.ts";
 import { codeOf } from "../../../core/errors.ts";
 import { KiB } from "../../../core/units.ts";
@@ -13,11 +11,6 @@ import type { Observer } from "../sandbox.ts";
 
 const STREAMS = ["stdout", "stderr"] as const;
 const scratch = Buffer.allocUnsafe(64 * KiB);
-
-export async function makePipes(folder: string): Promise<void> {
-  for (const stream of STREAMS) rmSync(join(folder, stream), { force: true });
-  await promisify(execFile)("mkfifo", STREAMS, { cwd: folder });
-}
 
 /** Copies the pipes to the log, until they are empty and the last writer has `gone`. */
 export async function copyPipes(folder: string, log: Observer["log"], clock: Clock, gone: AbortSignal): Promise<void> {

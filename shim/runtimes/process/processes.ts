@@ -33,11 +33,12 @@ export class JobProcesses {
     return HAS_PROC ? this.#isMarked(leader) : inProcessGroup(leader).some(({ pid }) => pid === leader);
   }
 
-  list(leader: number): JobProcess[] {
+  /** With `among`, only those pids are looked at, and not every process of the host. */
+  list(leader: number, among?: number[]): JobProcess[] {
     if (!HAS_PROC) return inProcessGroup(leader);
     const known = this.#marked;
     this.#marked = new Map();
-    const all = readdirSync("/proc").flatMap((name) => {
+    const all = (among?.map(String) ?? readdirSync("/proc")).flatMap((name) => {
       const stat = /^\d+$/.test(name) ? readIfThere(`/proc/${name}/stat`) : undefined;
       // The fields that follow the command's name, which may hold anything. See proc_pid_stat(5).
       const [state, ...fields] = stat?.slice(stat.lastIndexOf(")") + 2).split(" ") ?? [];

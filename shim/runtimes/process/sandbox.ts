@@ -27,7 +27,7 @@ import {
 } from "../sandbox.ts";
 import { exitCodeIn, keeperScript, NO_EXIT_YET } from "./keeper.ts";
 import { foldersOf, jobEnvironment, workingDirOf } from "./layout.ts";
-import { copyPipes, makePipes } from "./pipes.ts";
+import { copyPipes } from "./pipes.ts";
 import { type JobProcess, JobProcesses, signalProcess } from "./processes.ts";
 import { Watchdog } from "./watchdog.ts";
 import { folderWorkspace } from "./workspace.ts";
@@ -94,8 +94,6 @@ export class ProcessSandbox implements Sandbox {
     writeFileSync(this.#file("boot"), this.#options.bootId);
     writeFileSync(this.#file("exit"), NO_EXIT_YET);
     this.#cgroup?.create(memoryBytes);
-
-    await makePipes(this.#folder);
   }
 
   /** Not before the start, since the program may be one of the job's files. */
@@ -117,14 +115,15 @@ export class ProcessSandbox implements Sandbox {
     const keeper = spawn("/bin/sh", args, { cwd: this.#folder, env: this.#env(), detached: true, stdio: "ignore" });
     await once(keeper, "spawn");
     while (!this.#keeperPid() && keeper.exitCode === null && keeper.signalCode === null) await clock.sleep(1);
-    if (!this.#keeperPid()) throw new Faulted({ kind: "no_space", detail: "the job's pid could not be written down" });
+    if (!this.#keeperPid())
+      throw new Faulted({ kind: "no_space", detail: "the job's pipes and pid could not be written" });
     observer.started(startedAt);
     return this.#watch(observer);
   }
 
   async resume(observer: Observer): Promise<Exit> {
     try {
-      // The keeper claims this file before anything else, so taking it first keeps a late one from starting.
+      // The keeper claims this file before it starts the job, so taking it first keeps a late one from starting.
       writeFileSync(this.#file("pid"), "", { flag: "wx" });
     } catch (error) {
       if (codeOf(error) !== "EEXIST") throw error;
@@ -149,7 +148,7 @@ export class ProcessSandbox implements Sandbox {
   }
 
   async measure(): Promise<Measurement> {
-    const members = this.#members();
+    const members = this.#members(this.#cgroup?.pids());
     const cpuSeconds = members.reduce((sum, member) => sum + member.cpuSeconds, 0);
     if (this.#cgroup) return { ...this.#cgroup.measure(), cpuSeconds, sharedBytes: undefined };
     const { memoryBytes, peakBytes } = this.#watchdog;
@@ -216,10 +215,10 @@ export class ProcessSandbox implements Sandbox {
   }
 
   /** The job's processes, without the keeper. */
-  #members(): JobProcess[] {
+  #members(among?: number[]): JobProcess[] {
     const keeper = this.#keeperPid();
     if (!keeper) return [];
-    const found = this.#processes.list(keeper).filter(({ pid }) => pid !== keeper);
+    const found = this.#processes.list(keeper, among).filter(({ pid }) => pid !== keeper);
     const hidden = this.#cgroup?.pids().filter((pid) => !found.some((member) => member.pid === pid)) ?? [];
     return [...found, ...hidden.map((pid) => ({ pid, residentBytes: 0, cpuSeconds: 0 }))];
   }
