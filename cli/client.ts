@@ -18,7 +18,7 @@ import type { JobView } from "../core/job/job.ts";
 import type { Access } from "../core/protocol/attach.ts";
 import { coalesce, decodeFrames, type Frame, rawLog } from "../core/protocol/log-frames.ts";
 import { SECOND } from "../core/units.ts";
-import { Failure } from "./failure.ts";
+import { Failure, usageError } from "./failure.ts";
 import { pathOf, Requests, type Transport } from "./requests.ts";
 
 /** A job's id, the start of its id, its name, or its record. */
@@ -32,8 +32,8 @@ export interface JobSelectors {
   state?: string | string[];
   reason?: string | string[];
   owner?: string;
-  /** Each is KEY=VALUE, or a KEY with any value. */
-  label?: string | string[];
+  /** A map of labels, or each as KEY=VALUE, or as a KEY with any value. */
+  label?: string | string[] | Record<string, string>;
   /** A duration, such as 7d. */
   since?: string;
   parent?: JobReference;
@@ -59,6 +59,17 @@ export interface LogFrames {
   complete: boolean;
   pauseMs?: number;
   start?: number;
+}
+
+function selectorQuery({ state, reason, owner, label, since, parent }: JobSelectors): Record<string, string> {
+  const isMap = typeof label === "object" && !Array.isArray(label);
+  const labels = isMap ? Object.entries(label).map((pair) => pair.join("=")) : label;
+  const entries = Object.entries({ state, reason, owner, label: labels, since, parent: parent && idOf(parent) });
+  const given = entries.flatMap(([name, value]) => (value === undefined ? [] : [{ name, values: [value].flat() }]));
+  // An empty value, as from a shell variable that is not set, must never come to mean every job.
+  const empty = given.find(({ values }) => values.length === 0 || values.includes(""));
+  if (empty) throw usageError(`The selector ${empty.name} is empty.`);
+  return Object.fromEntries(given.map(({ name, values }) => [name, values.join(name === "label" ? "\n" : ",")]));
 }
 
 export class Client {
@@ -100,18 +111,19 @@ export class Client {
     return this.#requests.toRoute("GET /v1/jobs/{job}", named(job));
   }
 
-  jobPage({
+  async jobPage({
+    all,
     limit,
-    state,
-    reason,
-    label,
-    parent,
-    ...rest
+    cursor,
+    ...given
   }: JobSelectors & { all?: boolean; limit?: number; cursor?: string }): Promise<JobPage> {
-    const joined = (values: string | string[] = [], separator = ",") => [values].flat().join(separator);
-    const lists = { state: joined(state), reason: joined(reason), label: joined(label, "\n") };
-    const query = { ...rest, ...lists, parent: parent && idOf(parent), limit: limit || undefined };
-    return this.#requests.toRoute("GET /v1/jobs", {}, { query });
+    const selectors = selectorQuery(given);
+    const query = { ...selectors, all, cursor, limit: limit || undefined };
+    const page = await this.#requests.toRoute("GET /v1/jobs", {}, { query });
+    if (page.isSelected || Object.keys(selectors).length === 0) return page;
+    throw new Failure(
+      "This control plane is too old to know selectors. Deploy the stack again, or run: berth local stop",
+    );
   }
 
   /** The unfinished jobs, all jobs if `which` is true, or those that its selectors choose. */

@@ -26,7 +26,12 @@ export const jobFlags = [
   },
   { name: "chunk", flag: "--chunk <count>", path: ["chunk"], help: "give each child this many of those" },
   { name: "concurrency", flag: "--concurrency <count>", path: ["concurrency"], help: "the most children at once" },
-  { name: "maxFailures", flag: "--max-failures <count>", path: ["max_failures"], help: "stop the rest after one more" },
+  {
+    name: "maxFailures",
+    flag: "--max-failures <count>",
+    path: ["max_failures"],
+    help: "stop the array when more children than this have failed",
+  },
 ] as const;
 
 /** The flags that set one key of one of a job file's maps, and can be repeated. */

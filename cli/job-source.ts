@@ -181,8 +181,10 @@ function applyFlags(document: Fields, flags: JobFlags) {
       const [key, value] = entry.split(/=(.*)/s);
       if (value === undefined)
         throw usageError(`--${name}: must be ${/<(.*)>/.exec(flag)?.[1]}, not ${JSON.stringify(entry)}.`);
-      return [key, name === "matrix" && value.includes(",") ? value.split(",") : value];
+      return [key, name === "matrix" ? matrixValues(value) : value];
     });
+    const repeated = entries.find(([key], index) => entries.findIndex(([other]) => other === key) < index);
+    if (repeated) throw usageError(`--${name}: ${repeated[0]} is given twice.`);
     document[path[0]] = { ...Object(document[path[0]]), ...Object.fromEntries(entries) };
   }
   // A flag that makes the job one kind of array takes the place of the file's other kind.
@@ -190,4 +192,14 @@ function applyFlags(document: Fields, flags: JobFlags) {
   if (kinds.some((kind) => flags[kind] !== undefined))
     for (const kind of kinds) if (flags[kind] === undefined) document[kind] = null;
   return [...given, ...maps];
+}
+
+function matrixValues(typed: string): string | string[] {
+  const values = typed.split(",");
+  // An empty value is usually a shell variable that is not set.
+  if (values.includes("")) throw usageError("--matrix: a value is empty.");
+  if (values.length === 1) return typed;
+  if (values.some((value) => /^-?\d+\.\.-?\d+$/.test(value)))
+    throw usageError("--matrix: give either one range or a list of values.");
+  return values;
 }

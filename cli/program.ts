@@ -49,7 +49,11 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     withJobFlags(target)
       .option("-d, --detach", "print the job's id and return at once")
       .option("-q, --quiet", "show only the job's own output, and its verdict if it does not complete")
-      .option("--stop-on-signal", "stop the job on Ctrl-C or SIGTERM, where it would otherwise go on")
+      .addOption(
+        new Option("--stop-on-signal", "stop the job on Ctrl-C or SIGTERM, where it would otherwise go on").conflicts(
+          "detach",
+        ),
+      )
       .option("--idempotency-key <key>", "submit once, however often this is run with the same key");
   const withSelectors = (target: Command) => {
     // For rerun, --label is a job's flag already.
@@ -57,7 +61,11 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
       if (name !== "label") target.option(flag, help);
       else if (!target.options.some((option) => option.name() === name)) target.option(flag, help, repeated);
     }
-    return target.option("--limit <count>", "at most this many jobs, the newest first", wholeNumber(1));
+    return target.option(
+      "--limit <count>",
+      "only this many of the newest jobs, or of an array's first children",
+      wholeNumber(1),
+    );
   };
   const onJobs = (name: string, description: string, ...examples: string[]) =>
     command(berth, name, description, ...examples).argument(

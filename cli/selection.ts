@@ -30,9 +30,15 @@ export async function listSelected(
   const isOrdered =
     !!parent || (hasSelectors(options) ? !state || /succeeded|failed|stopped/i.test(String(state)) : all);
   const found = new Map<string, JobView>();
-  for await (const job of client.jobs({ all, state, reason, owner, label, since, parent })) {
-    if (isWanted(job)) found.set(job.id, job);
-    if (isOrdered && found.size >= limit) break;
+  try {
+    for await (const job of client.jobs({ all, state, reason, owner, label, since, parent })) {
+      if (isWanted(job)) found.set(job.id, job);
+      if (isOrdered && found.size >= limit) break;
+    }
+  } catch (error) {
+    // The API speaks of its query's parameters, which the user knows as flags.
+    if (error instanceof Failure) error.message = error.message.replace(/^The query's (\w+)(\[\d+\])?/gm, "--$1");
+    throw error;
   }
   return (parent ? [...found.values()] : [...found.values()].sort((a, b) => (a.id < b.id ? 1 : -1))).slice(0, limit);
 }

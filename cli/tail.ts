@@ -5,7 +5,8 @@ import { type Client, idOf, type JobReference } from "./client.ts";
 const NEWLINE = 0x0a;
 
 export interface TailOptions {
-  lines: number;
+  /** @default 10 */
+  lines?: number;
   /** @default - the last */
   attempt?: number;
   /** Count and give the lines of this stream only. */
@@ -20,9 +21,9 @@ export interface TailOptions {
 export async function tail(
   client: Client,
   job: JobReference,
-  options: TailOptions,
+  options: TailOptions = {},
 ): Promise<{ frames: Frame[]; next: number }> {
-  const { lines, attempt, stream, timestamps, mostPages = Number.POSITIVE_INFINITY } = options;
+  const { lines = 10, attempt, stream, timestamps, mostPages = Number.POSITIVE_INFINITY } = options;
   const wanted = (frames: Frame[]) => frames.filter((frame) => !stream || frame.stream === stream);
   const last = await client.logPage(idOf(job), { attempt, timestamps, before: "end" });
   const pages = [wanted(last.frames)];

@@ -140,6 +140,8 @@ export const timeouts = {
   /** Longer than the API may take over one request, so a job that it had promised to write by then will never come. */
   submissionMs: 5 * MINUTE,
   idempotencyKeyMs: 7 * DAY,
+  /** A rerun cannot upload its files again, so it takes any that will be kept for this much longer. */
+  rerunUploadsMs: 2 * DAY,
   /** How long the deletion of a large array may stand still, before the sweep takes it up again. */
   deletionMs: 2 * MINUTE,
   /** The pause before dispatch tries again, after a write for one job has failed. */
@@ -187,6 +189,8 @@ export const batchSizes = {
   /** The bytes, or the URLs, in the answer to one transfer request. */
   transferBytes: 1 * MiB,
   transferUrls: 128,
+  /** The bytes in all the answers of one call. As base64 they must fit in the 6 MB that Lambda takes. */
+  transferCallBytes: 3 * MiB,
   /** Calls in flight from one function. */
   concurrency: 16,
 } as const;

@@ -50,11 +50,11 @@ export const deleteUnder = (client: S3Client, Bucket: string) => async (Prefix: 
 
 /** The bucket deletes files at `retentionMs`. From half of that on they are uploaded again, so as to outlast a job. */
 export const s3Blobs = (client: S3Client, Bucket: string, retentionMs: number, clock: Clock): BlobStore => ({
-  async holds(Key, bytes) {
+  async holds(Key, bytes, forMs = retentionMs / 2) {
     const found = await client.send(new HeadObjectCommand({ Bucket, Key })).catch((error) => {
       if (!(error instanceof NotFound)) throw error;
     });
-    return found?.ContentLength === bytes && clock.now() - (found.LastModified?.getTime() ?? 0) < retentionMs / 2;
+    return found?.ContentLength === bytes && clock.now() - (found.LastModified?.getTime() ?? 0) < retentionMs - forMs;
   },
 
   read: (Key, offset, length) =>

@@ -50,6 +50,10 @@ export class JobTable extends Table<Job> implements JobStore {
     return (await this.#keys.update(key, replace, first)) ?? wanted;
   }
 
+  findIdempotencyKey(key: string): Promise<IdempotencyRecord | undefined> {
+    return this.#keys.get(key);
+  }
+
   async noteDeleted(id: string, expiresAt: number): Promise<void> {
     await this.#deleted.create(id, { record: JSON.stringify({ format: 2 }), attributes: { expiresAt } });
   }

@@ -19,7 +19,7 @@ export async function outputs(
   const saved = await downloadOutputs(client, job, folder, { attempt, reporter: new Reporter() });
   const children = counted(new Set(saved.map(({ index }) => index)).size, "child", "children");
   const lines = job.children
-    ? [`${plain(folder)}: ${amountOf(saved)}, in a folder for each of ${children}`]
+    ? [`${plain(folder)}: ${amountOf(saved)}, from ${children}`]
     : saved.map((output) => `${plain(output.localPath)}: ${amountOf([output])}`);
   await (json ? printJson(saved) : printLines(lines));
   return 0;

@@ -1,4 +1,5 @@
 import type { JobView } from "../../core/job/job.ts";
+import { counted } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { usageError } from "../failure.ts";
 import type { JobFlags } from "../job-flags.ts";
@@ -9,7 +10,11 @@ import { chooseJobs, eachOf, type SelectionOptions } from "../selection.ts";
 import { type RunOptions, submitAndStay } from "./run.ts";
 import { waitForAll } from "./wait.ts";
 
-type Options = RunOptions & SelectionOptions & JobFlags & { failed?: boolean };
+type Options = RunOptions & Omit<SelectionOptions, "label"> & JobFlags & { failed?: boolean };
+
+/** An array's failures that have been run again are its rerun's by now. */
+const hasFailuresToRerun = ({ verdict, state, summary }: JobView) =>
+  !!verdict && state !== "succeeded" && !summary?.reruns;
 
 export async function rerun(
   client: Client,
@@ -21,12 +26,7 @@ export async function rerun(
   // --label chooses the jobs if none is named, and otherwise marks the new job.
   const [selecting, changing] =
     references.length > 0 ? [{ ...options, label: undefined }, options] : [options, { ...options, label: undefined }];
-  const jobs = await chooseJobs(
-    client,
-    references,
-    selecting,
-    (job) => !failed || (!!job.verdict && job.state !== "succeeded"),
-  );
+  const jobs = await chooseJobs(client, references, selecting, (job) => !failed || hasFailuresToRerun(job));
   const progress = new Progress(options.quiet);
   const changes = await (await import("../files/send.ts")).uploadFiles(client, changesIn(changing, env), {
     reporter: progress,
@@ -34,9 +34,16 @@ export async function rerun(
   const submit = (job: JobView) => client.rerunOnce(job, { failed, changes, idempotencyKey });
 
   const [first] = jobs;
+  if (failed && references.length === 1 && first?.state === "succeeded") {
+    progress.say(`${first.name} succeeded, so there is nothing to run again.`);
+    if (json) await printJson(first);
+    return 0;
+  }
   if (first && references.length === 1) return submitAndStay(client, () => submit(first), progress, env, options);
   if (idempotencyKey !== undefined) throw usageError("--idempotency-key: one key cannot stand for several jobs.");
-  const submitted = await eachOf(jobs, async (old) => {
+  const wanted = jobs.filter(({ state }) => !failed || state !== "succeeded");
+  progress.say(`Running ${counted(wanted.length, "job")} again.`);
+  const submitted = await eachOf(wanted, async (old) => {
     const { job } = await submit(old);
     if (!detach) progress.say(`Submitted ${job.name} as ${job.id}.`);
     return job;

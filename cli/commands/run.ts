@@ -52,13 +52,13 @@ export async function submitAndStay(
   const { result, wasInterrupted } = await uninterrupted(submit);
   const { job, isNew } = result;
   const earlier = `This idempotency key has been used before, so nothing new was submitted. This is the earlier job: ${job.name}, ${job.id}.`;
+  if (!isNew) progress.print(`berth: ${earlier}`);
   if (detach) {
-    if (!isNew) progress.say(earlier);
     await (json ? printJson(job) : write(process.stdout, `${job.id}\n`));
     return 0;
   }
   const children = job.children ? ` It has ${counted(job.children.total, "child", "children")}.` : "";
-  const greeting = isNew ? `Submitted ${job.name} as ${job.id}.${children}` : earlier;
+  const greeting = isNew ? `Submitted ${job.name} as ${job.id}.${children}` : `Attached to ${job.name}, ${job.id}.`;
   return stayWith(client, job, { json, progress, env, greeting, stopOnSignal, wasInterrupted });
 }
 

@@ -43,9 +43,7 @@ export async function waitForAll(
   const reporter = new Reporter();
   const leave = async (message: string, exitCode: number) => {
     const unfinished = jobs.filter(({ verdict }) => !verdict);
-    reporter.say(
-      `${message} ${unfinished.length === 1 ? `${unfinished[0]?.name} goes` : `${counted(unfinished.length, "job")} go`} on.`,
-    );
+    reporter.say(`${message} ${counted(unfinished.length, "job has", "jobs have")} not ended, and will go on.`);
     if (json) await printJson(asJsonResult(references, jobs));
     process.exit(exitCode);
   };
@@ -63,7 +61,7 @@ export async function waitForAll(
       async (error) => {
         if (Object(error).exitCode !== exitCodes.timedOut) throw error;
         jobs.splice(index + 1, jobs.length, ...(await eachOf(from.slice(index + 1), (other) => client.job(other))));
-        return leave(`The wait of ${formatDuration((timeout ?? 0) * SECOND)} is over.`, exitCodes.timedOut);
+        return leave(`Timed out after ${formatDuration((timeout ?? 0) * SECOND)}.`, exitCodes.timedOut);
       },
     );
     reporter.clear();

@@ -52,7 +52,8 @@ function readTable(file: string, text: string, onItem: OnItem): string[] {
     // A quoted cell may run over several lines.
     const line = linesRead + 1;
     linesRead = lastLine;
-    if (cells.every((cell) => cell.trim() === "")) return;
+    const isExcelsHint = line === 1 && cells[0] === "sep=";
+    if (isExcelsHint || cells.every((cell) => cell.trim() === "")) return;
     if (!header) {
       header = { columns: columnsIn(cells, `${file}:${line}`), width: cells.length };
       return;
@@ -67,8 +68,8 @@ function readTable(file: string, text: string, onItem: OnItem): string[] {
   };
   try {
     parse(text, {
-      // No variable's name holds either of these, so the first in the header is the delimiter.
-      delimiter: /^\s*[^,;\n]*([,;])/.exec(text)?.[1] ?? ",",
+      // No variable's name holds any of these, so the first in the header is the delimiter.
+      delimiter: /^\s*[^,;\t\n]*([,;\t])/.exec(text)?.[1] ?? ",",
       relax_column_count: true,
       relax_quotes: true,
       on_record: (cells, { lines }) => void onRow(cells, lines),
@@ -90,6 +91,7 @@ function columnsIn(cells: string[], place: string): string[] {
   if (columns.length > inputLimits.columns)
     throw usageError(`${place}: it has ${counted(columns.length, "column")}; the limit is ${inputLimits.columns}.`);
   for (const [index, name] of columns.entries()) {
+    if (name === "") throw usageError(`${place}: column ${index + 1} has no name. Each column becomes a variable.`);
     const problem =
       childVariable.safeParse(name).error?.issues[0]?.message ?? (columns.indexOf(name) < index && "it is repeated.");
     if (problem) throw usageError(`${place}: column ${index + 1}, ${JSON.stringify(name.slice(0, 40))}: ${problem}`);

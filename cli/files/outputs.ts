@@ -59,7 +59,7 @@ export async function downloadOutputs(
       await unpack(remarked(entriesOf(client, job.id, output, onBytes), name, reporter), folder, name).catch(
         (error) => {
           throw error instanceof NotInStore
-            ? new Failure(`The output ${name} of ${job.name} is no longer in the store.`)
+            ? new Failure(`The output "${name}" is no longer in the store. To make it again: berth rerun ${job.id}`)
             : error;
         },
       );
@@ -75,7 +75,8 @@ export async function downloadOutputs(
 }
 
 function* remarksOn(job: JobView, kept: Output[], attempt = job.attempts.length): Generator<string> {
-  for (const path of job.spec.outputs) if (!kept.some((output) => output.path === path)) yield `It left no ${path}.`;
+  for (const path of job.spec.outputs)
+    if (!kept.some((output) => output.path === path)) yield `The job did not create the output "${path}".`;
   for (const output of kept) {
     if (output.attempt < attempt) yield `${output.path} is as attempt ${output.attempt} left it.`;
     if (output.leftOut)
@@ -84,9 +85,12 @@ function* remarksOn(job: JobView, kept: Output[], attempt = job.attempts.length)
 }
 
 function* remarksOnArray({ spec, verdict, id }: JobView, kept: Output[]): Generator<string> {
-  const without = (spec.array?.count ?? 0) - new Set(kept.map(({ index }) => index)).size;
-  if (without > 0)
-    yield `${counted(without, "child has", "children have")} left no outputs${verdict ? "" : " so far"}.`;
+  const indexes = new Set(kept.map(({ index }) => index));
+  const without = (spec.array?.count ?? 0) - indexes.size;
+  let first = 0;
+  while (indexes.has(first)) first++;
+  const which = `${counted(without, "child has", "children have")} left no outputs${verdict ? "" : " so far"}`;
+  if (without > 0) yield `${which}. The first is index ${first}.`;
   const partial = kept.find(({ leftOut }) => leftOut);
   if (partial) yield `Some outputs lack paths that could not be read. See: berth status ${id}:${partial.index}`;
 }

@@ -117,7 +117,9 @@ export async function uploadLocalFiles(
         throw changed ? new Error(`${changed} keeps changing. Leave it out with .berthignore`) : error;
       }
       reporter.say(
-        upload ? `Uploaded ${localPath}, ${formatSize(wanted.bytes)}.` : `${localPath} has been uploaded before.`,
+        upload
+          ? `Uploaded ${localPath === "." ? "the current folder" : localPath} (${formatSize(wanted.bytes)}).`
+          : `${localPath} has been uploaded before.`,
       );
       return wanted;
     };

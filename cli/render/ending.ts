@@ -45,10 +45,13 @@ async function failureLines(client: Client, { id, children, summary }: JobView, 
       (reason === "stopped" ? [] : indexes).map((index) => client.job(childIdOf(id, index))),
     );
     const bodies = await Promise.all(
-      examples.map(async (child) => [
-        `${child.name}${ownVariables(child)}: ${plain(child.verdict?.message ?? "")}`,
-        ...indented(await lastErrors(client, child, STDERR_LINES.child, colors)),
-      ]),
+      // Children that never had a host all have the same to say.
+      examples
+        .filter((child, index) => index === 0 || child.attempts.length > 0)
+        .map(async (child) => [
+          `${child.name}${ownVariables(child)}: ${plain(child.verdict?.message ?? "")}`,
+          ...indented(await lastErrors(client, child, STDERR_LINES.child, colors)),
+        ]),
     );
     const hint = reason === "exit_nonzero" ? undefined : examples[0]?.verdict?.hint;
     const body = [...bodies.flat(), ...(hint ? [`${colors.dim("Hint:")} ${plain(hint)}`] : [])];
@@ -81,7 +84,7 @@ function sizeLines({ summary, children, verdict }: JobView, colors: Colors): str
   const lines = [
     ...columns([...row("Run time", runMs, formatDuration), ...row("Peak memory", peakMemoryBytes, formatSize)]),
     fittingMemoryBytes &&
-      `resources.memory: ${sizeLiteral(fittingMemoryBytes)} would have fitted every child that ran.`,
+      `A memory limit of ${sizeLiteral(fittingMemoryBytes)} would have fitted every child that ran.`,
     children?.reasons.oom_killed &&
       peakMemoryBytes &&
       `To fit every child, resources.memory must be more than ${formatSize(peakMemoryBytes.most)}. Try ${sizeLiteral(2 * peakMemoryBytes.most)}.`,

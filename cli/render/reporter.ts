@@ -23,6 +23,8 @@ export class Reporter {
 
   constructor(isQuiet = false) {
     this.isQuiet = isQuiet;
+    // A terminal that has not been told its size, as under script(1), would have no room for the moving line.
+    if (process.stderr.isTTY && !process.stderr.rows) Object.assign(process.stderr, { rows: 24, columns: 100 });
     this.#live = process.stderr.isTTY && !isQuiet ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;
   }
 

@@ -1,7 +1,10 @@
 import { childIdOf, parentIdOf, readChildName } from "../../core/array/ids.ts";
+import { blockOf } from "../../core/array/outcomes.ts";
 import { isParent, type Job } from "../../core/job/job.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { counted } from "../../core/units.ts";
+import { ownIndexesIn } from "../arrays/outcomes.ts";
+import { childrenWithOutputs } from "../arrays/outputs.ts";
 import type { Services } from "../ports/services.ts";
 import type { Caller } from "./caller.ts";
 import { ApiError } from "./problem.ts";
@@ -16,7 +19,8 @@ const NAMESAKES = 20;
 
 /**
  * A job is named by its id, by its name, or by the start of its id. A name means the caller's own newest, if they have
- * one. A child is also `PARENT:INDEX`. A job that has been removed is not found.
+ * one. A child is also `PARENT:INDEX`, which a rerun of failures passes on to the array that ran it.
+ * A job that has been removed is not found.
  */
 export async function findJob(
   services: Services,
@@ -67,11 +71,14 @@ async function findChild(services: Services, reference: string, caller: Caller, 
   if (child) return child;
 
   const { count } = parent.spec.array;
-  const { source, cursor, open } = parent.progress;
   const refuse = (why: string) => new ApiError(404, `There is no job ${reference}: ${why}.`);
   if (name.index >= count) throw refuse(`${parent.name} has ${counted(count, "child", "children")}, numbered from 0`);
-  if (source && name.index < cursor.index && !open.includes(name.index))
-    throw refuse(`that child had succeeded before this rerun. See ${source}:${name.index}`);
+  const [earlier] = parent.progress.source ? await childrenWithOutputs(services, parent, [name.index]) : [];
+  if (earlier && !(await isRemoved(services, earlier))) return earlier;
+  if (parent.progress.source && !(await ownIndexesIn(services, parent, blockOf(name.index))).includes(name.index))
+    throw refuse(
+      `that child ran in an earlier array, which has been removed. For its outputs: berth outputs ${parent.id}`,
+    );
   throw refuse(
     parent.verdict ? `${parent.name} ended without making that child` : "that child is made when there is room for it",
   );

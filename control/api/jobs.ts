@@ -2,10 +2,10 @@
 import { monotonicFactory } from "ulid";
 import { isParent, type Job, openAttempt } from "../../core/job/job.ts";
 import { stopRequested } from "../../core/job/lifecycle.ts";
-import { removed } from "../../core/job/removal.ts";
 import { stopQueuedChildren } from "../arrays/advance.ts";
 import { addAttachKey } from "../hosts/attach.ts";
 import { changeJob } from "../jobs/change.ts";
+import { removeJob } from "../jobs/deletion.ts";
 import type { Services } from "../ports/services.ts";
 import { type Caller, requireOwner, viewFor } from "./caller.ts";
 import { findJob } from "./find.ts";
@@ -15,7 +15,7 @@ import { offersFor } from "./offers.ts";
 import { ApiError } from "./problem.ts";
 import { rerunOf } from "./rerun.ts";
 import { type Api, serve } from "./router.ts";
-import { requireRole, submit } from "./submit.ts";
+import { earlierJob, requireRole, submit } from "./submit.ts";
 import { requireUploaded } from "./uploads.ts";
 import { explainWaits } from "./waits.ts";
 
@@ -39,10 +39,13 @@ export function addJobRoutes(api: Api, services: Services): void {
   serve(api, "POST /v1/jobs/{job}/rerun", async ({ params, body, caller, header, reply }) => {
     const old = await findJob(services, params.job, caller);
     requireOwner(caller, old, "rerun");
+    // When the request is repeated, the old job's name has come to mean its rerun. So the name is what is compared.
+    const request = { owner: old.owner, idempotencyKey: header("idempotency-key"), identity: [old.name, body] };
+    const earlier = await earlierJob(services, request);
+    if (earlier) return reply(view(caller, earlier), 200, { location: `/v1/jobs/${earlier.id}` });
     const rerun = await rerunOf(services, old, body);
     requireRole(services, rerun.spec);
-    const idempotencyKey = header("idempotency-key");
-    const { job, isNew } = await submit(services, { ...rerun, freshId: newId(clock.now()), idempotencyKey });
+    const { job, isNew } = await submit(services, { ...request, ...rerun, freshId: newId(clock.now()) });
     return reply(view(caller, job), isNew ? 201 : 200, { location: `/v1/jobs/${job.id}` });
   });
 
@@ -79,9 +82,13 @@ export function addJobRoutes(api: Api, services: Services): void {
     const byId = await jobs.get(params.job);
     const found = byId?.removal ? byId : await findJob(services, params.job, caller);
     requireOwner(caller, found, "remove");
-    if (found.parent) throw new ApiError(409, `${found.name} goes only with its array. Use: berth rm ${found.parent}`);
+    if (found.parent)
+      throw new ApiError(
+        409,
+        `A child cannot be deleted by itself. To delete the whole array: berth rm ${found.parent}`,
+      );
     if (!found.verdict) throw new ApiError(409, `${found.name} has not ended. Stop it first: berth stop ${found.id}`);
-    const job = await changeJob(services, found.id, (latest) => removed(latest, clock.now()), found);
+    const job = await removeJob(services, found);
     if (!found.removal) log.info("job removed", { jobId: found.id, caller: caller.name });
     const isKeptForReruns = !!job?.removal?.isKeptForReruns;
     const isDone = !job || isKeptForReruns;

@@ -39,7 +39,7 @@ export async function listJobs(services: Services, query: Query, caller: Caller)
   const first = lists.map(String).indexOf(from);
   if (first < 0) throw new ApiError(400, "The query's cursor: is not one that a page of this list gave.");
 
-  const page: JobPage = { jobs: [], next: null };
+  const page: JobPage = { jobs: [], next: null, isSelected: hasSelectors(query) || undefined };
   let bytes = 0;
   for (const list of lists.slice(first)) {
     let cursor = list === from ? after : "";

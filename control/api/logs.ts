@@ -21,6 +21,8 @@ type Page = Omit<LogPage, "chunks"> & { bytes: Buffer };
 
 /** `job` was read before the log is, so an attempt that it shows as closed has nothing more to come. */
 export async function readLog(services: Services, job: Job, query: QueryOf<"GET /v1/jobs/{job}/logs">): Promise<Page> {
+  if (job.progress)
+    throw new ApiError(400, `${job.name} is an array, and only its children have logs. Name one, as in ${job.name}:0.`);
   const attempt = job.attempts.at((query.attempt ?? 0) - 1);
   if (!attempt && query.attempt && job.verdict) {
     throw new ApiError(404, `Job ${job.id} had ${counted(job.attempts.length, "attempt")}.`);

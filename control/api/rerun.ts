@@ -2,7 +2,7 @@
 import type { RerunRequest } from "../../core/api/bodies.ts";
 import { newProgress } from "../../core/array/progress.ts";
 import { isParent, type Job, type Parent } from "../../core/job/job.ts";
-import { arrayLimits } from "../../core/limits.ts";
+import { arrayLimits, inputLimits, timeouts } from "../../core/limits.ts";
 import { asJobFile } from "../../core/spec/as-file.ts";
 import { withChanges } from "../../core/spec/changes.ts";
 import { parseJob } from "../../core/spec/job-file.ts";
@@ -22,9 +22,9 @@ export async function rerunOf(
   services: Services,
   old: Job,
   { failed, changes }: RerunRequest,
-): Promise<Pick<Submission, "owner" | "spec" | "origin">> {
+): Promise<Pick<Submission, "owner" | "spec" | "adapt">> {
   const spec = changedSpec(old, changes);
-  const [lost] = await missingUploads(services, old.owner, spec);
+  const [lost] = await missingUploads(services, old.owner, spec, timeouts.rerunUploadsMs);
   if (lost)
     throw new ApiError(
       409,
@@ -33,28 +33,32 @@ export async function rerunOf(
   if (old.items)
     throw new ApiError(409, `${old.name} takes a chunk of its array's items. Use: berth rerun ${old.parent} --failed`);
   if (failed && !old.verdict) throw new ApiError(409, `${old.name} has not ended, so its failures are not known yet.`);
+  if (failed && old.state === "succeeded")
+    throw new ApiError(409, `${old.name} succeeded, so there is nothing to run again.`);
   if (failed && isParent(old)) {
-    const key = SHAPE_KEYS.find((name) => changes[name] !== undefined && changes[name] !== null);
+    const key = SHAPE_KEYS.find((name) => changes[name] !== undefined);
     if (key)
       throw invalidBody([
         { path: ["changes", key], message: "cannot change in a rerun of failures, which keeps the old indexes." },
       ]);
     await requireShortChain(services, old);
-    return { owner: old.owner, spec, origin: { id: old.id, adapt: (job) => continuing(services, old, job) } };
+    return { owner: old.owner, spec, adapt: (job) => continuing(services, old, job) };
   }
-  if (failed && old.state === "succeeded")
-    throw new ApiError(409, `${old.name} succeeded, so it has no failure to run again.`);
-  // A child that is run again by itself is an ordinary job, with the child's name and variables.
+  // A child that is run again by itself is an ordinary job, with the child's variables.
+  const changed = Object.keys(Object(withChanges({}, changes).env));
+  const variables =
+    old.variables && Object.fromEntries(Object.entries(old.variables).filter(([name]) => !changed.includes(name)));
   const adapt = async (job: Job) => ({
     ...job,
-    name: "name" in changes ? job.name : old.name,
-    variables: old.variables,
+    variables,
   });
-  return { owner: old.owner, spec, origin: { id: old.id, adapt } };
+  return { owner: old.owner, spec, adapt };
 }
 
 function changedSpec(old: Job, changes: RerunRequest["changes"]): JobSpec {
-  const parsed = parseJob(withChanges(asJobFile(old.spec), changes));
+  const parsed = parseJob(
+    withChanges(asJobFile({ ...old.spec, name: old.parent ? nameForRerunOf(old) : old.spec.name }), changes),
+  );
   if (!parsed.ok)
     throw invalidBody(parsed.problems.map(({ path, message }) => ({ path: ["changes", ...path], message })));
   if (parsed.value.registryAuth?.password !== HIDDEN) return parsed.value;
@@ -64,6 +68,10 @@ function changedSpec(old: Job, changes: RerunRequest["changes"]): JobSpec {
       "A password that is ${{ secrets.NAME }} is not erased.",
   );
 }
+
+/** Under the child's own name, the rerun would hide that child of every later array. */
+const nameForRerunOf = ({ spec, index }: Job) =>
+  `${spec.name.slice(0, inputLimits.nameLength - `-${index}`.length)}-${index}`;
 
 /** Finding a child's outputs walks the chain of reruns. */
 async function requireShortChain(services: Services, old: Parent): Promise<void> {
@@ -84,6 +92,10 @@ async function continuing(services: Services, old: Parent, rerun: Job): Promise<
       : latest;
   const source = await changeJob(services, old.id, note, old);
   if (!source?.progress?.reruns.includes(rerun.id)) throw new ApiError(404, `${old.name} has been removed.`);
-  const { total, ended } = old.progress;
-  return { ...rerun, progress: newProgress(total - (ended.completed ?? 0), old.id) };
+  const { total, ended, peakMemoryBytes, inheritedPeakBytes = 0 } = old.progress;
+  const progress = newProgress(total - (ended.completed ?? 0), old.id);
+  return {
+    ...rerun,
+    progress: { ...progress, inheritedPeakBytes: Math.max(peakMemoryBytes?.most ?? 0, inheritedPeakBytes) },
+  };
 }

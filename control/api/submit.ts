@@ -15,8 +15,10 @@ export interface Submission {
   owner: string;
   spec: JobSpec;
   idempotencyKey?: string;
-  /** For a rerun: the old job's id, and what makes the new job's record into a rerun's. */
-  origin?: { id: string; adapt(job: Job): Promise<Job> };
+  /** What makes two requests with one key the same. @default - the spec */
+  identity?: unknown;
+  /** Makes the new job's record into a rerun's. */
+  adapt?(job: Job): Promise<Job>;
 }
 
 export function requireRole({ roles }: Services, { role }: JobSpec): void {
@@ -34,7 +36,7 @@ export function requireRole({ roles }: Services, { role }: JobSpec): void {
 
 export async function submit(services: Services, submission: Submission): Promise<{ job: Job; isNew: boolean }> {
   const { jobs, queues, clock, log } = services;
-  const { freshId, spec, origin } = submission;
+  const { freshId, spec, adapt } = submission;
   if (spec.array && !(await jobs.upgrade.isDone())) {
     const wait =
       "Arrays can be submitted once that is done: within two minutes of a first deploy, or twenty of an upgrade.";
@@ -43,7 +45,7 @@ export async function submit(services: Services, submission: Submission): Promis
   // The key is stored first. If the job's own write is then lost, the client's repeat makes it under the same id.
   const id = await idForSubmission(services, submission, freshId);
   const plain = newJob(id, submission.owner, spec, clock.now());
-  const fresh = (await origin?.adapt(plain)) ?? plain;
+  const fresh = (await adapt?.(plain)) ?? plain;
   const job = (await jobs.create(id, fresh)) ? fresh : ((await jobs.get(id)) ?? fresh);
   log.info("job submitted", { jobId: id, repeat: id !== freshId });
   // The job is accepted whether or not the hint gets through: the sweep sends another.
@@ -52,16 +54,26 @@ export async function submit(services: Services, submission: Submission): Promis
   return { job, isNew: id === freshId };
 }
 
+/** The job that the same request has made before, if it has. */
+export async function earlierJob(
+  { jobs }: Services,
+  { owner, idempotencyKey, identity }: Pick<Submission, "owner" | "idempotencyKey" | "identity">,
+): Promise<Job | undefined> {
+  const first = idempotencyKey && (await jobs.findIdempotencyKey(digest([owner, idempotencyKey])));
+  const job = first && first.fingerprint === digest(identity) ? await jobs.get(first.jobId) : undefined;
+  return job?.removal ? undefined : job;
+}
+
 async function idForSubmission(
   { jobs, clock }: Services,
-  { owner, spec, idempotencyKey, origin }: Submission,
+  { owner, spec, idempotencyKey, identity }: Submission,
   jobId: string,
 ) {
   if (idempotencyKey === undefined) return jobId;
   if (idempotencyKey === "" || idempotencyKey.length > inputLimits.idempotencyKeyLength) {
     throw new ApiError(400, `An Idempotency-Key has from 1 to ${inputLimits.idempotencyKeyLength} characters.`);
   }
-  const fingerprint = origin ? digest([origin.id, fingerprintOf(spec)]) : fingerprintOf(spec);
+  const fingerprint = identity ? digest(identity) : fingerprintOf(spec);
   const expiresAt = Math.ceil((clock.now() + timeouts.idempotencyKeyMs) / SECOND);
   const first = await jobs.useIdempotencyKey(digest([owner, idempotencyKey]), {
     format: 1,
@@ -71,7 +83,7 @@ async function idForSubmission(
     expiresAt,
   });
   if (first.fingerprint !== fingerprint) {
-    throw new ApiError(422, `This Idempotency-Key was already used for a different job, ${first.jobId}.`);
+    throw new ApiError(422, `This idempotency key was already used for a different job, ${first.jobId}.`);
   }
   return first.jobId;
 }

@@ -10,6 +10,7 @@ export async function missingUploads(
   { blobs }: Services,
   owner: string,
   { files, array }: JobSpec,
+  forMs?: number,
 ): Promise<{ path: Path; name: string }[]> {
   const list = array?.each?.file;
   const uploads = [
@@ -18,7 +19,7 @@ export async function missingUploads(
   ];
   const areHeld = await inParallel(
     uploads,
-    async ({ archive }) => archive && blobs.holds(filesKey(owner, archive), archive.bytes),
+    async ({ archive }) => archive && blobs.holds(filesKey(owner, archive), archive.bytes, forMs),
   );
   return uploads.filter((_, index) => !areHeld[index]);
 }

@@ -30,8 +30,19 @@ export async function answerTransferRequests(services: Services, host: Host, wai
   do {
     const { errands } = await services.link.call(host, "errands", { answers, waitMs });
     answers = (await inParallel(errands, (request) => tryToAnswer(request).catch(noAnswer))).flat();
+    // The shim asks again for those that are left out.
+    answers = asManyAsFit(answers);
   } while (answers.length > 0);
   if (failures.length > 0) throw failures[0];
+}
+
+function asManyAsFit<Answer extends TransferAnswer>(answers: Answer[]): Answer[] {
+  let bytes = 0;
+  return answers.filter(({ data }) => {
+    const fits = bytes === 0 || bytes + (data?.length ?? 0) <= batchSizes.transferCallBytes;
+    if (fits) bytes += data?.length ?? 0;
+    return fits;
+  });
 }
 
 function asAnswer(error: unknown): TransferAnswer {

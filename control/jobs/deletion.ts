@@ -4,6 +4,7 @@ import { childIdOf } from "../../core/array/ids.ts";
 import { BLOCK_CHILDREN, blockKey, blockOf } from "../../core/array/outcomes.ts";
 import { outputsPrefix } from "../../core/files/blobs.ts";
 import { isParent, type Job, type Parent } from "../../core/job/job.ts";
+import { removed } from "../../core/job/removal.ts";
 import { batchSizes, timeouts } from "../../core/limits.ts";
 import { DAY, SECOND } from "../../core/units.ts";
 import { nextIndexes } from "../arrays/outcomes.ts";
@@ -13,13 +14,23 @@ import { skipUnreadable } from "../unreadable.ts";
 import { answerAgain } from "./attempts.ts";
 import { changeJob } from "./change.ts";
 
-/** `job` is nothing if an earlier deletion has got as far as its record's parts. */
+/** Hides a finished job, and has it deleted. Gives the job as it then is, unless it has been deleted already. */
+export async function removeJob(services: Services, job: Job): Promise<Job | undefined> {
+  if (job.removal) return job;
+  await releaseIdempotencyKey(services, job);
+  return changeJob(services, job.id, (latest) => removed(latest, services.clock.now()), job);
+}
+
+/** The record is `undefined` if an earlier deletion died after it had deleted the record's parts. */
 export async function deleteJob(services: Services, id: string, job: Job | undefined): Promise<void> {
-  const { jobs, clock } = services;
   if (job) await deleteData(services, job, false);
-  const keyExpiresAt = Date.parse(job?.submittedAt ?? "") + timeouts.idempotencyKeyMs;
-  if (!job?.parent && keyExpiresAt > clock.now()) await jobs.noteDeleted(id, Math.ceil(keyExpiresAt / SECOND));
-  await jobs.deleteFinished(id);
+  if (job && !job.removal && !job.parent) await releaseIdempotencyKey(services, job);
+  await services.jobs.deleteFinished(id);
+}
+
+async function releaseIdempotencyKey({ jobs, clock }: Services, { id, submittedAt }: Job): Promise<void> {
+  const keyExpiresAt = Date.parse(submittedAt) + timeouts.idempotencyKeyMs;
+  if (keyExpiresAt > clock.now()) await jobs.noteDeleted(id, Math.ceil(keyExpiresAt / SECOND));
 }
 
 async function deleteData(services: Services, { attempts, spec }: Job, keepsOutputs: boolean): Promise<void> {
@@ -70,12 +81,13 @@ const keptForReruns = (now: number) => ({
   isKeptForReruns: true,
 });
 
-async function setRemoval(services: Services, read: Parent, removal: Job["removal"]): Promise<void> {
+/** It writes nothing if another deletion of the array has written since this one read it. */
+async function setRemoval(services: Services, parent: Parent, removal: Job["removal"]): Promise<void> {
   await changeJob(
     services,
-    read.id,
-    (latest) => (latest.revision === read.revision ? { ...latest, removal } : latest),
-    read,
+    parent.id,
+    (latest) => (latest.revision === parent.revision ? { ...latest, removal } : latest),
+    parent,
   );
 }
 

@@ -68,7 +68,8 @@ export interface LogStore {
 
 /** Archives of files and outputs. */
 export interface BlobStore {
-  holds(key: string, bytes: number): Promise<boolean>;
+  /** Whether it has the upload, and will keep it `forMs`, or else for long enough to outlast any job. */
+  holds(key: string, bytes: number, forMs?: number): Promise<boolean>;
   /** Gives nothing if there is no such key. */
   read(key: string, offset: number, length: number): Promise<Buffer | undefined>;
   downloadUrl(key: string): Promise<string>;
@@ -107,6 +108,8 @@ export type DispatchMessage = z.infer<typeof dispatchMessage>;
 export const checkMessage = z.object({
   hosts: z.array(z.string()),
   dispatch: dispatchMessage.optional(),
+
+  /** The id of an array, or of a removed job, whose next step is to be taken. */
   advance: z.string().optional(),
 });
 

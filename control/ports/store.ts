@@ -104,6 +104,7 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   deleteOutcomes(key: string): Promise<void>;
   /** The ids of an array's children that have a host. */
   placedChildren(parent: Job): Promise<string[]>;
+  findIdempotencyKey(key: string): Promise<IdempotencyRecord | undefined>;
   /** Gives the first record that was stored under the key. That is `wanted` if there was none, or its job has been deleted. */
   useIdempotencyKey(key: string, wanted: IdempotencyRecord): Promise<IdempotencyRecord>;
   /** Jobs of a higher priority come first. */

@@ -2,11 +2,9 @@
 // age, and would take the start of a long job's log while it still ran.
 import { encodeTime } from "ulid";
 import { isParent } from "../../core/job/job.ts";
-import { removed } from "../../core/job/removal.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
-import { changeJob } from "../jobs/change.ts";
-import { deleteJob } from "../jobs/deletion.ts";
+import { deleteJob, removeJob } from "../jobs/deletion.ts";
 import { willPass } from "../ports/passing-trouble.ts";
 import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";
@@ -15,7 +13,7 @@ export async function expireJobs(services: Services): Promise<void> {
   const { jobs, clock, log } = services;
   const retentionMs = services.retentionMs();
   if (retentionMs === undefined) return;
-  const cutoff = clock.now() - retentionMs;
+  const cutoff = Math.max(0, clock.now() - retentionMs);
   const old = await jobs.submittedBefore(encodeTime(cutoff), batchSizes.oldJobs);
   const failures: unknown[] = [];
   let expired = 0;
@@ -26,7 +24,7 @@ export async function expireJobs(services: Services): Promise<void> {
     // The oldest may be long jobs, which are still running or have only just ended.
     if (job && !(job.finishedAt && Date.parse(job.finishedAt) < cutoff)) return;
     // An array may take many invocations to delete.
-    if (isParent(job)) await changeJob(services, id, (latest) => removed(latest, clock.now()), job);
+    if (isParent(job)) await removeJob(services, job);
     else await deleteJob(services, id, job);
     expired++;
     log.info("job expired", { jobId: id });

@@ -9,7 +9,12 @@ import { formatSize } from "../units.ts";
 import { verdict } from "../verdict/verdict.ts";
 import { fleetView } from "./fleet-view.ts";
 
-export const jobPage = z.object({ jobs: z.array(jobView), next: z.string().nullable() });
+export const jobPage = z.object({
+  jobs: z.array(jobView),
+  next: z.string().nullable(),
+  /** Says that the request's selectors were applied. Release 0.1.0 would ignore them, and list other jobs. */
+  isSelected: z.boolean().optional(),
+});
 export type JobPage = z.infer<typeof jobPage>;
 
 export const rerunRequest = fields({

@@ -23,13 +23,17 @@ const labels = z
 export const selectorFields = {
   state: anyOf(jobView.shape.state).optional().describe("One of these states, with commas between them."),
   reason: anyOf(z.enum(reasons)).optional().describe("One of these reasons, with commas between them."),
-  owner: z.string().optional().describe("An owner's whole name, or the end of their ARN."),
+  owner: z.string().min(1).optional().describe("An owner's whole name, or the end of their ARN."),
   label: labels.optional().describe("KEY=VALUE, or a KEY with any value. Several go on separate lines."),
-  since: duration
+  since: z
+    .string()
+    .regex(/[a-z]/i, "must be a duration with its unit, such as 7d or 2h.")
+    .transform((text): string | number => text)
+    .pipe(duration)
     .transform((seconds) => seconds * SECOND)
     .optional()
     .describe("Submitted within this long, such as 7d."),
-  parent: z.string().optional().describe("The children of this array, in the order of their indexes."),
+  parent: z.string().min(1).optional().describe("The children of this array, in the order of their indexes."),
 };
 export type Selectors = z.output<z.ZodObject<typeof selectorFields>>;
 

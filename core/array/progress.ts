@@ -43,6 +43,8 @@ export const progress = z.object({
     .optional(),
   /** The array whose failures this one runs again, and whose other children's outputs it takes as its own. */
   source: z.string().optional(),
+  /** The largest peak of memory in that array, or in those before it. */
+  inheritedPeakBytes: z.number().optional(),
   /** The arrays that have this one as their source. */
   reruns: z.array(z.string()),
 });
@@ -62,12 +64,14 @@ export const arraySummary = z.object({
   /** These two cover the children that ran and were not stopped. A median is right to within 5%. */
   runMs: spread.optional(),
   peakMemoryBytes: spread.optional(),
-  /** A memory limit that would have held all of those children. It is absent if one was killed at its last size. */
+  /** A memory limit that would have held those and any inherited children. It is absent if none completed, or one ran out. */
   fittingMemoryBytes: z.number().optional(),
   /** The sizes at which new children start, once most have needed more than the file gives them. */
   learned: z.object({ memoryBytes: z.number().optional(), diskBytes: z.number().optional() }).optional(),
   /** For a rerun of failures: the array that it continues, and how many children had succeeded there or earlier. */
   inherited: z.object({ from: z.string(), children: z.number() }).optional(),
+  /** The ids of the arrays that have run this one's failures again. */
+  reruns: z.array(z.string()).optional(),
 });
 export type ArraySummary = z.infer<typeof arraySummary>;
 

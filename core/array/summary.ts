@@ -21,8 +21,11 @@ export function childCountsOf(progress: Progress): ChildCounts {
 
 /** `count` is the size of the whole array, and `learned` holds the sizes at which its children now start. */
 export function summaryOf(progress: Progress, count: number, learned: ArraySummary["learned"] = {}): ArraySummary {
-  const { examples, runMs, peakMemoryBytes, ended, source, total } = progress;
-  const knownPeak = ended.oom_killed ? undefined : peakMemoryBytes?.most;
+  const { examples, runMs, peakMemoryBytes, ended, source, total, inheritedPeakBytes = 0, reruns } = progress;
+  const knownPeak =
+    ended.oom_killed || !ended.completed || !peakMemoryBytes
+      ? undefined
+      : Math.max(peakMemoryBytes.most, inheritedPeakBytes);
   return {
     examples,
     runMs: runMs && spreadOf(runMs),
@@ -30,5 +33,6 @@ export function summaryOf(progress: Progress, count: number, learned: ArraySumma
     fittingMemoryBytes: knownPeak && Math.ceil((knownPeak * HEADROOM) / STEP_BYTES) * STEP_BYTES,
     learned: learned.memoryBytes || learned.diskBytes ? learned : undefined,
     inherited: source ? { from: source, children: count - total } : undefined,
+    reruns: reruns.length > 0 ? reruns : undefined,
   };
 }

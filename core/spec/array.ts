@@ -47,6 +47,8 @@ const value = z
 
 const oneValueOrRange = value.transform((typed, context): Axis["values"] => {
   const [, from, to] = /^(-?\d{1,15})\.\.(-?\d{1,15})$/.exec(typed) ?? [];
+  if (from === undefined && /^[\d.e-]+\.\.[\d.e-]*$/.test(typed))
+    context.addIssue("must be a range of whole numbers, such as 1..12. List any other values, as in [0.1, 0.2].");
   if (from === undefined) return [typed];
   if (Number(to) < Number(from)) context.addIssue("must be a range from low to high, such as 1..12.");
   return { first: Number(from), count: Number(to) - Number(from) + 1, digits: /^0\d/.test(from) ? from.length : 0 };
@@ -110,7 +112,7 @@ export function arrayOf(file: ArrayKeys): ArraySpec | undefined {
 export function* arrayProblems(file: ArrayKeys): Generator<Problem> {
   const [kind, second] = (["array", "matrix", "each"] as const).filter((key) => file[key] !== undefined);
   if (second) yield { path: [second], message: `cannot go with ${kind}. An array has one of array, matrix and each.` };
-  if (file.chunk !== undefined && !file.each) yield { path: ["chunk"], message: "needs each." };
+  if (file.chunk !== undefined && !file.each) yield { path: ["chunk"], message: "is only for an array that has each." };
   for (const key of ["concurrency", "max_failures"] as const) {
     if (!kind && file[key] !== undefined) yield { path: [key], message: "needs one of array, matrix and each." };
   }

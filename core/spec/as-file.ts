@@ -70,7 +70,7 @@ function arrayKeysOf({ count, matrix, each, concurrency, maxFailures }: ArraySpe
 const valuesOf = (values: Axis["values"]) =>
   Array.isArray(values)
     ? values
-    : `${String(values.first).padStart(values.digits, "0")}..${values.first + values.count - 1}`;
+    : `${String(values.first).padStart(values.digits, "0")}..${String(values.first + values.count - 1).padStart(values.digits, "0")}`;
 
 function resourcesOf({ cpus, arch, memoryBytes, diskBytes, shmBytes, gpu }: Resources): Fields {
   const count = rangeOf(cpus, String);

@@ -22,7 +22,7 @@ export function verdictOnChildren(parent: Parent, unmade: number): Verdict {
   }
   const message = sentences(
     stopRequestedAt ? "Stopped on request." : undefined,
-    `Of ${children(total)}, ${counted(completed, "completed", "completed")}.`,
+    `${counted(completed, "of", "of")} ${children(total)} completed.`,
     ...failuresByReason(ended).map(([reason, count]) => describeGroup(reason, count, progress.examples[reason])),
     describeHalt(parent, unmade),
     describeLearning(grown),
@@ -31,13 +31,13 @@ export function verdictOnChildren(parent: Parent, unmade: number): Verdict {
   return verdictOf(stopRequestedAt ? "stopped" : "children_failed", "run", message, { hint, evidence });
 }
 
-/** Each reason but `completed` with its count, the most common first. */
+/** Each reason but `completed` with its count, the most common first. `stopped` is last, since it is no cause. */
 export const failuresByReason = (counts: Progress["ended"]): [Reason, number][] =>
   reasons
     .flatMap((reason): [Reason, number][] =>
       reason !== "completed" && counts[reason] ? [[reason, counts[reason]]] : [],
     )
-    .toSorted(([, a], [, b]) => b - a);
+    .toSorted(([one, a], [other, b]) => Number(one === "stopped") - Number(other === "stopped") || b - a);
 
 export function describeIndexes(count: number, indexes: number[] = []): string {
   if (indexes.length === 0) return "";
@@ -55,7 +55,7 @@ function describeHalt({ progress: { halt }, spec }: Parent, unmade: number): str
       return `More children failed than the ${spec.array.maxFailures} of max_failures, so the rest were stopped.`;
     case "no_host":
       return sentences(
-        unmade > 0 ? `No child could get a host, so ${children(unmade)} were not tried.` : undefined,
+        unmade > 0 ? `No child could get a host, so Berth did not try the other ${children(unmade)}.` : undefined,
         halt.verdict.message,
       );
     case "bad_list":
@@ -72,6 +72,6 @@ export function describeLearning({ memoryBytes, diskBytes }: Job["grown"]): stri
   ];
   const learned = sizes.filter(Boolean).join(" and ");
   return learned
-    ? `Most children needed ${learned}, so the array learned that size, and new children start with it.`
+    ? `Most children needed ${learned}, so the array has learned that size for the children that start after them.`
     : undefined;
 }

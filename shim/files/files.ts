@@ -32,9 +32,8 @@ export async function placeInputs(fileContext: FileContext): Promise<void> {
   await moving(fileContext, { of: "inputs", doneBytes: 0, totalBytes }, async (retried) => {
     for (const [index, input] of plan.inputs.entries()) {
       await retried(async (archives, onBytes) => {
-        const fetch = () => archives.fetch(index, input);
-        const bytes = input.isShared ? sharedInputs.read(input, fetch) : fetch();
-        const entries = confined(readTar(verified(bytes, input, onBytes)));
+        const fetch = () => verified(archives.fetch(index, input), input, onBytes);
+        const entries = confined(readTar(input.isShared ? sharedInputs.read(input, fetch) : fetch()));
         await workspace.write(
           input.path,
           input.isRestored ? entries : stamped(entries, new Date(clock.now())),

@@ -41,7 +41,7 @@ export class SharedInputs {
     copy.readers++;
     try {
       const failure = await copy.saving;
-      if (!failure) yield* piecesOf(copy.file);
+      if (!failure) yield* verified(piecesOf(copy.file), archive);
       // A failed download is the failure of the attempt that made it. One that only waited for it tries by itself.
       else if (known) yield* this.read(archive, fetch);
       else if (isNoSpace(failure.error)) yield* fetch();
@@ -63,7 +63,7 @@ export class SharedInputs {
 
   #add(archive: Archive, bytes: Bytes): Copy {
     const file = join(this.#folder.sharedInputs, randomUUID());
-    const saving = this.#save(file, verified(bytes, archive)).catch((error) => {
+    const saving = this.#save(file, bytes).catch((error) => {
       this.#drop(archive.sha256, file);
       return { error };
     });
@@ -83,7 +83,7 @@ export class SharedInputs {
   }
 }
 
-function* piecesOf(file: string): Generator<Buffer> {
+async function* piecesOf(file: string): Bytes {
   const descriptor = openSync(file, "r");
   try {
     for (;;) {

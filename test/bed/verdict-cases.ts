@@ -11,7 +11,7 @@ const filledByJob = (resource) => ({ reason: "disk_full", phase: "run", evidence
 
 /** The engine keeps images and files differently in each of its image stores, so these verdicts depend on the store. */
 // biome-ignore format: a table
-export const diskAndImageCases = [
+const diskAndImageCases = [
   ["fills the disk", { commands: ["cat /dev/zero > /tmp/fill"] }, filledByJob("bytes")],
   ["fills the disk in silence and cleans up", { commands: ["cat /dev/zero > /tmp/fill 2>/dev/null || true", "sleep 1", "rm /tmp/fill", "exit 1"] }, filledByJob("bytes")],
   ["fills the disk and cleans up at once", { commands: ["cat /dev/zero > /tmp/fill 2>/dev/null; rm /tmp/fill; exit 1"] }, diskFull("run", "bytes")],

@@ -1,9 +1,12 @@
 // Arrays through the built CLI, in local mode.
+import { execFile } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { MiB } from "../../core/units.ts";
 import { Berth } from "../support/berth.ts";
+import { describeInBed } from "../support/in-bed.ts";
 import { until } from "../support/scratch.ts";
 
 const berth = new Berth();
@@ -53,7 +56,10 @@ it("takes a sweep from its failures to its outputs, and then leaves nothing of i
   expect(await childrenOf(rerun.id)).toMatchObject(
     [1, 3].map((index) => ({ index, attempts: [{ reserved: { memoryBytes: 64 * MiB } }] })),
   );
-  expect((await berth.cli("status", "sweep:0")).stderr).toContain(`had succeeded before this rerun. See ${id}:0`);
+  expect([await berth.job("sweep:0"), await berth.json("rerun", "sweep", "--failed")]).toMatchObject([
+    { parent: id },
+    { id: rerun.id },
+  ]);
   expect((await berth.cli("rm", id)).stdout).toContain("are kept until that rerun goes");
   expect([
     (await berth.cli("status", `${id}_000000`)).code,
@@ -96,6 +102,14 @@ it("shows a million children as one row, makes only a few, and starts no more on
     placed.map(({ id }) => ({ id, state: "stopped" })),
   );
   expect(children.length).toBeLessThan(placed.length * 1.5 + 17);
+});
+
+describeInBed("on a terminal", () => {
+  it("draws a bar, also where the terminal does not know its size", async () => {
+    const line = `${process.execPath} ${berth.entry} run --array 4 --concurrency 1 --cpu 0.1 -- sleep 0.3`;
+    const { stdout } = await promisify(execFile)("script", ["-qec", line, "/dev/null"], { env: berth.env });
+    expect(stdout).toMatch(/█+░+ [1-3] of 4 ended.*about \d+ s left/);
+  });
 });
 
 it("stops the rest at one more failure than max_failures, and a rerun takes up those too", async () => {

@@ -19,6 +19,8 @@ it.each([
   ["plain", "A,B\n007,x y\n"],
   ["with a BOM and CRLF, and no last line break", "\uFEFFA,B\r\n007,x y"],
   ["with semicolons and quotes", '"A";"B"\r\n"007";"x y"\r\n'],
+  ["with tabs", "A\tB\n007\tx y\n"],
+  ["with Excel's line that names the delimiter", "sep=;\r\nA;B\r\n007;x y\r\n"],
   ["with empty rows", "\n,\nA,B\n\n,\n007,x y\n , \n"],
   ["with semicolons, after an empty row", ";\nA;B\n007;x y\n"],
   ["with the empty columns that a spreadsheet leaves", "A,B,,\n007,x y,,\n"],
@@ -52,7 +54,7 @@ it("takes each line of any other file that is not blank, as it is", async () => 
 
 it.each([
   ["A,learning rate\n1,2\n", `rows.csv:1: column 2, "learning rate": a variable's name has letters`],
-  ["\nA,,B\n", 'rows.csv:2: column 2, ""'],
+  ["\nA,,B\n", "rows.csv:2: column 2 has no name"],
   ["A,A\n", 'rows.csv:1: column 2, "A": it is repeated.'],
   ['A,B\r\n"1\r\n1",2\r\n\r\n3\r\n', "rows.csv:5: this row has 1 cell, and the header names 2 columns."],
   ["A,B,\n1,2,3\n", "rows.csv:2: this row has 3 cells"],

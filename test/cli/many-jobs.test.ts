@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { Client, targetClient } from "../../cli/index.ts";
 import { Berth } from "../support/berth.ts";
 import { until } from "../support/scratch.ts";
 
@@ -40,6 +41,10 @@ it("chooses jobs by selectors, and stops, waits for, reruns and removes them", a
     code: 2,
     stderr: expect.stringContaining("would stop 1 job"),
   });
+  expect(await berth.cli("stop", "--label", "", "--yes")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("label is empty"),
+  });
   expect(await berth.cli("rm", good, long)).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("has not ended"),
@@ -51,6 +56,33 @@ it("chooses jobs by selectors, and stops, waits for, reruns and removes them", a
   expect(await berth.json("rm", ...inBatch, "--yes")).toHaveLength(4);
   expect(await listed("all=true")).toEqual([other]);
   await berth.cli("stop", other);
+});
+
+it("acts on no selector that its control plane has ignored", async () => {
+  const ofOldRelease = new Client(async () => Response.json({ jobs: [{ id: "another" }], next: null }));
+  await expect(ofOldRelease.jobPage({ label: "batch=7" })).rejects.toThrow("too old to know selectors");
+});
+
+it("reruns by name once for one key, keeps an array's shape, and lets flags change a single child's values", async () => {
+  const client = targetClient(berth.env);
+  const file = {
+    name: "keyed",
+    matrix: { RATE: [1, 2] },
+    resources: { cpu: 0.1 },
+    outputs: "out",
+    commands: "echo $RATE | tee out; [ $RATE != 2 ]",
+  };
+  const { id } = await berth.final((await client.submit(file, "first")).id);
+  await expect(client.rerun(id, { failed: true, changes: { matrix: null } })).rejects.toThrow("cannot change");
+  const alone = await berth.final((await client.rerun("keyed:1", { changes: { env: ["RATE=3"] } })).id);
+  expect([alone.name, await berth.stdout(alone.id)]).toEqual(["keyed-1", "3\n"]);
+
+  const rerun = () => client.rerunOnce("keyed", { failed: true, idempotencyKey: "second" });
+  const { job } = await rerun();
+  expect(await rerun()).toMatchObject({ isNew: false, job: { id: job.id } });
+  // The old array's record is kept for its rerun, and its key no longer names it.
+  await client.remove(id);
+  expect((await client.submitOnce(file, "first")).isNew).toBe(true);
 });
 
 it("says at once when a rerun needs a password that has been erased, or files that have expired", async () => {
@@ -67,7 +99,7 @@ it("says at once when a rerun needs a password that has been erased, or files th
     stderr: expect.stringContaining("its upload for in has expired"),
   });
   expect((await berth.cli("outputs", job.id)).stderr).toBe(
-    `berth: The output out of ${job.name} is no longer in the store.\n`,
+    `berth: The output "out" is no longer in the store. To make it again: berth rerun ${job.id}\n`,
   );
 });
 
@@ -143,6 +175,7 @@ describe("in a script", () => {
 it("keeps jobs for 90 days in a new home, and deletes them with their logs after a shorter retention", async () => {
   expect(await berth.json("local", "retention")).toEqual({ retentionSeconds: 90 * 86_400 });
   expect((await berth.cli("local", "retention", "30")).code).toBe(2);
+  await berth.cli("local", "retention", "36500d");
   await runToEnd("echo hi", { array: 2 });
   await berth.cli("local", "retention", "1s");
   await expect.poll(async () => [await listed("all=true"), readdirSync(join(berth.home, "logs"))]).toEqual([[], []]);

@@ -125,5 +125,5 @@ it("takes a body at the limit on nesting, and counts nothing inside its strings"
 it("explains the first 20 unknown keys of a body at the limit on entries", async () => {
   const { errors } = await (await plane.post(withKeys(50_000))).json();
   expect(errors).toHaveLength(20);
-  expect(errors.at(-1)).toEqual({ pointer: "/k19", detail: expect.stringContaining("The nearest is") });
+  expect(errors.at(-1)).toEqual({ pointer: "/k19", detail: "unknown key." });
 });

@@ -1,9 +1,8 @@
 import { beforeAll, expect, it } from "vitest";
 import { MiB } from "../../core/units.ts";
-import { verdictCases } from "../bed/verdict-cases.ts";
 import { describeOnGuest, imageStores } from "../support/guest/guest-host.ts";
 import { layer } from "../support/images.ts";
-import { verdictSuite } from "./verdict-suite.ts";
+import { ON_EACH_STORE, ON_ONE_STORE, verdictSuite } from "./verdict-suite.ts";
 
 describeOnGuest("on containerd's image store", (host) => {
   // The shim has met the engine on overlay2, and is not restarted.
@@ -30,5 +29,5 @@ describeOnGuest("on containerd's image store", (host) => {
     await expect.poll(evictableBytes).toBeGreaterThan(12 * MiB);
   });
 
-  verdictSuite(host, verdictCases);
+  verdictSuite(host, [...ON_ONE_STORE, ...ON_EACH_STORE]);
 });

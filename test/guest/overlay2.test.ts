@@ -1,7 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { diskAndImageCases, verdictCases } from "../bed/verdict-cases.ts";
 import { describeOnGuest } from "../support/guest/guest-host.ts";
-import { verdictSuite } from "./verdict-suite.ts";
+import { ON_EACH_STORE, verdictSuite } from "./verdict-suite.ts";
 import { witnessSuite } from "./witness-suite.ts";
 
 describeOnGuest("on overlay2", (host) => {
@@ -11,7 +10,6 @@ describeOnGuest("on overlay2", (host) => {
     expect(await host.guest.sh("id --name --groups ops; command -v sudo || true")).toBe("ops docker");
   });
 
-  // An emulated job takes ten seconds, so the cases that do not depend on the store are left to containerd's suite.
-  verdictSuite(host, process.env.BERTH_ALL_CASES ? verdictCases : diskAndImageCases);
+  verdictSuite(host, ON_EACH_STORE);
   describe("with no root", () => witnessSuite(host));
 });

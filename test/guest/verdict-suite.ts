@@ -1,13 +1,49 @@
+import assert from "node:assert";
 import { beforeAll, describe, expect, it } from "vitest";
-import { addCaseImages } from "../bed/verdict-cases.ts";
+import { addCaseImages, verdictCases } from "../bed/verdict-cases.ts";
 
 /** Only root can see a file that is deleted but open. Without root the verdict stands, and does not say who is to blame. */
 const withoutRoot = {
   "fills the disk through a file that it has deleted": { reason: "disk_full", evidence: { filledBy: "unknown" } },
 };
 
-/** Verdict cases of the test bed, one after another, on a guest. */
-export function verdictSuite(host, cases) {
+/**
+ * An emulated job takes a quarter of a minute. So of the test bed's cases, a guest runs one for each way in which a job can
+ * end, and leaves out the variations, unless BERTH_ALL_CASES is set. These verdicts depend on the engine's image store.
+ */
+export const ON_EACH_STORE = [
+  "fills the disk",
+  "fills the disk in silence and cleans up",
+  "makes a sparse file far over its disk limit",
+  "uses up the inodes",
+  "has an image too large for the disk",
+  "has an image that does not exist",
+  "has an image that it may not pull",
+  "has an image listed for another platform",
+  "has an image built for another platform",
+];
+
+export const ON_ONE_STORE = [
+  "exits 0",
+  "exits 3",
+  "is itself killed for memory",
+  "loses a child for memory and exits 1",
+  "loses a child for memory and exits 0",
+  "exits 137",
+  "sends a child SIGKILL",
+  "only says that there is no space",
+  "fills /dev/shm and cleans up at once",
+  "fills the disk through a file that it has deleted",
+  "meets a rate limit that passes",
+  "has commands and no shell",
+  "runs for too long",
+  "fits no host",
+];
+
+/** The test bed's cases of these names, one after another, on a guest. */
+export function verdictSuite(host, names) {
+  const caseOf = (name) => verdictCases.find(([own]) => own === name) ?? assert.fail(`There is no case "${name}".`);
+  const cases = process.env.BERTH_ALL_CASES ? verdictCases : names.map(caseOf);
   describe("the verdict on a job that", () => {
     beforeAll(() => addCaseImages(host.registry));
 

@@ -91,9 +91,18 @@ it("lists, reruns and deletes the failures of an array that has more than one pa
   );
 });
 
-it("keeps the room of 30 instances busy with an array, for less than a single job costs", async () => {
+it("gives eight children on one host a full chunk each, though no call to it can carry them all", async () => {
+  const { record } = await runArray(
+    { hosts: [{}] },
+    { count: 8, list: "file", chunk: 32, itemLength: 32_000, traits: { cpus: 0.5 } },
+  );
+  expect(record.state).toBe("succeeded");
+});
+
+// The targets are for an array whose start counts for little, and `npm run bench:array-scale` measures that.
+it("keeps the room of 30 instances busy with an array, at about the cost of its state transitions", async () => {
   const { busyShare, dollarsAChild, violations } = await largeArray({ children: 360, hosts: 30 });
   expect(violations).toEqual([]);
   expect(busyShare).toBeGreaterThan(0.8);
-  expect(dollarsAChild).toBeLessThan(0.0005);
+  expect(dollarsAChild).toBeLessThan(0.00035);
 });

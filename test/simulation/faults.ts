@@ -64,7 +64,7 @@ export const OUTAGES = [
 ];
 
 /** These happen on AWS every day, and excuse no delay. */
-const HARMLESS = ["another sandbox", "duplicate message", "undeletable files", "damaged record"];
+const HARMLESS = ["another sandbox", "duplicate message", "duplicate advance", "undeletable files", "damaged record"];
 
 /** These excuse a job's wait for a host, or an instance too many, and nothing else. */
 const OF_CAPACITY = ["shortage", "failed boot", "spot reclaim", "capacity", "boots", "most boots", "overlapping pass"];

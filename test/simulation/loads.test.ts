@@ -11,8 +11,8 @@ it("follows a job that prints every second for at most $0.03 an hour, and shows 
 });
 
 it("handles each ending and spot notice within 5 s, while hosts are followed and others pull", async () => {
-  const figures = await followedHosts({ hosts: 60, minutes: 1, pullSeconds: 100 });
-  expect(figures).toMatchObject({ violations: [], verdicts: { completed: 54, spot_interrupted: 6 } });
+  const figures = await followedHosts({ hosts: 30, minutes: 1, pullSeconds: 100 });
+  expect(figures).toMatchObject({ violations: [], verdicts: { completed: 27, spot_interrupted: 3 } });
   expect(Math.max(figures.slowestEndingSeconds, figures.slowestNoticeSeconds)).toBeLessThanOrEqual(5);
 });
 

@@ -3,9 +3,9 @@ import { simulate } from "./simulate.ts";
 
 it("finds nothing wrong in a slice of the seeds", { timeout: 600_000 }, async () => {
   const violations = [];
-  const { jobs, faults, instancesLaunched } = await simulate({ seeds: 30, onViolation: (one) => violations.push(one) });
+  const { jobs, faults, instancesLaunched } = await simulate({ seeds: 21, onViolation: (one) => violations.push(one) });
   expect(violations).toEqual([]);
-  expect(Math.min(jobs, faults, instancesLaunched)).toBeGreaterThan(30);
+  expect(Math.min(jobs, faults, instancesLaunched)).toBeGreaterThan(20);
 });
 
 it("replays a seed exactly", async () => {

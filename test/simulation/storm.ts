@@ -21,8 +21,8 @@ const UPGRADE_SEEDS = 5;
 const SHUT_OUT_SEEDS = 11;
 const DAMAGE_SEEDS = 3;
 
-/** One seed in this many has an array beside its jobs. */
-const ARRAY_SEEDS = 4;
+/** One seed in this many has an array beside its jobs, from the first on. */
+export const ARRAY_SEEDS = 4;
 
 export function storm(world, seed) {
   const theme = themeOf(seed);

@@ -24,6 +24,7 @@ it("opens whole, gives a job that ended meanwhile its true verdict, and runs the
   const berth = await userWithOldHome().start();
   await checkHome(berth, before);
   expect(readFileSync(join(berth.home, "local.log"), "utf8")).toContain("jobs are now stored in format 2");
+  expect(await berth.json("local", "retention")).toEqual({ retentionSeconds: null });
 });
 
 it("still knows the job that an idempotency key made", async () => {

@@ -81,9 +81,9 @@ export class ArrayAudit {
     const wanted = {
       BERTH_INDEX: String(index),
       BERTH_COUNT: String(count),
-      BERTH_ITEM: list && !chunk ? itemOf(index) : undefined,
+      BERTH_ITEM: list && !chunk ? itemOf(array, index) : undefined,
     };
-    const lines = chunk && indexesOf({ count: chunk }).map((place) => `${itemOf(index * chunk + place)}\n`);
+    const lines = chunk && indexesOf({ count: chunk }).map((place) => `${itemOf(array, index * chunk + place)}\n`);
     if (Object.entries(wanted).some(([name, value]) => env[name] !== value) || files[ITEMS_FILE] !== lines?.join(""))
       this.#fail("wrongData", array, `started ${attemptId} with another child's index or items`);
   }

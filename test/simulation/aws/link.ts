@@ -1,6 +1,8 @@
 // The `link` function, with a machine's methods in place of SSH.
-import { SECOND } from "../../../core/units.ts";
+import { MiB, SECOND } from "../../../core/units.ts";
+import { awsError } from "./errors.ts";
 
+const PAYLOAD_BYTES = 6 * MiB;
 const DIAL_TIMEOUT_MS = 10 * SECOND;
 
 const tasks = {
@@ -18,6 +20,7 @@ const asBytes = (key, value) => (key === "data" && typeof value === "string" ? B
 
 /** Answers as Lambda's Invoke does. */
 export async function runLink(world, payload) {
+  if (payload.length > PAYLOAD_BYTES) throw awsError("RequestTooLargeException", 413);
   world.lambda.requireActiveLink();
   const reply = await world.lambda.execute("link", () => dial(world, JSON.parse(payload, asBytes)));
   return { Payload: { transformToString: () => JSON.stringify(reply) } };

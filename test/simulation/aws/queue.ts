@@ -14,7 +14,9 @@ export class SimulatedQueue {
 
   send(body, seconds = 0) {
     const { faults, chance, time } = this.world;
-    for (let copies = faults.strikes("duplicate message") ? 2 : 1; copies > 0; copies--) {
+    const isRepeated =
+      faults.strikes("duplicate message") || (body.includes("advance") && faults.strikes("duplicate advance"));
+    for (let copies = isRepeated ? 2 : 1; copies > 0; copies--) {
       const lateMs = faults.strikes("late message") ? chance.between(1, 120) * SECOND : 0;
       void time.sleep(seconds * SECOND + lateMs).then(() => {
         this.#waiting.push({ body, visibleAt: time.now() });

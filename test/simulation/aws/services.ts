@@ -16,7 +16,7 @@ import { runLauncher } from "../../../control/instances/launcher.ts";
 import { runStep } from "../../../control/jobs/steps.ts";
 import { dispatch } from "../../../control/queue/dispatch.ts";
 import { health } from "../../../control/sweep/health.ts";
-import { DAY, HOUR } from "../../../core/units.ts";
+import { DAY, HOUR, SECOND } from "../../../core/units.ts";
 import { CATALOGUE } from "./ec2.ts";
 import { runLink } from "./link.ts";
 import { callsFrom } from "./sdk.ts";
@@ -58,7 +58,15 @@ export function servicesFor(world, sandbox) {
     (input) => call("EC2", api, () => ec2[method](input), method === "launch" ? 1 : undefined),
   ];
   const access = {
-    client: { send: ({ input }) => call("DynamoDB", "DynamoDB", () => table.serve(input)) },
+    client: {
+      async send({ input }) {
+        const isOfAdvance =
+          input.Item?.lane === "parents" || (input.Item?.revision === 0 && input.Item.pk.includes("_"));
+        if (isOfAdvance && world.faults.strikes("stalled advance"))
+          await clock.sleep(world.chance.between(SECOND, 40 * SECOND));
+        return call("DynamoDB", "DynamoDB", () => table.serve(input));
+      },
+    },
     name: "table",
     clock,
   };

@@ -12,6 +12,7 @@ it.each([
   ["ignores GPUs", "overcommitted"],
   ["a stop does nothing", "late"],
   ["makes one that nobody asked for", "wrongAttempts"],
+  ["passes its concurrency by one", "overcommitted"],
 ])("catches the mutant '%s' as %s", { timeout: 600_000 }, async (name, kind) => {
   expect(await huntFor(MUTANTS.find((mutant) => mutant.name === name))).toMatchObject({ kind });
 });

@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 import { MINUTE } from "../../../core/units.ts";
+import { ARRAY_SEEDS } from "../storm.ts";
 import { likelySeeds } from "./likely-seeds.ts";
 import { titleOf } from "./mutants.ts";
 
@@ -55,7 +56,7 @@ async function hunt(mutant, firstSeed, lastSeed) {
     });
     const { stdout } = await promisify(execFile)(
       process.execPath,
-      ["--max-semi-space-size=64", outfile, firstSeed, lastSeed],
+      ["--max-semi-space-size=64", outfile, firstSeed, lastSeed, mutant?.subject === "arrays" ? ARRAY_SEEDS : 1],
       {
         timeout: HUNT_MS,
       },

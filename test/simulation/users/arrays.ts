@@ -5,7 +5,7 @@ import { fileOf, withDefaults } from "./jobs.ts";
 import { clientOf, uploadInput } from "./users.ts";
 
 /** The item of this number. It is text that a careless reader would take for something else. */
-export const itemOf = (number) => `item ${number}, "\${{ secrets.s0 }}"`;
+export const itemOf = ({ itemLength = 0 }, number) => `item ${number}, "\${{ secrets.s0 }}"`.padEnd(itemLength);
 
 /**
  * `array` has its `count` of children, the `traits` that all of them ask for, and `deedsOf(index)`, which gives what one
@@ -16,7 +16,7 @@ export async function submitArray(world, wanted) {
   const { traits, count, list, chunk, concurrency, maxFailures } = array;
   const client = clientOf(world, traits.owner);
   const file = fileOf(traits, traits.hasFiles ? await uploadInput(world, client) : undefined);
-  const items = list && Array.from({ length: count * (chunk ?? 1) }, (_, number) => itemOf(number));
+  const items = list && Array.from({ length: count * (chunk ?? 1) }, (_, number) => itemOf(array, number));
   const each = list === "file" ? await uploadList(world, client, items) : items;
   const job = { ...file, env: { ...file.env, ARRAY: array.number }, array: list ? undefined : count, each, chunk };
 
@@ -80,12 +80,13 @@ export async function liveWithArray(world, traits) {
     traits: { ...traits, seconds: Math.min(traits.seconds, 20), outputs: chance.pick([[], ["out"], ["out"]]) },
     deedsOf: (index) => deeds[index],
   });
+  if (chance.happens(0.5)) troubleAdvances(world);
   if (chance.happens(0.25)) await time.sleep(chance.between(0, 2 * MINUTE)).then(() => stopArray(world, array));
 
   const chain = [array];
   for (let reruns = chance.pick([0, 1, 1, 2]); ; reruns--) {
     await untilEnded(world, chain.at(-1));
-    if (reruns === 0) break;
+    if (reruns === 0 || chain.at(-1).record.state === "succeeded") break;
     const stillFails = reruns > 1 ? (index) => (index % 2 === 0 ? deeds[index] : {}) : () => ({});
     chain.push(await rerunFailures(world, chain.at(-1), stillFails));
   }
@@ -94,6 +95,17 @@ export async function liveWithArray(world, traits) {
   await time.sleep(10 * SECOND);
   world.audit.arrays.sawOutputs(latest, await clientOf(world).outputs(latest.id));
   if (chance.happens(0.6)) await removeArray(world, latest);
+}
+
+/** Chance alone hardly ever has two advances overlap, or has one die between opening a batch and making it. */
+function troubleAdvances({ audit, chance, faults }) {
+  faults.rates = { ...faults.rates, "duplicate advance": 0.7, "stalled advance": chance.pick([0, 0.2]) };
+  const dyingShare = chance.pick([0, 0.3]);
+  const sawParent = audit.arrays.sawParent.bind(audit.arrays);
+  audit.arrays.sawParent = (record) => {
+    sawParent(record);
+    if (record.progress.open.length > 0 && chance.happens(dyingShare)) faults.strikeNext("crash");
+  };
 }
 
 function addArray(world, wanted) {
