@@ -50,11 +50,13 @@ export function formatDuration(ms: number): string {
   return `${Number((ms / DAY).toFixed(1))} days`;
 }
 
+/** `8,000`. */
+export const withCommas = (count: number): string =>
+  String(Number(count.toFixed(3))).replace(/^\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
+
 /** `1 attempt`, `8,000 inodes`. */
-export function counted(count: number, one: string, many = `${one}s`): string {
-  const digits = String(Number(count.toFixed(3))).replace(/^\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
-  return `${digits} ${count === 1 ? one : many}`;
-}
+export const counted = (count: number, one: string, many = `${one}s`): string =>
+  `${withCommas(count)} ${count === 1 ? one : many}`;
 
 export const dollars = (amount: number | null): string =>
   amount === null ? "no price" : `$${amount.toFixed(amount > 0 && amount < 1 ? 4 : 2)}`;

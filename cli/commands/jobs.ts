@@ -1,9 +1,10 @@
 // The commands that look at jobs.
+
+import { describeCounts } from "../../core/array/counts.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { shortOwner } from "../../core/team/owner.ts";
 import { formatDuration } from "../../core/units.ts";
 import type { Client } from "../client.ts";
-import { describeCounts } from "../render/array-progress.ts";
 import { detailsOf } from "../render/ending.ts";
 import { statusLines } from "../render/status.ts";
 import { columns } from "../render/table.ts";

@@ -1,22 +1,9 @@
 // Tells how far an array has got: as a bar on a terminal, and elsewhere as a plain line now and then.
-import type { ChildCounts } from "../../core/array/progress.ts";
+import { describeCounts, endedIn } from "../../core/array/counts.ts";
 import type { JobView } from "../../core/job/job.ts";
-import { counted, formatDuration, MINUTE, SECOND } from "../../core/units.ts";
+import { formatDuration, MINUTE, SECOND } from "../../core/units.ts";
 import { describeLearning } from "../../core/verdict/children.ts";
 import { bar, type Reporter } from "./reporter.ts";
-
-const countEnded = ({ states: { succeeded = 0, failed = 0, stopped = 0 } }: ChildCounts) =>
-  succeeded + failed + stopped;
-
-/** `7 of 10 ended: 4 succeeded, 3 failed, 2 running, 1 queued`. */
-export function describeCounts(children: ChildCounts): string {
-  const states = (["succeeded", "failed", "stopped", "running", "queued"] as const).flatMap((state) => {
-    const count = children.states[state];
-    return count ? counted(count, state, state) : [];
-  });
-  const ended = `${counted(countEnded(children), "of", "of")} ${counted(children.total, "ended", "ended")}`;
-  return states.length > 0 ? `${ended}: ${states.join(", ")}` : ended;
-}
 
 export class ArrayProgress {
   readonly #reporter: Reporter;
@@ -30,7 +17,7 @@ export class ArrayProgress {
 
   update({ children, summary, waiting, state, verdict }: JobView): void {
     if (!children || verdict) return;
-    const [now, ended] = [Date.now(), countEnded(children)];
+    const [now, ended] = [Date.now(), endedIn(children)];
     if (state === "running") this.#start ??= { at: now, ended };
     this.#sayIfNew("waiting", waiting?.reason === "dispatch" ? undefined : waiting?.message);
     this.#sayIfNew("learning", summary?.learned && describeLearning(summary.learned));

@@ -1,8 +1,8 @@
+import { describeCounts } from "../../core/array/counts.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
 import type { AttemptView, JobView } from "../../core/job/job.ts";
 import { counted, dollars, formatDuration, formatSize } from "../../core/units.ts";
 import { smallerSize } from "../../core/verdict/advice.ts";
-import { describeCounts } from "./array-progress.ts";
 import { columns } from "./table.ts";
 import { type Colors, plain, tinted, verdictLines } from "./text.ts";
 

@@ -1,7 +1,7 @@
 // The verdict on an array, from those on its children.
 import { countFailed, type Progress } from "../array/progress.ts";
 import type { Job, Parent } from "../job/job.ts";
-import { counted, formatSize } from "../units.ts";
+import { counted, formatSize, withCommas } from "../units.ts";
 import { sentences } from "./case.ts";
 import { type Reason, reasons, type Verdict, verdictOf } from "./verdict.ts";
 
@@ -22,7 +22,7 @@ export function verdictOnChildren(parent: Parent, unmade: number): Verdict {
   }
   const message = sentences(
     stopRequestedAt ? "Stopped on request." : undefined,
-    `${counted(completed, "of", "of")} ${children(total)} completed.`,
+    `${withCommas(completed)} of ${children(total)} completed.`,
     ...failuresByReason(ended).map(([reason, count]) => describeGroup(reason, count, progress.examples[reason])),
     describeHalt(parent, unmade),
     describeLearning(grown),

@@ -166,6 +166,13 @@ describeInBed(
       }
     });
 
+    it("shows how far an array has got", async () => {
+      const id = await submit({ array: 3, concurrency: 1, commands: "[ $BERTH_INDEX = 0 ] || sleep 600" });
+      await open(`jobs/${id}`);
+      await texts(".verdict h2").toEqual(["1 of 3 ended: 1 succeeded, 1 running, 1 queued"]);
+      await berth.cli("stop", id);
+    });
+
     it("says so when there is no such job, and keeps what it has shown when its server goes", async () => {
       await open("jobs/nothing");
       await texts("[role=alert]").toEqual(['No job has the name or id "nothing".']);

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { describeCounts } from "../../core/array/counts.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { AttemptView, JobView } from "../../core/job/job.ts";
@@ -134,7 +135,7 @@ function Why({
   );
 }
 
-function Doing({ job: { waiting, state, attempts } }: { job: JobView }) {
+function Doing({ job: { waiting, state, attempts, children } }: { job: JobView }) {
   const { host, pull, transfer } = attempts.at(-1) ?? {};
   const moved = transfer ?? (state === "pulling" ? pull?.progress : undefined);
   const moving = transfer && (transfer.of === "inputs" ? "Placing its files" : "Keeping its outputs");
@@ -148,7 +149,7 @@ function Doing({ job: { waiting, state, attempts } }: { job: JobView }) {
     </>
   ) : (
     <>
-      <h2>{`${moving ?? Object(doing)[state] ?? "Placed"} on ${host}`}</h2>
+      <h2>{children ? describeCounts(children) : `${moving ?? Object(doing)[state] ?? "Placed"} on ${host}`}</h2>
       {moved && (
         <progress
           aria-label="Bytes moved"
