@@ -70,6 +70,8 @@ function readTable(file: string, text: string, onItem: OnItem): string[] {
     parse(text, {
       // No variable's name holds any of these, so the first in the header is the delimiter.
       delimiter: /^\s*[^,;\t\n]*([,;\t])/.exec(text)?.[1] ?? ",",
+      // A file that was typed as "A, B" has such a space in every row. Otherwise a space belongs to its value.
+      ltrim: /^\s*[^,;\n]*[,;] /.test(text),
       relax_column_count: true,
       relax_quotes: true,
       on_record: (cells, { lines }) => void onRow(cells, lines),

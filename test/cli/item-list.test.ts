@@ -19,6 +19,7 @@ it.each([
   ["plain", "A,B\n007,x y\n"],
   ["with a BOM and CRLF, and no last line break", "\uFEFFA,B\r\n007,x y"],
   ["with semicolons and quotes", '"A";"B"\r\n"007";"x y"\r\n'],
+  ["with a space after each comma", 'A, B\n007, "x y"\n'],
   ["with tabs", "A\tB\n007\tx y\n"],
   ["with Excel's line that names the delimiter", "sep=;\r\nA;B\r\n007;x y\r\n"],
   ["with empty rows", "\n,\nA,B\n\n,\n007,x y\n , \n"],
