@@ -14,5 +14,8 @@ export const timeouts = {
 };
 export type FunctionName = keyof typeof timeouts;
 
-/** How Lambda reads each queue. A check may also hold 16 executions of `link`, out of the account's 1,000. */
-export const consumers = { dispatch: { batchSize: 10 }, health: { batchSize: 1, maxConcurrency: CONCURRENT_CHECKS } };
+/**
+ * How Lambda reads each queue. One invocation of `health` may also hold 16 executions of `link`, out of the account's 1,000.
+ * A check takes about half a second, so with one message at a time, all of them together would end only 45 jobs a second.
+ */
+export const consumers = { dispatch: { batchSize: 10 }, health: { batchSize: 4, maxConcurrency: CONCURRENT_CHECKS } };

@@ -17,8 +17,16 @@ export async function health(services: Services, event: HealthEvent): Promise<vo
   if (!("Records" in event)) return sweep(services, event.executionsLost === true);
   const messages = event.Records.map(({ body }) => checkMessage.parse(JSON.parse(body)));
   for (const { dispatch } of messages) if (dispatch) await services.queues.dispatch(dispatch);
-  await inParallel([...new Set(messages.flatMap(({ hosts }) => hosts))], (name) => checkHost(services, name));
-  for (const { advance } of messages) if (advance) await advanceJob(services, advance);
+  // A doorbell names one host, and must not wait behind the many that a sweep's message names.
+  const hosts = new Set(
+    messages.toSorted((a, b) => a.hosts.length - b.hosts.length).flatMap((message) => message.hosts),
+  );
+  const jobIds = new Set(messages.flatMap(({ advance }) => advance ?? []));
+  const chores = [
+    ...[...jobIds].map((id) => () => advanceJob(services, id)),
+    ...[...hosts].map((name) => () => checkHost(services, name)),
+  ];
+  await inParallel(chores, (chore) => chore());
 }
 
 async function sweep(services: Services, executionsLost: boolean): Promise<void> {

@@ -27,5 +27,5 @@ export type StackEnvironment = z.infer<typeof stackEnvironment>;
 /** How `berth use` finds the API among a stack's outputs, whose names the CDK gives a suffix. */
 export const API_OUTPUT_DESCRIPTION = "Berth's API";
 
-/** How many checks of hosts Lambda runs at once. */
+/** How many invocations Lambda gives the queue of checks at once. */
 export const CONCURRENT_CHECKS = 20;
