@@ -4,7 +4,7 @@ import { MINUTE, SECOND } from "../../core/units.ts";
 import { FEATURES } from "./users/jobs.ts";
 import { addOwnFleet, setSecrets, submit } from "./users/users.ts";
 
-const THEMED_SEEDS = 20;
+export const THEMED_SEEDS = 20;
 const JOBS = 20;
 
 /** Each has its jobs' traits, and perhaps its rates of faults, an EC2 fleet in place of SSH hosts, or a way to `prepare` the world. */

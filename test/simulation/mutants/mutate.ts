@@ -7,6 +7,7 @@ import { promisify } from "node:util";
 import { build } from "esbuild";
 import { MINUTE } from "../../../core/units.ts";
 import { ARRAY_SEEDS } from "../storm.ts";
+import { THEMED_SEEDS } from "../themes.ts";
 import { likelySeeds } from "./likely-seeds.ts";
 import { titleOf } from "./mutants.ts";
 
@@ -16,6 +17,9 @@ const CACHE = join(ROOT, "node_modules/.cache");
 
 /** Just short of the first seed with a deep queue. */
 const SEEDS = 249;
+/** Most mutants fall to one of the first seeds. Many of the rest need a theme, which is quicker to reach by itself. */
+const QUICK_SEEDS = 60;
+const LAST_THEMED_SEED = 699;
 const HUNT_MS = 15 * MINUTE;
 
 /** The source of the mutant's file, with its change made. */
@@ -31,13 +35,18 @@ export function mutatedSource({ name, file, from, to }) {
  */
 export async function huntFor(mutant) {
   const likelySeed = likelySeeds[titleOf(mutant)];
-  const found = (likelySeed && (await hunt(mutant, likelySeed, likelySeed))) || (await hunt(mutant, 1, SEEDS));
+  const step = mutant.subject === "arrays" ? ARRAY_SEEDS : 1;
+  const found =
+    (likelySeed && (await hunt(mutant, likelySeed, likelySeed))) ||
+    (await hunt(mutant, 1, QUICK_SEEDS, step)) ||
+    (await hunt(mutant, THEMED_SEEDS - 1, LAST_THEMED_SEED, THEMED_SEEDS)) ||
+    (await hunt(mutant, QUICK_SEEDS + 1, SEEDS, step));
   const baseline = found && (await hunt(undefined, found.seed, found.seed));
   if (baseline) throw new Error(`Seed ${found.seed} fails with no mutant: ${baseline.what}`);
   return found;
 }
 
-async function hunt(mutant, firstSeed, lastSeed) {
+async function hunt(mutant, firstSeed, lastSeed, step = 1) {
   mkdirSync(CACHE, { recursive: true });
   const folder = mkdtempSync(join(CACHE, "mutant-"));
   const outfile = join(folder, "hunt.mjs");
@@ -56,7 +65,7 @@ async function hunt(mutant, firstSeed, lastSeed) {
     });
     const { stdout } = await promisify(execFile)(
       process.execPath,
-      ["--max-semi-space-size=64", outfile, firstSeed, lastSeed, mutant?.subject === "arrays" ? ARRAY_SEEDS : 1],
+      ["--max-semi-space-size=64", outfile, firstSeed, lastSeed, step],
       {
         timeout: HUNT_MS,
       },
