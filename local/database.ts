@@ -21,7 +21,8 @@ export interface Database extends TableAccess {
   repairIndexes(): Promise<void>;
 }
 
-export async function openDatabase(path: string, clock: Clock): Promise<Database> {
+/** With no `path` it lives in memory. */
+export async function openDatabase(path: string | undefined, clock: Clock): Promise<Database> {
   const dynalite = new Dynalite(path);
   await dynalite.call("createTable", tableDefinition()).catch((error) => {
     if (!isErrorOfType(error, "ResourceInUseException")) throw error;

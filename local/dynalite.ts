@@ -29,7 +29,7 @@ export const isErrorOfType = (error: unknown, type: string): boolean =>
 export class Dynalite {
   readonly #store: Store;
 
-  constructor(path: string) {
+  constructor(path: string | undefined) {
     this.#store = load("dynalite/db").create({ path, createTableMs: 0 });
   }
 

@@ -40,9 +40,11 @@ export function reportingLostJobs(link: Link, { findJob, home, log }: Options): 
       const result = await link.call(host, method, params);
       // Records are lost only between control planes, and each one's first sync of a host asks for every attempt.
       if (method === "sync" && "cursor" in params && params.cursor === 0) {
-        for (const { attemptId, stage } of methods.sync.result.parse(result).reports) {
+        for (const { attemptId, stage, evidence } of methods.sync.result.parse(result).reports) {
+          // An earlier control plane may have reported this attempt already, and told it to stop.
+          if (stage === "ended" || evidence.interruption?.by === "user") continue;
           // One unreadable record must not fail the whole sync, which reads it again and reports the error.
-          if (stage !== "ended") await reportIfLost(host.name, attemptId).catch(() => {});
+          await reportIfLost(host.name, attemptId).catch(() => {});
         }
       }
       return result;

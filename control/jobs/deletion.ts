@@ -33,12 +33,12 @@ async function releaseIdempotencyKey({ jobs, clock }: Services, { id, submittedA
   if (keyExpiresAt > clock.now()) await jobs.noteDeleted(id, Math.ceil(keyExpiresAt / SECOND));
 }
 
-async function deleteData(services: Services, { attempts, spec }: Job, keepsOutputs: boolean): Promise<void> {
+async function deleteData(services: Services, { attempts }: Job, keepsOutputs: boolean): Promise<void> {
   for (const attempt of attempts) {
     // Only the record has the token, and whoever closed the attempt may have died before they answered it.
     await answerAgain(services, attempt);
     await services.logs.delete(attempt.id);
-    if (spec.outputs.length > 0 && !keepsOutputs) await services.blobs.deleteUnder(outputsPrefix(attempt.id));
+    if (!keepsOutputs) await services.blobs.deleteUnder(outputsPrefix(attempt.id));
   }
 }
 

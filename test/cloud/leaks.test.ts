@@ -29,7 +29,7 @@ it("launches one instance and leaves none, after a crash before or after any wri
     expect.arrayContaining([
       "before RunInstancesCommand",
       "after TerminateInstancesCommand",
-      "after DeleteItemCommand host",
+      "after DeleteCommand host",
     ]),
   );
 

@@ -21,11 +21,11 @@ import { health } from "../../control/sweep/health.ts";
 import { cloudSettings } from "../../core/capacity/fleet.ts";
 import { executionName } from "../../core/stack/state-machine.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
+import { openDatabase } from "../../local/database.ts";
 import { localDefinition } from "../../local/plane.ts";
 import { Interpreter } from "../../local/states/interpreter.ts";
 import { FakeAws } from "./fake-aws.ts";
 import { ManualClock } from "./manual-clock.ts";
-import { memoryTable } from "./memory-table.ts";
 import { PaperHosts } from "./paper-hosts.ts";
 
 export const DEPLOYMENT = "ours";
@@ -163,16 +163,14 @@ export class CloudPlane {
       if (name && !this.#isDead && this.effects.push(name) - 1 === this.crashAt) this.#isDead = true;
       if (this.#isDead) throw new Error("crashed");
     };
-    const middleware =
-      (next, { commandName }) =>
-      async (args) => {
-        const name = nameOf(commandName, args.input);
-        effect(name && `before ${name}`);
-        const result = await next(args);
-        effect(name && `after ${name}`);
-        return result;
-      };
-    client.middlewareStack.add(middleware, { step: "initialize" });
+    const send = client.send.bind(client);
+    client.send = async (command) => {
+      const name = nameOf(command.constructor.name, command.input);
+      effect(name && `before ${name}`);
+      const result = await send(command);
+      effect(name && `after ${name}`);
+      return result;
+    };
     return client;
   }
 
@@ -184,7 +182,7 @@ export class CloudPlane {
       },
     };
     this.#timers.time = this.time;
-    const table = await memoryTable({ ...clock, sleep: () => nextTurn() });
+    const table = { ...(await openDatabase(undefined, { ...clock, sleep: () => nextTurn() })), isOnlyWriter: false };
     this.#crashable(table.client, (command, { Item, Key }) => {
       const [kind] = JSON.stringify(Item ?? Key ?? "").match(/(host|ledger)(?=#)/) ?? [];
       return /Put|Delete/.test(command) && kind && `${command} ${kind}`;

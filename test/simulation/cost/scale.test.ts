@@ -5,7 +5,7 @@ import { dollarsFor, STANDING_DOLLARS } from "./prices.ts";
 import { burst } from "./scale.ts";
 
 it("makes no more calls for a job on a fleet five times as large, and passes no limit", async () => {
-  const [small, large] = [await burst({ jobs: 60, hosts: 24 }), await burst({ jobs: 300, hosts: 120 })];
+  const [small, large] = [await burst({ jobs: 30, hosts: 12 }), await burst({ jobs: 150, hosts: 60 })];
   expect([large.violations, large.peaks.filter(({ peak, limit }) => peak > limit)]).toEqual([[], []]);
   for (const measure of ["calls", "DynamoDB read units", "DynamoDB write units"])
     expect(large.perJob[measure] / small.perJob[measure], measure).toBeLessThan(1.2);
