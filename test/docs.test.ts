@@ -47,7 +47,7 @@ it("links only to files and headings that exist", () => {
 });
 
 it("names only scripts that there are", () => {
-  expect(found(/npm run ([\w:]+)/g).filter(([, name]) => !manifest.scripts[name])).toEqual([]);
+  expect(found(/npm run ([\w:-]+)/g).filter(([, name]) => !manifest.scripts[name])).toEqual([]);
 });
 
 it("gives only commands and flags that there are, here and in --help, where each command has an example", () => {
