@@ -1,7 +1,7 @@
 // Which jobs a command is for: those that it names, or those that its selectors choose.
 import { once } from "node:events";
 import { createInterface } from "node:readline/promises";
-import pLimit from "p-limit";
+import { eachOf } from "../core/each-of.ts";
 import type { JobView } from "../core/job/job.ts";
 import { counted } from "../core/units.ts";
 import type { Client, JobSelectors } from "./client.ts";
@@ -13,8 +13,6 @@ export interface SelectionOptions extends JobSelectors {
   yes?: boolean;
   json?: boolean;
 }
-
-const CALLS_AT_ONCE = 8;
 
 export const hasSelectors = (options: SelectionOptions): boolean =>
   selectorFlags.some(({ name }) => options[name] !== undefined);
@@ -57,14 +55,6 @@ export async function chooseJobs(
   if (references.length === 0) return listSelected(client, options, isWanted);
   const named = await eachOf(references, (reference) => client.job(reference));
   return [...new Map(named.map((job) => [job.id, job])).values()];
-}
-
-/** Works on a few at a time. One that fails holds up no other, and its error is thrown at the end. */
-export async function eachOf<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
-  const inTurn = pLimit(CALLS_AT_ONCE);
-  const results = items.map((item) => inTurn(work, item));
-  await Promise.allSettled(results);
-  return Promise.all(results);
 }
 
 /** Asks before selectors are acted on. `verb` is what will be done, as in "stop". */

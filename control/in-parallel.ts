@@ -1,10 +1,6 @@
-import pLimit from "p-limit";
+import { eachOf } from "../core/each-of.ts";
 import { batchSizes } from "../core/limits.ts";
 
-/** Works through every item, a few at a time. One that fails holds up no other, and fails the whole at the end. */
-export async function inParallel<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
-  const limit = pLimit(batchSizes.concurrency);
-  const results = items.map((item) => limit(work, item));
-  await Promise.allSettled(results);
-  return Promise.all(results);
-}
+/** `eachOf`, with as many at a time as the control plane allows itself. */
+export const inParallel = <T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> =>
+  eachOf(items, work, batchSizes.concurrency);

@@ -1,4 +1,4 @@
-// Calls dynalite's actions as its own server does, with no SDK, signature or HTTP in between. Those took a third of local
+// Calls dynalite's actions as its own server does, with no SDK, signature or HTTP in between. Those took much of local
 // mode's CPU time. These modules are not dynalite's public entry, so package.json pins its version.
 import { createRequire } from "node:module";
 import { promisify } from "node:util";

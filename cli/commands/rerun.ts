@@ -1,3 +1,4 @@
+import { eachOf } from "../../core/each-of.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { counted } from "../../core/units.ts";
 import type { Client } from "../client.ts";
@@ -6,7 +7,7 @@ import type { JobFlags } from "../job-flags.ts";
 import { changesIn } from "../job-source.ts";
 import { Progress } from "../render/progress.ts";
 import { printJson, printLines } from "../render/text.ts";
-import { chooseJobs, eachOf, type SelectionOptions } from "../selection.ts";
+import { chooseJobs, type SelectionOptions } from "../selection.ts";
 import { type RunOptions, submitAndStay } from "./run.ts";
 import { waitForAll } from "./wait.ts";
 

@@ -1,9 +1,10 @@
+import { eachOf } from "../../core/each-of.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { counted } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { usageError } from "../failure.ts";
 import { printJson, printLines, tell } from "../render/text.ts";
-import { asJsonResult, chooseJobs, confirm, eachOf, type SelectionOptions } from "../selection.ts";
+import { asJsonResult, chooseJobs, confirm, type SelectionOptions } from "../selection.ts";
 
 export async function rm(client: Client, references: string[], options: SelectionOptions): Promise<number> {
   const jobs = await chooseJobs(client, references, options, ({ verdict }) => !!verdict);

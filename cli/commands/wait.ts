@@ -1,4 +1,6 @@
 // The commands that wait for jobs to end, or stop them first.
+
+import { eachOf } from "../../core/each-of.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { counted, formatDuration, SECOND } from "../../core/units.ts";
 import type { Client } from "../client.ts";
@@ -8,7 +10,7 @@ import { ArrayProgress } from "../render/array-progress.ts";
 import { detailsOf } from "../render/ending.ts";
 import { Reporter } from "../render/reporter.ts";
 import { colorsFor, printJson, printLines, tell, verdictLines } from "../render/text.ts";
-import { asJsonResult, chooseJobs, confirm, eachOf, hasSelectors, type SelectionOptions } from "../selection.ts";
+import { asJsonResult, chooseJobs, confirm, hasSelectors, type SelectionOptions } from "../selection.ts";
 import { onInterrupt } from "../signals.ts";
 
 const colors = colorsFor(process.stdout);

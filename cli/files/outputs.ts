@@ -1,7 +1,7 @@
 // Downloads a job's outputs into a folder, or an array's into a folder for each child.
 import { dirname, isAbsolute, join } from "node:path";
-import pLimit from "p-limit";
 import type { OutputList } from "../../core/api/bodies.ts";
+import { eachOf } from "../../core/each-of.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { outputName } from "../../core/spec/paths.ts";
 import { counted } from "../../core/units.ts";
@@ -67,11 +67,7 @@ export async function downloadOutputs(
     return { path, localPath: join(folder, name), attempt: output.attempt, files, size, index };
   };
   // One output that cannot be had keeps no other from being saved.
-  const inTurn = pLimit(job.children ? CHILDREN_AT_ONCE : 1);
-  const saving = kept.map((output) => inTurn(save, output));
-  await Promise.allSettled(saving);
-  reporter.clear();
-  return Promise.all(saving);
+  return eachOf(kept, save, job.children ? CHILDREN_AT_ONCE : 1).finally(() => reporter.clear());
 }
 
 function* remarksOn(job: JobView, kept: Output[], attempt = job.attempts.length): Generator<string> {
