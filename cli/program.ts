@@ -8,13 +8,10 @@ import { jobFlags, listFlags, mapFlags, selectorFlags } from "./job-flags.ts";
 import { addPlatformCommands } from "./platform-commands.ts";
 import { targetClient } from "./target.ts";
 
-const jobs = () => import("./commands/jobs.ts");
 const waiting = () => import("./commands/wait.ts");
 const local = () => import("./commands/local.ts");
 const submitting = () => import("./commands/run.ts");
-
 const applying = () => import("./commands/apply.ts");
-
 const schedules = () => import("./commands/schedule.ts");
 
 const repeated = (entry: string, all: string[] = []) => [...all, entry];
@@ -120,10 +117,12 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     ),
   )
     .option("-a, --all", "list finished jobs too")
-    .action(async (_, self) => finish(await (await jobs()).ps(client, self.optsWithGlobals())));
+    .action(async (_, self) => finish(await (await import("./commands/ps.ts")).ps(client, self.optsWithGlobals())));
   command(berth, "status", "show a job's state or verdict, its timeline and the resources that it used", "status train")
     .argument(...JOB)
-    .action(async (job, _, self) => finish(await (await jobs()).status(client, job, self.optsWithGlobals())));
+    .action(async (job, _, self) =>
+      finish(await (await import("./commands/status.ts")).status(client, job, self.optsWithGlobals())),
+    );
   command(
     berth,
     "logs",

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline/promises";
 import { eachOf } from "../core/each-of.ts";
 import type { JobView } from "../core/job/job.ts";
-import { DEFAULT_TEAM } from "../core/team/team.ts";
+import { DEFAULT_TEAM } from "../core/team/owner.ts";
 import { counted } from "../core/units.ts";
 import type { Client, JobSelectors } from "./client.ts";
 import { exitCodes, Failure, inTermsOfFlags, usageError } from "./failure.ts";

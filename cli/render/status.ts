@@ -2,7 +2,7 @@ import { describeCounts } from "../../core/array/counts.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
 import type { AttemptView, JobView, Notice } from "../../core/job/job.ts";
 import { describeRepo } from "../../core/spec/repos.ts";
-import { DEFAULT_TEAM } from "../../core/team/team.ts";
+import { DEFAULT_TEAM } from "../../core/team/owner.ts";
 import { counted, dollars, formatDuration, formatSize } from "../../core/units.ts";
 import { smallerSize } from "../../core/verdict/advice.ts";
 import { columns } from "./table.ts";

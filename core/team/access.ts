@@ -1,7 +1,7 @@
 // Who may do what. Every way into Berth asks `decide`, and nothing else grants or refuses anything.
 import { matchesAny } from "../wildcard.ts";
-import { shortOwner } from "./owner.ts";
-import { DEFAULT_TEAM, findTeam, type Team, teamNameOf } from "./team.ts";
+import { DEFAULT_TEAM, shortOwner } from "./owner.ts";
+import { findTeam, type Team, teamNameOf } from "./team.ts";
 
 export interface Caller {
   /** What a job's `owner` is set to. */

@@ -1,4 +1,7 @@
-// Who a job belongs to. On AWS that is an ARN, and in local mode a login name.
+// Who a job belongs to. On AWS its owner is an ARN, and in local mode a login name.
+
+/** The team of every caller who is in no other. It has no rules until it is applied. */
+export const DEFAULT_TEAM = "default";
 
 /**
  * The AWS CLI and SDKs make up a new session name each time, which would part a user from their own jobs. Go's is a

@@ -10,7 +10,8 @@ import { formatDuration, inWords, SECOND } from "../units.ts";
 import { matchesAny } from "../wildcard.ts";
 import { type Caller, decide, teamsOf } from "./access.ts";
 import { type Amount, describeAmount, excessOver, times } from "./amount.ts";
-import { DEFAULT_TEAM, findTeam, type Team } from "./team.ts";
+import { DEFAULT_TEAM } from "./owner.ts";
+import { findTeam, type Team } from "./team.ts";
 
 /** `team` is absent for `default`, until that has been applied. */
 export type Joined = { ok: true; team?: Team; work: Work } | { ok: false; problems: Problem[] };

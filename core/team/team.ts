@@ -1,9 +1,7 @@
 // A team's record, and the one item that holds every team, so that a request or a dispatch pass needs only one read.
 import * as z from "zod";
 import { amount } from "./amount.ts";
-
-/** The team of every caller who is in no other. It has no rules until it is applied. */
-export const DEFAULT_TEAM = "default";
+import { DEFAULT_TEAM } from "./owner.ts";
 
 /** Each `*` in a pattern stands for any characters. A list that is absent allows everything. */
 const patterns = z.array(z.string());

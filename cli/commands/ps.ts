@@ -1,12 +1,10 @@
-// The commands that look at jobs.
+// berth ps. It imports none of the schemas that `berth status` needs, since loading those would take most of its time.
 
 import { describeCounts } from "../../core/array/counts.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { shortOwner } from "../../core/team/owner.ts";
 import { formatDuration } from "../../core/units.ts";
 import type { Client } from "../client.ts";
-import { detailsOf } from "../render/ending.ts";
-import { statusLines } from "../render/status.ts";
 import { titledColumns } from "../render/table.ts";
 import { colorsFor, plain, printJson, printLines, tinted } from "../render/text.ts";
 import { hasSelectors, listSelected, type SelectionOptions } from "../selection.ts";
@@ -53,10 +51,4 @@ function reasonOf({ verdict, waiting, children }: JobView): string {
   const own = plain(verdict?.reason ?? waiting?.message ?? "");
   if (!children) return own;
   return own ? `${own} (${describeCounts(children)})` : describeCounts(children);
-}
-
-export async function status(client: Client, reference: string, { json }: { json?: boolean }): Promise<number> {
-  const job = await client.job(reference);
-  await (json ? printJson(job) : printLines(statusLines(job, await detailsOf(client, job, colors), colors)));
-  return 0;
 }
