@@ -44,7 +44,7 @@ install "$node" "$root/usr/local/bin/node"
 echo guest > "$root/etc/hostname"
 echo "127.0.0.1 localhost guest" > "$root/etc/hosts"
 truncate --size 0 "$root/etc/resolv.conf"
-chroot "$root" systemctl --quiet enable attach-devices.service
+chroot "$root" systemctl --quiet enable attach-devices.service calm-scheduler.service
 chroot "$root" systemctl --quiet mask "${masked[@]}"
 # A new machine id would make each boot a first boot, at which systemd enables every unit that it finds.
 chroot "$root" systemd-machine-id-setup 2> /dev/null

@@ -31,6 +31,7 @@ const SPEED_UPS = [
   "init_on_alloc=0",
   "apparmor=0",
   "audit=0",
+  "preempt=none",
   "transparent_hugepage=never",
 ];
 
