@@ -94,6 +94,12 @@ const THEMES = {
   },
   "a job on several nodes among small ones": { hosts: 3, story: clusterAmongSmall },
   "a launch for several nodes that comes up short": { cloud: { max: 6, idleSeconds: 60 }, story: launchShort },
+  "secrets that cannot be read for longer than a step retries": {
+    jobs: 6,
+    traits: FEATURES.secrets,
+    prepare: ({ faults, time }) =>
+      void time.sleep(30 * SECOND).then(() => faults.beginOutage("Parameter Store", 50 * MINUTE)),
+  },
 };
 
 /** A job's host cannot be dialled once its container is made, and the job's execution vanishes between two dials. */
