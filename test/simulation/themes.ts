@@ -3,6 +3,7 @@
 
 import { MINUTE, SECOND } from "../../core/units.ts";
 import { clusterAmongSmall, launchShort, liveWithClusters } from "./users/clusters.ts";
+import { removeSourceOfRerun } from "./users/graphs.ts";
 import { FEATURES } from "./users/jobs.ts";
 import { largeAmongSmall, pressOnLimits, shareByWeight, spendBudget } from "./users/teams.ts";
 import { addOwnFleet, endRun, setSecrets, submit } from "./users/users.ts";
@@ -100,6 +101,7 @@ const THEMES = {
     prepare: ({ faults, time }) =>
       void time.sleep(30 * SECOND).then(() => faults.beginOutage("Parameter Store", 50 * MINUTE)),
   },
+  "a rerun that needs an output of a pipeline which has been removed": { story: removeSourceOfRerun },
 };
 
 /** A job's host cannot be dialled once its container is made, and the job's execution vanishes between two dials. */

@@ -118,6 +118,23 @@ export async function liveWithGraph(world, traitsOf) {
   for (const { id } of chance.shuffled(keepsLast ? chain.slice(0, -1) : chain)) await remove(world, id);
 }
 
+/** The rerun's last step takes an input from the first run, which is removed while that step still waits. */
+export async function removeSourceOfRerun(world) {
+  const step = (name, fails, needs = []) => ({
+    name,
+    traits: { seconds: world.chance.between(20, 90), outputs: [OUTPUT] },
+    needs: needs.map((node) => ({ node, when: "succeeded", isInput: true })),
+    failing: [fails],
+  });
+  const firstSteps = [step("kept", false), step("mended", true)];
+  const source = await submitPipeline(world, [...firstSteps, step("last", false, firstSteps)]);
+  await untilRunEnded(world, source);
+  const rerun = await rerunPipeline(world, source, true);
+  await remove(world, source.id);
+  await untilRunEnded(world, rerun);
+  await remove(world, rerun.id);
+}
+
 const hasRunningStep = ({ members }) => [...members.values()].some(({ record }) => record?.state === "running");
 
 /** Each job is removed as soon as it has ended, though later ones may still need its outputs. */
