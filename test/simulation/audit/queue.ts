@@ -97,7 +97,9 @@ export function jobsWithRoom({ audit }, front) {
     const machine = audit.machineNamed(host.name);
     if (host.intent !== "serve" || !(host.instance ? host.instance.readyAt : host.enrolment.installed)) return [];
     const room = roomOf(machine);
-    const able = front.filter(({ job, size }) => mayUse(job, machine) && !lacking(room, [size]));
+    // By the manual, a busy host counts as able to hold any job that is no larger than its whole disk.
+    const mostRoom = taken.has(host.name) ? { ...room, diskBytes: machine.diskSpace.totalBytes } : room;
+    const able = front.filter(({ job, size }) => mayUse(job, machine) && !lacking(mostRoom, [size]));
     const firsts = able.filter((one) => one === able.find(({ job }) => ownerOf(job) === ownerOf(one.job)));
     const hasRoomFor = ({ size }) => {
       const sureRoom = { ...room, diskBytes: size.diskBytes > 0 ? room.diskBytes - DISK_NOISE_BYTES : Infinity };
