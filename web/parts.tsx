@@ -23,10 +23,6 @@ const tones: Partial<Record<State, string>> = {
 
 export const toneOf = (state: State): string => tones[state] ?? "idle";
 
-/** A job that was not needed has the state `stopped`, which would suggest that somebody had stopped it. */
-export const stateOf = ({ state, verdict }: Pick<JobView, "state" | "verdict">): State =>
-  verdict?.reason === "skipped" ? "skipped" : state;
-
 export const Badge = ({ state }: { state: State }) => <span class={`badge ${toneOf(state)}`}>{state}</span>;
 
 export const Problem = ({ text }: { text: string | undefined }) =>

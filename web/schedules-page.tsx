@@ -1,8 +1,9 @@
+import { shownStateOf } from "../core/job/shown-state.ts";
 import type { ScheduleView } from "../core/schedule/schedule.ts";
 import { shortOwner } from "../core/team/owner.ts";
 import { counted } from "../core/units.ts";
 import { POLL_MS, useAnswer } from "./live.ts";
-import { Badge, Empty, Loaded, ReadEvery, RelativeTime, stateOf, Table } from "./parts.tsx";
+import { Badge, Empty, Loaded, ReadEvery, RelativeTime, Table } from "./parts.tsx";
 import { linkTo, useTitle } from "./route.ts";
 
 const pauseAfter = (schedules: ScheduleView[]) => POLL_MS * Math.max(1, schedules.length / 50);
@@ -62,7 +63,7 @@ function Row({ schedule: { name, cron, timezone, next, last, skipped, paused, ow
       <td class="why">
         {last ? (
           <>
-            <Badge state={stateOf(last)} />{" "}
+            <Badge state={shownStateOf(last)} />{" "}
             <a href={linkTo(`jobs/${last.id}`)}>
               <span class="unseen">The last run of {name}, </span>
               <RelativeTime time={last.submittedAt} />

@@ -1,6 +1,8 @@
 // A pipeline's steps as a tree, in the order in which they can run.
+
 import { describeCounts } from "../../core/array/counts.ts";
 import type { JobView } from "../../core/job/job.ts";
+import { shownStateOf } from "../../core/job/shown-state.ts";
 import { inRunningOrder, namesNeededBy } from "../../core/pipeline/graph.ts";
 import { nextTime } from "../../core/schedule/times.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
@@ -23,7 +25,7 @@ export function stepTree(pipeline: JobView, steps: JobView[], colors: Colors): s
   const lines = branches(
     steps.map((job) => ({ ...job.spec, job })),
     ({ job }, after) => [
-      tinted(job.state, job.verdict?.reason === "skipped" ? "skipped" : job.state, colors),
+      tinted(job.state, shownStateOf(job), colors),
       colors.dim(after),
       plain(describeStep(job).replaceAll(`${pipeline.name}:`, "")),
     ],

@@ -8,7 +8,7 @@ const withoutRoot = {
 };
 
 /**
- * An emulated job takes a third of a minute. So unless BERTH_ALL_CASES is set, a guest runs only those of the test bed's cases
+ * An emulated job takes a quarter of a minute. So unless BERTH_ALL_CASES is set, a guest runs only those of the test bed's cases
  * whose evidence differs from the bed's. The bed has overlay2, so it is on containerd's store that pulls and disks differ most.
  */
 export const ON_CONTAINERD = [

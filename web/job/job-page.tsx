@@ -1,10 +1,11 @@
 import type { AttemptView, JobView } from "../../core/job/job.ts";
+import { shownStateOf } from "../../core/job/shown-state.ts";
 import { call } from "../api.ts";
 import { ArrayChildren } from "../array/array.tsx";
 import { POLL_MS, type Reading, useLive } from "../live.ts";
 import { Log } from "../log/log.tsx";
 import { Ranks } from "../nodes/ranks.tsx";
-import { Badge, Loaded, stateOf } from "../parts.tsx";
+import { Badge, Loaded } from "../parts.tsx";
 import { PipelineGraph } from "../pipeline/graph.tsx";
 import { goTo, linkTo, useTitle } from "../route.ts";
 import { RerunFailures, Stop } from "./actions.tsx";
@@ -37,7 +38,7 @@ function Job({ job, query }: { job: JobView; query: Record<string, string> }) {
     <>
       <div class="heading">
         <h1>
-          {job.name} <Badge state={stateOf(job)} />
+          {job.name} <Badge state={shownStateOf(job)} />
         </h1>
         {!job.verdict && <Stop job={job} />}
       </div>

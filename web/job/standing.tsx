@@ -1,14 +1,15 @@
 // Where a job stands: its verdict, what it waits for, or what it is doing.
 import { describeCounts } from "../../core/array/counts.ts";
 import type { JobView } from "../../core/job/job.ts";
+import { shownStateOf } from "../../core/job/shown-state.ts";
 import { formatSize } from "../../core/units.ts";
 import { smallerSize } from "../../core/verdict/advice.ts";
 import type { Verdict } from "../../core/verdict/verdict.ts";
-import { stateOf, toneOf } from "../parts.tsx";
+import { toneOf } from "../parts.tsx";
 
 export const Standing = ({ job }: { job: JobView }) => (
   <div
-    class={`card verdict ${toneOf(stateOf(job))}`}
+    class={`card verdict ${toneOf(shownStateOf(job))}`}
     role="status"
     aria-live={job.children && !job.verdict ? "off" : undefined}
   >

@@ -2,10 +2,11 @@ import { withQuery } from "../../core/api/query.ts";
 import { countChildren, describeCounts } from "../../core/array/counts.ts";
 import { describeVariables } from "../../core/array/own-variables.ts";
 import type { JobView } from "../../core/job/job.ts";
+import { shownStateOf } from "../../core/job/shown-state.ts";
 import { shortOwner } from "../../core/team/owner.ts";
 import { counted, formatSize } from "../../core/units.ts";
 import { POLL_MS, useLive } from "../live.ts";
-import { Badge, Empty, Loaded, ReadEvery, RelativeTime, stateOf, Table } from "../parts.tsx";
+import { Badge, Empty, Loaded, ReadEvery, RelativeTime, Table } from "../parts.tsx";
 import { linkTo, useTitle } from "../route.ts";
 import { Filters } from "./filters.tsx";
 import { FILTERS, type JobFilter, type JobList, readList } from "./read-list.ts";
@@ -79,7 +80,7 @@ function Row({ job }: { job: JobView }) {
         <a href={linkTo(`jobs/${id}`)}>{name.trim() || id}</a> <small class="quiet">{describeKind(job)}</small>
       </td>
       <td>
-        <Badge state={stateOf(job)} />
+        <Badge state={shownStateOf(job)} />
       </td>
       <td class="why">
         {verdict && <code>{verdict.reason}</code>}{" "}

@@ -1,10 +1,11 @@
 // The ranks of a job on several nodes, side by side.
 import type { JobView } from "../../core/job/job.ts";
+import { shownStateOf } from "../../core/job/shown-state.ts";
 import { useChildren } from "../job/children.ts";
 import { curvesOf } from "../job/curves.ts";
 import { Plot } from "../job/plots.tsx";
 import { LastLines } from "../log/log.tsx";
-import { Badge, Loaded, stateOf, toneOf } from "../parts.tsx";
+import { Badge, Loaded, toneOf } from "../parts.tsx";
 import { linkTo } from "../route.ts";
 
 /** Each rank that is shown has its log followed, which on a stack is a login to its host every second or two. */
@@ -27,8 +28,8 @@ export function Ranks({ job, chosen }: { job: JobView; chosen: string | undefine
                   <a
                     key={rank.id}
                     href={linkTo(`jobs/${job.id}`, { rank: rank.index })}
-                    class={`badge ${toneOf(stateOf(rank))}`}
-                    aria-label={`Rank ${rank.index}, ${stateOf(rank)}`}
+                    class={`badge ${toneOf(shownStateOf(rank))}`}
+                    aria-label={`Rank ${rank.index}, ${shownStateOf(rank)}`}
                     aria-current={isShown(rank) || undefined}
                   >
                     {rank.index}
@@ -54,10 +55,10 @@ function Rank({ rank, isCause }: { rank: JobView; isCause: boolean }) {
   const verdict = rank.verdict ?? attempt?.verdict;
   const curves = attempt ? curvesOf(attempt).filter(({ title }) => title === "Memory" || title === "GPU 0 use") : [];
   return (
-    <li class={`card edged ${toneOf(stateOf(rank))} ${isCause ? "cause" : ""}`}>
+    <li class={`card edged ${toneOf(shownStateOf(rank))} ${isCause ? "cause" : ""}`}>
       <div>
         <h3>
-          <a href={linkTo(`jobs/${rank.id}`)}>Rank {rank.index}</a> <Badge state={stateOf(rank)} />{" "}
+          <a href={linkTo(`jobs/${rank.id}`)}>Rank {rank.index}</a> <Badge state={shownStateOf(rank)} />{" "}
           {isCause && <em>First cause</em>}
         </h3>
         <p class="quiet">{attempt && `Attempt ${attempt.number}, on ${attempt.host}`}</p>

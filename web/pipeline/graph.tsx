@@ -1,11 +1,12 @@
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { endedIn } from "../../core/array/counts.ts";
 import type { JobView } from "../../core/job/job.ts";
+import { shownStateOf } from "../../core/job/shown-state.ts";
 import { namesNeededBy } from "../../core/pipeline/graph.ts";
 import { inWords, withCommas } from "../../core/units.ts";
 import { pauseForChildren, useChildren } from "../job/children.ts";
 import { FailureOf } from "../job/failure.tsx";
-import { Badge, Empty, Loaded, ReadEvery, stateOf, toneOf } from "../parts.tsx";
+import { Badge, Empty, Loaded, ReadEvery, toneOf } from "../parts.tsx";
 import { linkTo } from "../route.ts";
 import { BOX, type Corner, layOut } from "./layout.ts";
 
@@ -76,12 +77,12 @@ function Step({ step, corner, isCause }: { step: JobView; corner: Corner; isCaus
   const { id, spec, verdict, waiting } = step;
   const needs = namesNeededBy(spec);
   const box = { left: `${corner.left}px`, top: `${corner.top}px`, width: `${BOX.width}px`, height: `${BOX.height}px` };
-  const tone = verdict?.reason === "dependency_failed" ? "idle" : toneOf(stateOf(step));
+  const tone = verdict?.reason === "dependency_failed" ? "idle" : toneOf(shownStateOf(step));
   return (
     <li style={box} class={`${tone} ${isCause ? "cause" : ""}`}>
       <a href={linkTo(`jobs/${id}`)} title={`${spec.name}: ${(verdict ?? waiting)?.message ?? step.state}`}>
         <span>
-          <strong>{spec.name}</strong> <Badge state={stateOf(step)} />
+          <strong>{spec.name}</strong> <Badge state={shownStateOf(step)} />
         </span>
         <span class="quiet">{describeStep(step)}</span>
         {needs.length > 0 && <span class="unseen">It depends on {inWords(needs)}.</span>}
