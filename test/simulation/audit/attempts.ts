@@ -92,7 +92,13 @@ function reasonsWithoutHost(world, job, size, last) {
   if (!couldEverRun(world, job, size)) return [...stopped, isOutgrown ? last.reason : "unschedulable"];
 
   const retryForMs = job.retry?.events?.includes("no-capacity") ? job.retry.seconds * SECOND : HOUR;
-  const refusals = ec2.refusals.filter(({ at }) => at > job.queuedAt - REFUSAL_STANDS_MS);
+  // By the manual, a spot instance that EC2 takes back counts as a refusal of its offer.
+  const reclaims = ec2.instances.flatMap(({ machine }) =>
+    machine.history.filter(({ kind }) => kind === "spot reclaim"),
+  );
+  const refusals = [...ec2.refusals, ...reclaims.map(({ from }) => ({ at: from }))]
+    .filter(({ at }) => at > job.queuedAt - REFUSAL_STANDS_MS)
+    .sort((a, b) => a.at - b.at);
   const isShort =
     refusals.at(-1)?.at > time.now() - 2 * REFUSAL_STANDS_MS &&
     time.now() - Math.max(job.queuedAt, refusals[0].at) >= retryForMs;
