@@ -1,7 +1,9 @@
 // Calls dynalite's actions as its own server does, with no SDK, signature or HTTP in between. Those took much of local
 // mode's CPU time. These modules are not dynalite's public entry, so package.json pins its version.
 import { createRequire } from "node:module";
+import { Readable } from "node:stream";
 import { promisify } from "node:util";
+import type { ClassicLevel } from "classic-level";
 
 const load = createRequire(import.meta.url);
 
@@ -17,6 +19,7 @@ interface Answer {
 }
 
 interface Store {
+  db: ClassicLevel & { createValueStream(range: object): Readable };
   getTable(name: string, ...rest: unknown[]): void;
 }
 
@@ -31,6 +34,12 @@ export class Dynalite {
 
   constructor(path: string | undefined) {
     this.#store = load("dynalite/db").create({ path, createTableMs: 0 });
+    const { db } = this.#store;
+    // dynalite's own stream never closes its iterator. Each query would hold on to LevelDB's buffers and old files for ever.
+    db.createValueStream = (range) => {
+      const values = db.values(range);
+      return Readable.from(values).on("close", () => void values.close());
+    };
   }
 
   call(action: string, request: object): Promise<Answer> {
