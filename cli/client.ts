@@ -112,7 +112,7 @@ export class Client {
     this.#requests = new Requests(transport, true);
   }
 
-  /** One that fails soon, for a caller who will ask again anyway. */
+  /** Returns a client that gives up after a few quick tries, for a caller who will ask again anyway. */
   impatient(): Client {
     const client = new Client(this.#requests.transport);
     client.#requests = new Requests(this.#requests.transport, false);
@@ -191,8 +191,13 @@ export class Client {
     }));
   }
 
-  stop(job: JobReference): Promise<JobView> {
-    return this.#requests.toRoute("POST /v1/jobs/{job}/stop", named(job));
+  /** A name means the newest job of that name that has not ended, if there is one. */
+  async stop(job: JobReference): Promise<JobView> {
+    // A request that is repeated must not go on to the next job of the same name, so it is made with the job's id.
+    const query = { preferUnfinished: true };
+    const found =
+      typeof job === "string" ? await this.#requests.toRoute("GET /v1/jobs/{job}", { job }, { query }) : job;
+    return this.#requests.toRoute("POST /v1/jobs/{job}/stop", named(found));
   }
 
   /** Resolves when the job has been deleted. Its deletion goes on if the caller does not wait for that. */
@@ -336,6 +341,7 @@ export class Client {
     for await (const page of pagesOf(read)) yield* page.entries;
   }
 
+  /** Sends a request to any route, such as one that is newer than this client, and returns the JSON of the answer. */
   async call<T>(method: string, path: string, body?: unknown, headers?: Record<string, string>): Promise<T> {
     return (await this.#requests.json<T>(method, path, body, headers)).answer;
   }

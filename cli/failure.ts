@@ -1,3 +1,4 @@
+import { messageOf } from "../core/errors.ts";
 import type { Verdict } from "../core/verdict/verdict.ts";
 
 export const exitCodes = { usage: 2, timedOut: 124, berth: 125, stopped: 130, outOfMemory: 137 } as const;
@@ -17,6 +18,12 @@ export class Failure extends Error {
 }
 
 export const usageError = (message: string): Failure => new Failure(message, exitCodes.usage);
+
+/** Tells the user on stderr why the command failed, and returns its exit code. */
+export function reportFailure(error: unknown): number {
+  process.stderr.write(`${messageOf(error).replace(/^/gm, "berth: ")}\n`);
+  return error instanceof Failure ? error.exitCode : exitCodes.berth;
+}
 
 /** The API speaks of its query's parameters, which the user knows as flags. */
 export function inTermsOfFlags(error: unknown): unknown {

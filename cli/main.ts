@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
 import { codeOf, messageOf } from "../core/errors.ts";
-import { exitCodes, Failure } from "./failure.ts";
+import { exitCodes, reportFailure } from "./failure.ts";
 import { program } from "./program.ts";
 
 const SIGPIPE_EXIT = 141;
@@ -24,14 +24,8 @@ try {
   };
   await program(process.env, words, finish).parseAsync(args, { from: "user" });
 } catch (error) {
-  // Commander has already had its say, and also throws after --help.
-  const spoken = error instanceof CommanderError;
-  const exitCode = spoken
-    ? error.exitCode && exitCodes.usage
-    : error instanceof Failure
-      ? error.exitCode
-      : exitCodes.berth;
-  if (!spoken) process.stderr.write(`${messageOf(error).replace(/^/gm, "berth: ")}\n`);
+  // Commander prints its own errors, and also throws after --help.
+  const exitCode = error instanceof CommanderError ? error.exitCode && exitCodes.usage : reportFailure(error);
   if (exitCode !== 0 && args.includes("--json")) console.log(JSON.stringify({ error: messageOf(error) }));
   process.exitCode = exitCode;
 }

@@ -1,6 +1,7 @@
 // Tells somebody who is following a job when its updates stop arriving, and when they start again.
+
 import type { JobView } from "../core/job/job.ts";
-import { formatDuration, SECOND } from "../core/units.ts";
+import { formatDuration, SECOND, withFullStop } from "../core/units.ts";
 
 /** Longer than a cold start of the API, and short enough that nobody takes the silence for the job's own. */
 export const SILENCE_MS = 5 * SECOND;
@@ -31,7 +32,7 @@ export class OutageNotices {
   update({ hostSilence, attempts }: JobView): void {
     if (hostSilence && hostSilence.host !== this.#silentHost) {
       this.#say(
-        `The job's host ${hostSilence.host} does not answer: ${hostSilence.cause.replace(/\.$/, "")}. ` +
+        `The job's host ${hostSilence.host} does not answer: ${withFullStop(hostSilence.cause)} ` +
           "The job may still be running. Berth is trying to reconnect, and the log will then catch up.",
       );
     }

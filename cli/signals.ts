@@ -7,6 +7,20 @@ export function onInterrupt(handle: (signal: NodeJS.Signals) => void): void {
   for (const signal of SIGNALS) process.on(signal, handle);
 }
 
+/**
+ * Handles the signals of a command that follows jobs. The first signal calls `leave`, unless `stop` is given. Then the
+ * first signal calls `stop`, and the second calls `leave`. Returns the handler, for a signal that came before this call.
+ */
+export function stopThenLeave(
+  stop: (() => Promise<void>) | undefined,
+  leave: () => Promise<void>,
+): () => Promise<void> {
+  const remaining = stop ? [stop, leave] : [leave];
+  const handle = async () => remaining.shift()?.();
+  onInterrupt(handle);
+  return handle;
+}
+
 /** Calls `cleanUp` after `work`, and also if a signal is about to end the process. */
 export async function withCleanUp<T>(cleanUp: () => void, work: () => Promise<T>): Promise<T> {
   const finish = () => {

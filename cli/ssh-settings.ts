@@ -43,9 +43,9 @@ export class SshSettings {
       hostname,
       port,
       user: login.user ?? first("user") ?? userInfo().username,
-      keys: this.#keys(
-        login.identity_file ? [login.identity_file] : usual.filter((path) => existsSync(expanded(path))),
-      ),
+      keys: login.identity_file
+        ? this.#keys([login.identity_file], { mustBePrivate: true })
+        : this.#keys(usual.filter((path) => existsSync(expanded(path)))),
       hostKeys: login.host_key
         ? [login.host_key]
         : await knownKeys(first("hostkeyalias") ?? (port === 22 ? hostname : `[${hostname}]:${port}`), knownHosts),
@@ -57,8 +57,11 @@ export class SshSettings {
     return [...before, hop];
   }
 
-  /** Of these files, the keys that can be used. A locked one is left to the agent. */
-  #keys(paths: string[]): string[] {
+  /**
+   * Returns those of the files that are usable private keys. A key with a passphrase is left to the agent. So is a public
+   * key in ~/.ssh/config, which is how people choose one of the agent's keys.
+   */
+  #keys(paths: string[], { mustBePrivate = false } = {}): string[] {
     const causes: string[] = [];
     const usable = paths
       .map((path) => resolve(this.#folder, expanded(path)))
@@ -73,7 +76,7 @@ export class SshSettings {
           const cause = !(parsed instanceof Error)
             ? `${path} is a public key. Name the matching private key`
             : `${path} is not an RSA, ECDSA or Ed25519 private key in OpenSSH's format. To convert a key, use ssh-keygen -p`;
-          if (paths.length === 1) throw new Error(cause);
+          if (mustBePrivate) throw new Error(cause);
           causes.push(cause);
           return false;
         }

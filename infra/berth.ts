@@ -49,7 +49,8 @@ export class Berth extends Construct {
     this.node.setContext(IAM_MINIMIZE_POLICIES, true);
     if (props.permissionsBoundary) PermissionsBoundary.of(this).apply(props.permissionsBoundary);
 
-    // It tags the instances, and names the state machine ahead: that invokes `steps`, and `steps` answers it.
+    // This name tags the instances, and is also the state machine's. The state machine and the `steps` function each need
+    // the other's ARN, so the state machine's ARN is worked out from the name before either exists.
     const deployment = Names.uniqueResourceName(this, { maxLength: 80, separator: "-" });
     const stateMachineArn = Stack.of(this).formatArn({
       service: "states",

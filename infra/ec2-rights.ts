@@ -45,7 +45,7 @@ export function ec2Rights(network: Network, deployment: string, parameters: stri
     readNetwork: [allow(["ec2:DescribeSubnets", "ec2:DescribeRouteTables"], ["*"])],
     // The stack's tags are read from its security group.
     readTags: [allow(["ec2:DescribeSecurityGroups"], ["*"])],
-    tend: [
+    inspectAndTerminate: [
       allow(["ec2:DescribeInstances"], ["*"]),
       allow(["ec2:TerminateInstances", "ec2:GetConsoleOutput"], [arn("instance/*")], {
         [`aws:ResourceTag/${tagKeys.deployment}`]: deployment,

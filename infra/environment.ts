@@ -16,7 +16,8 @@ export type OwnVariables = Pick<
 >;
 
 export function environmentOf(parts: Parts, own: OwnVariables): StackEnvironment {
-  // The `api` function has one variable more than the rest. So has `health`, whose is shorter for all but the longest names.
+  // The size is checked for the `api` function, which has one variable more than the others. The `health` function has an
+  // extra variable too, but that one is shorter for all but the longest names.
   const largest = { ...variables(parts, own, standIn), BERTH_DISPATCH_FUNCTION: "x".repeat(LENGTHS.function) };
   const bytes = Buffer.byteLength(JSON.stringify(largest));
   if (bytes > LAMBDA_LIMIT_BYTES) {

@@ -43,7 +43,8 @@ export class Network extends Construct {
     this.link = new SecurityGroup(this, "Link", { vpc: this.vpc, description: "The link function of Berth" });
     this.instances = new SecurityGroup(this, "Instances", { vpc: this.vpc, description: "The instances of Berth" });
     this.instances.addIngressRule(this.link, Port.SSH, "The control plane");
-    // Release 0.1.0 left this rule to `clientCidrs`. A stack that has used it must still deploy.
+    // Release 0.1.0 let `clientCidrs` use up the security group's quota of rules. Such a stack must still deploy, so it
+    // goes without the rule for nodes.
     if (clientCidrs.length === DEFAULT_RULE_QUOTA - 1)
       Annotations.of(this).addWarningV2("berth:nodes", NO_RULE_FOR_NODES);
     else this.instances.addIngressRule(this.instances, Port.allTraffic(), "The nodes of a job");

@@ -40,7 +40,7 @@ export interface RetainedStorage {
 
 export interface BerthProps {
   /**
-   * * The VPC that instances run in.
+   * The VPC that instances run in.
    *
    * @default - a new VPC with a public subnet in each of up to three zones, and no NAT gateway
    */
@@ -142,7 +142,7 @@ export interface BerthProps {
   readonly warmWriteUnits?: number;
 
   /**
-   * * The topic that alarms are sent to.
+   * The topic that alarms are sent to.
    *
    * @default - none, so alarms only show in CloudWatch
    */

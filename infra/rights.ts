@@ -80,8 +80,8 @@ export function grantRights(functions: Functions, parts: Parts): void {
     images.filter((name) => name.startsWith("/")),
   );
   give([dispatch], [...ec2.launch, ...ec2.readImages, ...ec2.readNetwork, ...ec2.readTags]);
-  give([health], [...ec2.launch, ...ec2.tend, ...ec2.readCatalogue]);
-  give([cleanup], ec2.tend);
+  give([health], [...ec2.launch, ...ec2.inspectAndTerminate, ...ec2.readCatalogue]);
+  give([cleanup], ec2.inspectAndTerminate);
   give([vpcLink], ec2.joinVpc);
 
   // A pass starts the launcher by invoking its own function. A function waits for its role's default policy, so that

@@ -23,7 +23,6 @@ const PROGRAMS = [
   "ps",
   "docker",
   "useradd",
-  "nsenter",
   "openssl",
 ];
 const NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];

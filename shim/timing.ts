@@ -1,4 +1,4 @@
-// Every interval and bound that the shim keeps to.
+// The intervals and time limits that shape what the shim does. A short wait for one call stands beside that call instead.
 import { DAY, HOUR, MINUTE, SECOND } from "../core/units.ts";
 
 export const timing = {

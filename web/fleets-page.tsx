@@ -70,17 +70,20 @@ function Fleet({ fleet, isAlone }: { fleet: FleetView; isAlone: boolean }) {
   );
 }
 
+function describeMachine({ instance, address, price }: HostView): string {
+  const hourly = (amount: number | null) => (amount === null ? "no price" : `${dollars(amount)} an hour`);
+  if (instance) return `${instance.type}, ${instance.market}, ${instance.zone}, ${hourly(instance.price)}`;
+  return `${address ?? "This machine"}${price === undefined ? "" : `, ${hourly(price)}`}`;
+}
+
 function Host({ host }: { host: HostView }) {
-  const { name, state, reason, warnings, instance, address, capacity, reserved, jobs } = host;
-  const price = instance && (instance.price === null ? "no price" : `${dollars(instance.price)} an hour`);
+  const { name, state, reason, warnings, capacity, reserved, jobs } = host;
   return (
     <li class="card">
       <h3>
         {name} <Badge state={state} />
       </h3>
-      <p class="quiet">
-        {instance ? `${instance.type}, ${instance.market}, ${instance.zone}, ${price}` : (address ?? "This machine")}
-      </p>
+      <p class="quiet">{describeMachine(host)}</p>
       {reason && <p class="notice warn">{reason}</p>}
       {warnings.map(({ message, hint }) => (
         <p key={message} class="notice warn">

@@ -27,6 +27,13 @@ const ALGORITHMS: ServerHostKeyAlgorithm[] = [
   "rsa-sha2-256",
 ];
 
+/** How the message of a failed login goes on after the hop's address. `berth attach` tells the failures apart by these. */
+export const loginFailures = {
+  noKeyAccepted: "accepted none of the keys",
+  closed: "closed the connection",
+  protocol: "failed over SSH",
+} as const;
+
 type Route = Omit<Target, "installId">;
 
 export interface Session {
@@ -124,7 +131,7 @@ function logIn(hop: Hop, sock: Duplex, { privateKeys, agent }: Route): Promise<S
         if (error.level === "agent") agentFailed = true;
         else fail(loginFault(hop, shown, agentFailed, error));
       });
-      client.on("close", () => fail(new Unreachable("closed the connection")));
+      client.on("close", () => fail(new Unreachable(loginFailures.closed)));
     });
     const close = () => {
       client.end();
@@ -158,10 +165,10 @@ function loginFault(hop: Hop, shown: string, agentFailed: boolean, error: Error 
       "login",
     );
   }
-  if (error.level !== "client-authentication") return new Unreachable(`failed over SSH: ${error.message}`);
+  if (error.level !== "client-authentication") return new Unreachable(`${loginFailures.protocol}: ${error.message}`);
   if (agentFailed)
     return new Unreachable("needs a key from ssh-agent, which does not answer: apply its fleet file again", "ours");
-  return new Unreachable(`accepted none of the keys for user ${hop.user}: check user and identity_file`, "login");
+  return new Unreachable(`${loginFailures.noKeyAccepted} for user ${hop.user}: check user and identity_file`, "login");
 }
 
 function fingerprint(key: string): string {

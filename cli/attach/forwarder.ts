@@ -1,11 +1,12 @@
 // Forwards local ports into whichever attempt of a job is running, across retries and dropped connections.
+
 import { once } from "node:events";
 import { createServer, type Server, type Socket } from "node:net";
 import { systemClock } from "../../core/clock.ts";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import type { AttemptView, JobView } from "../../core/job/job.ts";
 import type { Forward } from "../../core/spec/ports.ts";
-import { SECOND } from "../../core/units.ts";
+import { SECOND, withFullStop } from "../../core/units.ts";
 import { splice } from "../../transfer/streams.ts";
 import type { Tunnel } from "./tunnel.ts";
 
@@ -67,10 +68,10 @@ export class Forwarder {
       } catch (error) {
         // The job's own end is the commonest cause, and news of that may still be on its way.
         await systemClock.sleep(2 * SECOND, over);
-        const cause = messageOf(error).replace(/\.$/, "");
+        const cause = withFullStop(messageOf(error));
         if (!over.aborted)
           this.#complain(
-            `The job's ports are not forwarded: ${cause}. Berth keeps trying, and still shows the job's output.`,
+            `The job's ports are not forwarded: ${cause} Berth keeps trying, and still shows the job's output.`,
           );
         await systemClock.sleep(Object(error).fault === "login" ? RECONNECT_MS.afterRefusal : pause, over);
       }

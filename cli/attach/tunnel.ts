@@ -110,11 +110,11 @@ async function onThisMachine({ attemptId }: Access, env: NodeJS.ProcessEnv): Pro
 }
 
 async function overSsh(access: Access, privateKey: string, env: NodeJS.ProcessEnv): Promise<Channel> {
-  const [{ dial }, { exec }] = await Promise.all([
+  const [{ dial, loginFailures }, { exec }] = await Promise.all([
     import("../../adapters/ssh/dial.ts"),
     import("../../adapters/ssh/link.ts"),
   ]);
-  const hops = access.hops.map((hop) => ({ ...hop, keys: ["guest"] }));
+  const hops = access.hops.map((hop) => ({ ...hop, keys: ["shortLived"] }));
   const refusal = access.hops.at(-1)?.refusal;
   if (refusal) throw new Unreachable(`its host could not be given a key for you: ${refusal}`, "login");
   // A jump host that runs no commands cannot be given the key, but may know one of the user's own.
@@ -123,16 +123,17 @@ async function overSsh(access: Access, privateKey: string, env: NodeJS.ProcessEn
   for (let tries = 0; ; tries++) {
     try {
       // sshd runs the key's own command, whatever is asked for.
-      return await exec(await dial({ hops, privateKeys: { guest: privateKey }, agent }), "true", systemClock);
+      return await exec(await dial({ hops, privateKeys: { shortLived: privateKey }, agent }), "true", systemClock);
     } catch (error) {
       if (!(error instanceof Unreachable)) throw error;
-      const [subject, wasRefused] = error.message.split(" accepted none of the keys");
+      const [subject, wasRefused] = error.message.split(` ${loginFailures.noKeyAccepted}`);
       if (wasRefused) {
         const cause = refused.find((hop) => subject?.endsWith(addressOf(hop)))?.refusal;
         const why = cause ? `the key could not be added (${cause}), and ssh-agent has no key that works there` : NEEDS;
         throw new Unreachable(`${subject} did not accept your short-lived key: ${why}`, "login");
       }
-      const pauseMs = /closed the connection|failed over SSH/.test(error.message) ? REDIAL_MS[tries] : undefined;
+      const wasDropped = [loginFailures.closed, loginFailures.protocol].some((words) => error.message.includes(words));
+      const pauseMs = wasDropped ? REDIAL_MS[tries] : undefined;
       if (pauseMs === undefined)
         throw new Unreachable(
           `from this machine, ${error.message}${hops[0]?.user === INSTANCE_USER ? ". The stack's clientCidrs must include your address" : ""}`,

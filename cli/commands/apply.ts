@@ -58,9 +58,9 @@ export async function apply(
 export async function check(source: Source, options: RunOptions): Promise<number> {
   const yaml = await readYaml(source.file);
   const team = teamIn(yaml, source);
-  if (team && options.asFile) throw usageError("--as-file works only with a job or pipeline file.");
-  if (team) return printSpec(parsed(teamFile, team, yaml), options).then(() => 0);
   const document = fleetIn(yaml, source);
+  if ((team || document) && options.asFile) throw usageError("--as-file works only with a job or pipeline file.");
+  if (team) return printSpec(parsed(teamFile, team, yaml), options).then(() => 0);
   if (!document) return checkJob({ ...source, yaml }, options);
   if ("nodes" in document) {
     const { format: _, revision: __, ...shown } = parsedCloud(document, yaml);

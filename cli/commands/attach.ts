@@ -9,7 +9,7 @@ import { detailsOf } from "../render/ending.ts";
 import { writeFrame } from "../render/output.ts";
 import { Progress } from "../render/progress.ts";
 import { printJson, tell } from "../render/text.ts";
-import { onInterrupt } from "../signals.ts";
+import { stopThenLeave } from "../signals.ts";
 
 export async function attach(
   client: Client,
@@ -35,7 +35,7 @@ function refuse(port: string): never {
   throw usageError(`--port: must be ${FORWARD}, not ${JSON.stringify(port)}.`);
 }
 
-interface Stay {
+export interface Stay {
   json: boolean | undefined;
   env: NodeJS.ProcessEnv;
   progress: Progress;
@@ -65,21 +65,24 @@ export async function stayWith(client: Client, from: JobView, stay: Stay): Promi
   const { json, env, progress, ports = from.spec.ports } = stay;
   const { id } = from;
   let latest = from;
-  let signals = 0;
-  const interrupt = async () => {
-    if (++signals === 1 && stay.stopOnSignal) {
-      progress.say("Stopping the job. Press Ctrl-C again to exit without waiting for it to end.");
-      return client.stop(id).catch((error) => tell(`The job could not be stopped: ${messageOf(error)}`));
+  const stop = async () => {
+    progress.say("Stopping the job. Press Ctrl-C again to exit without waiting for it to end.");
+    try {
+      latest = await client.stop(from);
+    } catch (error) {
+      tell(`The job could not be stopped: ${messageOf(error)}`);
     }
-    if (signals > (stay.stopOnSignal ? 2 : 1)) return;
-    const what = stay.stopOnSignal ? "The job is being stopped" : "The job keeps running";
+  };
+  const interrupt = stopThenLeave(stay.stopOnSignal ? stop : undefined, async () => {
+    const comeBack = `come back with "berth attach ${id}"`;
     progress.print(
-      `berth: Detached. ${what}: come back with "berth attach ${id}", or stop it with "berth stop ${id}".`,
+      latest.stopRequestedAt
+        ? `berth: Detached. The job is being stopped: ${comeBack}.`
+        : `berth: Detached. The job keeps running: ${comeBack}, or stop it with "berth stop ${id}".`,
     );
     if (json) await printJson(latest);
     process.exit(exitCodes.stopped);
-  };
-  onInterrupt(interrupt);
+  });
   progress.say(stay.greeting);
   if (stay.wasInterrupted) await interrupt();
 

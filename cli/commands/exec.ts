@@ -1,7 +1,7 @@
 import { messageOf } from "../../core/errors.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { EXIT_TRAILER, type ExecRequest } from "../../core/protocol/attach.ts";
-import { SECOND } from "../../core/units.ts";
+import { SECOND, withFullStop } from "../../core/units.ts";
 import { framesOf } from "../../transfer/streams.ts";
 import { Tunnel } from "../attach/tunnel.ts";
 import type { Client } from "../client.ts";
@@ -35,7 +35,7 @@ export async function exec(
   const tunnel = await Tunnel.open(client, job.id, env).catch((error) => {
     if (error instanceof Failure && error.status === 403) throw error;
     throw new Failure(
-      `Cannot connect to ${job.name}: ${messageOf(error).replace(/\.$/, "")}. You can still read its log: berth logs -f ${job.id}`,
+      `Cannot connect to ${job.name}: ${withFullStop(messageOf(error))} You can still read its log: berth logs -f ${job.id}`,
     );
   });
 

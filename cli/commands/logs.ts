@@ -1,15 +1,17 @@
 import { systemClock } from "../../core/clock.ts";
+import { messageOf } from "../../core/errors.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { inRunningOrder } from "../../core/pipeline/graph.ts";
 import { chunkOf, type Frame } from "../../core/protocol/log-frames.ts";
 import { counted } from "../../core/units.ts";
 import type { Client } from "../client.ts";
-import { usageError } from "../failure.ts";
+import { reportFailure, usageError } from "../failure.ts";
 import { Backoff } from "../follow.ts";
 import { OutageNotices } from "../outages.ts";
+import { JsonListWriter } from "../render/json-list.ts";
 import { LinePrefixer } from "../render/line-prefixer.ts";
 import { writeFrame } from "../render/output.ts";
-import { tell, write } from "../render/text.ts";
+import { tell } from "../render/text.ts";
 import { tail } from "../tail.ts";
 
 interface Options {
@@ -31,20 +33,25 @@ export async function logs(client: Client, reference: string, options: Options):
   }
 
   // JSON is written as it comes too, since a log can be far larger than memory.
-  let separator = "";
-  if (json) await write(process.stdout, "[");
-  for await (const listed of job.children ? childrenOf(client, job, !!follow) : [job]) {
-    const one = await holderOfLog(client, listed);
-    const name = job.children && one.name;
-    const asJson: OnFrame = async (frame) => {
-      await write(process.stdout, `${separator}\n  ${JSON.stringify({ ...chunkOf(frame), job: name })}`);
-      separator = ",";
-    };
-    const prefixer = !json && (name || timestamps) ? new LinePrefixer(name, timestamps) : undefined;
-    await copyLog(client, one, options, json ? asJson : (frame) => writeFrame(prefixer?.prefixed(frame) ?? frame));
-    for (const frame of prefixer?.endOpenLines() ?? []) await writeFrame(frame);
+  const list = json ? new JsonListWriter() : undefined;
+  try {
+    for await (const listed of job.children ? childrenOf(client, job, !!follow) : [job]) {
+      const one = await holderOfLog(client, listed);
+      const name = job.children && one.name;
+      const prefixer = !list && (name || timestamps) ? new LinePrefixer(name, timestamps) : undefined;
+      await copyLog(client, one, options, (frame) =>
+        list ? list.add({ ...chunkOf(frame), job: name }) : writeFrame(prefixer?.prefixed(frame) ?? frame),
+      );
+      for (const frame of prefixer?.endOpenLines() ?? []) await writeFrame(frame);
+    }
+  } catch (error) {
+    if (!list?.hasBegun) throw error;
+    // The output must stay one JSON value, so the error becomes the last element of the list.
+    await list.add({ error: messageOf(error) });
+    await list.end();
+    return reportFailure(error);
   }
-  if (json) await write(process.stdout, "\n]\n");
+  await list?.end();
   return 0;
 }
 

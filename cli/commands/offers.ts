@@ -15,7 +15,7 @@ export async function offers(client: Client, source: JobSource, { json }: { json
     String(room.cpus),
     formatSize(room.memoryBytes),
     gpu ? `${room.gpus.length} ${gpu}` : "",
-    type ? dollars(price) : "",
+    type || price !== null ? dollars(price) : "",
     plain(obstacle ?? ""),
   ];
   const titles = ["FLEET", "HOST", "INSTANCE", "CPUS", "MEMORY", "GPUS", "PRICE/HOUR", "UNAVAILABLE BECAUSE"];

@@ -2,6 +2,7 @@
 
 import { describeCounts } from "../../core/array/counts.ts";
 import type { JobView } from "../../core/job/job.ts";
+import { shownStateOf } from "../../core/job/shown-state.ts";
 import { shortOwner } from "../../core/team/owner.ts";
 import { formatDuration } from "../../core/units.ts";
 import type { Client } from "../client.ts";
@@ -20,7 +21,7 @@ export async function ps(client: Client, options: SelectionOptions & { all?: boo
     job.name,
     ...(isShared ? [shortOwner(job.owner)] : []),
     ...(hasTeams ? [job.team] : []),
-    tinted(job.state, job.state, colors),
+    tinted(job.state, shownStateOf(job), colors),
     job.waiting ? "" : (job.attempts.at(-1)?.host ?? ""),
     `${formatDuration(Date.now() - Date.parse(job.submittedAt))} ago`,
     reasonOf(job),

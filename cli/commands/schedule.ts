@@ -93,7 +93,7 @@ async function answer(record: object, text: string, { json }: Options): Promise<
 
 function describeNext(schedule: ScheduleView): string {
   return schedule.paused
-    ? `It is paused. To resume it: berth schedule resume ${schedule.name}`
+    ? `It is paused. To resume it: berth schedule resume ${quote(schedule.name)}`
     : `Its next run is at ${whenNext(schedule)} (${schedule.timezone}).`;
 }
 

@@ -1,6 +1,7 @@
 // The commands that wait for jobs to end, or stop them first.
 
 import { eachOf } from "../../core/each-of.ts";
+import { messageOf } from "../../core/errors.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { counted, formatDuration, SECOND } from "../../core/units.ts";
 import type { Client } from "../client.ts";
@@ -11,7 +12,8 @@ import { detailsOf } from "../render/ending.ts";
 import { Reporter } from "../render/reporter.ts";
 import { colorsFor, printJson, printLines, tell, verdictLines } from "../render/text.ts";
 import { asJsonResult, chooseJobs, confirm, hasSelectors, type SelectionOptions } from "../selection.ts";
-import { onInterrupt } from "../signals.ts";
+import { stopThenLeave } from "../signals.ts";
+import type { Stay } from "./attach.ts";
 
 const colors = colorsFor(process.stdout);
 
@@ -25,7 +27,7 @@ export async function stop(client: Client, references: string[], options: Option
   const isOne = references.length === 1 && !hasSelectors(options);
   const chosen = isOne ? [] : await chooseJobs(client, references, options, ({ verdict }) => !verdict);
   await confirm("stop", chosen, options);
-  // A name means the newest job of that name that has not ended, which only the stop itself looks for.
+  // Names are passed on as they are, because `client.stop` prefers a job of that name that has not ended.
   const asked = await eachOf<string | JobView, JobView>(references.length > 0 ? references : chosen, (job) =>
     client.stop(job),
   );
@@ -38,18 +40,32 @@ export async function waitForAll(
   client: Client,
   references: string[],
   from: JobView[],
-  options: Options,
+  options: Options & Pick<Stay, "stopOnSignal" | "wasInterrupted">,
 ): Promise<number> {
   const { json, timeout } = options;
   const jobs = [...from];
   const reporter = new Reporter();
   const leave = async (message: string, exitCode: number) => {
-    const unfinished = jobs.filter(({ verdict }) => !verdict);
-    reporter.say(`${message} ${counted(unfinished.length, "job has", "jobs have")} not ended, and will keep running.`);
+    reporter.say([message, ...describeUnfinished(jobs)].join(" "));
     if (json) await printJson(asJsonResult(references, jobs));
     process.exit(exitCode);
   };
-  onInterrupt(() => leave("Interrupted.", exitCodes.stopped));
+  const stopAll = async () => {
+    reporter.say("Stopping the jobs. Press Ctrl-C again to exit without waiting for them to end.");
+    await eachOf([...from.entries()], async ([index, job]) => {
+      try {
+        const asked = await client.stop(job);
+        // The job's end may have been seen while this answer was on its way.
+        if (!jobs[index]?.verdict) jobs[index] = asked;
+      } catch (error) {
+        tell(`${job.name} could not be stopped: ${messageOf(error)}`);
+      }
+    });
+  };
+  const interrupt = stopThenLeave(options.stopOnSignal ? stopAll : undefined, () =>
+    leave("Interrupted.", exitCodes.stopped),
+  );
+  if (options.wasInterrupted) await interrupt();
   if (jobs.length === 0 && !json) await printLines(["No job matches."]);
 
   const deadline = Date.now() + (timeout ?? Number.POSITIVE_INFINITY) * SECOND;
@@ -72,4 +88,15 @@ export async function waitForAll(
   }
   if (json) await printJson(asJsonResult(references, jobs));
   return jobs.map(({ verdict }) => (verdict ? exitCodeOf(verdict) : 0)).find((code) => code !== 0) ?? 0;
+}
+
+/** Says, in a sentence for each kind, what becomes of the jobs that the command no longer waits for. */
+function describeUnfinished(jobs: JobView[]): string[] {
+  const unfinished = jobs.filter(({ verdict }) => !verdict);
+  const stopping = unfinished.filter(({ stopRequestedAt }) => stopRequestedAt).length;
+  const running = unfinished.length - stopping;
+  return [
+    ...(running > 0 ? [`${counted(running, "job has", "jobs have")} not ended, and will keep running.`] : []),
+    ...(stopping > 0 ? [`${counted(stopping, "job is", "jobs are")} still being stopped.`] : []),
+  ];
 }

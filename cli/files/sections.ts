@@ -1,6 +1,8 @@
 // What one part of a file needs from this machine. A job's file has one such part. A pipeline's has its defaults and each job.
 
+import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
+import { expandHome } from "../../core/spec/paths.ts";
 import { reposField } from "../../core/spec/repos.ts";
 import type { LocalRepo } from "../repos/upload-repo.ts";
 import type { LocalList } from "./item-list.ts";
@@ -17,7 +19,8 @@ export interface Section {
 /** Reads the file that `each` names, if it names one. */
 export async function readListOf({ each, chunk }: Section["fields"], folder: string): Promise<Section["list"]> {
   if (typeof each !== "string") return undefined;
-  const file = isAbsolute(each) ? each : join(folder, each);
+  const path = expandHome(each, homedir());
+  const file = isAbsolute(path) ? path : join(folder, path);
   const { readItemList } = await import("./item-list.ts");
   return { ...(await readItemList(file, Number(chunk) || undefined)), file };
 }

@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import { inputLimits } from "../../core/limits.ts";
-import type { SentFile } from "../../core/spec/paths.ts";
+import { expandHome, type SentFile } from "../../core/spec/paths.ts";
 import { counted, formatSize } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { type Failure, usageError } from "../failure.ts";
@@ -22,7 +22,7 @@ export interface LocalFiles {
 }
 
 export const pathOf = ({ folder }: Pick<LocalFiles, "folder">, localPath: string) =>
-  resolve(folder, localPath.replace(/^~(?=\/|$)/, homedir));
+  resolve(folder, expandHome(localPath, homedir()));
 const entriesFor = (local: LocalFiles, localPath: string, reading: Reading) =>
   entriesOf(pathOf(local, localPath), local.folder, reading);
 

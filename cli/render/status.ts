@@ -1,5 +1,6 @@
 import { describeCounts } from "../../core/array/counts.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
+import { isPriced } from "../../core/cost/priced.ts";
 import type { AttemptView, JobView, Notice } from "../../core/job/job.ts";
 import { describeRepo } from "../../core/spec/repos.ts";
 import { DEFAULT_TEAM } from "../../core/team/owner.ts";
@@ -34,12 +35,7 @@ export function statusLines(job: JobView, details: string[], colors: Colors): st
     ["Stop requested", job.stopRequestedAt],
     ["Finished", job.finishedAt],
     ["Notices", job.notices?.map(describeNotice).join("\n")],
-    [
-      "Cost",
-      job.attempts.some(({ instance, hostPrice }) => instance ?? hostPrice)
-        ? `${dollars(job.estimatedCost)}, estimated`
-        : null,
-    ],
+    ["Cost", isPriced(job) ? `${dollars(job.estimatedCost)}, estimated` : null],
   ].flatMap(([label = "", value]) => (value ? [[colors.dim(label), value]] : []));
   const last = job.attempts.at(-1);
   const advice = last && smallerSize(last);

@@ -69,8 +69,8 @@ export function addJobRoutes(api: Api, services: Services): void {
 
   serve(api, "GET /v1/jobs", async ({ query, access, reply }) => reply(await listJobs(services, query, access)));
 
-  serve(api, "GET /v1/jobs/{job}", async ({ params, access, reply }) => {
-    const job = await explainWaits(services)(await findJob(services, params.job, access));
+  serve(api, "GET /v1/jobs/{job}", async ({ params, query, access, reply }) => {
+    const job = await explainWaits(services)(await findJob(services, params.job, access, query.preferUnfinished));
     const attempt = openAttempt(job);
     const host = attempt && (await hosts.get(attempt.host));
     const hostSilence = host?.silence && { host: host.name, cause: host.silence.message };

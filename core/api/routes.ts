@@ -125,6 +125,7 @@ export const routes = {
     ...routeTo("read"),
     summary: "Read a job by its id, the start of its id, or its name",
     params: oneJob,
+    query: z.object({ preferUnfinished: flag }),
     answer: jobView,
   },
   "GET /v1/jobs/{job}/outcomes": {

@@ -5,7 +5,8 @@
 import type { LogChunk } from "../api/bodies.ts";
 import { isoTime, KiB } from "../units.ts";
 
-export type Stream = "stdout" | "stderr";
+export const STREAMS = ["stdout", "stderr"] as const;
+export type Stream = (typeof STREAMS)[number];
 
 /** Bytes of each stream. */
 export type Counts = Record<Stream, number>;

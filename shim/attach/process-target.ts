@@ -36,7 +36,7 @@ export function processTarget(
     },
 
     async exec({ argv, terminal }, stdin, onOutput) {
-      // The keeper's has the job's secrets too. Where there is no /proc, the command goes without them.
+      // The environment of the job's keeper process includes the job's secrets. Where there is no /proc, the command goes without them.
       const keepers = readIfThere(`/proc/${Number(read("pid"))}/environ`)
         ?.split("\0")
         .slice(0, -1);

@@ -229,7 +229,7 @@ export class Attempt {
 
   async #create(workload: Workload): Promise<Advance> {
     const { plan, sandbox } = workload;
-    // They went with the last shim. The job gets a new attempt.
+    // Secrets are kept only in memory, so a shim that has restarted does not have them. The job gets a new attempt.
     if (plan.hasSecrets && !this.#secretEnv) throw new NeverStarted();
     await sandbox.create(this.#secretEnv);
     if (plan.runtime === "docker") this.#journal.note("created", "The job's container was created.");

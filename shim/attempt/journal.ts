@@ -52,11 +52,7 @@ const stateFile = (folder: StateFolder, attemptId: string) => join(folder.attemp
 
 /** Returns nothing if the file is missing or torn. */
 export function loadState(folder: StateFolder, attemptId: string): AttemptState | undefined {
-  try {
-    return attemptState.parse(JSON.parse(folder.load(stateFile(folder, attemptId)) ?? ""));
-  } catch {
-    return undefined;
-  }
+  return folder.load(stateFile(folder, attemptId), attemptState);
 }
 
 /** An attempt may be waiting on news of its `state`. `progress` gives way to it, and `quiet` news can wait for the next check. */

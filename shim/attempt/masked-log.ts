@@ -1,12 +1,12 @@
 // Stands between a job's output and its log, and keeps the job's secrets out. No value is ever on the host's disk, so
 // they are taken from the job's own variables, where a new shim can find them too.
+
 import { recordLimits } from "../../core/limits.ts";
 import type { Counts, Frame, Stream } from "../../core/protocol/log-frames.ts";
+import { STREAMS } from "../../core/protocol/log-frames.ts";
 import type { SecretPlace } from "../../core/protocol/protocol.ts";
 import type { Observer, SecretEnv } from "../runtimes/sandbox.ts";
 import { Masker } from "./masker.ts";
-
-const STREAMS = ["stdout", "stderr"] as const;
 
 export class MaskedLog {
   readonly #log: Observer["log"];

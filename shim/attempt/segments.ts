@@ -1,5 +1,6 @@
 // The part of an attempt's log that is on the host, as files that can be deleted once they have been fetched.
 // A file's name says where it starts: its offset in the log, and how much of each stream came before it.
+
 import {
   closeSync,
   existsSync,
@@ -15,14 +16,21 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { batchSizes } from "../../core/limits.ts";
-import { type Counts, decodeFrames, droppedIn, encodeFrame, type Frame } from "../../core/protocol/log-frames.ts";
+import {
+  type Counts,
+  decodeFrames,
+  droppedIn,
+  encodeFrame,
+  type Frame,
+  STREAMS,
+} from "../../core/protocol/log-frames.ts";
 import { MiB } from "../../core/units.ts";
 
 const SEGMENT_BYTES = 4 * MiB;
 
 export function tally(counts: Counts, frame: Frame): void {
   if (frame.stream !== "gap") counts[frame.stream] += frame.bytes.length;
-  else for (const stream of ["stdout", "stderr"] as const) counts[stream] += droppedIn(frame)[stream];
+  else for (const stream of STREAMS) counts[stream] += droppedIn(frame)[stream];
 }
 
 export class Segments {

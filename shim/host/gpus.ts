@@ -91,10 +91,6 @@ export class HostGpus {
   }
 
   #known(): Gpu[] {
-    try {
-      return knownCards.parse(JSON.parse(this.#options.folder.load(this.#file) ?? "")).gpus;
-    } catch {
-      return [];
-    }
+    return this.#options.folder.load(this.#file, knownCards)?.gpus ?? [];
   }
 }

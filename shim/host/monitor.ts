@@ -50,7 +50,7 @@ export class Monitor {
   }
 
   async lookAround(): Promise<void> {
-    this.#writeProblem = this.#options.folder.trim();
+    this.#writeProblem = this.#options.folder.restoreBallast();
     await this.#options.docker.probe();
   }
 

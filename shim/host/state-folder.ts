@@ -4,15 +4,16 @@
 //   tombstones/ID  an attempt that has been forgotten, and must never start
 //   inputs/        copies of the archives that an array's children share
 //   ballast/       space and inodes that are given up, a piece at a time, when the disk is full
-import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { ZodType } from "zod";
 import { codeOf } from "../../core/errors.ts";
 import { KiB } from "../../core/units.ts";
 import type { DiskSpace } from "../../core/verdict/evidence.ts";
 import { replaceFile } from "../../transfer/replace-file.ts";
 import { timing } from "../timing.ts";
 import { diskSpace, tooFull } from "./disk.ts";
-import { readIfThere } from "./files.ts";
 import { removeTree } from "./remove-tree.ts";
 
 /** In pieces, because the job that filled the disk may take each one as it comes free. */
@@ -43,8 +44,13 @@ export class StateFolder {
     return diskSpace(this.path) ?? { path: this.path, totalBytes: 0, freeBytes: 0, totalInodes: 0, freeInodes: 0 };
   }
 
-  load(file: string): string | undefined {
-    return readIfThere(file);
+  /** Reads what `save` wrote. Returns nothing if the file is missing, or was torn by a power cut. */
+  load<Content>(file: string, schema: ZodType<Content>): Content | undefined {
+    try {
+      return schema.parse(JSON.parse(readFileSync(file, "utf8")));
+    } catch {
+      return undefined;
+    }
   }
 
   /** As `replaceFile`, spending ballast if it must. */
@@ -84,7 +90,7 @@ export class StateFolder {
   }
 
   /** Takes ballast back on where there is room. Returns why the shim cannot count on writing, if it cannot. */
-  trim(): string | undefined {
+  restoreBallast(): string | undefined {
     const problem = tooFull(this.space());
     if (problem || this.#list("ballast").length === BALLAST.pieces) return problem;
     try {

@@ -29,6 +29,13 @@ it.each([
   });
 });
 
+it("refuses --as-file for a fleet file", async () => {
+  expect(await berth.cli("check", berth.file(fleet("a")), "--as-file")).toMatchObject({
+    code: 2,
+    stderr: "berth: --as-file works only with a job or pipeline file.\n",
+  });
+});
+
 it("reads a file of 1,000 hosts that share an anchor as far as its last host", async () => {
   const host = (n) => `hostname: h${n}\n      <<: *login\n      internal_ip: 10.0.0.1\n      blocks: auto`;
   const hosts = Array.from({ length: 999 }, (_, n) => host(n));

@@ -59,6 +59,15 @@ it.each([
   expect({ berth: await sent("repo"), git: keptByGit("repo") }).toEqual({ berth: kept, git: kept });
 });
 
+it("asks about the folder's own repository, when it is run from a hook of another", async () => {
+  write({ "repo/kept.log": "" });
+  git("repo", "add", ".");
+  git(".", "init", "-q", "other");
+  write({ "repo/.git/info/exclude": "*.log\n" });
+  vi.stubEnv("GIT_DIR", join(home, "other/.git"));
+  expect(await sent("repo")).toEqual(["kept.log"]);
+});
+
 it("sends a tracked file that an exclude matches, and nothing else from its excluded folder", async () => {
   write({ "repo/kept.log": "", "repo/build/deep/kept": "" });
   git("repo", "add", ".");

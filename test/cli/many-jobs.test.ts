@@ -1,11 +1,10 @@
-// The commands that take several jobs or selectors, and what scripts need of the rest.
-import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+// The commands that take several jobs or selectors.
+
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, expect, it } from "vitest";
 import { Client, targetClient } from "../../cli/index.ts";
 import { Berth } from "../support/berth.ts";
-import { until } from "../support/scratch.ts";
 
 const berth = new Berth();
 beforeAll(() => berth.start());
@@ -125,64 +124,6 @@ it("prints a log's last lines from its last pages, with times if asked, and an e
   expect((await berth.cli("logs", id, "--tail", "100001")).stdout).toMatch(/^300001\n/);
   expect((await (await berth.request(`/v1/jobs/${id}/logs?before=end`)).json()).start).toBeGreaterThan(2_000_000);
   expect((await berth.cli("wait", id)).stdout).toContain("The last lines of the job's stderr:\n  │ FATAL\n");
-});
-
-describe("in a script", () => {
-  it.each([
-    [[], "running"],
-    [["--stop-on-signal"], "stopped"],
-  ])("SIGTERM ends run %j as Ctrl-C does, with one JSON value, and leaves the job %s", async (flags, state) => {
-    const run = berth.spawn(["--json", "run", "--cpu", "0.1", ...flags, "--", "echo up; sleep 600"]);
-    await until(() => run.output().stderr.includes("up\n"));
-    run.child.kill("SIGTERM");
-    const { code, stdout } = await run.done;
-    const { id } = JSON.parse(stdout);
-    await berth.when(id, (job) => job.state === state);
-    expect(code).toBe(130);
-    await berth.cli("stop", id);
-  });
-
-  it("a key, in any letters, makes one job, says so the second time, and makes a new one after rm", async () => {
-    const run = () => berth.cli("run", "-d", "--idempotency-key", "clé-鍵", "--", "true");
-    const [first, second] = [await run(), await run()];
-    expect([first.stderr, second]).toMatchObject([
-      "",
-      { stdout: first.stdout, stderr: expect.stringContaining("the earlier job") },
-    ]);
-    await berth.final(first.stdout.trim());
-    await berth.cli("rm", first.stdout.trim());
-    const third = await run();
-    expect([third.stdout === first.stdout, (await berth.final(third.stdout.trim())).state]).toEqual([
-      false,
-      "succeeded",
-    ]);
-  });
-
-  it("run --quiet prints only the job's output", async () => {
-    expect(await berth.cli("run", "--quiet", "--", "echo hi")).toMatchObject({ code: 0, stdout: "hi\n", stderr: "" });
-  });
-
-  it("what check --as-file prints runs from another folder, and holds no password", async () => {
-    berth.file("007\n", "project/list.txt");
-    const job = {
-      each: "list.txt",
-      files: ["list.txt"],
-      registry_auth: { username: "u", password: "hunter2" },
-      commands: "grep $BERTH_ITEM list.txt",
-    };
-    const { stdout } = await berth.cli("check", berth.file(job, "project/job.yml"), "--as-file", "--memory", "48MB");
-    expect(stdout).not.toContain("hunter2");
-    const run = await berth.spawn(["--json", "run", berth.file(stdout)], { REGISTRY_PASSWORD: "x" }).done;
-    expect(JSON.parse(run.stdout)).toMatchObject({ name: "job", state: "succeeded", children: { total: 1 } });
-  });
-
-  it("a build leaves the package's types alone", () => {
-    mkdirSync("dist/types", { recursive: true });
-    writeFileSync("dist/types/kept.d.ts", "");
-    execFileSync(process.execPath, ["scripts/build.js"]);
-    expect(existsSync("dist/types/kept.d.ts")).toBe(true);
-    rmSync("dist/types/kept.d.ts");
-  });
 });
 
 it("keeps jobs for 90 days in a new home, and deletes them with their logs after a shorter retention", async () => {

@@ -93,6 +93,21 @@ describeInBed("enrolment", () => {
     expect((await user.hosts())[0].address).toBe(`127.0.0.1:${host.port} via 127.0.0.1:${jump.port}`);
   });
 
+  it("leaves a public key in ~/.ssh/config to the agent, but refuses one as identity_file", async () => {
+    const user = bed.newUser();
+    const key = `${makeKey()}.pub`;
+    writeSsh(user, "config", `Host box\n IdentityFile ${key}\n`);
+    const check = (settings) => {
+      const file = user.file({ type: "fleet", name: "lab", ssh_config: { hosts: ["box"], ...settings } });
+      return user.spawn(["check", file], { SSH_AUTH_SOCK: "/an/agent" }).done;
+    };
+    expect(await check({})).toMatchObject({ code: 0 });
+    expect(await check({ identity_file: key })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("is a public key"),
+    });
+  });
+
   it("refuses a host whose key has changed, says what to do, and takes it back when told to", async () => {
     const host = await bed.newHost();
     const user = await bed.userOf(host);

@@ -46,6 +46,7 @@ describeInBed("a fleet", () => {
   it("charges a team its share of a host's price, and holds its next job once a running one has used the budget up", async () => {
     const user = bed.newUser();
     await user.apply([await bed.newHost()], { price: 36_000 });
+    expect((await user.cli("offers", "--image", "any", "--", "true")).stdout).toMatch(/lab-0 .* \$36,?000/);
     await user.cli(
       "apply",
       "-f",

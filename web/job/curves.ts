@@ -59,6 +59,8 @@ export function curvesOf({
   // The peak is the kernel's own figure, and the curve is of samples.
   const unseen =
     peak.memoryBytes > 1.5 * Math.max(...usage.memoryBytes) ? ", counting file cache and moments between samples" : "";
+  // The job numbers its GPUs in the order of its reservation, which need not be the order of their first samples.
+  const nameOfGpu = (id: string) => `GPU ${reserved.gpus.indexOf(id)}`;
   const against = (bytes: number, limit?: number) =>
     `Peak ${formatSize(bytes)}${limit ? ` of a ${formatSize(limit)} limit` : " written, with no limit"}`;
   return [
@@ -75,10 +77,10 @@ export function curvesOf({
       isBytes: false,
     },
     curve("Disk", usage.diskBytes, diskLimitBytes, against(peak.diskBytes, diskLimitBytes), full, "Disk full"),
-    ...(usage.gpus ?? []).flatMap(({ percent, meanPercent, memoryBytes, totalBytes }, index) => [
-      { ...curve(`GPU ${index} use`, percent, 100, `${Math.round(meanPercent)}% busy on average`), isBytes: false },
+    ...(usage.gpus ?? []).flatMap(({ id, percent, meanPercent, memoryBytes, totalBytes }) => [
+      { ...curve(`${nameOfGpu(id)} use`, percent, 100, `${Math.round(meanPercent)}% busy on average`), isBytes: false },
       curve(
-        `GPU ${index} memory`,
+        `${nameOfGpu(id)} memory`,
         memoryBytes,
         totalBytes,
         `Peak ${formatSize(Math.max(...memoryBytes))} of ${formatSize(totalBytes)}`,

@@ -1,6 +1,7 @@
 import { parentNameOf } from "../../core/array/ids.ts";
 import { describeVariables } from "../../core/array/own-variables.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
+import { isPriced } from "../../core/cost/priced.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { describeRepo } from "../../core/spec/repos.ts";
 import { shortOwner } from "../../core/team/owner.ts";
@@ -24,7 +25,7 @@ export function Facts({ job }: { job: JobView }) {
     Submitted: new Date(job.submittedAt).toLocaleString(),
     Finished: job.finishedAt && new Date(job.finishedAt).toLocaleString(),
     Instance: instance && describeOffer(instance),
-    "Estimated cost": instance && dollars(job.estimatedCost),
+    "Estimated cost": isPriced(job) && dollars(job.estimatedCost),
   };
   return (
     <dl class="pairs">

@@ -31,7 +31,7 @@ export class ParentCgroups {
   constructor(options: ParentOptions) {
     this.#options = options;
     for (const attemptId of options.folder.attemptIds()) {
-      const stored = parseLease(options.folder.load(this.#leaseFile(attemptId)));
+      const stored = options.folder.load(this.#leaseFile(attemptId), lease);
       if (stored) this.#leases.set(attemptId, stored);
     }
   }
@@ -80,15 +80,6 @@ export class ParentCgroups {
 
   #leaseFile(attemptId: string): string {
     return join(this.#options.folder.attemptFolder(attemptId), "cgroup.json");
-  }
-}
-
-/** Returns nothing if the file is missing, or was torn by a power cut. */
-function parseLease(text: string | undefined): Lease | undefined {
-  try {
-    return lease.parse(JSON.parse(text ?? ""));
-  } catch {
-    return undefined;
   }
 }
 

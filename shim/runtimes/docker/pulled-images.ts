@@ -2,7 +2,6 @@
 import { join } from "node:path";
 import pLimit from "p-limit";
 import * as z from "zod";
-import { readIfThere } from "../../host/files.ts";
 import type { StateFolder } from "../../host/state-folder.ts";
 
 const entry = z.object({
@@ -28,11 +27,8 @@ export class PulledImages {
   constructor(folder: StateFolder) {
     this.#folder = folder;
     this.#file = join(folder.path, "images.json");
-    try {
-      this.#entries = storedImages.parse(JSON.parse(readIfThere(this.#file) ?? "")).images;
-    } catch {
-      // Without the file no image counts as Berth's, which is the safe side.
-    }
+    // Without the file no image counts as Berth's, which is the safe side.
+    this.#entries = folder.load(this.#file, storedImages)?.images ?? [];
   }
 
   /** The longest unused first. */

@@ -1,15 +1,16 @@
 // A job's stdout and stderr, as named pipes. They are read without buffering, so whatever a dying shim has not yet
 // stored is still in the pipe for the next.
+
 import { closeSync, constants, openSync, readSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Clock } from "../../../core/clock.ts";
 import { codeOf } from "../../../core/errors.ts";
+import { STREAMS } from "../../../core/protocol/log-frames.ts";
 import { KiB } from "../../../core/units.ts";
 import { timing } from "../../timing.ts";
 import type { Observer } from "../sandbox.ts";
 
-const STREAMS = ["stdout", "stderr"] as const;
 const scratch = Buffer.allocUnsafe(64 * KiB);
 
 /** Copies the pipes to the log, until they are empty and the last writer has `gone`. */
