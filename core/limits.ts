@@ -314,16 +314,20 @@ export const cloudTimeouts = {
   failedLaunches: 3,
   /** How often a job on several nodes may get only some of its instances, and give them back. Each is billed for a minute. */
   shortLaunches: 6,
-  /** How long an offer that has failed is left alone; a refusal that only a person can mend; and a fleet's `nodes.min`. */
+  /** How long Berth avoids an offer that has failed. */
   blockMs: 3 * MINUTE,
+  /** The same, after a refusal that only a person can fix. */
   setupBlockMs: 30 * SECOND,
+  /** How long launches for a fleet's `nodes.min` pause after a failure. */
   warmBlockMs: 1 * HOUR,
   /** How long nothing is launched after an instance has waited all its time to be dialled. */
   notDialledBlockMs: 10 * MINUTE,
+  /** How long a job waits for EC2 capacity, unless its `retry` says otherwise. */
   shortageMs: 1 * HOUR,
   /** A job notes this often that its launches are still refused. Only a refusal this recent can end it. */
   refusalNoteMs: 1 * MINUTE,
   recentRefusalMs: 5 * MINUTE,
+  /** The default `idle_duration`. */
   idleMs: 5 * MINUTE,
   /** How long an instance may take to terminate before that is an alarm. One with GPUs takes several minutes. */
   endingMs: 15 * MINUTE,

@@ -26,7 +26,9 @@ export function parseDuration(text: string): number | undefined {
   for (const [, amount, unit = "s"] of compact.matchAll(/([\d.]+)\s*([smhdw])?/g)) {
     seconds += Number(amount) * (durationUnits[unit] ?? Number.NaN);
   }
-  return Number.isSafeInteger(Math.ceil(seconds)) ? Math.ceil(seconds) : undefined;
+  // In floating point, 1.1 hours are a little more than 3,960 seconds. That must not be rounded up to 3,961.
+  const whole = Math.ceil(Number(seconds.toPrecision(15)));
+  return Number.isSafeInteger(whole) ? whole : undefined;
 }
 
 /** For people: `1.5 GiB`. */

@@ -104,6 +104,7 @@ export async function runControlPlane({
   // Writes in flight land first. The file's absence is what says that the indexes need no repair.
   await clock.sleep(50);
   await removeEndpoint();
+  // The lock is used here so that it is not collected as garbage, and so released, before the process exits.
   return lock.status === "open";
 }
 

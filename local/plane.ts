@@ -9,6 +9,7 @@ import { runStep } from "../control/jobs/steps.ts";
 import { notices } from "../control/notices/send.ts";
 import { type Services, Unreachable } from "../control/ports/services.ts";
 import { dispatch } from "../control/queue/dispatch.ts";
+import { sweepAttempts } from "../control/sweep/attempts.ts";
 import { health } from "../control/sweep/health.ts";
 import { messageOf } from "../core/errors.ts";
 import { executionName, stateMachine } from "../core/stack/state-machine.ts";
@@ -96,17 +97,25 @@ export function wirePlane(table: TableAccess, edges: Edges): Services {
 /** The schedule, and a long poll of each host in place of its doorbell. */
 export async function keepSweeping(services: Services, stopped: AbortSignal): Promise<void> {
   const polled = new Set<string>();
-  for (let executionsLost = true; !stopped.aborted; await services.clock.sleep(timing.sweepMs, stopped)) {
+  const logFailure = (error: unknown) => services.log.error("sweep failed", { error });
+  // Executions live in memory, so none has survived the start. The attempts are adopted apart from the rest of the sweep,
+  // since any other chore that kept failing would have them adopted again each time.
+  let areAdopted = false;
+  const adoptAll = async () => {
+    await sweepAttempts(services, { executionsLost: true });
+    areAdopted = true;
+  };
+  for (; !stopped.aborted; await services.clock.sleep(timing.sweepMs, stopped)) {
     try {
       for (const name of await services.hosts.names()) {
         if (polled.has(name)) continue;
         polled.add(name);
         void poll(services, name, stopped).finally(() => polled.delete(name));
       }
-      await health(services, { executionsLost });
-      executionsLost = false;
+      if (!areAdopted) await adoptAll().catch(logFailure);
+      await health(services, {});
     } catch (error) {
-      services.log.error("sweep failed", { error });
+      logFailure(error);
     }
   }
 }

@@ -4,6 +4,7 @@ import type { Clock } from "../../core/clock.ts";
 import type { PullAuth } from "../../core/protocol/protocol.ts";
 import { parseImage } from "../../core/spec/image.ts";
 import { HOUR } from "../../core/units.ts";
+import { matchesAny } from "../../core/wildcard.ts";
 
 /** A token lasts 12 hours, and a pull may take four. */
 const REUSE_MS = 6 * HOUR;
@@ -18,9 +19,7 @@ export function ecrLogin(
   return async (image) => {
     const name = parseImage(image)?.repository ?? "";
     const [, region] = /^\d{12}\.dkr\.ecr\.([a-z0-9-]+)\./.exec(name) ?? [];
-    const allows = (allowed: string) =>
-      allowed.endsWith("*") ? name.startsWith(allowed.slice(0, -1)) : name === allowed;
-    if (!region || !repositories.some(allows)) return undefined;
+    if (!region || !matchesAny(repositories, name)) return undefined;
 
     const known = logins.get(region);
     if (known && known.until > clock.now()) return known.login;

@@ -1,4 +1,4 @@
-import type { CloudStore } from "../../control/ports/store.ts";
+import type { CloudStore, OnUnreadable } from "../../control/ports/store.ts";
 import { type CloudFleet, cloudFleet } from "../../core/capacity/fleet.ts";
 import { FREE_LEASE, type LauncherLease, launcherLease } from "../../core/capacity/launcher-lease.ts";
 import { emptyLedger, type Ledger, ledger } from "../../core/capacity/ledger.ts";
@@ -32,10 +32,15 @@ export class CloudTables implements CloudStore {
     return this.#lease.upsert(ONLY, FREE_LEASE, how);
   }
 
-  async fleets({ fleetNames, isClosed }: Ledger): Promise<CloudFleet[]> {
+  async fleets({ fleetNames, isClosed }: Ledger, onUnreadable: OnUnreadable): Promise<CloudFleet[]> {
     if (isClosed) return [];
-    const applied = await this.applied.getAll(fleetNames);
-    return [...this.#declared.filter(({ name }) => !applied.some((fleet) => fleet.name === name)), ...applied];
+    const unreadable: string[] = [];
+    const applied = await this.applied.getAll(fleetNames, (error) => {
+      onUnreadable(error);
+      unreadable.push(error.id);
+    });
+    const replaced = [...applied.map(({ name }) => name), ...unreadable];
+    return [...this.#declared.filter(({ name }) => !replaced.includes(name)), ...applied];
   }
 
   async apply(fleet: CloudFleet): Promise<void> {

@@ -6,12 +6,14 @@ import { ANYTHING, accepts, fitting } from "../../core/capacity/offers.ts";
 import { inputLimits } from "../../core/limits.ts";
 import type { Services } from "../ports/services.ts";
 import { readHosts } from "../queue/read-hosts.ts";
+import { skipUnreadable } from "../unreadable.ts";
 import { ApiError } from "./problem.ts";
 
-export async function cloudFleets({ cloud, clock }: Services): Promise<(CloudFleet & { problem?: string })[]> {
+export async function cloudFleets(services: Services): Promise<(CloudFleet & { problem?: string })[]> {
+  const { cloud, clock } = services;
   if (!cloud) return [];
   const ledger = await cloud.store.ledger();
-  return (await cloud.store.fleets(ledger)).map((fleet) => {
+  return (await cloud.store.fleets(ledger, skipUnreadable(services))).map((fleet) => {
     const concerns = (block: Block) => (block.fleet ? block.fleet === fleet.name : fleet.nodes.min > 0);
     const block = ledger.blocks.findLast((one) => concerns(one) && one.until > clock.now());
     return { ...fleet, problem: block && describeFault(block) };

@@ -35,11 +35,16 @@ export async function findJob(
   return job;
 }
 
+/** Reads the job whose whole id is `reference`, in either letter case. It finds a removed job too, and checks no access. */
+export async function findById({ jobs }: Services, reference: string): Promise<Job | undefined> {
+  const id = reference.toUpperCase();
+  return reference.length <= inputLimits.referenceLength && ID.test(id) ? jobs.get(id) : undefined;
+}
+
 async function findOwnRecord(services: Services, reference: string, access: Access, preferUnfinished: boolean) {
   const { jobs } = services;
   const isShown = (job: Job) => !job.removal && access.allows("read", job);
-  const id = reference.toUpperCase();
-  const byId = ID.test(id) ? await jobs.get(id) : undefined;
+  const byId = await findById(services, reference);
   if (byId) return !isShown(byId) || (await isRemoved(services, byId)) ? undefined : byId;
 
   const namesakes = (await jobs.newestNamed(reference, NAMESAKES)).map(({ id }) => id);
@@ -52,7 +57,7 @@ async function findOwnRecord(services: Services, reference: string, access: Acce
   const likely = own.length > 0 ? own : named;
   if (likely[0]) return likely.find(({ verdict }) => preferUnfinished && !verdict) ?? likely[0];
 
-  const ids = (await jobs.withIdPrefix(id, NAMESAKES)).map(({ id }) => id);
+  const ids = (await jobs.withIdPrefix(reference.toUpperCase(), NAMESAKES)).map(({ id }) => id);
   const [first, second] = (await jobs.getAll(ids, ids.length > 1 ? skipUnreadable(services) : undefined)).filter(
     isShown,
   );

@@ -15,7 +15,7 @@ import { storeAuditEntry } from "../teams/audit.ts";
 import { skipUnreadable } from "../unreadable.ts";
 import type { Access } from "./access.ts";
 import { requireAllowed } from "./admission.ts";
-import { findJob, nameOneChild } from "./find.ts";
+import { findById, findJob, nameOneChild } from "./find.ts";
 import { listJobs } from "./list.ts";
 import { logResponse, readLog } from "./logs.ts";
 import { offersFor } from "./offers.ts";
@@ -27,7 +27,7 @@ import { digest, earlierJob, submit, submitNew } from "./submit.ts";
 import { explainWaits } from "./waits.ts";
 
 export function addJobRoutes(api: Api, services: Services): void {
-  const { jobs, hosts, clock } = services;
+  const { hosts, clock } = services;
   const newId = monotonicFactory();
 
   const answerWith = (access: Access, { job, isNew }: { job: Job; isNew: boolean }) =>
@@ -72,7 +72,7 @@ export function addJobRoutes(api: Api, services: Services): void {
   serve(api, "GET /v1/jobs/{job}", async ({ params, query, access, reply }) => {
     const job = await explainWaits(services)(await findJob(services, params.job, access, query.preferUnfinished));
     const attempt = openAttempt(job);
-    const host = attempt && (await hosts.get(attempt.host));
+    const host = attempt && (await hosts.get(attempt.host).catch(skipUnreadable(services)));
     const hostSilence = host?.silence && { host: host.name, cause: host.silence.message };
     return reply({ ...access.viewOf(job), hostSilence });
   });
@@ -95,7 +95,7 @@ export function addJobRoutes(api: Api, services: Services): void {
 
   // By its id a job can be asked for again after it has been hidden, to learn when its deletion is done.
   serve(api, "POST /v1/jobs/{job}/remove", async ({ params, access, reply }) => {
-    const byId = await jobs.get(params.job);
+    const byId = await findById(services, params.job);
     const found = byId?.removal && access.allows("read", byId) ? byId : await findJob(services, params.job, access);
     await access.require("remove", found);
     const job = found.removal ? found : await access.perform("remove", found, () => removeOnRequest(services, found));

@@ -1,12 +1,13 @@
 // Where a job would run, and at what price, without submitting it.
+
 import type { OfferList } from "../../core/api/bodies.ts";
 import { describeFault } from "../../core/capacity/faults.ts";
 import { roomOn } from "../../core/capacity/offers.ts";
 import { Scaler } from "../../core/capacity/scaling.ts";
-import { capacityOf, freeRoom, holds, isLeaving, outOfService, rulesOf } from "../../core/host/host.ts";
+import { capacityOf, freeRoom, holds, isLeaving, rulesOf } from "../../core/host/host.ts";
 import { forbidden } from "../../core/host/rules.ts";
 import { newJob } from "../../core/job/lifecycle.ts";
-import { hostsFor } from "../../core/queue/host-room.ts";
+import { hostsFor, whyUnavailable } from "../../core/queue/host-room.ts";
 import { planPass } from "../../core/queue/pass.ts";
 import { needOn } from "../../core/queue/sizing.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
@@ -29,7 +30,7 @@ export async function offersFor(services: Services, spec: JobSpec): Promise<Offe
     const free = health && freeRoom(host, health);
     const need = free && !forbidden(spec, rulesOf(host)) && needOn(spec.resources, health, free.gpus);
     if (!need || !holds(capacityOf(health), need)) return [];
-    const obstacle = outOfService(host) ?? (holds(free, need) ? null : "it is busy");
+    const obstacle = whyUnavailable(host, job) ?? (holds(free, need) ? null : "it is busy");
     const { type = null, market = null, zone = null, price = host.price ?? null } = instance ?? {};
     return [
       {

@@ -1,4 +1,5 @@
 // The routes that apply, list and remove teams, and those that say what was spent and who did what.
+
 import { usageReport } from "../../core/cost/report.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { monthOf } from "../../core/team/budget.ts";
@@ -11,6 +12,7 @@ import type { Services } from "../ports/services.ts";
 import { readHosts } from "../queue/read-hosts.ts";
 import { readAudit } from "../teams/audit.ts";
 import { measureSpending } from "../teams/budgets.ts";
+import { skipUnreadable } from "../unreadable.ts";
 import { requireStorable, requireUpgraded } from "./admission.ts";
 import { ApiError } from "./problem.ts";
 import { type Api, serve } from "./router.ts";
@@ -24,7 +26,7 @@ export function addTeamRoutes(api: Api, services: Services): void {
   });
 
   serve(api, "PUT /v1/teams/{name}", async ({ body: team, access, reply }) => {
-    await access.perform("team.apply", { name: team.name }, () => applyTeam(services, team));
+    await access.perform("team.apply", { name: team.name }, () => applyTeam(services, team, access.teams));
     return reply(await (await viewer(services))(team));
   });
 
@@ -42,9 +44,11 @@ export function addTeamRoutes(api: Api, services: Services): void {
   serve(api, "GET /v1/audit", async ({ query, reply }) => reply(await readAudit(services, query)));
 }
 
-async function applyTeam(services: Services, team: Team): Promise<void> {
+async function applyTeam(services: Services, team: Team, known: Team[]): Promise<void> {
   // The functions of format 1 know no limits.
   await requireUpgraded(services, "Teams");
+  // This is checked early too, because the next step writes the team's spending against the new budget.
+  requireNotDeclared(findTeam(known, team.name));
   // A team that is over its new budget must not start jobs until the next sweep finds that out.
   await measureSpending(services, [team]);
   await services.teams.change((before) => {
@@ -76,7 +80,7 @@ function requireNotDeclared(team: Team | undefined): void {
 async function viewer(services: Services): Promise<(team: Team) => Promise<TeamView>> {
   const reservations = (await readHosts(services)).hosts.flatMap((host) => Object.values(host.reservations));
   return async (team) => {
-    const spending = team.budget && (await services.teams.spending.get(team.name));
+    const spending = team.budget && (await services.teams.spending.get(team.name).catch(skipUnreadable(services)));
     const spent = spending?.month === monthOf(services.clock.now()) ? spending.spent : 0;
     return teamView.parse({
       ...team,

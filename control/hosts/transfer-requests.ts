@@ -8,7 +8,7 @@ import { findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { batchSizes } from "../../core/limits.ts";
 import type { Params, Result } from "../../core/protocol/protocol.ts";
 import type { TransferAnswer, TransferRequest } from "../../core/protocol/transfer-requests.ts";
-import { itemsFileOf } from "../arrays/items.ts";
+import { BadList, itemsFileOf } from "../arrays/items.ts";
 import { type InputPage, inputPage, MissingInput } from "../dependencies/inputs.ts";
 import { inParallel } from "../in-parallel.ts";
 import { willPass } from "../ports/passing-trouble.ts";
@@ -50,7 +50,7 @@ function asManyAsFit<Answer extends TransferAnswer>(answers: Answer[]): Answer[]
 
 function asAnswer(error: unknown): TransferAnswer {
   if (willPass(error)) throw error;
-  return { error: messageOf(error), isFinal: error instanceof MissingInput || undefined };
+  return { error: messageOf(error), isFinal: error instanceof MissingInput || error instanceof BadList || undefined };
 }
 
 async function answer(

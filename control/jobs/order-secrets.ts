@@ -57,7 +57,9 @@ export async function secretsForCreate(
   const [{ env, role }, attemptId] = [job.spec, attempt.id];
   const values = await valuesIn(services, Object.values(env));
   const hidden = Object.entries(env).filter(([, value]) => secretsIn(value).length > 0);
-  const region = env.AWS_REGION ?? env.AWS_DEFAULT_REGION ?? roles?.region ?? "";
+  // A child of an array may have a region of its own, as one of its variables.
+  const given = (name: string) => job.variables?.[name] ?? (env[name] && withSecrets(env[name], values));
+  const region = given("AWS_REGION") ?? given("AWS_DEFAULT_REGION") ?? roles?.region ?? "";
   const masked = hidden.flatMap(([variable, text]) =>
     placesOfSecrets(text, values)
       .filter(({ value }) => Buffer.byteLength(value) >= recordLimits.maskedSecretBytes)

@@ -37,7 +37,7 @@ async function takeStep(services: Services, event: StepEvent): Promise<Outcome |
   const outcome =
     event.step === "AwaitHost"
       ? await awaitHost(services, event)
-      : await advance(services, event, event.step, event.token);
+      : await orderStep(services, event, event.step, event.token);
   if (outcome) await services.executions.answer(event.token, outcome);
   return outcome;
 }
@@ -59,7 +59,7 @@ async function awaitHost(services: Services, input: ExecutionInput): Promise<Out
   return hasRoom ? { next: "proceed" } : SUPERSEDED;
 }
 
-async function advance(services: Services, input: ExecutionInput, step: Step, token: string) {
+async function orderStep(services: Services, input: ExecutionInput, step: Step, token: string) {
   const { jobs, hosts, clock } = services;
   const read = await jobs.get(jobIdOf(input.attemptId));
   const hostName = own(read, input)?.host;

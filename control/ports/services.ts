@@ -97,7 +97,7 @@ export interface BlobStore {
   downloadUrl(key: string): Promise<string>;
   /** The URL accepts this content and no other. */
   uploadUrl(key: string, content: Archive): Promise<NonNullable<UploadTicket["upload"]>>;
-  /** Deletes the keys that start with `prefix` and have no slash after it. */
+  /** Deletes every key that starts with `prefix`. In local mode, a prefix with no slash at its end reaches no subfolder. */
   deleteUnder(prefix: string): Promise<void>;
   /** Hosts reach it by themselves, with URLs and forms; or else the control plane carries their bytes. */
   forHosts:

@@ -161,7 +161,8 @@ export interface CloudStore {
   /** Changes the ledger, under the rules of `Records.update`. */
   change(how: (before: Ledger) => Ledger): Promise<Ledger>;
   changeLease(how: (before: LauncherLease) => LauncherLease): Promise<LauncherLease>;
-  fleets(ledger: Ledger): Promise<CloudFleet[]>;
+  /** An applied fleet that cannot be read is left out, and so is the stack's own fleet of the same name. */
+  fleets(ledger: Ledger, onUnreadable: OnUnreadable): Promise<CloudFleet[]>;
   apply(fleet: CloudFleet): Promise<void>;
   remove(fleet: CloudFleet): Promise<void>;
 }

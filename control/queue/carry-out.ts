@@ -1,7 +1,7 @@
 // Writes down what a dispatch pass has decided. A write that fails delays its own job, and no other.
 
 import { isDeepStrictEqual } from "node:util";
-import { shortOf, withShortLaunches } from "../../core/capacity/launch-history.ts";
+import { withRefusalNoted, withShortLaunches } from "../../core/capacity/launch-history.ts";
 import { type Host, isLeaving } from "../../core/host/host.ts";
 import type { Waiting } from "../../core/job/job.ts";
 import { type Job, openAttempt } from "../../core/job/job.ts";
@@ -107,7 +107,7 @@ async function recordDecision(services: Services, { job, decision }: Decided): P
     const { waiting, fault, passedOverBy, shortLaunches } = decision;
     await changeIfUnmoved(services, job, (latest) => {
       const noted = shortLaunches ? withShortLaunches(latest, shortLaunches) : latest;
-      const kept = keptWaiting(fault ? shortOf(noted, fault, now) : noted, waiting, now);
+      const kept = keptWaiting(fault ? withRefusalNoted(noted, fault, now) : noted, waiting, now);
       return passedOverBy ? passedOver(kept, passedOverBy, now) : kept;
     });
   }

@@ -3,7 +3,7 @@
 
 import { withoutSlotsInFlight } from "../../core/capacity/ledger.ts";
 import { isBooting, outOfService } from "../../core/host/host.ts";
-import { despiteUnreadHosts } from "../../core/queue/decision.ts";
+import { despiteUnreadRecords } from "../../core/queue/decision.ts";
 import { planLatecomers } from "../../core/queue/latecomers.ts";
 import { freeSlots } from "../instances/launch.ts";
 import { startLauncher } from "../instances/launcher.ts";
@@ -58,9 +58,8 @@ async function runPass(services: Services, hints: Hints): Promise<"stale" | "don
   if (hints.isFromSweep) await queue.lookForSmallerJobs(pass.decisions);
   const latecomers = planLatecomers(queue.latecomers, hosts, cloud, clock.now());
   const ofFronts = worthRecording(queue.withoutEarlyRefusals(pass.decisions), hints);
-  const decisions = [...ofFronts, ...latecomers.decisions].map((one) =>
-    despiteUnreadHosts(one, unreadable, clock.now()),
-  );
+  const unread = [...unreadable, ...(cloud?.unreadableFleets ?? []).map((name) => `the fleet ${name}`)];
+  const decisions = [...ofFronts, ...latecomers.decisions].map((one) => despiteUnreadRecords(one, unread, clock.now()));
   // A refusal is not conditional on any host, so it must not rest on a record that was only remembered.
   if (hints.hosts && decisions.some(({ decision }) => decision.kind === "refuse")) return "stale";
 

@@ -19,11 +19,14 @@ export async function readHosts(
     hosts.entries(),
     changed ? [] : hosts.newNames(),
   ]);
+  const skipInto =
+    (names: string[]): OnUnreadable =>
+    (error) => {
+      skipUnreadable(services)(error);
+      names.push(error.id);
+    };
   const unreadable: string[] = [];
-  const skip: OnUnreadable = (error) => {
-    skipUnreadable(services)(error);
-    unreadable.push(error.id);
-  };
+  const skip = skipInto(unreadable);
   // The index may not show an instance that the last pass launched, or a host that has just been applied.
   const indexed = new Set(entries.map(({ id }) => id));
   const unlisted = [...Object.keys(ledger?.slots ?? {}), ...applied].filter((name) => !indexed.has(name));
@@ -31,11 +34,16 @@ export async function readHosts(
     ? hosts.getListed([...entries, ...[...unlisted, ...changed].map((id) => ({ id }))], skip)
     : hosts.getAll([...indexed, ...unlisted], skip);
   if (!cloud || !ledger) return { hosts: await reading, unreadable };
-  const [fleets, found] = await Promise.all([cloud.store.fleets(ledger), reading]);
+  const unreadableFleets: string[] = [];
+  const [fleets, found] = await Promise.all([cloud.store.fleets(ledger, skipInto(unreadableFleets)), reading]);
   const unread = (error: unknown): undefined => void log.error("catalogue not read", { error: messageOf(error) });
   const catalogue = fleets.length > 0 ? await cloud.catalogue.read().catch(unread) : undefined;
   const withRules = (host: Host) =>
     host.instance ? { ...host, rules: fleets.find(({ name }) => name === host.fleet)?.rules } : host;
   const { maxInstances, images } = cloud.settings;
-  return { hosts: found.map(withRules), cloud: { fleets, ledger, catalogue, maxInstances, images }, unreadable };
+  return {
+    hosts: found.map(withRules),
+    cloud: { fleets, unreadableFleets, ledger, catalogue, maxInstances, images },
+    unreadable,
+  };
 }

@@ -11,7 +11,8 @@ import { changeJob } from "../jobs/change.ts";
 import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";
 
-export async function sweepAttempts(services: Services, executionsLost: boolean): Promise<void> {
+/** `executionsLost` says that no execution has survived, as after a restart of local mode. */
+export async function sweepAttempts(services: Services, { executionsLost = false } = {}): Promise<void> {
   const { jobs } = services;
   const ids = (await jobs.unfinished("placed", Number.POSITIVE_INFINITY)).map(({ id }) => id);
   const placed = await jobs.getAll(ids, skipUnreadable(services));

@@ -14,11 +14,11 @@ import { sweepHosts } from "./hosts.ts";
 import { refreshCatalogue, sweepInstances } from "./instances.ts";
 import { sortOldQueue, switchFormatWhenSafe } from "./upgrade.ts";
 
-/** `executionsLost` says that no execution has survived, as after a restart of local mode. */
-export type HealthEvent = QueueEvent | { executionsLost?: boolean };
+/** An event with no `Records` is the schedule's, and starts a sweep. */
+export type HealthEvent = QueueEvent | Record<string, never>;
 
 export async function health(services: Services, event: HealthEvent): Promise<void> {
-  if (!("Records" in event)) return sweep(services, event.executionsLost === true);
+  if (!("Records" in event)) return sweep(services);
   const messages = event.Records.map(({ body }) => checkMessage.parse(JSON.parse(body)));
   for (const { dispatch } of messages) if (dispatch) await services.queues.dispatch(dispatch);
   // A doorbell names one host, and must not wait behind the many that a sweep's message names.
@@ -35,11 +35,11 @@ export async function health(services: Services, event: HealthEvent): Promise<vo
   await inParallel(chores, (chore) => chore());
 }
 
-async function sweep(services: Services, executionsLost: boolean): Promise<void> {
+async function sweep(services: Services): Promise<void> {
   const chores = [
     () => sweepHosts(services),
     () => sweepQueue(services),
-    () => sweepAttempts(services, executionsLost),
+    () => sweepAttempts(services),
     () => advanceAll(services),
     () => followUpAll(services),
     () => sweepSchedules(services),

@@ -13,7 +13,7 @@ const isShortage = ({ kind }: LaunchFault) => kind === "shortage" || kind === "q
 const isRefusal = (fault: LaunchFault) => isShortage(fault) || fault.kind === "throttled";
 
 /** For a job that has no launch of its own, since others' have been refused. Its wait is bounded all the same. */
-export function shortOf(job: Job, fault: LaunchFault, now: number): Job {
+export function withRefusalNoted(job: Job, fault: LaunchFault, now: number): Job {
   const { shortSince, throttledSince, lastFaultAt = 0 } = job.launches;
   const isNoted = (isShortage(fault) ? shortSince : throttledSince) !== undefined;
   if (job.state !== "queued" || !isRefusal(fault)) return job;

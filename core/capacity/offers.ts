@@ -17,6 +17,8 @@ import { type Ledger, memoryKey } from "./ledger.ts";
 /** All that a pass knows about EC2. */
 export interface Cloud {
   fleets: CloudFleet[];
+  /** The names of the fleets whose records cannot be read. They are not in `fleets`. */
+  unreadableFleets?: string[];
   ledger: Ledger;
   /** Absent until it has been read once. */
   catalogue?: Catalogue;

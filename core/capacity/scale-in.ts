@@ -4,7 +4,8 @@ import { SECOND } from "../units.ts";
 import { type Cloud, isOfFleet } from "./offers.ts";
 
 /** Of hosts that no job is about to take, those that have been idle too long, or that their fleet has no place for. */
-export function overdue(hosts: Host[], wanted: Set<string>, { fleets }: Cloud, now: number): Host[] {
+export function overdue(hosts: Host[], wanted: Set<string>, cloud: Cloud, now: number): Host[] {
+  const { fleets, unreadableFleets = [] } = cloud;
   const ending: Host[] = [];
   const sizes = new Map<string, number>();
   for (const host of hosts) if (!isLeaving(host)) sizes.set(host.fleet, (sizes.get(host.fleet) ?? 0) + 1);
@@ -21,10 +22,12 @@ export function overdue(hosts: Host[], wanted: Set<string>, { fleets }: Cloud, n
         instance.idleSeconds ?? Number.POSITIVE_INFINITY,
         fleetSeconds === "off" ? Number.POSITIVE_INFINITY : fleetSeconds,
       );
-    const isSpare =
-      !fleet ||
-      (idleMs >= 0 && staying > (fleet.nodes.max ?? staying)) ||
-      (idleMs >= limitMs && (staying > fleet.nodes.min || !isOfFleet(fleet, instance)));
+    // A fleet that cannot be read has not been removed, so its instances are ended only once they are idle.
+    const isSpare = unreadableFleets.includes(host.fleet)
+      ? idleMs >= limitMs
+      : !fleet ||
+        (idleMs >= 0 && staying > (fleet.nodes.max ?? staying)) ||
+        (idleMs >= limitMs && (staying > fleet.nodes.min || !isOfFleet(fleet, instance)));
     if (!isSpare && !(idleMs >= cloudTimeouts.ailingMs && outOfService(host))) continue;
     ending.push(host);
     sizes.set(host.fleet, staying - 1);

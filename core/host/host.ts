@@ -32,7 +32,7 @@ export const host = z.object({
   fleet: z.string(),
   /** Present if Berth launched it. */
   instance: instance.optional(),
-  /** Absent for the local host, and for an instance until it has an address. */
+  /** Absent for the local host. An instance's hostname is `pending` until EC2 gives it an address. */
   ssh: sshAccess.optional(),
   enrolment: z
     .object({

@@ -70,7 +70,7 @@ export const sshAccess = z.object({
   agent: z.string().optional(),
   /** Names the shim's folder, so that two control planes can share a login. */
   installId: z.string(),
-  /** All that it allows is to ask for this host to be checked. */
+  /** The host's secret, with which it rings the doorbell. The tokens for job roles and the nodes' SSH keys are derived from it. */
   doorbellToken: z.string(),
   env: z.record(z.string(), z.string()),
   node: nodeSource.strip(),

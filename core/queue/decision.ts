@@ -70,8 +70,8 @@ export function despiteDefect(job: Job, now: number, decide: () => Decision): De
   }
 }
 
-/** A host whose record cannot be read may be the very one that the job needs, so no job is refused meanwhile. */
-export function despiteUnreadHosts({ job, decision }: Decided, names: string[], now: number): Decided {
+/** A host or fleet whose record cannot be read may be the very one that the job needs, so no job is refused meanwhile. */
+export function despiteUnreadRecords({ job, decision }: Decided, names: string[], now: number): Decided {
   if (names.length === 0 || decision.kind !== "refuse") return { job, decision };
   const message = `Waiting, since no other host can take the job, and the record of ${names[0]} cannot be read.`;
   return { job, decision: waitOutOwnTrouble(job, message, decision.verdict, now) };

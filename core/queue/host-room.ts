@@ -136,8 +136,8 @@ export function hostsFor(job: Job, hosts: Host[], cloud: Cloud | undefined): Hos
 /** The hosts that are staying. One stands for each machine, with all that is reserved there under any name. */
 function oneForEachMachine(hosts: Host[]): Host[] {
   const machines = new Map<string, Host>();
-  const unfitness = (host: Host) => (isLeaving(host) ? 2 : outOfService(host) ? 1 : 0);
-  for (const host of hosts.toSorted((a, b) => unfitness(a) - unfitness(b))) {
+  const preferenceRank = (host: Host) => (isLeaving(host) ? 2 : outOfService(host) ? 1 : 0);
+  for (const host of hosts.toSorted((a, b) => preferenceRank(a) - preferenceRank(b))) {
     const machine = machineOf(host);
     const first = machines.get(machine);
     machines.set(machine, first ? { ...first, reservations: { ...first.reservations, ...host.reservations } } : host);

@@ -19,14 +19,14 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
   const disk = hosts[0]?.health?.disk;
   const stuckFull = hosts.every((host) => isIdle(host) && !host.silence && host.health?.problem?.kind === "disk");
   if (disk && stuckFull && waited >= timeouts.fullDiskMs) {
-    const resource = disk.totalInodes > 0 && disk.freeInodes / disk.totalInodes < disk.freeBytes / disk.totalBytes;
+    const isOutOfInodes = disk.totalInodes > 0 && disk.freeInodes / disk.totalInodes < disk.freeBytes / disk.totalBytes;
     const verdict = verdictOf(
       "disk_full",
       "schedule",
       `The job never started, because the disk was already full. ${why}.`,
       {
         hint: "Free some space on the host. It will then take jobs again by itself.",
-        evidence: { ...disk, resource: resource ? "inodes" : "bytes", filledBy: "other" },
+        evidence: { ...disk, resource: isOutOfInodes ? "inodes" : "bytes", filledBy: "other" },
       },
     );
     return { kind: "refuse", verdict };

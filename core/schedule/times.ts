@@ -21,7 +21,9 @@ function nextTimeOf(line: string, timezone: string, after: number): number | und
   if (/^@hourly$|^\S+\s+\*\s/i.test(line)) return nextIn(timezone, after);
   // In a zone that changes its clocks, the library drops or repeats a time if its line names several in a day. So it is
   // asked only about the clock's face, which UTC stands in for.
-  let face = nextIn("UTC", faceAt(after, timezone));
+  // Just after the clocks have gone forward, a skipped time may still be to come. So the search starts from what the clocks
+  // would show with the offset of the day before, if that is earlier.
+  let face = nextIn("UTC", Math.min(faceAt(after, timezone), faceAt(after - DAY, timezone) + DAY));
   while (face !== undefined && firstTimeShowing(face, timezone) <= after) face = nextIn("UTC", face);
   return face === undefined ? undefined : firstTimeShowing(face, timezone);
 }

@@ -63,12 +63,16 @@ export function asJobFile(spec: JobSpec): Fields {
 }
 
 export function asPipelineFile(spec: JobSpec, steps: JobSpec[]): Fields {
-  // Within its pipeline a step goes by its name.
+  const { name, labels } = spec;
   const jobs = steps.map((step) => {
-    const { name: _, ...file } = asJobFile(withTargetIds(step, () => undefined));
+    // A step that repeated the labels which it has from the pipeline would not follow a change to them.
+    const ownLabels = Object.fromEntries(
+      Object.entries(step.labels ?? {}).filter(([key, value]) => labels?.[key] !== value),
+    );
+    // Within its pipeline a step goes by its name.
+    const { name: _, ...file } = asJobFile(withTargetIds({ ...step, labels: ownLabels }, () => undefined));
     return [step.name, file];
   });
-  const { name, labels } = spec;
   return stated({ type: "pipeline", name, labels, ...sharedKeysOf(spec), jobs: Object.fromEntries(jobs) });
 }
 

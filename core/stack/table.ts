@@ -17,7 +17,7 @@ export const table = {
     /** Every job but children, in the order of submission, and every host. */
     byKind: { partitionKey: "kind", sortKey: "sortId", carries: "hostRevision" },
     byName: { partitionKey: "jobName", sortKey: "sortId", carries: undefined },
-    /** Unfinished jobs only, so that finished ones cost the sweep nothing. `partitionOf` says where a job is. */
+    /** Lists unfinished jobs, by `partitionOf`, so finished jobs cost the sweep nothing. It also lists due work, charges and the audit log. */
     byLane: { partitionKey: "lane", sortKey: "rank", carries: "queuedRevision" },
   },
 } as const;

@@ -38,7 +38,7 @@ export function verdictOnChildren(parent: ArrayParent, unmade: number): Verdict 
 function describeSuccess({ total, ended: { completed = 0, skipped }, source }: Progress): string {
   if (skipped) return `${withCommas(completed)} of ${children(total)} completed, and the rest were not needed.`;
   if (total > 0)
-    return `${total === 1 ? "Its" : "All"} ${children(total)} ${source ? "that ran again " : ""}completed.`;
+    return `${total === 1 ? "The only child" : `All ${children(total)}`} ${source ? "that ran again " : ""}completed.`;
   return source
     ? `Every child had succeeded in ${source}, so none was run again. This rerun has their outputs.`
     : "The array has no children to run.";

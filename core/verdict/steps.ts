@@ -21,7 +21,7 @@ export function verdictOnSteps(pipeline: Pipeline, steps: Job[]): Verdict {
   };
   const counts = sentences(
     completed.length === steps.length
-      ? `${steps.length === 1 ? "Its" : "All"} ${counted(steps.length, "job")} completed.`
+      ? `${steps.length === 1 ? "The only job" : `All ${counted(steps.length, "job")}`} completed.`
       : `${completed.length} of ${counted(steps.length, "job")} completed.`,
     skipped.length > 0 && `${namesOf(skipped)} ${skipped.length === 1 ? "was" : "were"} not needed.`,
   );

@@ -51,7 +51,7 @@ export const cause = z.object({
 });
 export type Cause = z.infer<typeof cause>;
 
-/** A verdict on something that never got as far as an exit code. */
+/** Builds a verdict. It has no exit code, hint or evidence unless they are given. */
 export function verdictOf(reason: Reason, phase: Phase, message: string, rest: Partial<Verdict> = {}): Verdict {
   return { reason, phase, exitCode: null, message, hint: null, evidence: {}, ...rest };
 }

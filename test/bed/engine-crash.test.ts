@@ -125,6 +125,8 @@ describeInBed("a crash of the engine", () => {
     const id = await bed.submit({ commands: "true" });
     const { waiting } = await bed.berth.when(id, (job) => job.waiting?.reason === "out_of_service");
     expect(waiting.message).toContain("local is out of service: it has no Docker engine: nothing listens at");
+    const { offers } = await bed.berth.json("offers", "--image", "any", "--", "true");
+    expect(offers).toMatchObject([{ host: "local", obstacle: expect.stringContaining("it has no Docker engine") }]);
     expect((await bed.berth.run({ commands: "true" })).verdict.reason).toBe("completed");
 
     await bed.engine.launch();

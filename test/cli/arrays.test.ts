@@ -149,6 +149,20 @@ it("ends with the cause when its uploaded list is not what it was said to be", a
   ]);
 });
 
+it("fails a child whose chunk is too large, and does not try to fetch the chunk again", async () => {
+  const list = berth.file(`${"x".repeat(30_000)}\n`.repeat(40), "wide.txt");
+  const { each } = (await berth.json("run", "--each", list, "--chunk", "20", "--", "true")).spec.array;
+  const id = await berth.submit({ each: { archive: each.file, count: 40 }, chunk: 40, commands: "true" });
+  await berth.final(id);
+  const { verdict, attempts } = await berth.job(`${id}:0`);
+  expect(verdict.message).toContain("the chunk is over 1 MiB");
+  expect(attempts[0].timeline.map(({ kind }) => kind)).not.toContain("transfer_retry");
+});
+
+it("answers 404 to the removal of a job whose name is longer than any key", async () => {
+  expect((await berth.request(`/v1/jobs/${"n".repeat(3000)}/remove`, { method: "POST" })).status).toBe(404);
+});
+
 it("finds an ordinary job before a child of the same name, and no child by the start of its id", async () => {
   const name = "n".repeat(100);
   const [long, short] = await Promise.all(

@@ -1,7 +1,7 @@
 // How long a job waits for an instance.
 import { expect, it } from "vitest";
 import { faultOf } from "../../core/capacity/faults.ts";
-import { launchVerdict, shortOf, withLaunchFault } from "../../core/capacity/launch-history.ts";
+import { launchVerdict, withLaunchFault, withRefusalNoted } from "../../core/capacity/launch-history.ts";
 import { keptWaiting } from "../../core/job/lifecycle.ts";
 import { DAY, HOUR, MINUTE } from "../../core/units.ts";
 import { queuedJob } from "../support/records.ts";
@@ -11,13 +11,13 @@ const fault = (kind) => faultOf(kind, "", "EC2's words", "an instance");
 /** The job meets the fault once a minute from `from` on. Gives how many minutes pass before it is given up, and why. */
 function givenUpAfter(before, kind, from) {
   for (let [job, now] = [before, from]; now < from + 2 * DAY; now += MINUTE) {
-    job = shortOf(job, fault(kind), now);
+    job = withRefusalNoted(job, fault(kind), now);
     const verdict = launchVerdict(job, now);
     if (verdict) return [(now - from) / MINUTE, verdict.reason];
   }
 }
 
-const shortOnce = () => shortOf(queuedJob(), fault("shortage"), 0);
+const shortOnce = () => withRefusalNoted(queuedJob(), fault("shortage"), 0);
 
 it.each([
   ["it has waited for a busy host", (job) => keptWaiting(job, { reason: "busy", message: "" }, MINUTE), 30 * MINUTE],

@@ -91,6 +91,14 @@ it("lays each job over the defaults, and a change over each job", () => {
   ]);
 });
 
+it("gives the steps of a rerun the pipeline's new label, unless a step had a value of its own", () => {
+  const { spec, steps } = parseWork(
+    pipeline({ plain: null, own: { labels: { env: "test" } } }, { labels: { env: "dev" } }),
+  ).value;
+  const rerun = withPipelineChanges(asPipelineFile(spec, steps), { labels: { env: "prod" } });
+  expect(stepsOf(rerun).map(({ labels }) => labels.env)).toEqual(["prod", "test"]);
+});
+
 it("takes a chain of 1,000 jobs, and no more", () => {
   const chain = (length) =>
     pipeline(

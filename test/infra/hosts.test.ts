@@ -49,6 +49,22 @@ describeInBed("the stack, with an SSH fleet", () => {
     ]);
   });
 
+  it("keeps the region of a job with a role, when it comes from a matrix or from a secret", async () => {
+    // Arrays are accepted only after a sweep has switched the stack to its new record format.
+    await stack.sweep();
+    await stack.client().setSecret("region", "ap-south-1");
+    const job = { role: "data", commands: "echo $AWS_REGION $AWS_DEFAULT_REGION" };
+    const array = await submit({ ...job, matrix: { AWS_REGION: ["sa-east-1"] } });
+    const single = await submit({ ...job, env: { AWS_REGION: "${{ secrets.region }}" } });
+    await Promise.all([stack.final(array), stack.final(single)]);
+    const printedBy = async (id) => atob((await stack.request("GET", `/v1/jobs/${id}/logs`)).body.chunks[0].data);
+    expect([await printedBy(`${array}:0`), await printedBy(single)]).toEqual([
+      "sa-east-1 sa-east-1\n",
+      "ap-south-1 ap-south-1\n",
+    ]);
+    await stack.client().removeSecret("region");
+  });
+
   it("moves files and outputs by signed URLs, restores them for a retry, and keeps a secret out of everything", async () => {
     const [client, user] = [stack.client(), new Berth()];
     const content = randomBytes(20 * 2 ** 20);

@@ -50,6 +50,12 @@ it("sends an event for each mark of a budget, once", async () => {
   );
 });
 
+it("keeps no spending against the budget of an apply that it refuses", async () => {
+  await expect(stack.client().applyTeam({ name: "vision", budget: { monthly: 0 } })).rejects.toThrow("in the stack");
+  expect(JSON.stringify(await stack.dumpTable())).not.toContain("spending#vision");
+  expect(JSON.stringify(await stack.dumpTable())).toContain("spending#poor");
+});
+
 it("goes on with the jobs, teams and usage of a destroyed stack, and launches again", async () => {
   const { BERTH_TABLE, BERTH_BUCKET } = stack.template
     .all("AWS::Lambda::Function")

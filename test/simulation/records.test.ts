@@ -1,7 +1,7 @@
 // Records stay small, and one that is damaged or newer than this release harms nothing.
 import { expect, it } from "vitest";
 import { KiB, MINUTE } from "../../core/units.ts";
-import { addOwnFleet, clientOf, runToEnd, stop, submit } from "./users/users.ts";
+import { addOwnFleet, clientOf, runToEnd, stop, submit, untilAccepted } from "./users/users.ts";
 import { World } from "./world.ts";
 
 /** Changes a stored record, as another writer would have. */
@@ -65,6 +65,38 @@ it("refuses no job while the record of the host that it needs cannot be read", (
     expect(job.record.waiting.message).toContain("the record of own-0 cannot be read");
     world.table.items.set("host#own-0", intact);
     await world.until(() => job.record.verdict);
+  });
+});
+
+it("runs other jobs when an EC2 fleet's record cannot be read, and ends that fleet's instance only when it is idle", () => {
+  const world = new World(1);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    await clientOf(world).applyFleet("extra", { nodes: "0..1" });
+    const running = await submit(world, { fleet: "extra", seconds: 1800 });
+    await world.until(() => running.record.state === "running");
+    damage(world, "fleet#extra");
+
+    const waiting = await submit(world, { fleet: "extra" });
+    expect((await runToEnd(world, { fleet: "own" })).record.verdict.reason).toBe("completed");
+    await world.until(() => running.record.verdict);
+    expect([running.record.verdict.reason, (await world.request("/v1/fleets")).status]).toEqual(["completed", 200]);
+    expect(waiting.record.waiting.message).toContain("the record of the fleet extra cannot be read");
+    await world.time.sleep(15 * MINUTE);
+    // A fleet that cannot be read is listed only while it has an instance.
+    expect((await clientOf(world).fleets()).map(({ name }) => name)).not.toContain("extra");
+  });
+});
+
+it("shows a job whose host's record cannot be read, and a team whose spending cannot be", () => {
+  const world = new World(1);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    await untilAccepted(world, () => clientOf(world).applyTeam({ name: "lab", budget: { monthly: 10 } }));
+    const job = await submit(world, { fleet: "own", seconds: 3600 });
+    await world.until(() => job.record.state === "running");
+    for (const key of ["host#own-0", "spending#lab"]) damage(world, key);
+    for (const path of [`/v1/jobs/${job.id}`, "/v1/teams"]) expect((await world.request(path)).status).toBe(200);
   });
 });
 

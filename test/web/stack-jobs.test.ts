@@ -56,12 +56,14 @@ describeInBed(
 
     it("shows nothing of a private team to a user who is not in it", async () => {
       const hidden = await submit("bob", { name: "secret-model", commands: "echo weights" });
-      await until(async () => (await stack.request("GET", `/v1/jobs/${hidden}`, undefined, { user: "bob" })).body.verdict);
+      await until(
+        async () => (await stack.request("GET", `/v1/jobs/${hidden}`, undefined, { user: "bob" })).body.verdict,
+      );
       await submit("alice", { name: "open-model", commands: "true" });
       await open("jobs?text=model");
       await texts("tbody .name").toEqual(["open-model"]);
       await open("teams");
-      await texts(".teams > li h3").toEqual([expect.stringMatching(/^audio/)]);
+      await texts(".teams > li").toEqual([expect.stringMatching(/^audio/)]);
       await texts(".waste > li").toEqual([expect.stringMatching(/^audio/)]);
       await open(`jobs/${hidden}`);
       await texts("[role=alert]").toEqual([expect.stringContaining("No job has the name or id")]);

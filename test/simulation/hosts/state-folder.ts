@@ -40,13 +40,13 @@ export class SimulatedStateFolder {
       sharedInputs: join(LOGS, `inputs of ${this.machine.name}`),
       attemptFolder: (attemptId) => join(LOGS, attemptId),
       attemptIds: () => this.attemptIds,
-      load: (path) => files.get(path)?.text,
+      load: (path, schema) => (files.has(path) ? schema.safeParse(JSON.parse(files.get(path).text)).data : undefined),
       save,
       space: () => this.machine.diskSpace,
       isBuried: (attemptId) => this.#tombstones.has(attemptId),
       bury: (attemptId) =>
         effect(() => this.#tombstones.add(attemptId) && files.delete(join(LOGS, attemptId, "state.json"))),
-      trim() {},
+      restoreBallast() {},
       dropOldTombstones() {},
     };
   }

@@ -53,7 +53,7 @@ const BY_SUBJECT = {
     ["a throttled launch is a failed one", "core/capacity/launch-history.ts", "isShortage(fault) || fault.kind === \"throttled\"", "isShortage(fault)"],
   ],
   sweep: [
-    ["adopts no attempt", "control/sweep/health.ts", "() => sweepAttempts(services, executionsLost),", ""],
+    ["adopts no attempt", "control/sweep/health.ts", "() => sweepAttempts(services),", ""],
     ["sends no hint", "control/sweep/health.ts", "if (fronts.length > 0 || services.cloud) await", "if (false) await"],
     ["checks no host", "control/sweep/hosts.ts", "const names = entries.map(({ id }) => id);", "const names = [];"],
     ["overlooks an execution that was lost between two dials", "control/jobs/steps.ts", "return outcome ? unparked(", "return false ? unparked("],
