@@ -299,6 +299,8 @@ export const cloudTimeouts = {
   replayMs: 25 * SECOND,
   /** How long EC2's reads may not show a new instance. */
   lagMs: 3 * MINUTE,
+  /** About how long EC2 goes on listing an instance that has been terminated. */
+  listedAfterEndMs: 1 * HOUR,
   /** From the launch to a healthy shim. Five minutes is known to be too little for GPU images. */
   bootMs: 10 * MINUTE,
   /** The same, at most, when Berth's own trouble kept it from dialling meanwhile. It is less than `deadManMs`. */

@@ -75,8 +75,9 @@ function deservesAnotherTry(host: Host, instance: Instance, now: number): boolea
 function afterFailedDial({ instance }: Host, { ec2 }: Findings, now: number): Action {
   if (!instance || ec2 === "no answer") return "count failed dial";
   if (!ec2) return "ask EC2";
-  // An instance that has ended stays listed for a while, with the cause. So a young one that is missing is only late.
-  const isGone = ec2 === "not listed" ? now - instance.calledAt >= cloudTimeouts.bootMs : !isAlive(ec2);
+  // EC2 goes on listing an instance that has ended, with the cause. So a young instance that is missing has not been listed
+  // yet, and may well be running. If it stays silent, it is lost to silence like any other host.
+  const isGone = ec2 === "not listed" ? now - instance.calledAt >= cloudTimeouts.listedAfterEndMs : !isAlive(ec2);
   return isGone ? "lose to EC2" : "count failed dial";
 }
 

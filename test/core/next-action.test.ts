@@ -47,7 +47,7 @@ it.each([
   ["such an instance while EC2 is down", instance(), { ...failed, ec2: "no answer" }, "count failed dial"],
   ["such an instance that EC2 has ended", instance(), { ...failed, ec2: { state: "shutting-down" } }, "lose to EC2"],
   ["such an instance that EC2 no longer lists", instance(), { ...failed, ec2: "not listed" }, "lose to EC2"],
-  ["such an instance that EC2 may not list yet", instance({ calledAt: ago(MINUTE) }), { ...failed, ec2: "not listed" }, "count failed dial"],
+  ["such an instance that EC2 may not list yet", instance({ calledAt: ago(50 * MINUTE) }), { ...failed, ec2: "not listed" }, "count failed dial"],
   ["four failed dials", ssh(silent({ failedDials: 4 })), counted, "wait"],
   ["five failed dials", ssh(silent()), counted, "lose to silence"],
   ["five failed dials that format 1 counted", ssh(silent({ since: undefined })), counted, "lose to silence"],

@@ -8,9 +8,12 @@ it("finds nothing wrong in a slice of the seeds", { timeout: 600_000 }, async ()
   expect(Math.min(jobs, faults, instancesLaunched)).toBeGreaterThan(20);
 });
 
-it("keeps the ending of a child that was never made, when its array is removed under a follower", async () => {
+it.each([
+  ["keeps the ending of a child that was never made, when its array is removed under a follower", 863],
+  ["keeps the jobs of an instance that is silent for a while before EC2 has ever listed it", 8520],
+])("%s", async (_, seed) => {
   const violations = [];
-  await simulate({ seeds: 1, from: 863, onViolation: (one) => violations.push(one) });
+  await simulate({ seeds: 1, from: seed, onViolation: (one) => violations.push(one) });
   expect(violations).toEqual([]);
 });
 

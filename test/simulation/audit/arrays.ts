@@ -205,7 +205,8 @@ export class ArrayAudit {
     if (isHeldBack(record)) return;
     const hasLostLead = array.node?.needs.some(({ node, sameIndex }) => {
       const other = array.run.members.get(node.name);
-      return sameIndex && other.record.verdict && other.children.size < other.total;
+      // An array with no children to run can end before the other steps of its pipeline have been made.
+      return sameIndex && other?.record.verdict && other.children.size < other.total;
     });
     if (unmade > 0 && !array.stopAskedAt && !array.hasFoundNoHost && !hasLostLead)
       this.#fail("lost", array, `never ran ${unmade} of its children`);
