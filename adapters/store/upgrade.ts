@@ -20,8 +20,9 @@ export class UpgradeTable implements UpgradeStore {
     this.#clock = access.clock;
   }
 
-  async isDone(): Promise<boolean> {
-    if (this.#isDone || this.#clock.now() - this.#askedAt < ASK_AGAIN_MS) return this.#isDone;
+  async isDone({ readsAgain = false } = {}): Promise<boolean> {
+    const isRecent = !readsAgain && this.#clock.now() - this.#askedAt < ASK_AGAIN_MS;
+    if (this.#isDone || isRecent) return this.#isDone;
     return this.#note(await this.#table.get(ONLY));
   }
 

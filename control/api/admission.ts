@@ -75,7 +75,8 @@ export async function requireFormat2({ jobs }: Services, { spec }: Work): Promis
 }
 
 export async function requireUpgraded({ jobs }: Pick<Services, "jobs">, kind: string): Promise<void> {
-  if (await jobs.upgrade.isDone()) return;
+  // Another process may have accepted such a request already, so a refusal must not rest on a remembered answer.
+  if (await jobs.upgrade.isDone({ readsAgain: true })) return;
   const wait = `${kind} can be used once that is done: within two minutes of a first deploy, or within twenty minutes of an upgrade.`;
   throw new ApiError(409, `The stack has not switched to its new record format yet. ${wait}`);
 }

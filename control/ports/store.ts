@@ -95,8 +95,8 @@ export interface Lanes {
 }
 
 export interface UpgradeStore {
-  /** Whether jobs are written in format 2. */
-  isDone(): Promise<boolean>;
+  /** Whether jobs are written in format 2. A "no" is remembered for a short while, unless `readsAgain` is set. */
+  isDone(options?: { readsAgain?: boolean }): Promise<boolean>;
   /** Changes the record of the upgrade, under the rules of `Records.update`, and gives whether it is now done. */
   change(how: (before: Upgrade) => Upgrade): Promise<boolean>;
 }

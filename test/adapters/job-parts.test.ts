@@ -3,6 +3,7 @@ import { PutCommand, ScanCommand } from "@aws-sdk/lib-dynamodb";
 import { beforeEach, expect, it } from "vitest";
 import { textOf } from "../../adapters/store/items.ts";
 import { JobTable } from "../../adapters/store/jobs.ts";
+import { requireUpgraded } from "../../control/api/admission.ts";
 import { systemClock } from "../../core/clock.ts";
 import { closed, placed, stopRequested } from "../../core/job/lifecycle.ts";
 import { withDeploy } from "../../core/stack/upgrade.ts";
@@ -60,6 +61,13 @@ it("writes format 1 until a deploy has been over for longer than any function ru
     formats.push((await touch()).format);
   }
   expect(formats).toEqual([1, 1, 1, 1, 2]);
+});
+
+it("accepts an array as soon as another process has switched the format, though it has just refused one", async () => {
+  const services = { jobs: newProcess() };
+  await expect(requireUpgraded(services, "Arrays")).rejects.toThrow("has not switched");
+  await newProcess().upgrade.change((before) => withDeploy(before, { state: "sole" }, 0));
+  await expect(requireUpgraded(services, "Arrays")).resolves.toBeUndefined();
 });
 
 it.each([1, 2, 3, 4])(
