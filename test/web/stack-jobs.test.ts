@@ -36,6 +36,8 @@ describeInBed(
       const resources = { cpu: 0.1, memory: "32MB" };
       return (await stack.request("POST", "/v1/jobs", { image: bed.image, resources, ...job }, { user })).body.id;
     };
+    const read = async (user, path) => (await stack.request("GET", `/v1/${path}`, undefined, { user })).body;
+    const hasUsage = async (user, team) => (await read(user, "usage?by=team")).usage.some(({ key }) => key === team);
 
     it("follows a log from the host, reads and searches it in the bucket, and shows what the host costs", async () => {
       const { page } = suite;
@@ -56,10 +58,12 @@ describeInBed(
 
     it("shows nothing of a private team to a user who is not in it", async () => {
       const hidden = await submit("bob", { name: "secret-model", commands: "echo weights" });
+      const shown = await submit("alice", { name: "open-model", commands: "true" });
       await until(
-        async () => (await stack.request("GET", `/v1/jobs/${hidden}`, undefined, { user: "bob" })).body.verdict,
+        async () => (await read("bob", `jobs/${hidden}`)).verdict && (await read("alice", `jobs/${shown}`)).verdict,
       );
-      await submit("alice", { name: "open-model", commands: "true" });
+      // On a stack, a job that has ended is missing from the usage report until a sweep has counted it.
+      await stack.sweepUntil(async () => (await hasUsage("alice", "audio")) && hasUsage("bob", "vision"));
       await open("jobs?text=model");
       await texts("tbody .name").toEqual(["open-model"]);
       await open("teams");
