@@ -100,8 +100,8 @@ const BY_SUBJECT = {
     ["drops the outputs of a job ended at its disk limit", "shim/attempt/attempt.ts", "if (force && by === \"user\") this.#abandoned.abort();", "if (force) this.#abandoned.abort();"],
   ],
   instances: [
-    ["an idle one stays", "core/capacity/scale-in.ts", "idleMs >= limitMs &&", "false &&"],
-    ["an idle one goes at once", "core/capacity/scale-in.ts", "idleMs >= limitMs &&", "idleMs >= 0 &&"],
+    ["an idle one stays", "core/capacity/scale-in.ts", "isIdleTooLong &&", "false &&"],
+    ["an idle one goes at once", "core/capacity/scale-in.ts", "isIdleTooLong &&", "idleMs >= 0 &&"],
     ["a fleet passes its most", "core/capacity/ledger.ts", "(nodes.max ?? Number.POSITIVE_INFINITY) -", "(nodes.max ?? Number.POSITIVE_INFINITY) + 1 -"],
     ["a fleet is not kept at its least", "core/queue/pass.ts", "scaler.keepWarm();", ""],
     ["a repeated launch has a new token", "control/instances/launch.ts", "cloud.ec2.launch(request)", "cloud.ec2.launch({ ...request, clientToken: String(Math.random()) })"],
