@@ -66,9 +66,12 @@ export const joinedWithAnd = (items: string[]): string =>
 
 /** Like `joinedWithAnd`, but it shortens a long list: `a, b, c and 7 more`. */
 export function inWords(names: string[]): string {
-  const shown = names.length > 4 ? [...names.slice(0, 3), `${withCommas(names.length - 3)} more`] : names;
-  return joinedWithAnd(shown);
+  return names.length > 4 ? withTheRest(names.slice(0, 3), names.length) : joinedWithAnd(names);
 }
+
+/** `a, b and 7 more`, for a list of `total` items of which only the first few are named. */
+export const withTheRest = (named: string[], total: number): string =>
+  named.join(", ") + (total > named.length ? ` and ${withCommas(total - named.length)} more` : "");
 
 /** A message that is quoted from elsewhere may or may not end in a full stop. */
 export const withFullStop = (text: string): string => text.replace(/\.?$/, ".");

@@ -6,7 +6,7 @@ import { basename, join, resolve } from "node:path";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { expandHome, type SentFile } from "../../core/spec/paths.ts";
-import { counted, formatSize } from "../../core/units.ts";
+import { counted, formatSize, withTheRest } from "../../core/units.ts";
 import type { Client } from "../client.ts";
 import { type Failure, usageError } from "../failure.ts";
 import { entriesOf, type Reading, type Remark } from "./local-files.ts";
@@ -57,7 +57,7 @@ export async function checkLocalFiles(
       });
     const bytes = archive?.bytes ?? (await measure());
     for (const [what, { count, names }] of remarks) {
-      say(`${what}: ${names.join(", ")}${count > names.length ? ` and ${count - names.length} more` : ""}.`);
+      say(`${what}: ${withTheRest(names, count)}.`);
     }
     sizes.push(bytes);
   }

@@ -1,5 +1,7 @@
 // Berth passes the values in `env` as they are written. dstack and shells expand `${NAME}`, so people expect that.
+
 import { inputLimits } from "../limits.ts";
+import { withTheRest } from "../units.ts";
 
 const NAMES_SHOWN = 5;
 
@@ -19,11 +21,10 @@ export function envWarnings(env: Record<string, string>): string[] {
     .filter(([, value]) => refersToVariable(value, env))
     .map(([name]) => name.slice(0, inputLimits.nameLength));
   if (names.length === 0) return [];
-  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
   const subject =
     names.length === 1
       ? `The value of ${names[0]} refers`
-      : `The values of ${names.slice(0, NAMES_SHOWN).join(", ")}${more} refer`;
+      : `The values of ${withTheRest(names.slice(0, NAMES_SHOWN), names.length)} refer`;
   return [
     `env: ${subject} to a variable, but values are not expanded, so the job gets the literal text. ` +
       `To extend one of the image's variables, export it in commands, as in: export PATH="/extra:$PATH"`,

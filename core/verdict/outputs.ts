@@ -1,5 +1,5 @@
 import { recordLimits } from "../limits.ts";
-import { counted, withFullStop } from "../units.ts";
+import { counted, withFullStop, withTheRest } from "../units.ts";
 import { type Case, sentences } from "./case.ts";
 import type { Evidence } from "./evidence.ts";
 import type { Verdict } from "./verdict.ts";
@@ -42,12 +42,10 @@ const firstFew = (paths: string[]) => paths.slice(0, recordLimits.namedOutputs);
 
 function theOutputs(paths: string[]): string {
   const named = firstFew(paths).map((path) => `"${path}"`);
-  const more = paths.length > named.length ? ` and ${paths.length - named.length} more` : "";
-  return `the ${paths.length === 1 ? "output" : "outputs"} ${named.join(", ")}${more}`;
+  return `the ${paths.length === 1 ? "output" : "outputs"} ${withTheRest(named, paths.length)}`;
 }
 
 function describeLeftOut({ leftOut = [] }: Evidence, count: number): string {
-  const examples = leftOut.map(({ path, cause }) => `${path} (${cause})`).join(", ");
-  const more = count > leftOut.length ? ` and ${count - leftOut.length} more` : "";
-  return `${counted(count, "path")} that it could not read: ${examples}${more}`;
+  const examples = leftOut.map(({ path, cause }) => `${path} (${cause})`);
+  return `${counted(count, "path")} that it could not read: ${withTheRest(examples, count)}`;
 }
