@@ -5,14 +5,13 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { Client, targetClient } from "../../cli/index.ts";
 import { Berth } from "../support/berth.ts";
+import { idsOf, smallJobs } from "../support/small-jobs.ts";
 
 const berth = new Berth();
 beforeAll(() => berth.start());
 afterAll(() => berth.stop());
 
-const submit = (commands, rest) => berth.submit({ commands, resources: { cpu: 0.1, memory: "32MB" }, ...rest });
-const runToEnd = async (commands, rest) => (await berth.final(await submit(commands, rest))).id;
-const idsOf = (jobs) => jobs.map(({ id }) => id);
+const { submit, runToEnd } = smallJobs(berth);
 const listed = async (query) => idsOf((await (await berth.request(`/v1/jobs?${query}`)).json()).jobs);
 
 it("chooses jobs by selectors, and stops, waits for, reruns and removes them", async () => {

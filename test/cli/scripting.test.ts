@@ -9,14 +9,13 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { Client } from "../../cli/index.ts";
 import { Berth } from "../support/berth.ts";
 import { until } from "../support/scratch.ts";
+import { idsOf, smallJobs } from "../support/small-jobs.ts";
 
 const berth = new Berth();
 beforeAll(() => berth.start());
 afterAll(() => berth.stop());
 
-const submit = (commands, rest) => berth.submit({ commands, resources: { cpu: 0.1, memory: "32MB" }, ...rest });
-const runToEnd = async (commands, rest) => (await berth.final(await submit(commands, rest))).id;
-const idsOf = (jobs) => jobs.map(({ id }) => id);
+const { submit, runToEnd } = smallJobs(berth);
 
 it.each([
   [[], "running"],
