@@ -114,6 +114,7 @@ it("lets single jobs and whole pipelines wait for any job, and exits with 0 for 
   ]);
   const late = await berth.run({ resources, commands: "true", depends_on: { job: "first", when: "failed" } });
   expect([late.code, late.job.state, late.verdict.reason]).toEqual([0, "stopped", "skipped"]);
+  expect((await berth.cli("ps", "-a")).stdout).toMatch(new RegExp(`${flow} +later +skipped `));
 });
 
 it("keeps a removed job's output until the job that needs it has ended, and refuses one that is gone", async () => {

@@ -34,6 +34,14 @@ it("runs examples/nightly.yml to its total, and lists, pauses and removes its sc
   expect((await berth.cli("schedule", "trigger", "nightly")).stderr).toContain('There is no schedule named "nightly"');
 });
 
+it("says how to resume a paused schedule, in a command that a shell reads as one name", async () => {
+  const berth = await newUser();
+  const file = berth.file({ name: "every night", resources, commands: "true", schedule: "@yearly" });
+  await berth.cli("apply", "-f", file);
+  await berth.cli("schedule", "pause", "every night");
+  expect((await berth.cli("apply", "-f", file)).stdout).toContain("berth schedule resume 'every night'");
+});
+
 it("stays up for a schedule, keeps its files however old, and runs it at its time with nobody there", async () => {
   const berth = await newUser({ BERTH_IDLE_SECONDS: "1" });
   const receiver = await startReceiver();
