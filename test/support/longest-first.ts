@@ -1,16 +1,19 @@
 // Vitest starts the largest files first. These suites' files are small, but they run longest, and would end alone on one core.
 import { BaseSequencer } from "vitest/node";
 
-/** The longest comes first. In this order the four guests share two cores about evenly. */
+/** The longest comes first. */
 const LONGEST = [
-  "guest/systemd",
-  "guest/instance",
-  "guest/overlay2",
-  "guest/containerd",
-  "fleets/outages",
+  "guest/guests",
   "docs/guides",
+  "fleets/outages",
+  "infra/hosts",
+  "infra/moto",
+  "bed/pulls",
   "work/ssh",
+  "simulation/loads",
+  "work/process",
   "shim/docker",
+  "shim/process",
 ];
 
 function placeOf({ moduleId }) {

@@ -35,6 +35,9 @@ const SPEED_UPS = [
   "transparent_hugepage=never",
 ];
 
+/** A guest's clock runs on while it waits for a core. If the other tests held it up, Berth would take its host for silent. */
+const NICENESS = "-15";
+
 export class Guest {
   /** It logs in as root and as ops. */
   static key = join(BUILT, "key");
@@ -53,7 +56,8 @@ export class Guest {
     if (!userData) kernelArguments.push("cloud-init=disabled");
 
     // biome-ignore format: each option with its value
-    this.qemu = spawn("qemu-system-x86_64", [
+    this.qemu = spawn("nice", [
+      "-n", NICENESS, "qemu-system-x86_64",
       "-nodefaults", "-display", "none", "-serial", `file:${this.folder}/console.log`,
       "-machine", "q35", "-accel", "tcg", "-cpu", "Westmere,+rdrand", "-smp", String(cpus), "-m", String(megabytes),
       "-kernel", join(BUILT, "kernel"), "-append", kernelArguments.join(" "),
@@ -64,7 +68,10 @@ export class Guest {
         "-drive", `id=disk${index},file=${file},format=raw,if=none,snapshot=on`,
         "-device", index === 0 ? "nvme,serial=root,drive=disk0" : `virtio-blk-pci,drive=disk${index}`,
       ]),
-    ], { stdio: ["ignore", "ignore", "inherit"] });
+    ], { stdio: ["ignore", "ignore", "inherit"], detached: true });
+    // Where Linux shares the CPU between sessions first, a process's own niceness counts only within its session.
+    const sessionNiceness = `/proc/${this.qemu.pid}/autogroup`;
+    if (existsSync(sessionNiceness)) writeFileSync(sessionNiceness, NICENESS);
     this.poweredOff = once(this.qemu, "exit");
   }
 

@@ -1,9 +1,8 @@
 import { describe, expect, it } from "vitest";
-import { describeOnGuest } from "../support/guest/guest-host.ts";
 import { ON_OVERLAY2, verdictSuite } from "./verdict-suite.ts";
 import { witnessSuite } from "./witness-suite.ts";
 
-describeOnGuest("on overlay2", (host) => {
+export function overlay2Suite(host) {
   it("the host has systemd's cgroup driver and cgroup v2, and its user has no root", async () => {
     const engine = await host.guest.sh("docker info --format '{{.Driver}} {{.CgroupDriver}} {{.CgroupVersion}}'");
     expect(engine).toBe("overlay2 systemd 2");
@@ -12,4 +11,4 @@ describeOnGuest("on overlay2", (host) => {
 
   verdictSuite(host, ON_OVERLAY2);
   describe("with no root", () => witnessSuite(host));
-});
+}

@@ -1,11 +1,11 @@
 import { beforeAll, describe, expect, it } from "vitest";
 import { MiB } from "../../core/units.ts";
-import { describeOnGuest, imageStores } from "../support/guest/guest-host.ts";
+import { imageStores } from "../support/guest/guest-host.ts";
 import { layer } from "../support/images.ts";
 import { ownEngineSuite } from "./own-engine-suite.ts";
 import { ON_CONTAINERD, verdictSuite } from "./verdict-suite.ts";
 
-describeOnGuest("on containerd's image store", (host) => {
+export function containerdSuite(host) {
   // The shim has met the engine on overlay2, and is not restarted.
   beforeAll(() => host.restartEngine(imageStores.containerd));
 
@@ -32,4 +32,4 @@ describeOnGuest("on containerd's image store", (host) => {
 
   verdictSuite(host, ON_CONTAINERD);
   describe("a job with docker: true", () => ownEngineSuite(host));
-});
+}

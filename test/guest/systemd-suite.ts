@@ -1,13 +1,12 @@
 // What systemd does to jobs and to the shim: it restarts the engine, ends logins and shuts the host down.
 import { expect, it } from "vitest";
-import { describeOnGuest } from "../support/guest/guest-host.ts";
 import { until } from "../support/scratch.ts";
 
 const PLAIN = { commands: "echo up; sleep 600" };
 const TRAPPING = { commands: "trap 'exit 0' TERM; echo up; sleep 600 & wait" };
 const lostEngine = { reason: "host_lost", phase: "run", evidence: { cause: "engine" } };
 
-describeOnGuest("under systemd", (host) => {
+export function systemdSuite(host) {
   const verdictOf = async (id) => (await host.user.final(id)).verdict;
   const warnings = async () => (await host.user.json("doctor")).filter(({ name }) => name === "lab-0");
 
@@ -87,4 +86,4 @@ describeOnGuest("under systemd", (host) => {
       await host.guest.lines("ls /var/lib/systemd/linger; ls -d /home/ops/.berth-shim 2> /dev/null || true"),
     ).toEqual([]);
   });
-});
+}

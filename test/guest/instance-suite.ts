@@ -3,9 +3,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { MiB, SECOND } from "../../core/units.ts";
-import { BOOT_MS, Guest, noGuest } from "../support/guest/guest.ts";
+import { BOOT_MS, Guest } from "../support/guest/guest.ts";
 import { FAST_KILL } from "../support/guest/guest-host.ts";
-import { describeInBed } from "../support/in-bed.ts";
 import { Registry } from "../support/registry.ts";
 import { until } from "../support/scratch.ts";
 import { Stack } from "../support/stack.ts";
@@ -13,7 +12,7 @@ import { Stack } from "../support/stack.ts";
 /** Each sweep logs in to the guest, which costs it seconds. */
 const SWEEP_MS = 10 * SECOND;
 
-function suite() {
+export function instanceSuite() {
   let stack, ec2, registry, image;
 
   const sweepUntil = (look) =>
@@ -91,5 +90,3 @@ function suite() {
     expect([guest.qemu.exitCode, instance.request.InstanceInitiatedShutdownBehavior]).toEqual([0, "terminate"]);
   });
 }
-
-describeInBed("an instance", suite, noGuest);
