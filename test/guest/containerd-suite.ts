@@ -7,7 +7,7 @@ import { ON_CONTAINERD, verdictSuite } from "./verdict-suite.ts";
 
 export function containerdSuite(host) {
   // The shim has met the engine on overlay2, and is not restarted.
-  beforeAll(() => host.restartEngine(imageStores.containerd));
+  beforeAll(() => host.useEngine(imageStores.containerd));
 
   it("the shim sees that the engine has changed, and holds a job to its disk limit", async () => {
     const { verdict } = await host.run({

@@ -1,6 +1,5 @@
-import { describe, expect, it } from "vitest";
+import { expect, it } from "vitest";
 import { ON_OVERLAY2, verdictSuite } from "./verdict-suite.ts";
-import { witnessSuite } from "./witness-suite.ts";
 
 export function overlay2Suite(host) {
   it("the host has systemd's cgroup driver and cgroup v2, and its user has no root", async () => {
@@ -10,5 +9,4 @@ export function overlay2Suite(host) {
   });
 
   verdictSuite(host, ON_OVERLAY2);
-  describe("with no root", () => witnessSuite(host));
 }

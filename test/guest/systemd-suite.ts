@@ -1,5 +1,6 @@
 // What systemd does to jobs and to the shim: it restarts the engine, ends logins and shuts the host down.
-import { expect, it } from "vitest";
+import { beforeAll, expect, it } from "vitest";
+import { imageStores } from "../support/guest/guest-host.ts";
 import { until } from "../support/scratch.ts";
 
 const PLAIN = { commands: "echo up; sleep 600" };
@@ -7,6 +8,7 @@ const TRAPPING = { commands: "trap 'exit 0' TERM; echo up; sleep 600 & wait" };
 const lostEngine = { reason: "host_lost", phase: "run", evidence: { cause: "engine" } };
 
 export function systemdSuite(host) {
+  beforeAll(() => host.useEngine(imageStores.overlay2));
   const verdictOf = async (id) => (await host.user.final(id)).verdict;
   const warnings = async () => (await host.user.json("doctor")).filter(({ name }) => name === "lab-0");
 

@@ -1,15 +1,15 @@
 // What a shim with no root can see of memory and /dev/shm. `npm run bench:oom-guest` counts many more kills.
-import { expect, it } from "vitest";
+import { beforeAll, expect, it } from "vitest";
 import { MiB } from "../../core/units.ts";
-import { FAST_KILL } from "../support/guest/guest-host.ts";
+import { FAST_KILL, imageStores } from "../support/guest/guest-host.ts";
 
 const killed = {
   reason: "oom_killed",
   evidence: { oomKills: 1, peakBytes: 32 * MiB, sources: expect.arrayContaining(["cgroup"]) },
 };
 
-/** The last test changes the engine's cgroup driver, so no other suite should follow this one on a guest. */
 export function witnessSuite(host) {
+  beforeAll(() => host.useEngine(imageStores.overlay2));
   const verdictOn = async (commands, resources = { memory: "32MB" }) =>
     (await host.run({ commands, resources })).verdict;
 
@@ -44,8 +44,7 @@ export function witnessSuite(host) {
   });
 
   it("an engine with the cgroupfs driver gives the same witness", async () => {
-    await host.restartEngine({ "exec-opts": ["native.cgroupdriver=cgroupfs"] });
-    await host.untilReady();
+    await host.useEngine({ "exec-opts": ["native.cgroupdriver=cgroupfs"] });
     expect(await verdictOn(`exec ${FAST_KILL}`)).toMatchObject(killed);
     expect(await host.parentCgroups()).toContainEqual(expect.stringMatching(/^\/sys\/fs\/cgroup\/berth_\w+_0$/));
   });

@@ -46,6 +46,12 @@ export class GuestHost {
     return this.guest.sh(`${write} && systemctl reset-failed docker && systemctl restart docker`);
   }
 
+  /** Restarts the engine with these settings, and waits until the host takes work again. */
+  async useEngine(settings) {
+    await this.restartEngine(settings);
+    await this.untilReady();
+  }
+
   /** Runs a job to its end, and gives its record. */
   async run(job) {
     return this.user.final(
