@@ -1,28 +1,34 @@
-// Vitest starts the largest files first. These suites' files are small, but they run longest, and would end alone on one core.
+// Vitest starts the largest files first, but a file's size says little about how long it runs.
 import { BaseSequencer } from "vitest/node";
 
-/** The longest comes first. */
+/** These run longest, so each would end alone on one core if it started late. The longest comes first. */
 const LONGEST = [
   "guest/guests",
   "docs/guides",
-  "fleets/outages",
+  "simulation/loads",
   "infra/hosts",
   "infra/moto",
-  "bed/pulls",
   "work/ssh",
-  "simulation/loads",
+  "fleets/outages",
+  "work/container",
+  "bed/pulls",
   "work/process",
-  "shim/docker",
   "shim/process",
+  "shim/docker",
+  "bed/verdicts",
+  "simulation/simulation",
 ];
 
-function placeOf({ moduleId }) {
-  const place = LONGEST.findIndex((name) => moduleId.endsWith(`test/${name}.test.ts`));
-  return place < 0 ? LONGEST.length : place;
-}
+/** Most of those files wait much of the time. If they all ran together the cores would be idle, so others come between them. */
+const SPACING = 6;
 
 export class LongestFirst extends BaseSequencer {
   async sort(files) {
-    return (await super.sort(files)).toSorted((a, b) => placeOf(a) - placeOf(b));
+    const bySize = await super.sort(files);
+    const placeOf = (file) => {
+      const rank = LONGEST.findIndex((name) => file.moduleId.endsWith(`test/${name}.test.ts`));
+      return rank < 0 ? bySize.indexOf(file) + 1 : rank * SPACING;
+    };
+    return bySize.toSorted((a, b) => placeOf(a) - placeOf(b));
   }
 }
