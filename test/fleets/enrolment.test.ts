@@ -5,7 +5,7 @@ import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync,
 import { createServer } from "node:http";
 import { createServer as createTcpServer } from "node:net";
 import { join } from "node:path";
-import { expect, it, onTestFinished } from "vitest";
+import { afterEach, expect, it, onTestFinished } from "vitest";
 import { fleetBed } from "../support/fleet-bed.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { scratchFolder, until } from "../support/scratch.ts";
@@ -24,6 +24,7 @@ function writeSsh(user, name, content) {
 
 describeInBed("enrolment", () => {
   const bed = fleetBed();
+  afterEach(bed.stopUsers);
 
   it("takes RSA, ECDSA and Ed25519 keys, and keeps them out of its answers and its log", async () => {
     const keys = ["rsa", "ecdsa", "ed25519"].map((type) => makeKey(type));

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, it } from "vitest";
+import { afterEach, expect, it } from "vitest";
 import { fleetBed, mostAtOnce } from "../support/fleet-bed.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { until } from "../support/scratch.ts";
@@ -21,6 +21,7 @@ const share = async (user, part) => `${Math.floor(((await user.hosts())[0].capac
 
 describeInBed("a fleet", () => {
   const bed = fleetBed();
+  afterEach(bed.stopUsers);
 
   it("shares a batch between two hosts, and leaves nothing behind when it is removed", async () => {
     const engines = [bed.engine, await bed.newEngine()];

@@ -51,6 +51,8 @@ export function fleetBed() {
       made.users.push(user);
       return user;
     },
+    /** For a suite whose tests share no user. A control plane that is left running goes on calling its hosts. */
+    stopUsers: () => Promise.all(made.users.splice(0).map((user) => user.stop())),
     /** A user whose fleet has these hosts, all ready. */
     async userOf(...hosts) {
       const user = bed.newUser();
@@ -65,7 +67,7 @@ export function fleetBed() {
     bed.key = makeKey();
   });
   afterAll(async () => {
-    await Promise.all(made.users.map((user) => user.stop()));
+    await bed.stopUsers();
     await Promise.all(made.hosts.map((host) => host.halt()));
     await Promise.all(made.engines.map((engine) => engine.stop()));
     bed.registry?.stop();
