@@ -60,6 +60,15 @@ export async function checkDatabase(folder: string): Promise<boolean> {
   }
 }
 
+/**
+ * Says what to do if the error is LevelDB's, and tells of damage. `checkDatabase` cannot afford to read every file of
+ * records, so a later read may be the first to come upon a damaged one.
+ */
+export const describeDamage = (folder: string, error: unknown): string | undefined =>
+  String(codeOf(error)).startsWith("LEVEL_") && isDamage(error)
+    ? damagedDatabase(folder, messageOf(error)).message
+    : undefined;
+
 const damagedDatabase = (folder: string, cause: string) =>
   new Error(
     `The database in ${folder} is damaged (${cause}). Restore that folder from a backup, or start with an empty ` +

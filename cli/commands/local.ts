@@ -19,15 +19,17 @@ export async function start(
 ) {
   // Its log may be on a disk that a job fills, or go to a terminal that has closed.
   process.stderr.on("error", () => {});
-  // The database throws its write errors where nothing can catch them.
+  const home = homeIn(env);
+  const { describeDamage } = await import("../../local/leveldb.ts");
+  // The database throws the errors of its files where nothing can catch them.
   process.on("uncaughtException", (error) => {
-    process.stderr.write(`${onDemand ? `${error.stack}\n` : ""}berth: local mode cannot continue: ${error.message}\n`);
+    const message = describeDamage(home.database, error) ?? `local mode cannot continue: ${error.message}`;
+    process.stderr.write(`${onDemand ? `${error.stack}\n` : ""}berth: ${message}\n`);
     process.exit(exitCodes.berth);
   });
   const { runControlPlane } = await import("../../local/control-plane.ts");
   const stop = new AbortController();
   for (const signal of SIGNALS) process.on(signal, () => stop.abort());
-  const home = homeIn(env);
   const ran = await runControlPlane({
     env,
     onDemand,

@@ -10,6 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
+import { ClassicLevel } from "classic-level";
 import { expect, it, onTestFinished } from "vitest";
 import { Berth } from "../support/berth.ts";
 import { until } from "../support/scratch.ts";
@@ -100,6 +101,25 @@ it.each([
   expect(stderr).toContain(`berth: Local mode did not start: The database in ${database} is damaged (`);
   expect(stderr).toContain(`mv ${database} ${database}.damaged`);
   expect(existsSync(records)).toBe(true);
+});
+
+it("says the same of a truncated file of records that only a later read comes upon", async () => {
+  const berth = user();
+  await stopAndWait(await berth.start());
+  const folder = join(berth.home, "database");
+  const database = new ClassicLevel(folder);
+  await database.compactRange("", "~");
+  const records = fileIn(folder, /\.ldb$/);
+  // The first key is now in a sound file of its own.
+  await database.put(" ", "");
+  await database.put("  ", "");
+  await database.compactRange(" ", "  ");
+  await database.close();
+  truncateSync(records);
+
+  const { code, stderr } = await berth.cli("ps");
+  expect(code).toBe(125);
+  expect(stderr).toContain(`berth: Local mode did not start: The database in ${folder} is damaged (`);
 });
 
 it("does not call a database damaged when it cannot be opened for another reason", async () => {
