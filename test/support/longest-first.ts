@@ -1,7 +1,7 @@
 // Vitest starts the largest files first, but a file's size says little about how long it runs.
 import { BaseSequencer } from "vitest/node";
 
-/** These run longest, so each would end alone on one core if it started late. The longest comes first. */
+/** These run longest, so each would end alone on one core if it started late. They start in this order. */
 const LONGEST = [
   "guest/guests",
   "docs/guides",
