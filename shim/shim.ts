@@ -20,6 +20,7 @@ import { Remains } from "./host/remains.ts";
 import type { Doorbell } from "./rpc/doorbell.ts";
 import type { Runtime } from "./runtimes/sandbox.ts";
 import { timing } from "./timing.ts";
+import { Waiters } from "./waiters.ts";
 
 export interface ShimOptions extends MonitorOptions {
   /** Rises with each start of the shim. */
@@ -46,13 +47,19 @@ export class Shim {
   readonly #diskWatches = new Map<string, DiskWatch>();
   /** Orders whose answers will carry their attempts' news. */
   readonly #waiting = new Set<{ attemptId: string }>();
+  /** The sequence number of the last report of each attempt that an order's answer has carried. */
+  readonly #carriedSeq = new WeakMap<Attempt, number>();
+  readonly #waiters: Waiters;
   #seq: number;
-  #news = new AbortController();
+  /** The sequence number of the last news that was about the host, and not about one attempt. */
+  #hostSeq: number;
 
   constructor(options: ShimOptions) {
     const { folder, clock, machine, docker, process, store, generation, isShuttingDown } = options;
     this.#options = options;
+    this.#waiters = new Waiters(clock);
     this.#seq = generation * SEQUENCE_PER_GENERATION;
+    this.#hostSeq = this.#seq;
     this.#monitor = new Monitor(options, {
       isLive: (attemptId) => this.#attempts.get(attemptId)?.image !== undefined,
       hasLeftover: () => [...this.#attempts.values()].some(({ isLeftover }) => isLeftover),
@@ -65,7 +72,7 @@ export class Shim {
       folder,
       clock,
       bootId: machine.bootId,
-      transfers: new TransferRequests(clock, () => this.#announce()),
+      transfers: new TransferRequests(clock, () => this.#announceForHost()),
       store,
       sharedInputs: new SharedInputs(folder, clock),
       runtimes: { docker, process },
@@ -91,7 +98,7 @@ export class Shim {
       else if (state) this.#add(attemptId, state).recover();
       else this.#lose(attemptId, newState(machine.bootId), "run");
     }
-    this.#monitor.start(() => this.#announce());
+    this.#monitor.start(() => this.#announceForHost());
     void doorbell?.keepSendingHeartbeats(() => this.#attempts.size > 0);
   }
 
@@ -163,10 +170,11 @@ export class Shim {
     try {
       await begin();
       const attempt = order.waitMs ? this.#attempts.get(order.attemptId) : undefined;
-      while (attempt && !isDone(attempt.report()) && clock.now() < until)
-        await clock.sleep(until - clock.now(), this.#news.signal);
-      const report = attempt?.report();
-      if (report?.stage !== "ended") return { report };
+      if (!attempt) return {};
+      await this.#waiters.until(() => isDone(attempt.report()), until - clock.now());
+      const report = attempt.report();
+      this.#carriedSeq.set(attempt, report.seq);
+      if (report.stage !== "ended") return { report };
       doorbell?.ring("state");
       return {};
     } finally {
@@ -175,29 +183,38 @@ export class Shim {
   }
 
   async #sync({ cursor, waitMs }: Params<"sync">): Promise<Result<"sync">> {
-    const { clock } = this.#options;
-    if (cursor === 0) await this.#monitor.lookAround();
-    else if (cursor === this.#seq) await clock.sleep(waitMs, this.#news.signal);
-    this.#options.doorbell?.heard();
     const since = cursor > this.#seq ? 0 : cursor;
-    const changed = [...this.#attempts.values()].filter((attempt) => attempt.changedSince(since));
-    // What an order's answer is about to bring would only be recorded twice.
-    const isOwed = ({ attemptId, stage, log }: Report) =>
-      since === 0 || !this.#isCarried(attemptId) || stage === "ended" || log.from < log.to;
+    if (since === 0) await this.#monitor.lookAround();
+    else await this.#waiters.until(() => this.#hostSeq > since || this.#reportsSince(since).length > 0, waitMs);
+    this.#options.doorbell?.heard();
     return {
       cursor: this.#seq,
       health: this.#monitor.health(),
-      reports: changed.map((attempt) => attempt.report()).filter(isOwed),
+      reports: this.#reportsSince(since),
       hasErrands: this.#context.transfers.any,
     };
   }
 
-  #announce(about: News = "state"): number {
+  /** A sync that goes on from a cursor leaves out what an order's answer carries, which would only be recorded twice. */
+  #reportsSince(cursor: number): Report[] {
+    return [...this.#attempts.values()].flatMap((attempt) => {
+      if (!attempt.changedSince(cursor)) return [];
+      const report = attempt.report();
+      const { attemptId, seq, stage, log } = report;
+      const needsSync = cursor === 0 || stage === "ended" || log.from < log.to;
+      const goesWithOrder = this.#isCarried(attemptId) || seq === this.#carriedSeq.get(attempt);
+      return needsSync || !goesWithOrder ? report : [];
+    });
+  }
+
+  #announce(about: News): number {
     this.#options.doorbell?.ring(about);
-    const waiting = this.#news;
-    this.#news = new AbortController();
-    waiting.abort();
+    this.#waiters.checkAll();
     return ++this.#seq;
+  }
+
+  #announceForHost(): void {
+    this.#hostSeq = this.#announce("state");
   }
 
   #isCarried(attemptId: string): boolean {
