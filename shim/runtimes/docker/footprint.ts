@@ -10,7 +10,10 @@ import type { ParentCgroups } from "./parent-cgroups.ts";
 import { SharedMemory } from "./shm.ts";
 import { usedSince } from "./used-since.ts";
 
-/** The runtime holds a container's first process for ten milliseconds or more before it lets the command run. */
+/**
+ * The runtime holds a container's first process for ten milliseconds or more before it lets the command run. Where more
+ * containers are starting than the host has CPUs, that time grows in proportion, and so does this one.
+ */
 const SHM_POLL_MS = 2;
 /** A killed process leaves its cgroup within moments, unless it is stuck in the kernel. */
 const KILL_WAIT = { tries: 50, ms: 20 };
@@ -19,6 +22,8 @@ export interface FootprintParts {
   attemptId: string;
   cgroups: Cgroups;
   parents: ParentCgroups;
+  /** The attempts on this host whose containers are starting. */
+  starts: Set<string>;
   clock: Clock;
 }
 
@@ -46,13 +51,16 @@ export class Footprint {
   }
 
   /** Opens /dev/shm while the container is `starting`, so that a job which fills it and exits at once is seen. */
-  async catchShm(containerId: string, starting: AbortSignal): Promise<void> {
+  async catchShm(containerId: string, cpus: number, starting: AbortSignal): Promise<void> {
+    const { attemptId, starts, clock } = this.#parts;
     const own = this.#childOfParent(containerId);
+    starts.add(attemptId);
     while (own && !starting.aborted && !this.shm.isOpen) {
-      await this.#parts.clock.sleep(SHM_POLL_MS, starting);
+      await clock.sleep(SHM_POLL_MS * Math.ceil(starts.size / cpus), starting);
       // A read that fails costs far more than a look, and most of a start goes by before there is a cgroup.
       if (own.exists()) for (const pid of own.pids()) this.shm.openThrough(pid);
     }
+    starts.delete(attemptId);
     this.shm.markUnused();
   }
 
@@ -100,10 +108,11 @@ export class Footprint {
     const { clock } = this.#parts;
     const strays = () => this.#parent()?.allPids() ?? [];
     this.shm.close();
-    for (let tries = 0; tries < KILL_WAIT.tries && strays().filter(kill).length > 0; tries++) {
+    let left = strays();
+    for (let tries = 0; tries < KILL_WAIT.tries && left.filter(kill).length > 0; tries++) {
       await clock.sleep(KILL_WAIT.ms);
+      left = strays();
     }
-    const left = strays();
     if (left.length === 0) return this.releaseParent();
     const what = `${counted(left.length, "process", "processes")} (pid ${left.join(", ")}) in ${this.#parent()?.folder}`;
     if (!left.every(isWaitingToStart)) throw new Error(`The engine has lost track of ${what}.`);

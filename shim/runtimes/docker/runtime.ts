@@ -40,6 +40,7 @@ export class DockerRuntime implements Runtime {
   readonly images: Images;
   readonly #options: DockerOptions;
   readonly #parents: ParentCgroups;
+  readonly #starts = new Set<string>();
   #connection: Connection | undefined;
   #factsReadAt = 0;
   #answeredAt = Number.NEGATIVE_INFINITY;
@@ -116,7 +117,7 @@ export class DockerRuntime implements Runtime {
 
   #footprint(attemptId: string): Footprint {
     const { cgroups, clock } = this.#options;
-    return new Footprint({ attemptId, cgroups, parents: this.#parents, clock });
+    return new Footprint({ attemptId, cgroups, parents: this.#parents, starts: this.#starts, clock });
   }
 
   /** A new engine can have other settings, and some change without a restart. So the facts are read again. */

@@ -33,7 +33,8 @@ export class ContainerStart {
     });
     const watch = new ContainerWatch(this.#parts, observer);
     const starting = new AbortController();
-    if (container.HostConfig.CgroupParent && !hasHolder) void footprint.catchShm(container.Id, starting.signal);
+    if (container.HostConfig.CgroupParent && !hasHolder)
+      void footprint.catchShm(container.Id, connection.facts.cpus, starting.signal);
     try {
       await connection.engine.send("POST", `/containers/${this.#name}/start`).finally(() => starting.abort());
     } catch (error) {
