@@ -5,7 +5,7 @@ import { DeleteCommand, GetCommand, PutCommand, QueryCommand } from "@aws-sdk/li
 import type { TableAccess } from "../adapters/store/items.ts";
 import type { Clock } from "../core/clock.ts";
 import { table } from "../core/stack/table.ts";
-import { SECOND } from "../core/units.ts";
+import { KiB, SECOND } from "../core/units.ts";
 import { Dynalite, isErrorOfType } from "./dynalite.ts";
 
 const TableName = "berth";
@@ -29,7 +29,7 @@ function withExpiryKeys(request: { Item?: Record<string, unknown> }): object {
 }
 
 export interface Database extends TableAccess {
-  /** dynalite updates an item's indexes before the item, so a crash in between can drop an unfinished job from them. */
+  /** Release 0.1.0 wrote an item's indexes before the item, so its crash can have dropped an unfinished job from them. */
   repairIndexes(): Promise<void>;
   deleteExpired(): Promise<void>;
 }
@@ -45,7 +45,7 @@ export async function openDatabase(path: string | undefined, clock: Clock): Prom
     if ((await dynalite.call("describeTable", { TableName })).Table?.TableStatus === "ACTIVE") break;
     await clock.sleep(2);
   }
-  await dynalite.rememberTable(TableName);
+  await dynalite.useTable(TableName);
 
   async function send(command: { input: object }) {
     const [, action] = ACTIONS.find(([kind]) => command instanceof kind) ?? [];
@@ -84,7 +84,8 @@ export async function openDatabase(path: string | undefined, clock: Clock): Prom
       ExclusiveStartKey = page.LastEvaluatedKey;
     } while (ExclusiveStartKey);
   }
-  return { client: { send }, name: TableName, clock, isOnlyWriter: true, repairIndexes, deleteExpired };
+  const access = { client: { send }, name: TableName, clock, isOnlyWriter: true, longestPlainRecord: 64 * KiB };
+  return { ...access, repairIndexes, deleteExpired };
 }
 
 export function tableDefinition() {

@@ -3,12 +3,12 @@
 import { createRequire } from "node:module";
 import { Readable } from "node:stream";
 import { promisify } from "node:util";
-import type { ClassicLevel } from "classic-level";
+import { KiB } from "../core/units.ts";
+import { type Attributes, endIfDiskFailed, LevelItems, type Store } from "./level-items.ts";
 
 const load = createRequire(import.meta.url);
 
-type Attribute = { S?: string; N?: string; B?: string };
-type Attributes = Record<string, Attribute>;
+type Attribute = Attributes[string];
 type Document = Record<string, unknown>;
 
 interface Answer {
@@ -16,11 +16,6 @@ interface Answer {
   Items?: Attributes[];
   LastEvaluatedKey?: Attributes;
   Table?: { TableStatus: string };
-}
-
-interface Store {
-  db: ClassicLevel & { createValueStream(range: object): Readable };
-  getTable(name: string, ...rest: unknown[]): void;
 }
 
 /** The fields of a request that hold attributes. */
@@ -31,31 +26,35 @@ export const isErrorOfType = (error: unknown, type: string): boolean =>
 
 export class Dynalite {
   readonly #store: Store;
+  #items: LevelItems | undefined;
 
   constructor(path: string | undefined) {
     this.#store = load("dynalite/db").create({ path, createTableMs: 0 });
     const { db } = this.#store;
     // dynalite's own stream never closes its iterator. Each query would hold on to LevelDB's buffers and old files for ever.
     db.createValueStream = (range) => {
-      const values = db.values(range);
-      return Readable.from(values).on("close", () => void values.close());
+      const values = db.values({ ...range, highWaterMarkBytes: 256 * KiB });
+      return new Readable({
+        objectMode: true,
+        read() {
+          values.nextv(1000).then(
+            (batch) => {
+              for (const value of batch.length > 0 ? batch : [null]) this.push(value);
+            },
+            (error) => this.destroy(error),
+          );
+        },
+      }).on("close", () => void values.close());
     };
   }
 
-  call(action: string, request: object): Promise<Answer> {
+  async call(action: string, request: object): Promise<Answer> {
     const { checkTypes, checkValidations } = load("dynalite/validations");
     const { types, custom } = load(`dynalite/validations/${action}`);
-    return new Promise((resolve, reject) => {
-      // The checks also parse the request's expressions.
-      const checked = checkTypes(request, types);
-      checkValidations(checked, types, custom, this.#store);
-      load(`dynalite/actions/${action}`)(this.#store, checked, (error: unknown, answer: Answer) => {
-        // An error with no status is the disk's. As dynalite's server does, this throws it where it ends the process.
-        if (error && !Object(error).statusCode) throw error;
-        if (error) reject(error);
-        else resolve(answer);
-      });
-    });
+    // The checks also parse the request's expressions.
+    const checked = checkTypes(request, types);
+    checkValidations(checked, types, custom, this.#store);
+    return promisify(load(`dynalite/actions/${action}`))(this.#store, checked).catch(endIfDiskFailed);
   }
 
   /** Makes a call with plain values in place of attributes, as the SDK's document client has them. */
@@ -63,7 +62,9 @@ export class Dynalite {
     const fields = Object.entries(request).flatMap(([name, value]) =>
       value === undefined ? [] : [[name, ATTRIBUTE_FIELDS.includes(name) ? attributesOf(value) : value]],
     );
-    const { Item, Items, LastEvaluatedKey } = await this.call(action, Object.fromEntries(fields));
+    const input = Object.fromEntries(fields);
+    const { Item, Items, LastEvaluatedKey }: Answer = await (this.#items?.serve(action, input) ??
+      this.call(action, input));
     return {
       Item: Item && documentOf(Item),
       Items: Items?.map(documentOf),
@@ -71,9 +72,10 @@ export class Dynalite {
     };
   }
 
-  /** dynalite would read the table's definition from the disk again for every action. */
-  async rememberTable(name: string): Promise<void> {
-    const definition = await promisify((done) => this.#store.getTable(name, done))();
+  /** Every later call must be for this table. dynalite would read its definition from the disk again for each action. */
+  async useTable(name: string): Promise<void> {
+    const definition = Object(await promisify((done) => this.#store.getTable(name, done))());
+    this.#items = new LevelItems(this.#store, definition);
     this.#store.getTable = (_, ...rest) => Object(rest.at(-1))(null, definition);
   }
 }
@@ -87,9 +89,11 @@ function attributesOf(document: Document): Attributes {
 }
 
 function documentOf(attributes: Attributes): Document {
-  const plainValue = ({ S, N, B }: Attribute) => S ?? (N === undefined ? Buffer.from(B ?? "", "base64") : Number(N));
-  // An index's entry has an empty place for each attribute that it carries and its item lacks.
-  return Object.fromEntries(
-    Object.entries(attributes).flatMap(([name, value]) => (value ? [[name, plainValue(value)]] : [])),
-  );
+  const document: Document = {};
+  for (const [name, value] of Object.entries(attributes)) {
+    // An index's entry has an empty place for each attribute that it carries and its item lacks.
+    if (value)
+      document[name] = value.S ?? (value.N === undefined ? Buffer.from(value.B ?? "", "base64") : Number(value.N));
+  }
+  return document;
 }

@@ -5,17 +5,18 @@ const RECORDS_KEPT = 1000;
 
 /** The latest of each record, for a process that is the table's only writer. Records are never changed in place. */
 export class RecordCache<T extends { revision: number }> {
-  readonly #records = new LRUCache<string, T>({ max: RECORDS_KEPT });
+  /** An entry with no `record` says that there is none, which is as well worth knowing: every request asks for the teams. */
+  readonly #entries = new LRUCache<string, { record: T | undefined }>({ max: RECORDS_KEPT });
   /** Rises as each write begins and ends, so that a read which a write has overtaken is not kept. */
   #writes = 0;
 
   async read(id: string, load: () => Promise<T | undefined>): Promise<T | undefined> {
-    const known = this.#records.get(id);
-    if (known) return known;
+    const known = this.#entries.get(id);
+    if (known) return known.record;
     const before = this.#writes;
-    const loaded = await load();
-    if (loaded && before === this.#writes) this.#records.set(id, loaded);
-    return loaded;
+    const record = await load();
+    if (before === this.#writes) this.#entries.set(id, { record });
+    return record;
   }
 
   /** `record` is what the item will be if `write` gives true. */
@@ -27,9 +28,9 @@ export class RecordCache<T extends { revision: number }> {
       return isWritten;
     } finally {
       this.#writes++;
-      const known = this.#records.get(id);
-      if (!isWritten || !record) this.#records.delete(id);
-      else if (!known || known.revision < record.revision) this.#records.set(id, record);
+      const known = this.#entries.get(id)?.record;
+      if (!isWritten || !record) this.#entries.delete(id);
+      else if (!known || known.revision < record.revision) this.#entries.set(id, { record });
     }
   }
 }
