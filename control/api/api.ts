@@ -40,7 +40,8 @@ export function createApi(services: Services, identify: (context: Context) => Ca
     context.set("access", await Access.of(services, identify(context)));
     return next();
   });
-  api.use(bodyLimit({ maxSize: inputLimits.documentBytes, onError: tooLarge }));
+  // A GET has no body, and asking it for one would take more time than most answers do.
+  api.on(["POST", "PUT", "PATCH", "DELETE"], "*", bodyLimit({ maxSize: inputLimits.documentBytes, onError: tooLarge }));
 
   serve(api, "GET /v1/doctor", async ({ access, reply }) =>
     reply({ caller: access.caller.name, checks: await diagnose(services) }),

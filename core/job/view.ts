@@ -5,14 +5,23 @@ import { teamNameOf } from "../team/team.ts";
 import { HOUR } from "../units.ts";
 import { type Attempt, isArray, isPipeline, type Job, type JobView, jobView, type Pipeline } from "./job.ts";
 
+/** Clients that wait for a job ask for the same record again and again, and a record is never changed in place. */
+const views = new WeakMap<Job, JobView>();
+
+export function viewOf(record: Job, now: number): JobView {
+  const view = views.get(record) ?? timelessViewOf(record);
+  views.set(record, view);
+  return { ...view, estimatedCost: costOf(record, now) };
+}
+
 /** A job has no attempt until its instance is up, and is shown as provisioning meanwhile. */
-export const viewOf = (record: Job, now: number): JobView =>
+const timelessViewOf = (record: Job): JobView =>
   jobView.parse({
     ...record,
     state: record.waiting?.reason === "launching" ? "provisioning" : record.state,
     team: teamNameOf(record),
     spec: redacted(record.spec),
-    estimatedCost: costOf(record, now),
+    estimatedCost: null,
     ...(isArray(record) && {
       children: childCountsOf(record.progress),
       summary: summaryOf(record.progress, record.spec.array.count, record.grown, record.spec.resources.memoryBytes.min),
