@@ -5,6 +5,7 @@ import { inputLimits, timeouts } from "../../core/limits.ts";
 import { hostKeys } from "../../core/stack/table.ts";
 import type { TableAccess } from "./items.ts";
 import { Table } from "./table.ts";
+import { UpgradeTable } from "./upgrade.ts";
 
 /** The hosts that were applied last, the newest at the end, and when the last of them was. */
 const newHosts = z.object({ format: z.literal(1), revision: z.number(), names: z.array(z.string()), at: z.number() });
@@ -17,8 +18,9 @@ export class HostTable extends Table<Host> implements HostStore {
   readonly #newHosts: Table<NewHosts>;
   readonly #clock: TableAccess["clock"];
 
-  constructor(access: TableAccess) {
-    super(access, { name: "host", schema: host, attributes: hostKeys });
+  constructor(access: TableAccess, upgrade = new UpgradeTable(access)) {
+    // A host is written twice for each job, and gzip halves what that costs. The functions of format 1 read only text.
+    super(access, { name: "host", schema: host, attributes: hostKeys, isCompressed: () => upgrade.isDone() });
     this.#newHosts = new Table(access, { name: "new", schema: newHosts });
     this.#clock = access.clock;
   }

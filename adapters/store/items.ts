@@ -18,6 +18,8 @@ export interface TableAccess {
   clock: Clock;
   /** No other process writes to it, so what this one has written need not be read back. */
   isOnlyWriter?: boolean;
+  /** A record up to this length is never compressed. It is for a table that does not charge for an item's size. */
+  longestPlainRecord?: number;
 }
 
 export interface Query {
@@ -52,11 +54,13 @@ const PAGE_ENTRIES = 10_000;
 export class Items {
   readonly #client: TableAccess["client"];
   readonly #tableName: string;
+  readonly #longestPlainRecord: number;
   readonly #kind: string;
 
-  constructor({ client, name }: TableAccess, kind: string) {
+  constructor({ client, name, longestPlainRecord = 0 }: TableAccess, kind: string) {
     this.#client = client;
     this.#tableName = name;
+    this.#longestPlainRecord = longestPlainRecord;
     this.#kind = kind;
   }
 
@@ -109,7 +113,12 @@ export class Items {
       );
       for (const item of page.Items ?? []) {
         const id = item[table.partitionKey].slice(this.#kind.length + 1);
-        entries.push({ id, sortKey: item[sortKey], revision: carries && item[carries] });
+        const carried = carries && item[carries];
+        entries.push({
+          id,
+          sortKey: item[sortKey],
+          ...(typeof carried === "string" ? { tags: carried } : { revision: carried }),
+        });
       }
       start = page.LastEvaluatedKey;
     } while (start && entries.length < limit);
@@ -121,7 +130,8 @@ export class Items {
     { record, isCompressed, attributes }: Item,
     condition: { ConditionExpression: string },
   ): Promise<boolean> {
-    const Item = { ...this.#key(id), ...attributes, record: isCompressed ? gzipSync(record) : record };
+    const stored = isCompressed && record.length > this.#longestPlainRecord ? gzipSync(record) : record;
+    const Item = { ...this.#key(id), ...attributes, record: stored };
     return succeeds(this.#client.send(new PutCommand({ TableName: this.#tableName, Item, ...condition })));
   }
 

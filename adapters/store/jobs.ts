@@ -8,6 +8,7 @@ import {
 import { type OutcomeBlock, outcomeBlock } from "../../core/array/outcomes.ts";
 import { type Dependants, dependants } from "../../core/dependency/awaited.ts";
 import { type Job, job } from "../../core/job/job.ts";
+import { type RunToken, runToken } from "../../core/job/run-token.ts";
 import { type UnmadeSteps, unmadeSteps } from "../../core/pipeline/progress.ts";
 import { priorityKey } from "../../core/queue/lane.ts";
 import { ENDED, jobIndexKeys, NOTICES, type Partition, REMOVED } from "../../core/stack/table.ts";
@@ -23,6 +24,7 @@ const isCompressed = ({ format }: Job) => format >= 2;
 export class JobTable extends Table<Job> implements JobStore {
   readonly lanes = new LaneIndex(this.items);
   readonly upgrade: UpgradeTable;
+  readonly runTokens: Table<RunToken>;
   readonly outcomes: Table<OutcomeBlock>;
   readonly dependants: Table<Dependants>;
   readonly unmadeSteps: Table<UnmadeSteps>;
@@ -30,12 +32,17 @@ export class JobTable extends Table<Job> implements JobStore {
   readonly #parts: JobParts;
   readonly #keys: Table<IdempotencyRecord>;
 
-  constructor(access: TableAccess) {
-    const upgrade = new UpgradeTable(access);
+  constructor(access: TableAccess, upgrade = new UpgradeTable(access)) {
     const parts = new JobParts(access, () => upgrade.isDone());
     super(access, { name: "job", schema: job, attributes: jobIndexKeys, isCompressed, parts });
     this.upgrade = upgrade;
     this.#parts = parts;
+    this.runTokens = new Table(access, {
+      name: "token",
+      schema: runToken,
+      attributes: ({ expiresAt }) => ({ expiresAt }),
+      isCompressed: () => true,
+    });
     this.outcomes = new Table(access, { name: "outcomes", schema: outcomeBlock, isCompressed: () => true });
     this.dependants = new Table(access, { name: "dependants", schema: dependants, isCompressed: () => true });
     this.unmadeSteps = new Table(access, {

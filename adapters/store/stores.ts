@@ -5,13 +5,17 @@ import type { TableAccess } from "./items.ts";
 import { JobTable } from "./jobs.ts";
 import { ScheduleTable } from "./schedules.ts";
 import { TeamTables } from "./teams.ts";
+import { UpgradeTable } from "./upgrade.ts";
 
 /** The stores that a stack and local mode both have. */
-export const storesIn = (access: TableAccess) => ({
-  jobs: new JobTable(access),
-  hosts: new HostTable(access),
-  schedules: new ScheduleTable(access),
-  teams: new TeamTables(access),
-  costs: new CostTables(access),
-  audit: new AuditTable(access),
-});
+export function storesIn(access: TableAccess) {
+  const upgrade = new UpgradeTable(access);
+  return {
+    jobs: new JobTable(access, upgrade),
+    hosts: new HostTable(access, upgrade),
+    schedules: new ScheduleTable(access),
+    teams: new TeamTables(access),
+    costs: new CostTables(access),
+    audit: new AuditTable(access),
+  };
+}

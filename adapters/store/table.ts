@@ -17,7 +17,7 @@ export interface Kind<T> {
   schema: z.ZodType<T>;
   /** The item's index keys and expiry. */
   attributes?(record: T): Record<string, string | number>;
-  isCompressed?(record: T): boolean;
+  isCompressed?(record: T): boolean | Promise<boolean>;
   /** Present if parts of the record are kept in items of their own. */
   parts?: Parts<T>;
 }
@@ -64,7 +64,7 @@ export class Table<T extends { revision: number }> implements Records<T> {
   }
 
   create(id: string, record: T): Promise<boolean> {
-    return this.#write(id, record, () => this.items.create(id, this.#itemOf(record)));
+    return this.#write(id, record, async () => this.items.create(id, await this.#itemOf(record)));
   }
 
   async update(id: string, change: (record: T) => T, known?: T): Promise<T | undefined> {
@@ -75,7 +75,7 @@ export class Table<T extends { revision: number }> implements Records<T> {
       const changed = change(before);
       if (changed === before) return before;
       const after = { ...((await this.#kind.parts?.store(changed)) ?? changed), revision: revision + 1 };
-      const item = this.#itemOf(after);
+      const item = await this.#itemOf(after);
       if (await this.#write(id, after, () => this.items.replace(id, item, revision))) {
         this.#parsed?.keep(id, item.record, after);
         return after;
@@ -139,11 +139,11 @@ export class Table<T extends { revision: number }> implements Records<T> {
     }
   }
 
-  #itemOf(record: T): Item {
+  async #itemOf(record: T): Promise<Item> {
     const { attributes, isCompressed, parts } = this.#kind;
     return {
       record: JSON.stringify(parts?.documentOf(record) ?? record),
-      isCompressed: isCompressed?.(record),
+      isCompressed: await isCompressed?.(record),
       attributes: { ...attributes?.(record), revision: record.revision },
     };
   }

@@ -63,11 +63,11 @@ async function makeRanks(services: Services, parent: ArrayParent, existing: Job[
 
 /** No rank's execution is started unless all have their room. A rank whose room is gone ends the round. */
 async function startExecutions(services: Services, ranks: Job[]): Promise<void> {
-  const starting = ranks.flatMap((rank) => {
-    const attempt = rank.state === "provisioning" && openAttempt(rank);
-    return attempt ? [{ rank, attempt }] : [];
+  const starting = ranks.flatMap((job) => {
+    const attempt = job.state === "provisioning" && openAttempt(job);
+    return attempt ? [{ job, attempt }] : [];
   });
-  const hosts = await inParallel(starting, ({ rank, attempt }) => reserveOrWithdraw(services, rank, attempt));
-  if (hosts.includes(undefined)) return;
+  const held = await inParallel(starting, (placed) => reserveOrWithdraw(services, [placed]));
+  if (held.flat().length < starting.length) return;
   await inParallel(starting, ({ attempt }) => services.executions.start({ attemptId: attempt.id, generation: 1 }));
 }

@@ -5,14 +5,18 @@ import type { Attempt, Job } from "../../core/job/job.ts";
 import { withdrawn } from "../../core/job/lifecycle.ts";
 import { outcomeOf } from "../../core/job/step-outcome.ts";
 import { timeouts } from "../../core/limits.ts";
+import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
 import { changeJob, publishEnding } from "./change.ts";
+import { answerRunToken } from "./run-tokens.ts";
 
 /** Whoever closed an attempt may have died before they answered its step. So this comes before its room is released. */
-export async function answerAgain({ executions }: Services, attempt: Attempt | undefined): Promise<void> {
-  const waiter = attempt?.execution.parked;
+export async function answerAgain(services: Services, attempt: Attempt | undefined): Promise<void> {
+  if (!attempt) return;
+  const waiter = attempt.execution.parked;
   const outcome = waiter && outcomeOf(attempt, waiter.step, waiter.pullFailures);
-  if (outcome) await executions.answer(waiter.token, outcome);
+  if (outcome) await services.executions.answer(waiter.token, outcome);
+  await answerRunToken(services, attempt);
 }
 
 /** Likewise they may have died before they published the job's ending. */
@@ -28,17 +32,26 @@ export async function publishIfRoomIsHeld({ events, hosts, clock }: Services, jo
   if (host && attempt.id in host.reservations) await events.publish(announcementOf(job, clock.now()));
 }
 
-/** Reserves the attempt's room, or else sends its job back to the queue. Returns the host if the room is held. */
-export async function reserveOrWithdraw(
-  services: Services,
-  { id, owner, team }: Job,
-  attempt: Attempt,
-  known?: Host,
-): Promise<Host | undefined> {
-  const reserve = (host: Host) =>
+/** An attempt that is on its job's record, and may have no room yet. */
+export interface Placed {
+  job: Job;
+  attempt: Attempt;
+}
+
+/**
+ * Reserves room for attempts on one host, in their order and with one write. The job of an attempt that does not fit goes back
+ * to the queue. Gives the attempts whose room is held.
+ */
+export async function reserveOrWithdraw(services: Services, placed: Placed[], known?: Host): Promise<Placed[]> {
+  const name = placed[0]?.attempt.host;
+  if (!name) return [];
+  const reserve = (host: Host, { job: { owner, team }, attempt }: Placed) =>
     withReservation(host, attempt.id, { ...attempt.reserved, isNode: attempt.node && true, owner, team }) ?? host;
-  const host = await services.hosts.update(attempt.host, reserve, known);
-  if (host && attempt.id in host.reservations) return host;
-  await changeJob(services, id, (job) => withdrawn(job, attempt.id, services.clock.now()));
-  return undefined;
+  const host = await services.hosts.update(name, (before) => placed.reduce(reserve, before), known);
+  const held = placed.filter(({ attempt }) => host && attempt.id in host.reservations);
+  await inParallel(
+    placed.filter((one) => !held.includes(one)),
+    ({ job, attempt }) => changeJob(services, job.id, (latest) => withdrawn(latest, attempt.id, services.clock.now())),
+  );
+  return held;
 }

@@ -12,6 +12,7 @@ import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
 import { dispatchLater, sendAdvance } from "../queue/hints.ts";
 import { skipUnreadable } from "../unreadable.ts";
+import { answerRunToken } from "./run-tokens.ts";
 
 interface Try {
   before: Job;
@@ -70,6 +71,8 @@ export async function perform(services: Services, job: Job, effect: Effect): Pro
   switch (effect.kind) {
     case "answerStep":
       return executions.answer(effect.token, effect.outcome);
+    case "answerRun":
+      return answerRunToken(services, effect.attempt);
     case "dispatch": {
       const seconds = Math.ceil((effect.dueAt - clock.now()) / SECOND);
       const message = { jobIds: [jobId] };

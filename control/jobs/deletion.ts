@@ -36,7 +36,7 @@ async function releaseIdempotencyKey({ jobs, clock }: Services, { id, submittedA
 
 export async function deleteData(services: Services, { attempts }: Job, keepsOutputs: boolean): Promise<void> {
   for (const attempt of attempts) {
-    // Only the record has the token, and whoever closed the attempt may have died before they answered it.
+    // Only the record leads to the token, and whoever closed the attempt may have died before they answered it.
     await answerAgain(services, attempt);
     await services.logs.delete(attempt.id);
     if (!keepsOutputs) await services.blobs.deleteUnder(outputsPrefix(attempt.id));

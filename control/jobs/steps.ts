@@ -1,7 +1,8 @@
 // The state machine's tasks. A step asks the shim for a state, and parks its token on the record unless the answer has
 // come. Whoever records the answer later wakes the token. Any step can run twice, late, or in two executions at once.
 import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
-import { closed, committed, reported } from "../../core/job/lifecycle.ts";
+import { closed, reported } from "../../core/job/lifecycle.ts";
+import { keepsTokenApart } from "../../core/job/run-token.ts";
 import { outcomeOf, parked, phaseOf, stillDriven, unparked, type Waiter } from "../../core/job/step-outcome.ts";
 import { timeouts } from "../../core/limits.ts";
 import { hasReached } from "../../core/protocol/protocol.ts";
@@ -20,6 +21,7 @@ import type { Services } from "../ports/services.ts";
 import { reserveOrWithdraw } from "./attempts.ts";
 import { changeJob } from "./change.ts";
 import { type News, order } from "./orders.ts";
+import { storeRunToken } from "./run-tokens.ts";
 
 const SUPERSEDED: Outcome = { next: "superseded" };
 
@@ -55,8 +57,9 @@ async function awaitHost(services: Services, input: ExecutionInput): Promise<Out
   if (!job || !attempt) return SUPERSEDED;
   const known = outcomeOf(attempt, "AwaitHost", 0);
   if (known) return known;
-  const hasRoom = job.state !== "provisioning" || (await reserveOrWithdraw(services, job, attempt));
-  return hasRoom ? { next: "proceed" } : SUPERSEDED;
+  if (job.state !== "provisioning") return { next: "proceed" };
+  const [held] = await reserveOrWithdraw(services, [{ job, attempt }]);
+  return held ? { next: "proceed" } : SUPERSEDED;
 }
 
 async function orderStep(services: Services, input: ExecutionInput, step: Step, token: string) {
@@ -65,11 +68,11 @@ async function orderStep(services: Services, input: ExecutionInput, step: Step, 
   const hostName = own(read, input)?.host;
   if (!read || !hostName) return SUPERSEDED;
   // Before the order, which may throw: an execution that is retrying must not be taken for lost.
-  const commit = (latest: Job) => {
+  const renew = (latest: Job) => {
     const ours = own(latest, input);
-    return ours?.verdict === null ? committed(stillDriven(latest, ours, clock.now())) : latest;
+    return ours?.verdict === null ? stillDriven(latest, ours, clock.now()) : latest;
   };
-  const [job, host] = await Promise.all([changeJob(services, read.id, commit, read), hosts.get(hostName)]);
+  const [job, host] = await Promise.all([changeJob(services, read.id, renew, read), hosts.get(hostName)]);
   const attempt = own(job, input);
   if (!job || !attempt) return SUPERSEDED;
   const waiter = { step, token, pullFailures: attempt.pull.failures };
@@ -83,12 +86,20 @@ async function orderStep(services: Services, input: ExecutionInput, step: Step, 
   let news = await order(services, job, attempt, step, host);
   if (step === "Pull" && news.report?.stage === "pulled")
     news = { report: (await orderEarly(job, "Create")).report ?? news.report };
-  let after = await changeJob(services, job.id, (latest) => settled(latest, input, waiter, news, clock.now()), job);
+  const isTokenApart = keepsTokenApart(job, step);
+  const settle = (latest: Job) => settled(latest, input, waiter, { ...news, isTokenApart }, clock.now());
+  let after = await changeJob(services, job.id, settle, job);
   // The record shows the container before the start is ordered, so that a lost host is never taken for a false start.
   const ours = own(after, input);
   if (step === "Pull" && after && ours?.verdict === null && ours.stage === "created" && !ours.node?.isHeld) {
     const { report } = await orderEarly(after, "Run");
     if (report) after = await changeJob(services, job.id, (latest) => reported(latest, report), after);
+  }
+
+  // The job is read again after the token has been stored, so that an ending cannot slip in unseen.
+  if (isTokenApart && ours?.verdict === null && !news.outcome) {
+    await storeRunToken(services, ours, token);
+    after = await jobs.get(job.id);
   }
 
   if (news.verdict) await services.queues.check({ hosts: [hostName] });
@@ -104,7 +115,7 @@ function settled(
   job: Job,
   input: ExecutionInput,
   waiter: Waiter,
-  { report, verdict, outcome }: News,
+  { report, verdict, outcome, isTokenApart }: News & { isTokenApart: boolean },
   now: number,
 ): Job {
   const next = report ? reported(job, report) : job;
@@ -114,7 +125,8 @@ function settled(
   // A step that has its answer may be a late one, and the token on the record the next step's.
   if (outcomeOf(ours, waiter.step, waiter.pullFailures)) return stillDriven(next, ours, now);
   // A step that answers itself waits for nothing, so its execution must be heard of again soon.
-  return outcome ? unparked(next, ours, waiter.token, now) : parked(next, ours, waiter, now);
+  if (outcome) return unparked(next, ours, waiter.token, now);
+  return isTokenApart ? next : parked(next, ours, waiter, now);
 }
 
 /**

@@ -10,6 +10,7 @@ import type { ChargeBatch, Totals } from "../../core/cost/totals.ts";
 import type { Dependants } from "../../core/dependency/awaited.ts";
 import type { Host } from "../../core/host/host.ts";
 import type { Job } from "../../core/job/job.ts";
+import type { RunToken } from "../../core/job/run-token.ts";
 import type { UnmadeSteps } from "../../core/pipeline/progress.ts";
 import type { Schedule } from "../../core/schedule/schedule.ts";
 import type { Partition } from "../../core/stack/table.ts";
@@ -28,6 +29,8 @@ export interface Listed {
 
 export interface IndexEntry extends Listed {
   sortKey: string;
+  /** Only the list of all jobs has these, and not for a job that release 0.1.0 wrote last. See core/job/tags.ts. */
+  tags?: string;
 }
 
 /** A record that is damaged, or is in a format that this release does not know. Berth leaves it as it is. */
@@ -115,6 +118,8 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   dueForDeletion(now: number, limit: number): Promise<IndexEntry[]>;
   /** The jobs whose endings are still to be followed up, and are due. Up to `limit` more have only notices left. */
   dueForFollowUp(now: number, limit: number): Promise<IndexEntry[]>;
+  /** By `runTokenId`. */
+  runTokens: GrowingRecords<RunToken>;
   outcomes: GrowingRecords<OutcomeBlock>;
   deleteOutcomes(key: string): Promise<void>;
   /** By the id of the job that they depend on. */

@@ -1,4 +1,4 @@
-// Writes down what a dispatch pass has decided. A write that fails delays its own job, and no other.
+// Writes down what a dispatch pass has decided. A write that fails delays the jobs that it is about, and no others.
 
 import { isDeepStrictEqual } from "node:util";
 import { withRefusalNoted, withShortLaunches } from "../../core/capacity/launch-history.ts";
@@ -12,7 +12,7 @@ import type { LatecomerPlan } from "../../core/queue/latecomers.ts";
 import { SECOND } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
 import { advanceJob } from "../jobs/advance.ts";
-import { reserveOrWithdraw } from "../jobs/attempts.ts";
+import { type Placed, reserveOrWithdraw } from "../jobs/attempts.ts";
 import { changeJob } from "../jobs/change.ts";
 import type { Services } from "../ports/services.ts";
 import { tryAgainAfter } from "./hints.ts";
@@ -25,20 +25,18 @@ export async function carryOut(
 ): Promise<{ dequeued: number; withdrawn: number }> {
   const counts = { dequeued: 0, withdrawn: 0 };
   const failures: unknown[] = [];
-  const failed = (error: unknown) => void failures.push(error);
+  const failed = (error: unknown): undefined => void failures.push(error);
 
   const placements = decisions.flatMap(({ job, decision }) => (decision.kind === "place" ? { job, ...decision } : []));
   const placeOn = async (host: Host) => {
-    // One host's placements go in turn, since each is conditional on the revision that the last one left.
-    let latest: Host | undefined = host;
-    for (const { job, placement } of placements.filter(({ placement }) => placement.host === host.name)) {
-      try {
-        latest = await start(services, job, placement, latest);
-        counts[latest ? "dequeued" : "withdrawn"]++;
-      } catch (error) {
-        failed(error);
-      }
-    }
+    // The attempts are written first: a reservation that names no attempt would have nobody to release it.
+    const ofHost = placements.filter(({ placement }) => placement.host === host.name);
+    const written = await inParallel(ofHost, ({ job, placement }) => place(services, job, placement).catch(failed));
+    const needRoom = written.filter((one) => one !== undefined && one !== "settled");
+    const held = await reserveOrWithdraw(services, needRoom, host);
+    counts.dequeued += held.length + written.filter((one) => one === "settled").length;
+    counts.withdrawn += needRoom.length - held.length;
+    await inParallel(held, (one) => startExecution(services, one).catch(failed));
   };
   const record = async ({ job, decision }: Decided) => {
     await recordDecision(services, { job, decision });
@@ -48,7 +46,7 @@ export async function carryOut(
   await Promise.all([
     inParallel(
       hosts.filter(({ name }) => taking.has(name)),
-      placeOn,
+      (host) => placeOn(host).catch(failed),
     ),
     inParallel(decisions, (decided) => record(decided).catch(failed)),
     inParallel(moves, ({ job, ableHosts }) =>
@@ -81,24 +79,23 @@ export function worthRecording(decisions: Decided[], hints: { jobIds: string[]; 
 const isSameWait = (waiting: Waiting, before: Waiting | null) =>
   isForRoom(waiting) ? isForRoom(before) : isForTeam(waiting) && waiting.reason === before?.reason;
 
-/** The attempt is written first: a reservation that names no attempt would have nobody to release it. */
-async function start(services: Services, job: Job, placement: Placement, host?: Host): Promise<Host | undefined> {
-  const { executions, clock, log } = services;
+/** Writes the job's attempt. The job is `settled` if it has moved on since it was read, or if its parent reserves its room. */
+async function place(services: Services, job: Job, placement: Placement): Promise<Placed | "settled"> {
+  const { clock, log } = services;
   const after = await changeIfUnmoved(services, job, (latest) => placed(latest, placement, clock.now()));
   const attempt = after && openAttempt(after);
-  if (!attempt || attempt.host !== placement.host) return host;
-  if (attempt.node && job.parent) {
-    log.info("round placed", { jobId: job.parent, round: attempt.number });
-    // Within this pass, so that the next one finds the room of every rank reserved.
-    await advanceJob(services, job.parent);
-    return host;
-  }
-  const reserved = await reserveOrWithdraw(services, job, attempt, host);
-  if (!reserved) return undefined;
+  if (!attempt || attempt.host !== placement.host) return "settled";
+  if (!attempt.node || !job.parent) return { job, attempt };
+  log.info("round placed", { jobId: job.parent, round: attempt.number });
+  // Within this pass, so that the next one finds the room of every rank reserved.
+  await advanceJob(services, job.parent);
+  return "settled";
+}
+
+async function startExecution({ executions, clock, log, measure }: Services, { job, attempt }: Placed): Promise<void> {
   log.info("attempt placed", { jobId: job.id, attemptId: attempt.id, host: attempt.host });
-  if (attempt.number === 1) services.measure("QueueWait", (clock.now() - Date.parse(job.submittedAt)) / SECOND);
+  if (attempt.number === 1) measure("QueueWait", (clock.now() - Date.parse(job.submittedAt)) / SECOND);
   await executions.start({ attemptId: attempt.id, generation: 1 });
-  return reserved;
 }
 
 async function recordDecision(services: Services, { job, decision }: Decided): Promise<void> {

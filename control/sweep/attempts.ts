@@ -1,13 +1,14 @@
 // Gives a new execution to each attempt that has not been heard of in time.
 import { type Job, openAttempt } from "../../core/job/job.ts";
 import { closed } from "../../core/job/lifecycle.ts";
-import { adopted, phaseOf } from "../../core/job/step-outcome.ts";
+import { adopted, phaseOf, withDueTime } from "../../core/job/step-outcome.ts";
 import { timeouts } from "../../core/limits.ts";
 import { hasReached } from "../../core/protocol/protocol.ts";
 import { REPORT_BUG } from "../../core/verdict/faults.ts";
 import { verdictOf } from "../../core/verdict/verdict.ts";
 import { inParallel } from "../in-parallel.ts";
 import { changeJob } from "../jobs/change.ts";
+import { waitsInRunUntil } from "../jobs/run-tokens.ts";
 import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";
 
@@ -25,11 +26,14 @@ async function adoptIfOverdue(services: Services, job: Job, executionsLost: bool
   if (!found || (!executionsLost && found.execution.dueAt > now)) return;
 
   const { generation } = found.execution;
+  // The Run step leaves no mark on the job's record when it begins to wait. Most jobs end before anybody needs one.
+  const waitsUntil = executionsLost ? 0 : await waitsInRunUntil(services, found);
   const adopt = (latest: Job) => {
     const attempt = openAttempt(latest);
     if (attempt?.id !== found.id || attempt.execution.generation !== generation) return latest;
     // Its execution may have been heard of since the read, and have parked a token that an adoption would drop.
     if (!executionsLost && attempt.execution.dueAt > now) return latest;
+    if (waitsUntil > now) return withDueTime(latest, attempt, waitsUntil);
     const isHopeless = generation >= timeouts.generations && now - Date.parse(attempt.placedAt) > timeouts.ownTroubleMs;
     if (!isHopeless || hasReached(attempt.stage, "running")) return adopted(latest, attempt, now);
     const message = `${generation} of Berth's state machine executions in a row were lost before they could start the job.`;

@@ -3,6 +3,7 @@
 //
 //   answerStep      An open attempt falls due within minutes, and gets a new execution. A closed attempt keeps its
 //                   token, and its room is released only after the token has been answered again.
+//   answerRun       The same, for the token that has an item of its own: see run-token.ts.
 //   dispatch        The job is in its lane, or among the paused jobs under the time when it is due.
 //   checkHost       The job has `stopRequestedAt`, which each check of its host reads.
 //   advance         An unfinished parent is on a list that each sweep goes through, and so is a removed job.
@@ -12,11 +13,13 @@
 import type { Outcome } from "../stack/state-machine.ts";
 import type { Reason } from "../verdict/verdict.ts";
 import { closesAttempt } from "./follow-up.ts";
-import { findAttempt, isParent, isRank, isStopWanted, type Job, openAttempt } from "./job.ts";
+import { type Attempt, findAttempt, isParent, isRank, isStopWanted, type Job, openAttempt } from "./job.ts";
+import { keepsTokenApart } from "./run-token.ts";
 import { outcomeOf } from "./step-outcome.ts";
 
 export type Effect =
   | { kind: "answerStep"; token: string; outcome: Outcome }
+  | { kind: "answerRun"; attempt: Attempt }
   | { kind: "dispatch"; dueAt: number }
   | { kind: "checkHost"; host: string }
   | { kind: "advance"; jobId: string }
@@ -57,6 +60,7 @@ function* ofAttempt(before: Job, after: Job): Generator<Effect> {
   const waiter = wasOpen.execution.parked;
   const outcome = waiter && outcomeOf(attempt, waiter.step, waiter.pullFailures);
   if (outcome) yield { kind: "answerStep", token: waiter.token, outcome };
+  if (attempt.verdict && keepsTokenApart(after, "Run")) yield { kind: "answerRun", attempt };
   if (attempt.verdict) yield { kind: "countVerdict", reason: attempt.verdict.reason, attemptId: attempt.id };
 }
 

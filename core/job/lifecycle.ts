@@ -105,7 +105,10 @@ const ROOM_TAKEN = verdictOf(
   },
 );
 
-/** Takes back a placement whose room could not be reserved. It was never an attempt, and leaves no trace. */
+/**
+ * Takes back a placement whose room could not be reserved. It was never an attempt, and leaves no trace. A command is started
+ * only after a report has moved its job on from `provisioning`, so a withdrawal that comes late can cost a pull, but not a run.
+ */
 export function withdrawn(job: Job, attemptId: string, now: number): Job {
   if (findAttempt(job, attemptId)?.verdict || job.attempts.at(-1)?.id !== attemptId) return job;
   if (job.state !== "provisioning") return job;
@@ -113,9 +116,6 @@ export function withdrawn(job: Job, attemptId: string, now: number): Job {
   if (isRank(job)) return closed(job, attemptId, ROOM_TAKEN, now);
   return requeued({ ...job, attempts: job.attempts.slice(0, -1) }, FOR_DISPATCH, now, now);
 }
-
-/** From here on the shim may have been told to pull, so the placement can no longer be withdrawn. */
-export const committed = (job: Job): Job => (job.state === "provisioning" ? { ...job, state: "pulling" } : job);
 
 export function stopRequested(job: Job, now: number): Job {
   if (job.verdict || job.stopRequestedAt) return job;

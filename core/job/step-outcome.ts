@@ -34,8 +34,12 @@ export function outcomeOf(attempt: Attempt, step: Step, pullFailures: number): O
 /** A step that waits on its task token. */
 export type Waiter = NonNullable<Attempt["execution"]["parked"]>;
 
+/** When a step that begins to wait now must have been heard of again. */
+export const dueAfterParking = (step: Step, now: number): number =>
+  now + parkSeconds[step] * SECOND + timeouts.betweenStepsMs;
+
 export function parked(job: Job, attempt: Attempt, waiter: Waiter, now: number): Job {
-  const dueAt = now + parkSeconds[waiter.step] * SECOND + timeouts.betweenStepsMs;
+  const dueAt = dueAfterParking(waiter.step, now);
   return withAttempt(job, {
     ...attempt,
     execution: { generation: attempt.execution.generation, dueAt, parked: waiter },
@@ -45,9 +49,11 @@ export function parked(job: Job, attempt: Attempt, waiter: Waiter, now: number):
 /** Notes that the attempt's execution is alive. Steps that follow each other closely cost no write. */
 export function stillDriven(job: Job, attempt: Attempt, now: number): Job {
   const dueAt = now + timeouts.betweenStepsMs;
-  if (dueAt - attempt.execution.dueAt < timeouts.renewalMs) return job;
-  return withAttempt(job, { ...attempt, execution: { ...attempt.execution, dueAt } });
+  return dueAt - attempt.execution.dueAt < timeouts.renewalMs ? job : withDueTime(job, attempt, dueAt);
 }
+
+export const withDueTime = (job: Job, attempt: Attempt, dueAt: number): Job =>
+  withAttempt(job, { ...attempt, execution: { ...attempt.execution, dueAt } });
 
 /** Notes that the execution is alive, and does not wait on this token. The token of any other step stays. */
 export function unparked(job: Job, attempt: Attempt, token: string, now: number): Job {

@@ -1,6 +1,9 @@
 // A job's items, on dynalite. Each `JobTable` stands for one process.
+
+import { gunzipSync } from "node:zlib";
 import { PutCommand, ScanCommand } from "@aws-sdk/lib-dynamodb";
 import { beforeEach, expect, it } from "vitest";
+import { HostTable } from "../../adapters/store/hosts.ts";
 import { textOf } from "../../adapters/store/items.ts";
 import { JobTable } from "../../adapters/store/jobs.ts";
 import { requireUpgraded } from "../../control/api/admission.ts";
@@ -91,6 +94,16 @@ it("keeps a registry's password until the write that ends the job, and in no oth
   expect(await holders()).toEqual([`job#${job.id}`]);
   await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
   expect([await holders(), (await newProcess().get(job.id)).spec.registryAuth.password]).toEqual([[], "(hidden)"]);
+});
+
+it("compresses a host only once no function of format 1 can run", async () => {
+  const hostRecord = async (name) => {
+    await new HostTable(table).create(name, hostWith(name));
+    return (await items()).find(({ pk }) => pk === `host#${name}`).record;
+  };
+  expect(JSON.parse(await hostRecord("before")).name).toBe("before");
+  await noteDeploy({ state: "sole" });
+  expect(JSON.parse(gunzipSync(await hostRecord("after"))).name).toBe("after");
 });
 
 it("compresses a job only in format 2, and names a job whose compressed record is damaged", async () => {

@@ -61,3 +61,23 @@ it.each([
   await dispatch(plane.services, { Records: [{ body: JSON.stringify(isHinted ? { hosts: ["lab-1"] } : {}) }] });
   expect((await plane.job(id)).attempts).toMatchObject([{ host: "lab-1" }]);
 });
+
+it("reserves the room of several jobs on one host with one write, and withdraws only those that no longer fit", async () => {
+  await change("lab-1", () => ({ intent: "drain" }));
+  const ids = [await submit("2GB"), await submit("2GB"), await submit("2GB")];
+  // Half of the room goes between the pass's plan and its write.
+  const { hosts } = plane.services;
+  const update = hosts.update.bind(hosts);
+  let before;
+  hosts.update = async (...call) => {
+    before ??= await change("lab-0", () => ({ reservations: { taken: { ...taken, memoryBytes: 3 * GiB } } }));
+    return update(...call);
+  };
+  await plane.deliver(...ids);
+
+  const attemptIds = ids.slice(0, 2).map((id) => `${id}-1`);
+  const { revision, reservations } = await others.get("lab-0");
+  expect([revision - before.revision, Object.keys(reservations)]).toEqual([1, ["taken", ...attemptIds]]);
+  expect(plane.executions.map(({ attemptId }) => attemptId)).toEqual(attemptIds);
+  expect(await plane.job(ids[2])).toMatchObject({ state: "queued", attempts: [] });
+});

@@ -1,9 +1,11 @@
 // Whatever repeats, crashes or comes late, a command starts once and its job ends.
 import { readFileSync, writeFileSync } from "node:fs";
 import { beforeEach, expect, it } from "vitest";
+import { changeJob } from "../../control/jobs/change.ts";
 import { runStep } from "../../control/jobs/steps.ts";
 import { sweepAttempts } from "../../control/sweep/attempts.ts";
 import { health } from "../../control/sweep/health.ts";
+import { withdrawn } from "../../core/job/lifecycle.ts";
 import { MINUTE } from "../../core/units.ts";
 import { Plane } from "../support/plane.ts";
 import { until } from "../support/scratch.ts";
@@ -154,6 +156,25 @@ it.each([
   expect(await plane.execute(plane.executions[0])).toEqual(COMPLETED);
   expect(await plane.step("Run", { ...plane.executions[0], generation: 1 })).toEqual({ next: "superseded" });
   expect(plane.starts).toBe(1);
+});
+
+it("starts the command once if its placement is withdrawn after the shim has been told to pull", async () => {
+  plane.pullsSlowly = false;
+  const { id, input } = await placedJob();
+  const { call } = plane.services.link;
+  // An overlapping pass had found no room, and is slow to act on that.
+  plane.services.link.call = async (...order) => {
+    plane.services.link.call = call;
+    const result = await call(...order);
+    await changeJob(plane.services, id, (job) => withdrawn(job, input.attemptId, Date.now()));
+    return result;
+  };
+  expect(await plane.execute(input, ["Pull"])).toEqual({ next: "superseded" });
+  await until(async () => (await plane.check()) ?? (await plane.reservations()).length === 0);
+  expect(plane.starts).toBe(0);
+
+  await plane.deliver(id);
+  expect([await plane.execute(plane.executions.at(-1)), plane.starts]).toEqual([COMPLETED, 1]);
 });
 
 it("finds a job whose hint was lost", async () => {

@@ -36,3 +36,9 @@ const isRemoved = ({ items }, id) => !items.has(`job#${id}`) || !!JSON.parse(ite
 
 /** Whether a queued job is indexed as format 1 had it, by priority and age alone. */
 export const hasOldKeys = ({ table }, { record }) => /^\d+#/.test(table.items.get(`job#${record.id}`).rank);
+
+export function checkCompressedItem({ audit, oldFunctions }, key) {
+  // The old functions never read the items of teams and usage, whatever their form.
+  if (oldFunctions.mayRun && /^(job|host)#/.test(key))
+    audit.fail("lost", `${key} is compressed, while a function that cannot read it may run.`);
+}

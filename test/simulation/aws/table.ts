@@ -4,11 +4,12 @@ import { gunzipSync } from "node:zlib";
 import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
 import { table } from "../../../core/stack/table.ts";
 import { KiB } from "../../../core/units.ts";
+import { checkCompressedItem } from "../audit/items.ts";
 import { awsError, throttle } from "./errors.ts";
 import { ITEM_BYTES } from "./limits.ts";
 
-/** A real task token is about this much longer than the interpreter's. */
-const TOKEN_BYTES = 900;
+/** A real task token is about this much longer than the interpreter's. It is base64, so gzip takes a good fifth off it. */
+const TOKEN_BYTES = { plain: 900, compressed: 700 };
 
 /** The model holds each record as text, for the audit to read. This has the items that were really written as gzip. */
 const compressedItems = new WeakMap();
@@ -25,7 +26,7 @@ const asStored = (item) => compressedItems.get(item) ?? item;
 const sizeOf = (item = {}) =>
   Object.entries(asStored(item)).reduce(
     (sum, [name, value]) => sum + name.length + (value.byteLength ?? String(value).length),
-    item.record?.includes('"token"') ? TOKEN_BYTES : 0,
+    item.record?.includes('"token"') ? TOKEN_BYTES[compressedItems.has(item) ? "compressed" : "plain"] : 0,
   );
 
 /** What an index holds of an item. */
@@ -105,6 +106,7 @@ export class SimulatedTable {
     if (Item) this.items.set(key, Item);
     else this.items.delete(key);
     this.world.audit.sawWrite(key, Item?.record);
+    if (compressedItems.has(Item)) checkCompressedItem(this.world, key);
     void this.#index(key, Item, ++this.#writes);
     return {};
   }

@@ -1,9 +1,11 @@
 // A burst of jobs on a fleet that is launched for it and ended after it, with no faults.
+import { CHARGES } from "../../../core/stack/table.ts";
 import { MINUTE, SECOND } from "../../../core/units.ts";
 import { submit, untilInstancesReady } from "../users/users.ts";
 import { World } from "../world.ts";
 
 const A_SECOND = 200;
+const WRITE_UNITS = "DynamoDB write units";
 
 /** Each host has room for four jobs, so ten jobs a host make a queue. The hosts have the image. */
 export async function burst({ jobs, hosts, ...options }) {
@@ -26,6 +28,14 @@ export async function burst({ jobs, hosts, ...options }) {
       await world.until(() => audit.unfinished.size === 0);
     });
     const seconds = Math.round((time.now() - began) / SECOND);
+    // The last jobs' charges are still to be counted. The sweep that does so would read as much with no jobs at all.
+    const isCounted = ({ lane }) => lane !== CHARGES;
+    const afterwards = await meter.during(async () => {
+      await time.sleep(5 * SECOND);
+      while (![...world.table.items.values()].every(isCounted)) await time.sleep(SECOND);
+      await time.sleep(SECOND);
+    });
+    used[WRITE_UNITS] += afterwards[WRITE_UNITS] ?? 0;
     await world.settle();
     return {
       seconds,
