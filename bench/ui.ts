@@ -63,11 +63,7 @@ await measure(
   "the oldest job, by its name",
   afterList((page) => page.getByLabel("Name or id").fill("old-0"), "Showing 1 job."),
 );
-await measure(
-  "a filter that no job matches",
-  afterList(choose("Reason", "shm_full"), "Showing 0 jobs. There may be more"),
-  1,
-);
+await measure("a filter that no job matches", afterList(choose("Reason", "shm_full"), "No job matches"));
 await measure("the grid of an array", (_, open) => open("jobs/large", "1,031 oom_killed"));
 await measure("the end of a long log", (_, open) => open(`jobs/${longLog}`, "2400000 of a long log"));
 await measure(

@@ -250,6 +250,8 @@ export const batchSizes = {
   schedulePage: 50,
   hostPage: 500,
   listPage: 100,
+  /** The further entries of the index that such a page looks through, in two steps, while their tags rule most jobs out. */
+  listLooksFurther: [900, 9000],
   /** Lambda answers with at most 6 MB. */
   listPageBytes: 3 * MiB,
   logReadBytes: 1 * MiB,

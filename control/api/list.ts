@@ -8,6 +8,7 @@ import { hasSelectors, isSelected, wantsOnlyUnfinished } from "../../core/api/se
 import { childIdOf, parentIdOf } from "../../core/array/ids.ts";
 import { BLOCK_CHILDREN, BLOCKS_IN_A_PAGE, blockOf } from "../../core/array/outcomes.ts";
 import { isArray, isParent, isPipeline, type Job, type Pipeline } from "../../core/job/job.ts";
+import { tagTestFor } from "../../core/job/tags.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { stepIdsOf } from "../../core/pipeline/steps.ts";
 import { afterChildrenOf, PARTITIONS, type Partition } from "../../core/stack/table.ts";
@@ -48,7 +49,9 @@ export async function listJobs(services: Services, query: Query, access: Access)
     const wanted = hasSelectors(query) ? batchSizes.listPage : query.limit - page.jobs.length;
     const { entries, next } = await (parent || list === "children"
       ? childrenAfter(services, parent, query, Number(cursor))
-      : jobsAfter(services, list, query, cursor, wanted));
+      : list === "all"
+        ? historyAfter(services, query, cursor, wanted)
+        : unfinishedAfter(services, list, cursor, wanted));
     const unreadable = new Set<string>();
     const found = await jobs.getAll(
       entries.map(({ id }) => id),
@@ -80,26 +83,32 @@ async function findParent(services: Services, reference: string, access: Access)
   return job;
 }
 
-async function jobsAfter(
-  { jobs, clock }: Services,
-  list: Partition | "all",
-  { name, since }: Query,
-  after: string,
-  count: number,
-): Promise<Part> {
-  const readIndex = (limit: number, from: string | undefined) => {
-    if (list !== "all") return jobs.unfinished(list, limit, from);
-    return name === undefined ? jobs.newestFirst(limit, from) : jobs.newestNamed(name, limit, from);
-  };
-  const read = await readIndex(count + 1, after || undefined);
-  // An id starts with the time of its submission.
-  const oldest = list === "all" && since !== undefined ? encodeTime(Math.max(0, clock.now() - since)) : "";
-  const listed = read.filter(({ id }) => id >= oldest);
+async function unfinishedAfter({ jobs }: Services, list: Partition, after: string, count: number): Promise<Part> {
+  const listed = await jobs.unfinished(list, count + 1, after || undefined);
   const entries = listed.slice(0, count).map(({ id, sortKey }) => ({ id, cursor: sortKey }));
   const last = entries.at(-1);
   // A parent is one row. Its children stand together in the index, so the next page starts after all of them.
   const afterLast = last && parentIdOf(last.id) ? afterChildrenOf(last.cursor) : (last?.cursor ?? after);
   return { entries: entries.filter(({ id }) => !parentIdOf(id)), next: listed.length > count ? afterLast : undefined };
+}
+
+/** The newest first, and only those whose tags the selectors might take. The fewer those are, the further it looks. */
+async function historyAfter({ jobs, clock }: Services, query: Query, after: string, count: number): Promise<Part> {
+  const { name, since } = query;
+  const mayBeSelected = tagTestFor(query);
+  // An id starts with the time of its submission.
+  const oldest = since === undefined ? "" : encodeTime(Math.max(0, clock.now() - since));
+  const found: Part["entries"] = [];
+  let from = after || undefined;
+  for (const limit of [count + 1, ...batchSizes.listLooksFurther]) {
+    const read = await (name === undefined ? jobs.newestFirst(limit, from) : jobs.newestNamed(name, limit, from));
+    const listed = read.filter(({ id }) => id >= oldest);
+    found.push(...listed.filter(({ tags }) => mayBeSelected(tags)).map(({ id, sortKey }) => ({ id, cursor: sortKey })));
+    if (found.length > count) return { entries: found.slice(0, count), next: found[count - 1]?.cursor };
+    if (listed.length < limit) return { entries: found };
+    from = listed.at(-1)?.sortKey;
+  }
+  return { entries: found, next: from };
 }
 
 function stepsAfter(parent: Pipeline, from: number): Part {

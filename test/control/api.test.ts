@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { ScanCommand } from "@aws-sdk/client-dynamodb";
+import { ulid } from "ulid";
 import { beforeEach, expect, it } from "vitest";
 import { jobView } from "../../core/job/job.ts";
 import { Plane } from "../support/plane.ts";
@@ -126,4 +127,25 @@ it("explains the first 20 unknown keys of a body at the limit on entries", async
   const { errors } = await (await plane.post(withKeys(50_000))).json();
   expect(errors).toHaveLength(20);
   expect(errors.at(-1)).toEqual({ pointer: "/k19", detail: "unknown key." });
+});
+
+it("looks further through the history for a filter that few jobs match, and misses none of them", async () => {
+  const first = await plane.submit(plane.counting({ labels: { kind: "rare" } }));
+  await plane.api.request(`/v1/jobs/${first}/stop`, { method: "POST" });
+  const record = await plane.job(first);
+  const ids = [];
+  for (let number = 0; number < 122; number++) {
+    const id = ulid(Date.now() + 1000 + number);
+    const spec = { ...record.spec, labels: { kind: number % 6 > 0 ? "common" : "other" } };
+    await plane.services.jobs.create(id, { ...record, format: 1, id, spec });
+    if (number % 6 > 0) ids.unshift(id);
+  }
+  const pageOf = async (query) => (await plane.api.request(`/v1/jobs?${query}`)).json();
+  const idsIn = ({ jobs }) => jobs.map(({ id }) => id);
+
+  const rare = await pageOf("label=kind=rare");
+  expect([idsIn(rare), rare.next]).toEqual([[first], null]);
+  const common = await pageOf("label=kind=common");
+  const rest = await pageOf(`label=kind=common&cursor=${common.next}`);
+  expect([idsIn(common), idsIn(rest), rest.next]).toEqual([ids.slice(0, 100), ids.slice(100), null]);
 });
