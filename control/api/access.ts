@@ -4,7 +4,7 @@ import { ulid } from "ulid";
 import type { Job, JobView } from "../../core/job/job.ts";
 import { viewOf } from "../../core/job/view.ts";
 import { inputLimits } from "../../core/limits.ts";
-import { HIDDEN } from "../../core/spec/job-spec.ts";
+import { HIDDEN } from "../../core/spec/secrets.ts";
 import { type Action, type Caller, decide, RULES, type Subject } from "../../core/team/access.ts";
 import type { Team } from "../../core/team/team.ts";
 import { isoTime } from "../../core/units.ts";

@@ -9,7 +9,7 @@ import { forward } from "./ports.ts";
 import { growth, retryPolicy } from "./recovery.ts";
 import { repo, withoutLogins } from "./repos.ts";
 import { resources } from "./resources.ts";
-import { isOnlySecrets } from "./secrets.ts";
+import { HIDDEN, isOnlySecrets } from "./secrets.ts";
 import { utilizationPolicy } from "./utilization.ts";
 
 export const registryAuth = z.object({ username: z.string(), password: z.string() });
@@ -90,8 +90,6 @@ export function whyContainer(spec: JobSpec): string | undefined {
   const key = (nvcc && "nvcc") || (privileged && "privileged") || (volumes.some((one) => !one.optional) && "volumes");
   return key ? `needs a container for ${key}` : undefined;
 }
-
-export const HIDDEN = "(hidden)";
 
 const withHiddenPassword = <Spec extends JobSpec>(spec: Spec): Spec =>
   spec.registryAuth ? { ...spec, registryAuth: { ...spec.registryAuth, password: HIDDEN } } : spec;

@@ -31,5 +31,8 @@ export function placesOfSecrets(text: string, values: Map<string, string>): { va
 /** Whether the text has nothing in it but references, so that it gives nothing away. */
 export const isOnlySecrets = (text: string): boolean => withSecrets(text, new Map()) === "";
 
+/** What Berth shows in place of a value that the reader may not see. */
+export const HIDDEN = "(hidden)";
+
 export const hiding = (text: string, values: string[]): string =>
-  values.reduce((rest, value) => (value ? rest.replaceAll(value, "(hidden)") : rest), text);
+  values.reduce((rest, value) => (value ? rest.replaceAll(value, HIDDEN) : rest), text);
