@@ -1,7 +1,7 @@
 // Reads one screen of the list from the API's pages.
 //
-// The API looks at up to 100 jobs for a page. So a filter that few jobs match takes many pages to fill a screen. The rows
-// then show as they are found, and between two such searches only the first page and the unfinished rows are read.
+// The API does a bounded amount of work for a page. So a filter that few jobs match can take many pages to fill a screen. The
+// rows then show as they are found, and between two such searches only the first page and the unfinished rows are read.
 import pLimit from "p-limit";
 import type { JobPage } from "../../core/api/bodies.ts";
 import { type Query, withQuery } from "../../core/api/query.ts";
