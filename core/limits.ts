@@ -250,8 +250,11 @@ export const batchSizes = {
   schedulePage: 50,
   hostPage: 500,
   listPage: 100,
-  /** The further entries of the index that such a page looks through, in two steps, while their tags rule most jobs out. */
-  listLooksFurther: [900, 9000],
+  /**
+   * How many more entries of the index a page of a list reads, step by step, while few of them match its selectors. The first page
+   * reads fewer, since a client that keeps a list live asks for it every second.
+   */
+  listScan: { firstPage: [900], laterPages: [900, 9000] },
   /** Lambda answers with at most 6 MB. */
   listPageBytes: 3 * MiB,
   logReadBytes: 1 * MiB,

@@ -1,11 +1,12 @@
 // Reads and writes single items of a table in dynalite's LevelDB, in dynalite's own format and by its own rules.
 //
 // dynalite's actions write an item and each of its index entries separately, also the entries that have not changed, and
-// they parse each condition afresh. Here a write is one atomic batch of what has changed, at a third of the CPU time.
+// they parse each condition afresh. Here a write is one atomic batch of what has changed.
 import { createRequire } from "node:module";
 import type { Readable } from "node:stream";
 import type { ClassicLevel } from "classic-level";
 import { LRUCache } from "lru-cache";
+import { codeOf } from "../core/errors.ts";
 
 const load = createRequire(import.meta.url);
 
@@ -44,12 +45,14 @@ export class LevelItems {
   readonly #rules = load("dynalite/db");
   readonly #store: Store;
   readonly #table: TableDefinition;
+  readonly #itemPrefix: string;
   /** A condition names at most a revision, so the same few come again and again. */
   readonly #conditions = new LRUCache<string, object>({ max: 100 });
 
   constructor(store: Store, table: TableDefinition) {
     this.#store = store;
     this.#table = table;
+    this.#itemPrefix = `item-${table.TableName}~`;
   }
 
   /** Gives nothing for an action that is not about a single item. */
@@ -60,16 +63,17 @@ export class LevelItems {
   }
 
   async #get(request: ItemRequest): Promise<{ Item?: Attributes }> {
-    return { Item: this.#store.db.getSync(this.#keyOf(request)) };
+    return { Item: this.#store.db.getSync(this.#itemPrefix + this.#keyOf(request)) };
   }
 
   async #write(request: ItemRequest): Promise<object> {
     const { Item } = request;
     const { db } = this.#store;
-    const key = this.#keyOf(request);
+    const itemKey = this.#keyOf(request);
+    const key = this.#itemPrefix + itemKey;
     if (Item && this.#rules.itemSize(Item) > this.#rules.MAX_SIZE)
       throw this.#rules.validationError("Item size has exceeded the maximum allowed size");
-    const unlock = await this.#lock(key);
+    const unlock = await this.#lock(itemKey);
     try {
       const before = db.getSync(key);
       const unmet = this.#rules.checkConditional(this.#conditionOf(request), before);
@@ -84,7 +88,7 @@ export class LevelItems {
   #keyOf({ Key, Item }: ItemRequest): string {
     const invalid = Item ? this.#rules.validateItem(Item, this.#table) : this.#rules.validateKey(Key, this.#table);
     if (invalid) throw invalid;
-    return `item-${this.#table.TableName}~${this.#rules.createKey(Item ?? Key, this.#table)}`;
+    return this.#rules.createKey(Item ?? Key, this.#table);
   }
 
   #lock(key: string): Promise<() => void> {
@@ -130,9 +134,9 @@ function entryIn({ KeySchema, Projection }: IndexDefinition, item: Attributes | 
   return JSON.stringify(names.map((name) => item?.[name]));
 }
 
-/** An error with no status is the disk's. As dynalite's server does, this throws it where it ends the process. */
+/** LevelDB's own errors are the disk's. As dynalite's server does, this throws one where it ends the process. */
 export function endIfDiskFailed(error: unknown): Promise<never> {
-  if (Object(error).statusCode) return Promise.reject(error);
+  if (!String(codeOf(error)).startsWith("LEVEL_")) return Promise.reject(error);
   return new Promise(() =>
     setImmediate(() => {
       throw error;

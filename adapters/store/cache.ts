@@ -5,7 +5,7 @@ const RECORDS_KEPT = 1000;
 
 /** The latest of each record, for a process that is the table's only writer. Records are never changed in place. */
 export class RecordCache<T extends { revision: number }> {
-  /** An entry with no `record` says that there is none, which is as well worth knowing: every request asks for the teams. */
+  /** A record's absence is cached too, because every request reads the teams, and most users have none. */
   readonly #entries = new LRUCache<string, { record: T | undefined }>({ max: RECORDS_KEPT });
   /** Rises as each write begins and ends, so that a read which a write has overtaken is not kept. */
   #writes = 0;

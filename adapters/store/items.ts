@@ -117,7 +117,7 @@ export class Items {
         entries.push({
           id,
           sortKey: item[sortKey],
-          ...(typeof carried === "string" ? { tags: carried } : { revision: carried }),
+          ...(typeof carried === "string" ? { digests: carried } : { revision: carried }),
         });
       }
       start = page.LastEvaluatedKey;

@@ -1,11 +1,13 @@
 // What one caller may do, for the length of one request. core/team/access.ts decides, and this words the refusals and
 // keeps the audit log.
 import { ulid } from "ulid";
+import type { Readable } from "../../core/job/digests.ts";
 import type { Job, JobView } from "../../core/job/job.ts";
 import { viewOf } from "../../core/job/view.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { HIDDEN } from "../../core/spec/secrets.ts";
 import { type Action, type Caller, decide, RULES, type Subject } from "../../core/team/access.ts";
+import { DEFAULT_TEAM } from "../../core/team/owner.ts";
 import type { Team } from "../../core/team/team.ts";
 import { isoTime } from "../../core/units.ts";
 import type { Services } from "../ports/services.ts";
@@ -34,6 +36,12 @@ export class Access {
 
   allows(action: Action, subject: Subject): boolean {
     return decide(this.caller, action, subject, this.teams) === "allow";
+  }
+
+  /** It is absent for an admin, who may read every job. */
+  get readable(): Readable | undefined {
+    const teams = [DEFAULT_TEAM, ...this.teams.map(({ name }) => name)].filter((team) => this.allows("read", { team }));
+    return this.caller.isAdmin ? undefined : { owner: this.caller.name, teams };
   }
 
   /** Throws unless the caller may do this. A refusal goes into the audit log. */

@@ -7,8 +7,8 @@ import type { QueryOf } from "../../core/api/routes.ts";
 import { hasSelectors, isSelected, wantsOnlyUnfinished } from "../../core/api/selectors.ts";
 import { childIdOf, parentIdOf } from "../../core/array/ids.ts";
 import { BLOCK_CHILDREN, BLOCKS_IN_A_PAGE, blockOf } from "../../core/array/outcomes.ts";
+import { digestTestFor } from "../../core/job/digests.ts";
 import { isArray, isParent, isPipeline, type Job, type Pipeline } from "../../core/job/job.ts";
-import { tagTestFor } from "../../core/job/tags.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { stepIdsOf } from "../../core/pipeline/steps.ts";
 import { afterChildrenOf, PARTITIONS, type Partition } from "../../core/stack/table.ts";
@@ -50,7 +50,7 @@ export async function listJobs(services: Services, query: Query, access: Access)
     const { entries, next } = await (parent || list === "children"
       ? childrenAfter(services, parent, query, Number(cursor))
       : list === "all"
-        ? historyAfter(services, query, cursor, wanted)
+        ? historyAfter(services, query, access, cursor, wanted)
         : unfinishedAfter(services, list, cursor, wanted));
     const unreadable = new Set<string>();
     const found = await jobs.getAll(
@@ -92,18 +92,27 @@ async function unfinishedAfter({ jobs }: Services, list: Partition, after: strin
   return { entries: entries.filter(({ id }) => !parentIdOf(id)), next: listed.length > count ? afterLast : undefined };
 }
 
-/** The newest first, and only those whose tags the selectors might take. The fewer those are, the further it looks. */
-async function historyAfter({ jobs, clock }: Services, query: Query, after: string, count: number): Promise<Part> {
+/** Lists the jobs whose digests match, the newest first. It reads further into the index until it has `count` of them. */
+async function historyAfter(
+  { jobs, clock }: Services,
+  query: Query,
+  access: Access,
+  after: string,
+  count: number,
+): Promise<Part> {
   const { name, since } = query;
-  const mayBeSelected = tagTestFor(query);
+  const mayBeSelected = digestTestFor(query, access.readable);
   // An id starts with the time of its submission.
   const oldest = since === undefined ? "" : encodeTime(Math.max(0, clock.now() - since));
   const found: Part["entries"] = [];
   let from = after || undefined;
-  for (const limit of [count + 1, ...batchSizes.listLooksFurther]) {
+  const { firstPage, laterPages } = batchSizes.listScan;
+  for (const limit of [count + 1, ...(after ? laterPages : firstPage)]) {
     const read = await (name === undefined ? jobs.newestFirst(limit, from) : jobs.newestNamed(name, limit, from));
     const listed = read.filter(({ id }) => id >= oldest);
-    found.push(...listed.filter(({ tags }) => mayBeSelected(tags)).map(({ id, sortKey }) => ({ id, cursor: sortKey })));
+    found.push(
+      ...listed.filter(({ digests }) => mayBeSelected(digests)).map(({ id, sortKey }) => ({ id, cursor: sortKey })),
+    );
     if (found.length > count) return { entries: found.slice(0, count), next: found[count - 1]?.cursor };
     if (listed.length < limit) return { entries: found };
     from = listed.at(-1)?.sortKey;

@@ -67,7 +67,7 @@ async function startExecutions(services: Services, ranks: Job[]): Promise<void> 
     const attempt = job.state === "provisioning" && openAttempt(job);
     return attempt ? [{ job, attempt }] : [];
   });
-  const held = await inParallel(starting, (placed) => reserveOrWithdraw(services, [placed]));
-  if (held.flat().length < starting.length) return;
+  const haveRoom = await inParallel(starting, (wanted) => reserveOrWithdraw(services, wanted));
+  if (haveRoom.includes(false)) return;
   await inParallel(starting, ({ attempt }) => services.executions.start({ attemptId: attempt.id, generation: 1 }));
 }

@@ -5,7 +5,6 @@ import type { Attempt, Job } from "../../core/job/job.ts";
 import { withdrawn } from "../../core/job/lifecycle.ts";
 import { outcomeOf } from "../../core/job/step-outcome.ts";
 import { timeouts } from "../../core/limits.ts";
-import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
 import { changeJob, publishEnding } from "./change.ts";
 import { answerRunToken } from "./run-tokens.ts";
@@ -33,25 +32,29 @@ export async function publishIfRoomIsHeld({ events, hosts, clock }: Services, jo
 }
 
 /** An attempt that is on its job's record, and may have no room yet. */
-export interface Placed {
+export interface NewAttempt {
   job: Job;
   attempt: Attempt;
 }
 
-/**
- * Reserves room for attempts on one host, in their order and with one write. The job of an attempt that does not fit goes back
- * to the queue. Gives the attempts whose room is held.
- */
-export async function reserveOrWithdraw(services: Services, placed: Placed[], known?: Host): Promise<Placed[]> {
-  const name = placed[0]?.attempt.host;
+/** Reserves room for attempts on one host, in their order and with one write. Gives those whose room is held. */
+export async function reserveRoom({ hosts }: Services, wanted: NewAttempt[], known?: Host): Promise<NewAttempt[]> {
+  const name = wanted[0]?.attempt.host;
   if (!name) return [];
-  const reserve = (host: Host, { job: { owner, team }, attempt }: Placed) =>
+  const reserve = (host: Host, { job: { owner, team }, attempt }: NewAttempt) =>
     withReservation(host, attempt.id, { ...attempt.reserved, isNode: attempt.node && true, owner, team }) ?? host;
-  const host = await services.hosts.update(name, (before) => placed.reduce(reserve, before), known);
-  const held = placed.filter(({ attempt }) => host && attempt.id in host.reservations);
-  await inParallel(
-    placed.filter((one) => !held.includes(one)),
-    ({ job, attempt }) => changeJob(services, job.id, (latest) => withdrawn(latest, attempt.id, services.clock.now())),
-  );
-  return held;
+  const host = await hosts.update(name, (before) => wanted.reduce(reserve, before), known);
+  return wanted.filter(({ attempt }) => host && attempt.id in host.reservations);
+}
+
+/** Sends the job of an attempt that got no room back to the queue. */
+export async function withdraw(services: Services, { job, attempt }: NewAttempt): Promise<void> {
+  await changeJob(services, job.id, (latest) => withdrawn(latest, attempt.id, services.clock.now()));
+}
+
+/** Gives whether the attempt's room is held. */
+export async function reserveOrWithdraw(services: Services, wanted: NewAttempt): Promise<boolean> {
+  const [held] = await reserveRoom(services, [wanted]);
+  if (!held) await withdraw(services, wanted);
+  return !!held;
 }

@@ -1,4 +1,4 @@
-// The state machine's tasks. A step asks the shim for a state, and parks its token on the record unless the answer has
+// The state machine's tasks. A step asks the shim for a state, and stores its task token unless the answer has
 // come. Whoever records the answer later wakes the token. Any step can run twice, late, or in two executions at once.
 import { type Attempt, findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { closed, reported } from "../../core/job/lifecycle.ts";
@@ -57,9 +57,8 @@ async function awaitHost(services: Services, input: ExecutionInput): Promise<Out
   if (!job || !attempt) return SUPERSEDED;
   const known = outcomeOf(attempt, "AwaitHost", 0);
   if (known) return known;
-  if (job.state !== "provisioning") return { next: "proceed" };
-  const [held] = await reserveOrWithdraw(services, [{ job, attempt }]);
-  return held ? { next: "proceed" } : SUPERSEDED;
+  const hasRoom = job.state !== "provisioning" || (await reserveOrWithdraw(services, { job, attempt }));
+  return hasRoom ? { next: "proceed" } : SUPERSEDED;
 }
 
 async function orderStep(services: Services, input: ExecutionInput, step: Step, token: string) {
@@ -109,7 +108,7 @@ async function orderStep(services: Services, input: ExecutionInput, step: Step, 
 
 /**
  * One write records the news and parks the token, or finds that it need not. It is conditional on the revision that had
- * no answer, so an answer cannot slip in unseen.
+ * no answer, so an answer cannot slip in unseen. A token that is kept apart from the record is left to the caller.
  */
 function settled(
   job: Job,

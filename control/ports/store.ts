@@ -29,8 +29,8 @@ export interface Listed {
 
 export interface IndexEntry extends Listed {
   sortKey: string;
-  /** Only the list of all jobs has these, and not for a job that release 0.1.0 wrote last. See core/job/tags.ts. */
-  tags?: string;
+  /** Only the list of all jobs has these, and not for a job that release 0.1.0 wrote last. See core/job/digests.ts. */
+  digests?: string;
 }
 
 /** A record that is damaged, or is in a format that this release does not know. Berth leaves it as it is. */

@@ -1,6 +1,7 @@
 // Writes down what a dispatch pass has decided. A write that fails delays the jobs that it is about, and no others.
 
 import { isDeepStrictEqual } from "node:util";
+import pLimit from "p-limit";
 import { withRefusalNoted, withShortLaunches } from "../../core/capacity/launch-history.ts";
 import { type Host, isLeaving } from "../../core/host/host.ts";
 import type { Waiting } from "../../core/job/job.ts";
@@ -12,7 +13,7 @@ import type { LatecomerPlan } from "../../core/queue/latecomers.ts";
 import { SECOND } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
 import { advanceJob } from "../jobs/advance.ts";
-import { type Placed, reserveOrWithdraw } from "../jobs/attempts.ts";
+import { type NewAttempt, reserveRoom, withdraw } from "../jobs/attempts.ts";
 import { changeJob } from "../jobs/change.ts";
 import type { Services } from "../ports/services.ts";
 import { tryAgainAfter } from "./hints.ts";
@@ -28,15 +29,17 @@ export async function carryOut(
   const failed = (error: unknown): undefined => void failures.push(error);
 
   const placements = decisions.flatMap(({ job, decision }) => (decision.kind === "place" ? { job, ...decision } : []));
+  // All hosts share these turns, which keep a large pass within Step Functions' limit on starts.
+  const inTurn = pLimit(batchSizes.concurrency);
   const placeOn = async (host: Host) => {
     // The attempts are written first: a reservation that names no attempt would have nobody to release it.
     const ofHost = placements.filter(({ placement }) => placement.host === host.name);
-    const written = await inParallel(ofHost, ({ job, placement }) => place(services, job, placement).catch(failed));
-    const needRoom = written.filter((one) => one !== undefined && one !== "settled");
-    const held = await reserveOrWithdraw(services, needRoom, host);
-    counts.dequeued += held.length + written.filter((one) => one === "settled").length;
-    counts.withdrawn += needRoom.length - held.length;
-    await inParallel(held, (one) => startExecution(services, one).catch(failed));
+    const written = await inTurn.map(ofHost, ({ job, placement }) => place(services, job, placement).catch(failed));
+    const wanted = written.flatMap((one) => one?.needsRoom ?? []);
+    const held = await reserveRoom(services, wanted, host);
+    counts.withdrawn += wanted.length - held.length;
+    counts.dequeued += written.filter(Boolean).length - (wanted.length - held.length);
+    await inTurn.map(wanted, (one) => (held.includes(one) ? startExecution : withdraw)(services, one).catch(failed));
   };
   const record = async ({ job, decision }: Decided) => {
     await recordDecision(services, { job, decision });
@@ -79,20 +82,23 @@ export function worthRecording(decisions: Decided[], hints: { jobIds: string[]; 
 const isSameWait = (waiting: Waiting, before: Waiting | null) =>
   isForRoom(waiting) ? isForRoom(before) : isForTeam(waiting) && waiting.reason === before?.reason;
 
-/** Writes the job's attempt. The job is `settled` if it has moved on since it was read, or if its parent reserves its room. */
-async function place(services: Services, job: Job, placement: Placement): Promise<Placed | "settled"> {
+/** Writes the job's attempt. No room is needed if the job has moved on since it was read, or if its parent reserves the room. */
+async function place(services: Services, job: Job, placement: Placement): Promise<{ needsRoom?: NewAttempt }> {
   const { clock, log } = services;
   const after = await changeIfUnmoved(services, job, (latest) => placed(latest, placement, clock.now()));
   const attempt = after && openAttempt(after);
-  if (!attempt || attempt.host !== placement.host) return "settled";
-  if (!attempt.node || !job.parent) return { job, attempt };
+  if (!attempt || attempt.host !== placement.host) return {};
+  if (!attempt.node || !job.parent) return { needsRoom: { job, attempt } };
   log.info("round placed", { jobId: job.parent, round: attempt.number });
   // Within this pass, so that the next one finds the room of every rank reserved.
   await advanceJob(services, job.parent);
-  return "settled";
+  return {};
 }
 
-async function startExecution({ executions, clock, log, measure }: Services, { job, attempt }: Placed): Promise<void> {
+async function startExecution(
+  { executions, clock, log, measure }: Services,
+  { job, attempt }: NewAttempt,
+): Promise<void> {
   log.info("attempt placed", { jobId: job.id, attemptId: attempt.id, host: attempt.host });
   if (attempt.number === 1) measure("QueueWait", (clock.now() - Date.parse(job.submittedAt)) / SECOND);
   await executions.start({ attemptId: attempt.id, generation: 1 });

@@ -26,12 +26,12 @@ async function adoptIfOverdue(services: Services, job: Job, executionsLost: bool
   if (!found || (!executionsLost && found.execution.dueAt > now)) return;
 
   const { generation } = found.execution;
-  // The Run step leaves no mark on the job's record when it begins to wait. Most jobs end before anybody needs one.
+  // The Run step does not move the due time when it begins to wait, since most jobs end before that time has come.
   const waitsUntil = executionsLost ? 0 : await waitsInRunUntil(services, found);
   const adopt = (latest: Job) => {
     const attempt = openAttempt(latest);
     if (attempt?.id !== found.id || attempt.execution.generation !== generation) return latest;
-    // Its execution may have been heard of since the read, and have parked a token that an adoption would drop.
+    // Its execution may have been heard of since the read, and be waiting on a token that an adoption would orphan.
     if (!executionsLost && attempt.execution.dueAt > now) return latest;
     if (waitsUntil > now) return withDueTime(latest, attempt, waitsUntil);
     const isHopeless = generation >= timeouts.generations && now - Date.parse(attempt.placedAt) > timeouts.ownTroubleMs;

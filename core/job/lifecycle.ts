@@ -107,7 +107,7 @@ const ROOM_TAKEN = verdictOf(
 
 /**
  * Takes back a placement whose room could not be reserved. It was never an attempt, and leaves no trace. A command is started
- * only after a report has moved its job on from `provisioning`, so a withdrawal that comes late can cost a pull, but not a run.
+ * only after a report has moved its job on from `provisioning`, so a late withdrawal can waste a container, but never a run.
  */
 export function withdrawn(job: Job, attemptId: string, now: number): Job {
   if (findAttempt(job, attemptId)?.verdict || job.attempts.at(-1)?.id !== attemptId) return job;

@@ -1,9 +1,9 @@
 // One DynamoDB table holds every record. docs/architecture.md lists its items.
 import { decodeTime, encodeTime, TIME_LEN } from "ulid";
 import type { Host } from "../host/host.ts";
+import { digestsOf } from "../job/digests.ts";
 import { followUpDueAt } from "../job/follow-up.ts";
 import { isParent, type Job } from "../job/job.ts";
-import { tagsOf } from "../job/tags.ts";
 import { laneOf, PAUSED_LANE, priorityKey } from "../queue/lane.ts";
 import { lookAt, type Schedule } from "../schedule/schedule.ts";
 
@@ -17,7 +17,7 @@ export const table = {
   indexes: {
     /**
      * Every job but children, in the order of submission, and every host. What an index carries cannot be changed without
-     * building it anew, so a job's entry has its tags where a host's has its revision.
+     * building it anew, so a job's entry has its digests where a host's has its revision.
      */
     byKind: { partitionKey: "kind", sortKey: "sortId", carries: "hostRevision" },
     byName: { partitionKey: "jobName", sortKey: "sortId", carries: undefined },
@@ -69,7 +69,7 @@ export function jobIndexKeys(job: Job): Record<string, string | number> {
   const partition = partitionOf(job);
   return {
     // A child is found through its parent.
-    ...(!job.parent && { kind: "job", sortId: job.id, jobName: job.name, hostRevision: tagsOf(job) }),
+    ...(!job.parent && { kind: "job", sortId: job.id, jobName: job.name, hostRevision: digestsOf(job) }),
     ...(!job.verdict && { lane: partition, rank: sortKeyOf(job) }),
     ...(job.followUp && {
       lane: job.followUp.owed.length > 0 ? ENDED : NOTICES,

@@ -108,6 +108,20 @@ it("shows a member the job in lists, on its host and in usage", async () => {
     expect(JSON.stringify((await call("member", "GET", `/v1/${path}`)).body), path).toContain(word);
 });
 
+it("does not let the length of a list show which labels a hidden job has", async () => {
+  const { call } = await start();
+  const labels = { customer: "acme" };
+  await call("owner", "POST", "/v1/jobs", { ...JOB, labels });
+  const own = [];
+  for (const customer of ["acme", "other"])
+    own.push((await call("outsider", "POST", "/v1/jobs", { commands: "true", labels: { customer } })).body.id);
+  const pageOf = async (customer) => {
+    const { jobs, next } = (await call("outsider", "GET", `/v1/jobs?label=customer=${customer}&limit=1`)).body;
+    return [jobs.map(({ id }) => id), next];
+  };
+  expect([await pageOf("acme"), await pageOf("other")]).toEqual(own.map((id) => [[id], null]));
+});
+
 it("hides the job by its name, by the start of its id, and as a dependency", async () => {
   const { call, id } = await start();
   const own = (await call("outsider", "POST", "/v1/jobs", { commands: "true" })).body;

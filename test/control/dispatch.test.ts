@@ -62,7 +62,10 @@ it.each([
   expect((await plane.job(id)).attempts).toMatchObject([{ host: "lab-1" }]);
 });
 
-it("reserves the room of several jobs on one host with one write, and withdraws only those that no longer fit", async () => {
+it.each([
+  ["withdraws only those that no longer fit", false],
+  ["starts those that fit even if a withdrawal fails", true],
+])("reserves the room of several jobs on one host with one write, and %s", async (_, withdrawalFails) => {
   await change("lab-1", () => ({ intent: "drain" }));
   const ids = [await submit("2GB"), await submit("2GB"), await submit("2GB")];
   // Half of the room goes between the pass's plan and its write.
@@ -71,6 +74,7 @@ it("reserves the room of several jobs on one host with one write, and withdraws 
   let before;
   hosts.update = async (...call) => {
     before ??= await change("lab-0", () => ({ reservations: { taken: { ...taken, memoryBytes: 3 * GiB } } }));
+    if (withdrawalFails) plane.services.jobs.update = () => Promise.reject(new Error("crash"));
     return update(...call);
   };
   await plane.deliver(...ids);
@@ -79,5 +83,5 @@ it("reserves the room of several jobs on one host with one write, and withdraws 
   const { revision, reservations } = await others.get("lab-0");
   expect([revision - before.revision, Object.keys(reservations)]).toEqual([1, ["taken", ...attemptIds]]);
   expect(plane.executions.map(({ attemptId }) => attemptId)).toEqual(attemptIds);
-  expect(await plane.job(ids[2])).toMatchObject({ state: "queued", attempts: [] });
+  expect((await plane.job(ids[2])).state).toBe(withdrawalFails ? "provisioning" : "queued");
 });

@@ -12,7 +12,7 @@ const attributes = fc.record(
     revision: oneOf(0, 1),
     kind: oneOf("job", "host"),
     sortId: oneOf("1", "2"),
-    hostRevision: oneOf(0, 1, "tags"),
+    hostRevision: oneOf(0, 1, "digests"),
     jobName: oneOf("job", "host"),
     lane: oneOf("job", "host", ""),
     rank: oneOf("1", "2"),

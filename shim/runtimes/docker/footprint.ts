@@ -113,6 +113,8 @@ export class Footprint {
       await clock.sleep(KILL_WAIT.ms);
       left = strays();
     }
+    // A process that could not be killed may just have gone by itself.
+    if (left.length > 0) left = strays();
     if (left.length === 0) return this.releaseParent();
     const what = `${counted(left.length, "process", "processes")} (pid ${left.join(", ")}) in ${this.#parent()?.folder}`;
     if (!left.every(isWaitingToStart)) throw new Error(`The engine has lost track of ${what}.`);

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { isSelected } from "../../core/api/selectors.ts";
+import { digestsOf, digestTestFor } from "../../core/job/digests.ts";
 import { refused } from "../../core/job/lifecycle.ts";
-import { tagsOf, tagTestFor } from "../../core/job/tags.ts";
 import { viewOf } from "../../core/job/view.ts";
 import { verdictOf } from "../../core/verdict/verdict.ts";
 import { queuedJob } from "../support/records.ts";
@@ -38,16 +38,22 @@ const selectors = fc.record(
 );
 
 it("rules out only jobs that the selectors do not take, and all of those unless a selector takes jobs with no failure", () => {
-  const hasNoTag = (value) => ["queued", "succeeded", "completed"].includes(value);
+  const hasNoDigest = (value) => ["queued", "succeeded", "completed"].includes(value);
   fc.assert(
     fc.property(job, selectors, (record, { state, reason, ...rest }) => {
-      const tagged = { ...rest, ...(!state?.some(hasNoTag) && { state }), ...(!reason?.some(hasNoTag) && { reason }) };
-      expect(tagTestFor({ ...rest, state, reason })(tagsOf(record))).toBe(isSelected(viewOf(record, 0), tagged, 0));
+      const digested = {
+        ...rest,
+        ...(!state?.some(hasNoDigest) && { state }),
+        ...(!reason?.some(hasNoDigest) && { reason }),
+      };
+      expect(digestTestFor({ ...rest, state, reason })(digestsOf(record))).toBe(
+        isSelected(viewOf(record, 0), digested, 0),
+      );
     }),
     { numRuns: 3000 },
   );
 });
 
-it("rules out no job whose entry has no tags", () => {
-  expect(tagTestFor({ owner: "a", reason: ["oom_killed"] })(undefined)).toBe(true);
+it("rules out no job whose entry has no digests", () => {
+  expect(digestTestFor({ owner: "a", reason: ["oom_killed"] })(undefined)).toBe(true);
 });
