@@ -41,7 +41,8 @@ export function createApi(services: Services, identify: (context: Context) => Ca
     return next();
   });
   // A GET has no body, and asking it for one would take more time than most answers do.
-  api.on(["POST", "PUT", "PATCH", "DELETE"], "*", bodyLimit({ maxSize: inputLimits.documentBytes, onError: tooLarge }));
+  const limitBody = bodyLimit({ maxSize: inputLimits.documentBytes, onError: tooLarge });
+  api.use((context, next) => (context.req.method === "GET" ? next() : limitBody(context, next)));
 
   serve(api, "GET /v1/doctor", async ({ access, reply }) =>
     reply({ caller: access.caller.name, checks: await diagnose(services) }),

@@ -11,6 +11,7 @@ import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
 import { answerAgain, publishIfRoomIsHeld } from "./attempts.ts";
 import { changeJob } from "./change.ts";
+import { deleteRunToken } from "./run-tokens.ts";
 
 /** Hides a finished job, and has it deleted. Gives the job as it then is, unless it has been deleted already. */
 export async function removeJob(services: Services, job: Job): Promise<Job | undefined> {
@@ -38,6 +39,7 @@ export async function deleteData(services: Services, { attempts }: Job, keepsOut
   for (const attempt of attempts) {
     // Only the record leads to the token, and whoever closed the attempt may have died before they answered it.
     await answerAgain(services, attempt);
+    await deleteRunToken(services, attempt);
     await services.logs.delete(attempt.id);
     if (!keepsOutputs) await services.blobs.deleteUnder(outputsPrefix(attempt.id));
   }

@@ -1,4 +1,4 @@
-// Stores and answers the token of the Run step: see core/job/run-token.ts.
+// Stores, answers and deletes the token of the Run step: see core/job/run-token.ts.
 import type { Attempt } from "../../core/job/job.ts";
 import { type RunToken, runTokenId } from "../../core/job/run-token.ts";
 import { dueAfterParking, outcomeOf } from "../../core/job/step-outcome.ts";
@@ -21,6 +21,12 @@ export async function answerRunToken(services: Services, attempt: Attempt): Prom
   const outcome = outcomeOf(attempt, "Run", 0);
   const stored = outcome && (await readRunToken(services, attempt));
   if (stored) await services.executions.answer(stored.token, outcome);
+}
+
+/** The token of an execution that was superseded is not deleted, but expires. */
+export async function deleteRunToken(services: Services, attempt: Attempt): Promise<void> {
+  const stored = await readRunToken(services, attempt);
+  if (stored) await services.jobs.runTokens.delete(runTokenId(attempt), stored);
 }
 
 /** Until when the attempt's execution is known to be waiting in the Run step. It is zero if it is not known to be. */
