@@ -249,7 +249,9 @@ describeInBed("the stack, with an SSH fleet", () => {
       const { S3Client, PutObjectCommand } = require("@aws-sdk/client-s3");
       createServer((near) => near.pipe(connect("/here/aws.sock")).pipe(near)).listen(${port}, async () => {
         const s3 = new S3Client({ endpoint: "${stack.aws.url}" });
-        for (const Key of ["one", "two"]) await s3.send(new PutObjectCommand({ Bucket: "theirs", Key, Body: "" }));
+        // The SDK waits only a second for its credentials, which a busy machine can miss.
+        const put = (Key) => s3.send(new PutObjectCommand({ Bucket: "theirs", Key, Body: "" })).catch(console.error);
+        for (const Key of ["one", "two"]) while (!(await put(Key)));
         console.log(process.env.AWS_CONTAINER_AUTHORIZATION_TOKEN);
       });`;
     await build({

@@ -87,7 +87,8 @@ describe("the synthesized bundles", () => {
       ssh: { hops, installId: "a", doorbellToken: "b", env: {}, node: {} },
     });
     const { id } = await submit({ commands: "true" });
-    const [attempt] = (await until(async () => (await jobs.get(id)).state === "pulling" && jobs.get(id))).attempts;
+    await until(() => stack.lines.some((line) => line.includes("host did not take an order")));
+    const [attempt] = (await jobs.get(id)).attempts;
     await stack.sweep();
     await until(async () => (await hosts.get("far")).silence);
 

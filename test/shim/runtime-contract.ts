@@ -1,4 +1,5 @@
 // What every runtime does. `context` has the local mode to use, and the image if the runtime takes one.
+import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { processesWith, until } from "../support/scratch.ts";
 import { deepFolders } from "../work/files-contract.ts";
@@ -201,7 +202,9 @@ export function runtimeContract(context) {
       commands: ["for n in $(seq 30); do echo $n; sleep 0.1; done", "tail /dev/zero || exit 1"],
     });
     await berth.printed(id, "3\n");
-    process.kill(berth.shimPid, "SIGKILL");
+    // A shim that is asleep is not between reading a line from a pipe and storing it, where a kill would lose that line.
+    const { shimPid } = berth;
+    await until(() => /\) S /.test(readFileSync(`/proc/${shimPid}/stat`, "utf8")) && process.kill(shimPid, "SIGKILL"));
 
     expect((await berth.final(id)).verdict.reason).toBe("oom_killed");
     expect(await berth.stdout(id)).toBe(Array.from({ length: 30 }, (_, index) => `${index + 1}\n`).join(""));

@@ -1,5 +1,5 @@
 // A job's stdout and stderr, as named pipes. They are read without buffering, so whatever a dying shim has not yet
-// stored is still in the pipe for the next.
+// read is still in the pipe for the next. Only a SIGKILL in the moment between a read and its write loses what was read.
 
 import { closeSync, constants, openSync, readSync } from "node:fs";
 import { join } from "node:path";
