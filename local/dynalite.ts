@@ -90,7 +90,8 @@ function attributesOf(document: Document): Attributes {
 
 function documentOf(attributes: Attributes): Document {
   const document: Document = {};
-  for (const [name, value] of Object.entries(attributes)) {
+  for (const name in attributes) {
+    const value = attributes[name];
     // An index's entry has an empty place for each attribute that it carries and its item lacks.
     if (value)
       document[name] = value.S ?? (value.N === undefined ? Buffer.from(value.B ?? "", "base64") : Number(value.N));

@@ -114,11 +114,8 @@ export class Items {
       for (const item of page.Items ?? []) {
         const id = item[table.partitionKey].slice(this.#kind.length + 1);
         const carried = carries && item[carries];
-        entries.push({
-          id,
-          sortKey: item[sortKey],
-          ...(typeof carried === "string" ? { digests: carried } : { revision: carried }),
-        });
+        const [revision, digests] = typeof carried === "string" ? [undefined, carried] : [carried, undefined];
+        entries.push({ id, sortKey: item[sortKey], revision, digests });
       }
       start = page.LastEvaluatedKey;
     } while (start && entries.length < limit);
