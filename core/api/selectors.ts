@@ -51,12 +51,16 @@ export const hasSelectors = ({ name, state, reason, owner, team, label, since, p
 
 export const wantsOnlyUnfinished = ({ state }: Selectors): boolean => !!state?.every((one) => !isFinal(one));
 
+/** Every value of the `label` selector that takes a job with this spec. */
+export const labelSelectorsOf = (spec: JobView["spec"]): string[] =>
+  Object.entries(spec.labels ?? {}).flatMap(([key, value]) => [key, `${key}=${value}`]);
+
 export function isSelected(
   job: JobView,
   { name, state, reason, owner, team, label = [], since }: Selectors,
   now: number,
 ): boolean {
-  const carried = Object.entries(job.spec.labels ?? {}).flatMap(([key, value]) => [key, `${key}=${value}`]);
+  const carried = labelSelectorsOf(job.spec);
   return (
     (name === undefined || name === job.name) &&
     (!state || state.includes(job.state)) &&

@@ -1,7 +1,7 @@
 // A job has a short digest of each thing that a list can select it by. The index of all jobs carries these, so a list passes over
 // most jobs that it does not want without reading their records. Two digests can collide, so the record has the last word.
 import { createHash } from "node:crypto";
-import type { Selectors } from "../api/selectors.ts";
+import { labelSelectorsOf, type Selectors } from "../api/selectors.ts";
 import { shortOwner } from "../team/owner.ts";
 import { teamNameOf } from "../team/team.ts";
 import type { Job } from "./job.ts";
@@ -14,11 +14,10 @@ const digest = (selector: keyof Selectors, value: string) =>
 /** Only an ending other than a success adds digests, so that a clean job's entry in the index is written only once. */
 export function digestsOf(job: Job): string {
   const { owner, spec, state, verdict } = job;
-  const labels = Object.entries(spec.labels ?? {}).flatMap(([key, value]) => [key, `${key}=${value}`]);
   return [
     ...[...new Set([owner, shortOwner(owner)])].map((name) => digest("owner", name)),
     digest("team", teamNameOf(job)),
-    ...labels.map((label) => digest("label", label)),
+    ...labelSelectorsOf(spec).map((label) => digest("label", label)),
     ...(verdict && state !== "succeeded" ? [digest("state", state), digest("reason", verdict.reason)] : []),
   ].join("");
 }
