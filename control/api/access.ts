@@ -40,8 +40,9 @@ export class Access {
 
   /** It is absent for an admin, who may read every job. */
   get readable(): Readable | undefined {
+    if (this.caller.isAdmin) return undefined;
     const teams = [DEFAULT_TEAM, ...this.teams.map(({ name }) => name)].filter((team) => this.allows("read", { team }));
-    return this.caller.isAdmin ? undefined : { owner: this.caller.name, teams };
+    return { owner: this.caller.name, teams };
   }
 
   /** Throws unless the caller may do this. A refusal goes into the audit log. */
