@@ -28,6 +28,7 @@ export interface ShimOptions extends MonitorOptions {
   process: Runtime;
   store: StoreClient;
   isShuttingDown(): Promise<boolean>;
+  hostOomKills(): number | undefined;
   /** Absent in local mode, whose control plane keeps a sync waiting instead. */
   doorbell?: Doorbell;
   exit(): void;
@@ -55,7 +56,7 @@ export class Shim {
   #hostSeq: number;
 
   constructor(options: ShimOptions) {
-    const { folder, clock, machine, docker, process, store, generation, isShuttingDown } = options;
+    const { folder, clock, machine, docker, process, store, generation, isShuttingDown, hostOomKills } = options;
     this.#options = options;
     this.#waiters = new Waiters(clock);
     this.#seq = generation * SEQUENCE_PER_GENERATION;
@@ -79,6 +80,7 @@ export class Shim {
       remains: this.#remains,
       gpus: this.#monitor.gpus,
       isShuttingDown,
+      hostOomKills,
       diskWatch: (path) => {
         const watch = this.#diskWatches.get(path) ?? new DiskWatch(path, clock);
         this.#diskWatches.set(path, watch);

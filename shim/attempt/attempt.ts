@@ -39,6 +39,7 @@ export interface AttemptContext extends JournalContext {
   gpus: HostGpus;
   diskWatch(path: string): DiskWatch;
   isShuttingDown(): Promise<boolean>;
+  hostOomKills(): number | undefined;
 }
 
 interface Workload {
@@ -257,7 +258,7 @@ export class Attempt {
 
   async #run(workload: Workload, how: "run" | "resume"): Promise<Advance> {
     this.#state.evidence.phase = "run";
-    const { clock, gpus, isShuttingDown } = this.#context;
+    const { clock, gpus, isShuttingDown, hostOomKills } = this.#context;
     const parts = {
       ...workload,
       journal: this.#journal,
@@ -266,6 +267,7 @@ export class Attempt {
       clock,
       gpus,
       isShuttingDown,
+      hostOomKills,
     };
     const signals = { interrupted: this.#interrupted.signal, hurried: this.#hurried.signal };
     await supervise({ ...parts, ...signals, interrupt: this.interrupt.bind(this) }, (observer) =>

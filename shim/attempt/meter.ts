@@ -4,7 +4,6 @@ import { withSample } from "../../core/job/usage.ts";
 import type { Plan } from "../../core/protocol/protocol.ts";
 import { formatSize, KiB, SECOND } from "../../core/units.ts";
 import { type OomSource, oomKills } from "../../core/verdict/evidence.ts";
-import { hostOomKills } from "../host/cgroup.ts";
 import type { Measurement } from "../runtimes/sandbox.ts";
 import { timing } from "../timing.ts";
 import type { Journal } from "./journal.ts";
@@ -20,13 +19,16 @@ export class Meter {
   readonly #journal: Journal;
   readonly #plan: Plan;
   readonly #clock: Clock;
+  readonly #countHostKills: () => number | undefined;
   #cpu: { at: number; seconds: number; rate: number } | undefined;
-  #hostKills = { total: hostOomKills(), latest: 0, at: 0 };
+  #hostKills: { total: number | undefined; latest: number; at: number };
 
-  constructor(journal: Journal, plan: Plan, clock: Clock) {
+  constructor(journal: Journal, plan: Plan, clock: Clock, hostOomKills: () => number | undefined) {
     this.#journal = journal;
     this.#plan = plan;
     this.#clock = clock;
+    this.#countHostKills = hostOomKills;
+    this.#hostKills = { total: hostOomKills(), latest: 0, at: 0 };
   }
 
   sawKills(source: OomSource, kills: number, at = this.#clock.now()): void {
@@ -85,7 +87,7 @@ export class Meter {
   }
 
   #recentHostKills(now: number): number {
-    const total = hostOomKills();
+    const total = this.#countHostKills();
     const before = this.#hostKills.total;
     if (total !== undefined && before !== undefined && total > before) {
       this.#hostKills = { total, latest: total - before, at: now };

@@ -31,13 +31,14 @@ export interface Supervised {
   hurried: AbortSignal;
   interrupt(by: Interruption["by"], force: boolean): Promise<void>;
   isShuttingDown(): Promise<boolean>;
+  hostOomKills(): number | undefined;
 }
 
 export async function supervise(attempt: Supervised, begin: (observer: Observer) => Promise<Exit>): Promise<void> {
   const { journal, plan, sandbox, log, disk, clock } = attempt;
   const { evidence, masked } = journal.state;
   const maskedLog = masked && new MaskedLog(log, masked, async () => attempt.secretEnv ?? sandbox.variables());
-  const meter = new Meter(journal, plan, clock);
+  const meter = new Meter(journal, plan, clock, attempt.hostOomKills);
   const over = new AbortController();
   const duties: Promise<void>[] = [];
 

@@ -7,7 +7,7 @@ import { messageOf } from "../../core/errors.ts";
 import { GREETING, type Method, requestLine, schemas } from "../../core/protocol/protocol.ts";
 import { download, post } from "../../transfer/http.ts";
 import { messagesIn, sendMessage } from "../../transfer/messages.ts";
-import { Cgroups } from "../host/cgroup.ts";
+import { Cgroups, hostOomKills } from "../host/cgroup.ts";
 import { findGpus } from "../host/gpus.ts";
 import { outliveLogin } from "../host/login.ts";
 import { availableMemory, describeMachine } from "../host/machine.ts";
@@ -52,6 +52,7 @@ export async function serve(script: string, isLocal: boolean, env: NodeJS.Proces
     availableMemory,
     findGpus,
     isShuttingDown,
+    hostOomKills,
     // On a user's own machine, that setting is for the user to change.
     outliveLogin: () => outliveLogin(folder, clock, !isLocal),
     docker: dockerRuntime(folder, cgroups, env),

@@ -166,6 +166,7 @@ export class Machine {
       findGpus: async () => gpus.map((card) => ({ ...card, percent: engine.percentBusy(card.id), usedBytes: 0 })),
       outliveLogin: async () => undefined,
       isShuttingDown: async () => this.isShuttingDown && world.without !== "shutdown",
+      hostOomKills: () => 0,
       isLocal: false,
       doorbell: new Doorbell((isHeartbeat) => world.ring(this, isHeartbeat), clock),
     });
