@@ -15,7 +15,7 @@ export const REPORT_BUG =
   "This is Berth's fault and not the job's. Run the job again, and report a bug if this happens again.";
 const OTHER_PLATFORM = "Use an image for the host's platform, or set resources.cpu to arm or x86.";
 
-const losses = {
+export const losses = {
   reboot: "The host rebooted while the job was running",
   shutdown: "The host shut down while the job was running",
   engine: "The host lost its Docker engine while the job was running",

@@ -5,7 +5,7 @@ import { formatDuration, SECOND } from "../units.ts";
 import { type Case, type Finding, type Suspicion, sentences, sinceStart } from "./case.ts";
 import { diskSuspicion, filledDisk, fullDiskInPassing, overDiskLimit } from "./disk.ts";
 import { type Interruption, oomKills } from "./evidence.ts";
-import { AVOID_SPOT, faulted, withoutEngine, withoutPython } from "./faults.ts";
+import { AVOID_SPOT, faulted, losses, withoutEngine, withoutPython } from "./faults.ts";
 import { gpuSuspicion, leftGpuIdle } from "./gpu.ts";
 import { killsInPassing, memorySuspicion, outOfMemory } from "./memory.ts";
 import { withOutputs } from "./outputs.ts";
@@ -69,17 +69,29 @@ const exitHints: Record<number, string> = {
 
 function stopped(facts: Case, interruption: Interruption): Finding {
   const { evidence } = facts;
+  const { fault, startedAt } = evidence;
+  // The stop outranks the loss of the host, but the user must still learn that the log may be cut short.
+  const cause = startedAt !== undefined && fault?.kind === "lost" ? fault.cause : undefined;
   const message =
-    evidence.startedAt === undefined
+    startedAt === undefined
       ? "Stopped on request, before its command started."
-      : sentences(`Stopped on request${sinceStart(evidence, interruption.at)}.`, howItEnded(facts, interruption));
+      : sentences(
+          `Stopped on request${sinceStart(evidence, interruption.at)}.`,
+          howItEnded(facts, interruption),
+          cause && `${losses[cause]}, so the end of the log may be missing.`,
+        );
   return {
     reason: "stopped",
     message: sentences(message, ...inPassing(facts)),
     hint: interruption.forced
       ? "Make the job exit when it gets the stop signal, or give it more time with stop_duration."
       : null,
-    evidence: { ...memoryFacts(facts), forced: interruption.forced, confirmed: !interruption.unconfirmed },
+    evidence: {
+      ...memoryFacts(facts),
+      forced: interruption.forced,
+      confirmed: !interruption.unconfirmed,
+      ...(cause && { cause }),
+    },
   };
 }
 

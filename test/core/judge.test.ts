@@ -44,6 +44,7 @@ it.each([
   ["Berth's kill at max_duration", { ...by("max_duration"), ...killed({}) }, "timed_out", /max_duration/],
   ["a stop after a kill", { ...by("user"), ...killed({ cgroup: 1 }) }, "stopped", /1 process was killed/],
   ["a job that hung after a kill", { ...by("max_duration"), ...killed({ cgroup: 1 }) }, "oom_killed", /kept running until its max_duration/],
+  ["a reboot during a stop", { ...by("user", { forced: false }), exitCode: undefined, fault: { kind: "lost", cause: "reboot", detail: "its boot id changed" } }, "stopped", /host rebooted .* end of the log may be missing/],
   ["a stop that nothing confirmed", by("user", { unconfirmed: true }), "stopped", /could not confirm that the job has ended/],
   ["a disk that the job filled", full({ written: wrote(10 * GiB), neighbour: wrote(0) }), "disk_full", /This job filled the disk/],
   ["a disk that a neighbour filled", full({ written: wrote(MiB), neighbour: wrote(9 * GiB) }), "disk_full", /not because of this job.*another job wrote 9 GiB/],

@@ -11,6 +11,10 @@ const FRAME_HEADER_BYTES = { plain: 8, timed: 14 };
 /** A host that is lost takes the end of the log and the outputs with it. */
 const mayLoseData = ({ verdict }) => verdict.reason === "host_lost" || verdict.evidence.cause === "reclaimed";
 
+/** A reboot takes the lines that no shim had read. That is allowed only if the verdict tells of the reboot. */
+const mayLoseLines = (attempt, container) =>
+  mayLoseData(attempt) || (attempt.verdict.evidence.cause === "reboot" && container?.machine.hasMet("reboot"));
+
 export function checkContainer({ audit }, { attemptId, job, env, files }) {
   const fail = (what) => audit.fail("wrongData", `${attemptId} started ${what}.`);
   if (reasonNotToStart(job)) fail(`though it should have ended as ${reasonNotToStart(job)}`);
@@ -41,7 +45,8 @@ export function checkStoredData({ audit, bucket }, job) {
     if (mayLoseData(attempt)) continue;
     if (job.outputs.length > 0 && job.makesOutputs && !isKept) fail("did not keep its output");
     const [stored, printed] = [storedLines(bucket, container), linesBy(container, Infinity)];
-    if (stored !== printed) fail(`printed ${printed} lines, and ${stored} are stored`);
+    if (stored !== printed && !mayLoseLines(attempt, container))
+      fail(`printed ${printed} lines, and ${stored} are stored`);
   }
 }
 
@@ -90,7 +95,7 @@ export class Reader {
         this.#counts.get(attempt.number) ?? 0,
         container?.exit ? linesBy(container, Infinity) : 0,
       ];
-      if (seen !== printed && !mayLoseData(attempt))
+      if (seen !== printed && !mayLoseLines(attempt, container))
         audit.fail("wrongData", `${attempt.id} printed ${printed} lines, and its reader saw ${seen}.`);
     }
   }
