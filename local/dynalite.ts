@@ -3,8 +3,9 @@
 import { createRequire } from "node:module";
 import { Readable } from "node:stream";
 import { promisify } from "node:util";
+import { table } from "../core/stack/table.ts";
 import { KiB } from "../core/units.ts";
-import { type Attributes, endIfDiskFailed, LevelItems, type Store } from "./level-items.ts";
+import { type Attributes, endIfDiskFailed, indexPrefix, LevelItems, type Store } from "./level-items.ts";
 
 const load = createRequire(import.meta.url);
 
@@ -18,8 +19,23 @@ interface Answer {
   Table?: { TableStatus: string };
 }
 
+interface Documents {
+  Item?: Document;
+  Items?: Document[];
+  LastEvaluatedKey?: Document;
+}
+
+interface IndexQuery {
+  TableName: string;
+  IndexName: keyof typeof table.indexes;
+  Limit?: number;
+}
+
 /** The fields of a request that hold attributes. */
 const ATTRIBUTE_FIELDS = ["Key", "Item", "ExpressionAttributeValues", "ExclusiveStartKey"];
+
+/** dynalite ends a page at a megabyte, which is about this many entries of an index. */
+const PAGE_ENTRIES = 10_000;
 
 export const isErrorOfType = (error: unknown, type: string): boolean =>
   String(Object(error).body?.__type).endsWith(`#${type}`);
@@ -31,45 +47,57 @@ export class Dynalite {
   constructor(path: string | undefined) {
     this.#store = load("dynalite/db").create({ path, createTableMs: 0 });
     const { db } = this.#store;
-    // dynalite's own stream never closes its iterator. Each query would hold on to LevelDB's buffers and old files for ever.
-    db.createValueStream = (range) => {
-      const values = db.values({ ...range, highWaterMarkBytes: 256 * KiB });
-      return new Readable({
-        objectMode: true,
-        read() {
-          values.nextv(1000).then(
-            (batch) => {
-              for (const value of batch.length > 0 ? batch : [null]) this.push(value);
-            },
-            (error) => this.destroy(error),
-          );
-        },
-      }).on("close", () => void values.close());
-    };
+    // dynalite's own stream never closes its iterator. Each scan would hold on to LevelDB's buffers and old files for ever.
+    db.createValueStream = (range) => Readable.from(db.values(range));
   }
 
-  async call(action: string, request: object): Promise<Answer> {
+  async call(action: string, request: object, store: object = this.#store): Promise<Answer> {
     const { checkTypes, checkValidations } = load("dynalite/validations");
     const { types, custom } = load(`dynalite/validations/${action}`);
     // The checks also parse the request's expressions.
     const checked = checkTypes(request, types);
-    checkValidations(checked, types, custom, this.#store);
-    return promisify(load(`dynalite/actions/${action}`))(this.#store, checked).catch(endIfDiskFailed);
+    checkValidations(checked, types, custom, store);
+    return promisify(load(`dynalite/actions/${action}`))(store, checked).catch(endIfDiskFailed);
   }
 
   /** Makes a call with plain values in place of attributes, as the SDK's document client has them. */
-  async callWithDocuments(action: string, request: object) {
+  async callWithDocuments(action: string, request: object): Promise<Documents> {
     const fields = Object.entries(request).flatMap(([name, value]) =>
       value === undefined ? [] : [[name, ATTRIBUTE_FIELDS.includes(name) ? attributesOf(value) : value]],
     );
     const input = Object.fromEntries(fields);
-    const { Item, Items, LastEvaluatedKey }: Answer = await (this.#items?.serve(action, input) ??
-      this.call(action, input));
-    return {
-      Item: Item && documentOf(Item),
-      Items: Items?.map(documentOf),
-      LastEvaluatedKey: LastEvaluatedKey && documentOf(LastEvaluatedKey),
+    if (action === "query") return this.#queryIndex(input).catch(endIfDiskFailed);
+    const { Item }: Answer = await (this.#items?.serve(action, input) ?? this.call(action, input));
+    return { Item: Item && documentOf(Item) };
+  }
+
+  /**
+   * dynalite holds all of a page's entries as attributes until the page's end. They would reach the old generation, and
+   * slow a search through many jobs. So dynalite only works out the range of keys, and each batch becomes documents at once.
+   */
+  async #queryIndex(request: IndexQuery): Promise<Documents> {
+    const { IndexName, Limit: limit = PAGE_ENTRIES } = request;
+    const Items: Document[] = [];
+    for await (const batch of batchesIn(this.#store.db, { ...(await this.#rangeOf(request)), limit }))
+      Items.push(...batch.map(documentOf));
+    const last = Items[limit - 1];
+    const { partitionKey, sortKey } = table.indexes[IndexName];
+    const keyNames = [table.partitionKey, partitionKey, sortKey];
+    return { Items, LastEvaluatedKey: last && Object.fromEntries(keyNames.map((name) => [name, last[name]])) };
+  }
+
+  /** Has dynalite check and run the query on an empty index, and gives the range of LevelDB's keys that it asked for. */
+  async #rangeOf(request: IndexQuery): Promise<object> {
+    let range: object = {};
+    const createValueStream = (wanted: object) => {
+      range = wanted;
+      return Readable.from([]);
     };
+    await this.call("query", request, { ...this.#store, getIndexDb: () => ({ createValueStream }) });
+    const prefix = indexPrefix(request.TableName, request.IndexName);
+    return Object.fromEntries(
+      Object.entries(range).map(([name, value]) => [name, typeof value === "string" ? prefix + value : value]),
+    );
   }
 
   /** Every later call must be for this table. dynalite would read its definition from the disk again for each action. */
@@ -77,6 +105,15 @@ export class Dynalite {
     const definition = Object(await promisify((done) => this.#store.getTable(name, done))());
     this.#items = new LevelItems(this.#store, definition);
     this.#store.getTable = (_, ...rest) => Object(rest.at(-1))(null, definition);
+  }
+}
+
+async function* batchesIn(db: Store["db"], range: object): AsyncGenerator<Attributes[]> {
+  const values = db.values({ ...range, highWaterMarkBytes: 256 * KiB });
+  try {
+    for (let batch = await values.nextv(1000); batch.length > 0; batch = await values.nextv(1000)) yield batch;
+  } finally {
+    await values.close();
   }
 }
 

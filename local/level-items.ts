@@ -117,13 +117,16 @@ export class LevelItems {
       after,
       this.#table,
     );
-    const keyOf = ({ index, key }: IndexAction) => `index-global~${TableName}~${index}~${key}`;
+    const keyOf = ({ index, key }: IndexAction) => indexPrefix(TableName, index) + key;
     return [
       ...actions.deletes.map((one) => remove(keyOf(one))),
       ...actions.puts.map((one) => put(keyOf(one), one.item)),
     ];
   }
 }
+
+/** What each of an index's keys starts with in LevelDB. */
+export const indexPrefix = (tableName: string, indexName: string): string => `index-global~${tableName}~${indexName}~`;
 
 const put = (key: string, value: Attributes) => ({ type: "put" as const, key, value });
 const remove = (key: string) => ({ type: "del" as const, key });

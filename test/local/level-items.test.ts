@@ -1,4 +1,4 @@
-// Local mode writes single items by itself. What it stores must be exactly what dynalite's own actions would.
+// Local mode writes single items and reads indexes by itself. The results must be exactly those of dynalite's own actions.
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { tableDefinition } from "../../local/database.ts";
@@ -6,6 +6,8 @@ import { Dynalite } from "../../local/dynalite.ts";
 
 const { TableName } = tableDefinition();
 const oneOf = fc.constantFrom;
+const mapValues = (object, change) =>
+  object && Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value)]));
 
 const attributes = fc.record(
   {
@@ -72,6 +74,49 @@ it("refuses the same writes as dynalite, and leaves the same items and index ent
       expect(await resultsIn(ours, calls)).toEqual(await resultsIn(theirs, calls));
     }),
     { numRuns: 60 },
+  );
+});
+
+it("gives the same pages of an index as dynalite, for any range and direction", async () => {
+  const table = await openTable();
+  await table.useTable(TableName);
+  const ranks = ["a", "ab", "ab", "b", "b~", "ba", "c", "é"];
+  for (const [number, rank] of ranks.entries()) {
+    for (const lane of ["one", "other"])
+      await table.callWithDocuments("putItem", { TableName, Item: { pk: `${lane}${number}`, lane, rank } });
+  }
+
+  const asAttributes = (document) => mapValues(document, (S) => ({ S }));
+  const asDocument = (item) => mapValues(item, (value) => value?.S);
+  const dynalitesPage = async ({ ExpressionAttributeValues, ExclusiveStartKey, ...rest }) => {
+    const { Items, LastEvaluatedKey } = await table.call("query", {
+      ...rest,
+      ExpressionAttributeValues: asAttributes(ExpressionAttributeValues),
+      ExclusiveStartKey: asAttributes(ExclusiveStartKey),
+    });
+    return { Items: Items.map(asDocument), LastEvaluatedKey: asDocument(LastEvaluatedKey) };
+  };
+
+  const range = oneOf("#rank < :bound", "#rank > :bound", "begins_with(#rank, :bound)");
+  const limit = fc.integer({ min: 1, max: ranks.length + 1 });
+  await fc.assert(
+    fc.asyncProperty(range, oneOf(...ranks, "0"), limit, fc.boolean(), async (within, bound, Limit, isForward) => {
+      const query = {
+        TableName,
+        IndexName: "byLane",
+        KeyConditionExpression: `lane = :lane AND ${within}`,
+        ExpressionAttributeNames: { "#rank": "rank" },
+        ExpressionAttributeValues: { ":lane": "one", ":bound": bound },
+        ScanIndexForward: isForward,
+        Limit,
+      };
+      let ExclusiveStartKey: object | undefined;
+      do {
+        const page = await table.callWithDocuments("query", { ...query, ExclusiveStartKey });
+        expect(page).toEqual(await dynalitesPage({ ...query, ExclusiveStartKey }));
+        ExclusiveStartKey = page.LastEvaluatedKey;
+      } while (ExclusiveStartKey);
+    }),
   );
 });
 
