@@ -1,0 +1,20 @@
+// Runs a TypeScript program as one bundle: node scripts/run-bundled.js ENTRY [ARGUMENTS]
+//
+// tsx wraps each function in a call that keeps its name, which makes the simulation and the planner up to three times slower than
+// they are in the bundles that Berth ships.
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { build } from "esbuild";
+
+// A bundle in this folder finds the packages that it imports.
+const cache = join(import.meta.dirname, "../node_modules/.cache");
+mkdirSync(cache, { recursive: true });
+const folder = mkdtempSync(join(cache, "bundle-"));
+process.on("exit", () => rmSync(folder, { recursive: true }));
+
+// The program then sees only its own arguments.
+const [entry] = process.argv.splice(2, 1);
+const outfile = join(folder, "main.mjs");
+await build({ entryPoints: [entry], outfile, bundle: true, packages: "external", platform: "node", format: "esm" });
+await import(pathToFileURL(outfile));
