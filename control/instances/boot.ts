@@ -9,6 +9,7 @@ import { capacityOf, type Host, holds, isBooting, isLeaving, withInstance } from
 import { type Findings, unfitness } from "../../core/host/next-action.ts";
 import type { Job } from "../../core/job/job.ts";
 import { cloudTimeouts } from "../../core/limits.ts";
+import { isPromisedTo } from "../../core/queue/host-room.ts";
 import { needOn, requestOf } from "../../core/queue/sizing.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
@@ -88,10 +89,12 @@ export async function putInService(services: ServicesWithEc2, host: InstanceHost
     return !!need && holds(room, need);
   };
   const has = `it has only ${counted(room.cpus, "CPU")}, ${formatSize(room.memoryBytes)} of memory and ${formatSize(room.diskBytes)} of disk for jobs`;
-  // Counted, so that no mistake about a size can make a loop of launches.
+  const tooSmall = faultOf("small", "", has, describeInstance(host));
+  // An instance that is too small counts as a failed launch, so that no mistake about a size can make a loop of launches.
+  // That does not hold for a job that has run elsewhere since the launch, because it may have grown.
   await inParallel(instance.jobIds, (id) =>
     changeJob(services, id, (job) =>
-      fits(job) ? job : withLaunchFault(job, faultOf("small", "", has, describeInstance(host)), name, clock.now()),
+      isPromisedTo(job, host) && !fits(job) ? withLaunchFault(job, tooSmall, name, clock.now()) : job,
     ),
   );
   await hosts.update(name, (latest) =>

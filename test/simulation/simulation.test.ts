@@ -12,6 +12,7 @@ it.each([
   ["keeps the ending of a child that was never made, when its array is removed under a follower", 863],
   ["keeps the jobs of an instance that is silent for a while before EC2 has ever listed it", 8520],
   ["tells of a reboot that cuts short the log of a job which is being stopped", 1876],
+  ["does not count a launch as failed because its job has grown since", 3183],
 ])("%s", async (_, seed) => {
   const violations = [];
   await simulate({ seeds: 1, from: seed, onViolation: (one) => violations.push(one) });
