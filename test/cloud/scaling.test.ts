@@ -164,7 +164,11 @@ it("learns that a type has less memory than it seemed to, and goes to a larger o
   const plane = await CloudPlane.start();
   plane.hosts.memoryShare = 0.8;
   const job = { resources: { memory: "3.3GB" }, idle_duration: 0 };
-  const first = await plane.final(await plane.submit(job));
+  const id = await plane.submit(job);
+  const launches = async () => (await plane.services.jobs.get(id)).launches;
+  await plane.until(async () => (await launches()).failures > 0, SECOND);
+  expect(await launches()).toMatchObject({ failures: 1, lastFault: { kind: "small" } });
+  const first = await plane.final(id);
   await plane.empty();
   await plane.final(await plane.submit(job));
   expect([first.state, first.attempts[0].reserved.memoryBytes > 3.29 * GiB, typesIn(plane)]).toEqual([
