@@ -83,9 +83,12 @@ const hasRunningJob = ({ unfinished }, isTheirs, now) =>
 
 /**
  * For each machine in service, the first job that it could ever hold, if it has the room for that job now. Whose turn it
- * is among owners depends on what each holds, so the machine must have room for each owner's first job.
+ * is among owners depends on what each holds, so the machine must have room for each owner's first job. It must
+ * also have room for each job that has been passed over for long, because such a job goes ahead of its owner's older ones.
  */
-export function jobsWithRoom({ audit }, front) {
+export function jobsWithRoom({ audit, time }, front) {
+  const isOverdue = ({ queuedAt, record }) =>
+    time.now() - Math.max(queuedAt, record.passedOverAt ?? Infinity) >= PASSED_OVER_MS;
   const taken = new Map();
   for (const { record } of audit.unfinished) {
     const { id, host, reserved, verdict } = record.attempts.at(-1) ?? {};
@@ -100,7 +103,9 @@ export function jobsWithRoom({ audit }, front) {
     // By the manual, a busy host counts as able to hold any job that is no larger than its whole disk.
     const mostRoom = taken.has(host.name) ? { ...room, diskBytes: machine.diskSpace.totalBytes } : room;
     const able = front.filter(({ job, size }) => mayUse(job, machine) && !lacking(mostRoom, [size]));
-    const firsts = able.filter((one) => one === able.find(({ job }) => ownerOf(job) === ownerOf(one.job)));
+    const firsts = able.filter(
+      (one) => isOverdue(one.job) || one === able.find(({ job }) => ownerOf(job) === ownerOf(one.job)),
+    );
     const hasRoomFor = ({ size }) => {
       const sureRoom = { ...room, diskBytes: size.diskBytes > 0 ? room.diskBytes - DISK_NOISE_BYTES : Infinity };
       return !lacking(sureRoom, [...(taken.get(host.name) ?? []), size]);
