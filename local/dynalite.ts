@@ -3,6 +3,7 @@
 import { createRequire } from "node:module";
 import { Readable } from "node:stream";
 import { promisify } from "node:util";
+import { PAGE_ENTRIES } from "../adapters/store/items.ts";
 import { table } from "../core/stack/table.ts";
 import { KiB } from "../core/units.ts";
 import { type Attributes, endIfDiskFailed, indexPrefix, LevelItems, type Store } from "./level-items.ts";
@@ -33,9 +34,6 @@ interface IndexQuery {
 
 /** The fields of a request that hold attributes. */
 const ATTRIBUTE_FIELDS = ["Key", "Item", "ExpressionAttributeValues", "ExclusiveStartKey"];
-
-/** dynalite ends a page at a megabyte, which is about this many entries of an index. */
-const PAGE_ENTRIES = 10_000;
 
 export const isErrorOfType = (error: unknown, type: string): boolean =>
   String(Object(error).body?.__type).endsWith(`#${type}`);

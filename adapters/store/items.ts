@@ -48,7 +48,7 @@ export const textOf = (stored: string | Uint8Array): string =>
   typeof stored === "string" ? stored : gunzipSync(stored).toString();
 
 /** About the megabyte at which DynamoDB ends a page anyway. */
-const PAGE_ENTRIES = 10_000;
+export const PAGE_ENTRIES = 10_000;
 
 /** The items of one kind. A write gives false if its condition does not hold. */
 export class Items {
