@@ -1,7 +1,6 @@
 // Runs a TypeScript program as one bundle: node scripts/run-bundled.js ENTRY [ARGUMENTS]
 //
-// tsx wraps each function in a call that keeps its name, which makes the simulation and the planner up to three times slower than
-// they are in the bundles that Berth ships.
+// Berth ships as bundles, and its code is slower under tsx. The planner takes about three times as long there.
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
