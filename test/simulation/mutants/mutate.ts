@@ -1,19 +1,17 @@
 // Breaks the product in a bundle of the simulation, so that the source has no switches and is never changed on disk.
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { build } from "esbuild";
 import { MINUTE } from "../../../core/units.ts";
+import { temporaryBundle } from "../../../scripts/temporary-bundle.js";
 import { ARRAY_SEEDS, GRAPH_SEEDS, SCHEDULE_SEEDS } from "../storm.ts";
 import { seedOfTheme, THEMED_SEEDS } from "../themes.ts";
 import { likelySeeds } from "./likely-seeds.ts";
 import { titleOf } from "./mutants.ts";
 
 const ROOT = fileURLToPath(new URL("../../../", import.meta.url));
-/** Here a bundle finds the packages that it imports. */
-const CACHE = join(ROOT, "node_modules/.cache");
 
 /** Just short of the first seed with a deep queue. */
 const SEEDS = 249;
@@ -59,31 +57,12 @@ export async function huntFor(mutant) {
 }
 
 async function hunt(mutant, firstSeed, lastSeed, step = 1) {
-  mkdirSync(CACHE, { recursive: true });
-  const folder = mkdtempSync(join(CACHE, "mutant-"));
-  const outfile = join(folder, "hunt.mjs");
   const load = ({ path }) =>
     mutant && path === join(ROOT, mutant.file) ? { contents: mutatedSource(mutant), loader: "ts" } : undefined;
-  try {
-    await build({
-      entryPoints: [join(ROOT, "test/simulation/mutants/hunt.ts")],
-      outfile,
-      bundle: true,
-      packages: "external",
-      platform: "node",
-      format: "esm",
-      logLevel: "error",
-      plugins: [{ name: "mutant", setup: (plugin) => plugin.onLoad({ filter: /\.ts$/ }, load) }],
-    });
-    const { stdout } = await promisify(execFile)(
-      process.execPath,
-      ["--max-semi-space-size=64", outfile, firstSeed, lastSeed, step],
-      {
-        timeout: HUNT_MS,
-      },
-    );
-    return stdout ? JSON.parse(stdout) : undefined;
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
+  const { file, remove } = await temporaryBundle(join(ROOT, "test/simulation/mutants/hunt.ts"), [
+    { name: "mutant", setup: (plugin) => plugin.onLoad({ filter: /\.ts$/ }, load) },
+  ]);
+  const args = ["--max-semi-space-size=64", file, firstSeed, lastSeed, step];
+  const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: HUNT_MS }).finally(remove);
+  return stdout ? JSON.parse(stdout) : undefined;
 }
