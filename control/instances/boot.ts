@@ -1,4 +1,5 @@
 // What a check does for an instance between its launch and its first job.
+import { isDeepStrictEqual } from "node:util";
 import { hadTimeToBoot } from "../../core/capacity/boot-deadline.ts";
 import { faultOf, isSpotReclaim, kindOf, type LaunchFault, NOT_DIALLED } from "../../core/capacity/faults.ts";
 import { isAlive, type Observation } from "../../core/capacity/instance.ts";
@@ -9,7 +10,6 @@ import { capacityOf, type Host, holds, isBooting, isLeaving, withInstance } from
 import { type Findings, unfitness } from "../../core/host/next-action.ts";
 import type { Job } from "../../core/job/job.ts";
 import { cloudTimeouts } from "../../core/limits.ts";
-import { isPromisedTo } from "../../core/queue/host-room.ts";
 import { needOn, requestOf } from "../../core/queue/sizing.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
@@ -88,13 +88,14 @@ export async function putInService(services: ServicesWithEc2, host: InstanceHost
     const need = needOn(requestOf(job), health, room.gpus);
     return !!need && holds(room, need);
   };
+  // A job grows when it runs out of room on another host, or when its array learns a larger size.
+  const hasGrownSinceLaunch = ({ id, grown }: Job) => !isDeepStrictEqual(grown, instance.grownJobs?.[id] ?? {});
   const has = `it has only ${counted(room.cpus, "CPU")}, ${formatSize(room.memoryBytes)} of memory and ${formatSize(room.diskBytes)} of disk for jobs`;
   const tooSmall = faultOf("small", "", has, describeInstance(host));
   // An instance that is too small counts as a failed launch, so that no mistake about a size can make a loop of launches.
-  // That does not hold for a job that has run elsewhere since the launch, because it may have grown.
   await inParallel(instance.jobIds, (id) =>
     changeJob(services, id, (job) =>
-      isPromisedTo(job, host) && !fits(job) ? withLaunchFault(job, tooSmall, name, clock.now()) : job,
+      fits(job) || hasGrownSinceLaunch(job) ? job : withLaunchFault(job, tooSmall, name, clock.now()),
     ),
   );
   await hosts.update(name, (latest) =>

@@ -66,6 +66,7 @@ export function newInstanceHost(
   const idleSeconds = jobs.flatMap(({ spec: { instance } }) =>
     typeof instance.idleSeconds === "number" ? instance.idleSeconds : [],
   );
+  const grownJobs = jobs.filter(({ grown }) => grown.memoryBytes || grown.diskBytes);
   const instance: Instance = {
     ...offer,
     clientToken: request.clientToken,
@@ -74,6 +75,7 @@ export function newInstanceHost(
     calledAt: clock.now(),
     mayExist: false,
     jobIds: jobs.map(({ id }) => id),
+    ...(grownJobs.length > 0 && { grownJobs: Object.fromEntries(grownJobs.map(({ id, grown }) => [id, grown])) }),
     tags,
     diskBytes: Math.max(wanted, ((gibibytes - image.gibibytes) * GiB) / 1.02),
     idleSeconds: idleSeconds.length > 0 ? Math.min(...idleSeconds) : undefined,

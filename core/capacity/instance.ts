@@ -1,5 +1,6 @@
 // The part of a host's record that says which EC2 instance it is. It is written before the launch.
 import * as z from "zod";
+import { grownSizes } from "../job/job.ts";
 import { gpu, type Health } from "../protocol/protocol.ts";
 import { architectures } from "../spec/resources.ts";
 import { markets } from "./catalogue.ts";
@@ -71,6 +72,8 @@ export const instance = offer.extend({
   noticeAt: z.number().optional(),
   /** The jobs that it was launched for, which are told if it fails. */
   jobIds: z.array(z.string()),
+  /** For those of its jobs that had grown when the launch was planned: their sizes then, by job id. */
+  grownJobs: z.record(z.string(), grownSizes).optional(),
   tags: z.record(z.string(), z.string()),
   diskBytes: z.number(),
   /** What is keeping it from its launch, or from its end. */

@@ -24,6 +24,9 @@ export const room = z.object({
 });
 export type Room = z.infer<typeof room>;
 
+/** The sizes that replace those in a job's file. */
+export const grownSizes = z.object({ memoryBytes: z.number().optional(), diskBytes: z.number().optional() });
+
 /** `price` is the whole instance's, in dollars an hour, and `share` is how much of it the attempt has reserved. */
 const rental = z.object({
   id: z.string().optional(),
@@ -195,7 +198,7 @@ export const job = jobView.omit({ estimatedCost: true, hostSilence: true, childr
   /** Counts withdrawn placements too, so that no attempt's id is ever used again. */
   placements: z.number(),
   /** The exact sizes that growth has chosen for the next attempt. A parent's are for its next children. */
-  grown: z.object({ memoryBytes: z.number().optional(), diskBytes: z.number().optional() }),
+  grown: grownSizes,
   /** How its launches have failed since it last had a host. */
   launches: z
     .object({

@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
 import { dispatch } from "../../control/queue/dispatch.ts";
+import { startingAt } from "../../core/array/learning.ts";
 import { GiB, MINUTE, SECOND } from "../../core/units.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 
@@ -176,6 +177,33 @@ it("learns that a type has less memory than it seemed to, and goes to a larger o
     true,
     ["c6i.large", "m6i.large", "m6i.large"],
   ]);
+});
+
+/** Does to a queued job what its array would do on learning a size. */
+const grow = ({ services }, id, memoryBytes) => services.jobs.update(id, (job) => startingAt(job, { memoryBytes }));
+
+it("does not count an instance as too small for a job that has grown while the instance booted", async () => {
+  const plane = await CloudPlane.start();
+  const id = await plane.submit({ resources: { memory: "1GB" } });
+  await plane.until(() => plane.ec2.instances.length > 0, SECOND);
+  await grow(plane, id, 8 * GiB);
+  const launches = [];
+  await plane.until(async () => {
+    const job = await plane.services.jobs.get(id);
+    launches.push(job.launches.failures);
+    return job.verdict;
+  }, SECOND);
+  expect([Math.max(...launches), typesIn(plane)]).toEqual([0, ["c6i.large", "r6i.large"]]);
+});
+
+it("counts an instance as too small for a job that had grown before the launch", async () => {
+  const plane = await CloudPlane.start();
+  plane.hosts.memoryShare = 0.8;
+  const id = await plane.submit({ resources: { memory: "1GB" } });
+  await grow(plane, id, Math.round(3.3 * GiB));
+  const launches = async () => (await plane.services.jobs.get(id)).launches;
+  await plane.until(async () => (await launches()).failures > 0, SECOND);
+  expect(await launches()).toMatchObject({ failures: 1, lastFault: { kind: "small" } });
 });
 
 it("shows offers with their prices; with none to be had it says so, goes by size, and invents no cost", async () => {
