@@ -12,8 +12,11 @@ const FRAME_HEADER_BYTES = { plain: 8, timed: 14 };
 const mayLoseData = ({ verdict }) => verdict.reason === "host_lost" || verdict.evidence.cause === "reclaimed";
 
 /** A reboot takes the lines that no shim had read. That is allowed only if the verdict tells of the reboot. */
-const mayLoseLines = (attempt, container) =>
-  mayLoseData(attempt) || (attempt.verdict.evidence.cause === "reboot" && container?.machine.hasMet("reboot"));
+const mayLoseLines = ({ verdict, placedAt }, container) =>
+  verdict.evidence.cause === "reboot" && container?.machine.hasMet("reboot", Date.parse(placedAt));
+
+const isRightCount = (count, printed, attempt, container) =>
+  count === printed || mayLoseData(attempt) || (count < printed && mayLoseLines(attempt, container));
 
 export function checkContainer({ audit }, { attemptId, job, env, files }) {
   const fail = (what) => audit.fail("wrongData", `${attemptId} started ${what}.`);
@@ -45,8 +48,7 @@ export function checkStoredData({ audit, bucket }, job) {
     if (mayLoseData(attempt)) continue;
     if (job.outputs.length > 0 && job.makesOutputs && !isKept) fail("did not keep its output");
     const [stored, printed] = [storedLines(bucket, container), linesBy(container, Infinity)];
-    if (stored !== printed && !mayLoseLines(attempt, container))
-      fail(`printed ${printed} lines, and ${stored} are stored`);
+    if (!isRightCount(stored, printed, attempt, container)) fail(`printed ${printed} lines, and ${stored} are stored`);
   }
 }
 
@@ -95,7 +97,7 @@ export class Reader {
         this.#counts.get(attempt.number) ?? 0,
         container?.exit ? linesBy(container, Infinity) : 0,
       ];
-      if (seen !== printed && !mayLoseLines(attempt, container))
+      if (!isRightCount(seen, printed, attempt, container))
         audit.fail("wrongData", `${attempt.id} printed ${printed} lines, and its reader saw ${seen}.`);
     }
   }

@@ -84,7 +84,8 @@ const hasRunningJob = ({ unfinished }, isTheirs, now) =>
 /**
  * For each machine in service, the first job that it could ever hold, if it has the room for that job now. Whose turn it
  * is among owners depends on what each holds, so the machine must have room for each owner's first job. It must
- * also have room for each job that has been passed over for long, because such a job goes ahead of its owner's older ones.
+ * also have room for each job that has been passed over for long, because such a job goes ahead of its owner's older ones
+ * of the same priority.
  */
 export function jobsWithRoom({ audit, time }, front) {
   const isOverdue = ({ queuedAt, record }) =>
@@ -103,9 +104,10 @@ export function jobsWithRoom({ audit, time }, front) {
     // By the manual, a busy host counts as able to hold any job that is no larger than its whole disk.
     const mostRoom = taken.has(host.name) ? { ...room, diskBytes: machine.diskSpace.totalBytes } : room;
     const able = front.filter(({ job, size }) => mayUse(job, machine) && !lacking(mostRoom, [size]));
-    const firsts = able.filter(
-      (one) => isOverdue(one.job) || one === able.find(({ job }) => ownerOf(job) === ownerOf(one.job)),
-    );
+    const firsts = able.filter(({ job }) => {
+      const ownersFirst = able.find((other) => ownerOf(other.job) === ownerOf(job)).job;
+      return job === ownersFirst || (isOverdue(job) && job.priority === ownersFirst.priority);
+    });
     const hasRoomFor = ({ size }) => {
       const sureRoom = { ...room, diskBytes: size.diskBytes > 0 ? room.diskBytes - DISK_NOISE_BYTES : Infinity };
       return !lacking(sureRoom, [...(taken.get(host.name) ?? []), size]);

@@ -58,8 +58,8 @@ export class Machine {
     this.history.push({ kind, from, until: from + ms });
   }
 
-  hasMet(wanted) {
-    return this.history.some(({ kind }) => kind === wanted);
+  hasMet(wanted, since = 0) {
+    return this.history.some(({ kind, from }) => kind === wanted && from >= since);
   }
 
   install({ doorbell }) {
