@@ -8,4 +8,6 @@ import { temporaryBundle } from "./temporary-bundle.js";
 const [entry] = process.argv.splice(2, 1);
 const { file, remove } = await temporaryBundle(entry);
 process.on("exit", remove);
+// The bundle is gone by the time that anyone reads a stack trace, so a trace has to name the source.
+process.setSourceMapsEnabled(true);
 await import(pathToFileURL(file));

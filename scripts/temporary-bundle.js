@@ -1,6 +1,6 @@
 // Bundles one of the repository's own programs for a single run. Packages stay outside the bundle.
 import { randomUUID } from "node:crypto";
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 
@@ -9,18 +9,18 @@ const CACHE = join(import.meta.dirname, "../node_modules/.cache");
 
 /** Returns the bundle's file, and a function that removes it. */
 export async function temporaryBundle(entry, plugins = []) {
-  const { outputFiles } = await build({
+  const file = join(CACHE, `bundle-${randomUUID()}.mjs`);
+  await build({
     entryPoints: [entry],
+    outfile: file,
     bundle: true,
     packages: "external",
     platform: "node",
     format: "esm",
+    sourcemap: "inline",
+    sourcesContent: false,
     logLevel: "error",
-    write: false,
     plugins,
   });
-  mkdirSync(CACHE, { recursive: true });
-  const file = join(CACHE, `bundle-${randomUUID()}.mjs`);
-  writeFileSync(file, outputFiles[0].contents);
   return { file, remove: () => rmSync(file) };
 }
