@@ -30,6 +30,7 @@ interface IndexQuery {
   TableName: string;
   IndexName: keyof typeof table.indexes;
   Limit?: number;
+  FilterExpression?: string;
 }
 
 /** The fields of a request that hold attributes. */
@@ -75,6 +76,8 @@ export class Dynalite {
    */
   async #queryIndex(request: IndexQuery): Promise<Documents> {
     const { IndexName, Limit: limit = PAGE_ENTRIES } = request;
+    if (!IndexName || request.FilterExpression)
+      throw new Error("A query of local mode's table must name an index, and must have no filter.");
     const Items: Document[] = [];
     for await (const batch of batchesIn(this.#store.db, { ...(await this.#rangeOf(request)), limit }))
       Items.push(...batch.map(documentOf));

@@ -133,3 +133,9 @@ it("lets only one of many writes at once pass the same condition, and refuses an
   const results = await Promise.allSettled(["1", "2", "3"].map(create));
   expect(results.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "rejected"]);
 });
+
+it("refuses a query with a filter, which it would otherwise ignore", async () => {
+  const [, query] = reads.at(-1);
+  const filtered = { ...query, FilterExpression: "attribute_exists(revision)" };
+  await expect((await openTable()).callWithDocuments("query", filtered)).rejects.toThrow("must have no filter");
+});
