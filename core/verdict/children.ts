@@ -13,17 +13,17 @@ const children = (count: number) => counted(count, "child", "children");
 /** The parent's counts are complete. `unmade` is how many of its children never got a record. */
 export function verdictOnChildren(parent: ArrayParent, unmade: number): Verdict {
   const { id, progress, stopRequestedAt, grown } = parent;
-  const { total, ended } = progress;
+  const { total, ended, halt, source } = progress;
   const [completed, failed] = [ended.completed ?? 0, countFailed(progress)];
   const evidence = { total, completed, failed, stopped: countStopped(progress) };
-  if (progress.halt?.cause === "dependency" && unmade === total) return progress.halt.verdict;
+  if (halt?.cause === "dependency" && unmade === total) return halt.verdict;
   if (completed + (ended.skipped ?? 0) === total) {
     const reason = completed === 0 && total > 0 ? "skipped" : "completed";
     return verdictOf(reason, "run", sentences(describeSuccess(progress), describeLearning(grown)), { evidence });
   }
   const message = sentences(
     stopRequestedAt ? "Stopped on request." : undefined,
-    `${withCommas(completed)} of ${children(total)} completed.`,
+    `${withCommas(completed)} of ${source ? `the ${children(total)} in this rerun` : children(total)} completed.`,
     ...failuresByReason(ended).map(([reason, count]) => describeGroup(reason, count, progress.examples[reason])),
     describeHalt(parent, unmade),
     describeLearning(grown),
@@ -31,7 +31,11 @@ export function verdictOnChildren(parent: ArrayParent, unmade: number): Verdict 
   // In a pipeline the flag would change every step.
   const memory = parent.parent ? undefined : memoryForRerun(ended, progress.peakMemoryBytes);
   const command = `berth rerun ${rootIdOf(id)} --failed${memory ? ` --memory ${memory}` : ""}`;
-  const hint = `To run again only the children that did not succeed: ${command}`;
+  const hint = sentences(
+    // Until a child can get a host, a rerun would only fail in the same way.
+    halt?.cause === "no_host" ? (halt.verdict.hint ?? undefined) : undefined,
+    `To run again only the children that did not succeed: ${command}`,
+  );
   return verdictOf(stopRequestedAt ? "stopped" : "children_failed", "run", message, { hint, evidence });
 }
 
