@@ -107,7 +107,7 @@ function ownVariables(child: JobView): string {
   return text ? ` (${plain(text)})` : "";
 }
 
-function sizeLines({ summary, children, verdict }: JobView, colors: Colors): string[] {
+function sizeLines({ summary, children, verdict, spec }: JobView, colors: Colors): string[] {
   const { runMs, peakMemoryBytes, fittingMemoryBytes, learned, inherited } = summary ?? {};
   const larger = memoryForRerun(children?.reasons ?? {}, peakMemoryBytes);
   const row = (label: string, spread: Spread | undefined, format: (value: number) => string) =>
@@ -124,6 +124,7 @@ function sizeLines({ summary, children, verdict }: JobView, colors: Colors): str
   const lines = [
     ...columns([...row("Run time", runMs, formatDuration), ...row("Peak memory", peakMemoryBytes, formatSize)]),
     fittingMemoryBytes &&
+      fittingMemoryBytes !== spec.resources.memoryBytes.min &&
       `A memory limit of ${sizeLiteral(fittingMemoryBytes)} would have been enough for every child that ran.`,
     larger &&
       peakMemoryBytes &&

@@ -127,12 +127,20 @@ it("stops the rest at one more failure than max_failures, and a rerun takes up t
   expect([rerun.state, (await childrenOf(rerun.id)).map(({ index }) => index)]).toEqual(["succeeded", [0, 2, 3, 4]]);
 });
 
+it("does not suggest the memory limit that an array already has", async () => {
+  const id = await berth.submit({ array: 1, commands: "sleep 1", resources: { cpu: 0.1, memory: "16MB" } });
+  await berth.cli("wait", id);
+  expect((await berth.job(id)).summary.fittingMemoryBytes).toBe(16 * MiB);
+  expect((await berth.cli("status", id)).stdout).not.toContain("would have been enough");
+});
+
 it("ends at once an array that has no children, and one that no host could ever hold", async () => {
   expect((await berth.run({ array: 0, commands: "true" })).code).toBe(0);
   const { job } = await berth.run({ array: 1_000_000, resources: { memory: "100TB" }, commands: "true" });
-  expect([job.children.reasons, job.verdict.message]).toEqual([
+  expect([job.children.reasons, job.verdict.message, job.verdict.hint]).toEqual([
     { unschedulable: 1_000_000 },
     expect.stringContaining("100 TiB"),
+    expect.stringMatching(/^Ask for less in resources.* berth rerun/),
   ]);
 });
 
