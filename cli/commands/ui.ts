@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import open from "open";
-import { messageOf } from "../../core/errors.ts";
+import { codeOf, messageOf } from "../../core/errors.ts";
 import { type Home, homeIn } from "../../local/home.ts";
 import type { Client } from "../client.ts";
 import { usageError } from "../failure.ts";
@@ -35,7 +35,8 @@ async function serveAtLastAddress(routes: PageRoutes, home: Home, scope: string,
   const serveOn = (wanted: number) => servePage(routes, wanted, (taken) => tokenFor(key, scope, taken));
   const served = await serveOn(port ?? key.ports[scope] ?? 0).catch((error) => {
     if (port === undefined) return serveOn(0);
-    throw usageError(`The page cannot have port ${port}: ${messageOf(error)}. Leave --port out for a free one.`);
+    const why = codeOf(error) === "EADDRINUSE" ? "it is in use, perhaps by another berth ui" : messageOf(error);
+    throw usageError(`The page cannot have port ${port}: ${why}. Leave --port out for a free one.`);
   });
   // A second page beside the first must not take its place as the one that is remembered.
   await savePageKey(home, { ...key, ports: port ? key.ports : { [scope]: served.port, ...key.ports } });

@@ -61,7 +61,7 @@ it("says so when its port is taken", async () => {
   const { port } = new URL(ui.url);
   expect(await berth.cli("ui", "--no-open", "--port", port)).toMatchObject({
     code: 2,
-    stderr: expect.stringContaining(`cannot have port ${port}`),
+    stderr: expect.stringContaining(`cannot have port ${port}: it is in use`),
   });
 });
 
