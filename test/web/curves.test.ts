@@ -19,3 +19,19 @@ it("numbers an attempt's GPUs as the job does, whichever of them was sampled fir
     "GPU 1 use": "90% busy on average",
   });
 });
+
+it.each([
+  ["ended before they were measured", 1, ["Memory"]],
+  ["ran long enough, and used none", 3, ["Memory", "CPU", "Disk"]],
+])("plots CPU and disk only where a zero is true, for a job that %s", (_, seconds, titles) => {
+  const zeros = Array(seconds).fill(0);
+  const peak = { memoryBytes: GiB, cpus: 0, diskBytes: 0 };
+  const curves = curvesOf({
+    usage: { stepSeconds: 1, peak, memoryBytes: zeros, cpus: zeros, diskBytes: zeros },
+    reserved: { cpus: 1, memoryBytes: GiB, gpus: [] },
+    startedAt: "2026-01-01T00:00:00Z",
+    timeline: [],
+    verdict: { reason: "completed" },
+  });
+  expect(curves.map(({ title }) => title)).toEqual(titles);
+});

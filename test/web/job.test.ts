@@ -59,6 +59,8 @@ describeInBed(
       const { page } = suite;
       const commands = [
         "cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>&- || :",
+        // A shorter job would have no plot of its CPU.
+        "sleep 2",
         "exec tail /dev/zero",
       ];
       await open(`jobs/${await submit({ commands, on_oom: { grow: 2, max: "64MB" } })}`);

@@ -15,6 +15,10 @@ export interface Curve {
   event: string | undefined;
 }
 
+/** CPU use and writes are first measured after a second, so a zero for such an attempt may only mean that nobody looked. */
+export const endedTooSoon = ({ verdict, usage }: Pick<AttemptView, "verdict" | "usage">): boolean =>
+  !!verdict && usage.memoryBytes.length <= 2;
+
 export function curvesOf({
   usage,
   reserved,
@@ -63,6 +67,18 @@ export function curvesOf({
   const nameOfGpu = (id: string) => `GPU ${reserved.gpus.indexOf(id)}`;
   const against = (bytes: number, limit?: number) =>
     `Peak ${formatSize(bytes)}${limit ? ` of a ${formatSize(limit)} limit` : " written, with no limit"}`;
+  const isMeasured = ({ values, marks }: Curve) =>
+    !endedTooSoon({ verdict, usage }) || marks.length > 0 || values.some((value) => value > 0);
+  const cpuCaption = `Peak ${peak.cpus} of ${counted(reserved.cpus, "CPU")} reserved`;
+  const cpu = { ...curve("CPU", usage.cpus, reserved.cpus, cpuCaption), isBytes: false };
+  const disk = curve(
+    "Disk",
+    usage.diskBytes,
+    diskLimitBytes,
+    against(peak.diskBytes, diskLimitBytes),
+    full,
+    "Disk full",
+  );
   return [
     curve(
       "Memory",
@@ -72,11 +88,7 @@ export function curvesOf({
       when("oom"),
       "Killed for memory",
     ),
-    {
-      ...curve("CPU", usage.cpus, reserved.cpus, `Peak ${peak.cpus} of ${counted(reserved.cpus, "CPU")} reserved`),
-      isBytes: false,
-    },
-    curve("Disk", usage.diskBytes, diskLimitBytes, against(peak.diskBytes, diskLimitBytes), full, "Disk full"),
+    ...[cpu, disk].filter(isMeasured),
     ...(usage.gpus ?? []).flatMap(({ id, percent, meanPercent, memoryBytes, totalBytes }) => [
       { ...curve(`${nameOfGpu(id)} use`, percent, 100, `${Math.round(meanPercent)}% busy on average`), isBytes: false },
       curve(

@@ -1,5 +1,6 @@
 import type { AttemptView, JobView } from "../../core/job/job.ts";
 import { shownStateOf } from "../../core/job/shown-state.ts";
+import type { Reason } from "../../core/verdict/verdict.ts";
 import { call } from "../api.ts";
 import { ArrayChildren } from "../array/array.tsx";
 import { POLL_MS, type Reading, useLive } from "../live.ts";
@@ -62,8 +63,11 @@ function Children({ parent, query }: { parent: JobView; query: Record<string, st
   return parent.spec.cluster ? <Ranks job={parent} chosen={query.rank} /> : <ArrayChildren array={parent} />;
 }
 
+/** These reasons show best on the plots. For anything else, people come for the log. */
+const PLOTTED_REASONS: (Reason | undefined)[] = ["oom_killed", "disk_full", "gpu_idle"];
+
 function Attempts({ job, shown }: { job: JobView; shown: AttemptView }) {
-  const isOwnExit = shown.verdict?.reason === "exit_nonzero";
+  const hasPlotsFirst = PLOTTED_REASONS.includes(shown.verdict?.reason);
   return (
     <>
       <section>
@@ -86,10 +90,9 @@ function Attempts({ job, shown }: { job: JobView; shown: AttemptView }) {
         </nav>
       )}
       <div key={shown.id}>
-        {/* The reason for a job's own exit is in its log. Every other reason shows best on the plots. */}
-        {!isOwnExit && <Plots attempt={shown} />}
+        {hasPlotsFirst && <Plots attempt={shown} />}
         <Log jobId={job.id} attempt={shown.number} />
-        {isOwnExit && <Plots attempt={shown} />}
+        {!hasPlotsFirst && <Plots attempt={shown} />}
         <Outputs job={job} attempt={shown} />
       </div>
     </>

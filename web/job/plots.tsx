@@ -2,7 +2,7 @@ import { useEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import type { AttemptView } from "../../core/job/job.ts";
 import { formatDuration, formatSize, MiB, SECOND } from "../../core/units.ts";
-import { type Curve, curvesOf } from "./curves.ts";
+import { type Curve, curvesOf, endedTooSoon } from "./curves.ts";
 
 const HEIGHT = 160;
 const POWERS_OF_TWO = Array.from({ length: 50 }, (_, power) => 2 ** power);
@@ -16,8 +16,8 @@ export function Plots({ attempt }: { attempt: AttemptView }) {
   return curves.length === 0 ? null : (
     <section>
       <h2>Usage</h2>
-      {attempt.verdict && attempt.usage.memoryBytes.length <= 2 && (
-        <p class="quiet lead">The job ended too soon for these curves to show how its usage changed.</p>
+      {endedTooSoon(attempt) && (
+        <p class="quiet lead">The job ended too soon for Berth to measure all of its usage, or how that changed.</p>
       )}
       <div class="plots">
         {curves.map((curve) => (
