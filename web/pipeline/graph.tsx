@@ -8,7 +8,7 @@ import { pauseForChildren, useChildren } from "../job/children.ts";
 import { FailureOf } from "../job/failure.tsx";
 import { Badge, Empty, Loaded, ReadEvery, toneOf } from "../parts.tsx";
 import { linkTo } from "../route.ts";
-import { BOX, type Corner, layOut } from "./layout.ts";
+import { type Box, type Corner, layOut } from "./layout.ts";
 
 export function PipelineGraph({ pipeline }: { pipeline: JobView }) {
   const causeId = pipeline.verdict?.evidence.jobId;
@@ -42,14 +42,14 @@ function firstCauseIn({ verdict }: JobView, steps: JobView[]): JobView | undefin
 }
 
 function Graph({ pipeline, steps }: { pipeline: JobView; steps: JobView[] }) {
-  const { corners, edges, width, height } = useMemo(() => layOut(steps.map(({ spec }) => spec)), [steps.length]);
+  const { box, corners, edges, width, height } = useMemo(() => layOut(steps.map(({ spec }) => spec)), [steps.length]);
   const byName = new Map(steps.map((step) => [step.spec.name, step]));
   const cause = firstCauseIn(pipeline, steps);
   const frame = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     const corner = cause && corners.get(cause.spec.name);
     const { clientWidth = 0, clientHeight = 0 } = frame.current ?? {};
-    if (corner) frame.current?.scrollTo(corner.left - (clientWidth - BOX.width) / 2, corner.top - clientHeight / 2);
+    if (corner) frame.current?.scrollTo(corner.left - (clientWidth - box.width) / 2, corner.top - clientHeight / 2);
   }, [cause?.id]);
 
   const isBlocked = ({ from, to }: { from: string; to: string }) =>
@@ -65,7 +65,7 @@ function Graph({ pipeline, steps }: { pipeline: JobView; steps: JobView[] }) {
         <ol aria-label="Steps">
           {[...corners].map(([name, corner]) => {
             const step = byName.get(name);
-            return step && <Step key={name} step={step} corner={corner} isCause={step === cause} />;
+            return step && <Step key={name} step={step} place={{ ...corner, ...box }} isCause={step === cause} />;
           })}
         </ol>
       </div>
@@ -73,18 +73,23 @@ function Graph({ pipeline, steps }: { pipeline: JobView; steps: JobView[] }) {
   );
 }
 
-function Step({ step, corner, isCause }: { step: JobView; corner: Corner; isCause: boolean }) {
+function Step({ step, place, isCause }: { step: JobView; place: Corner & Box; isCause: boolean }) {
   const { id, spec, verdict, waiting } = step;
   const needs = namesNeededBy(spec);
-  const box = { left: `${corner.left}px`, top: `${corner.top}px`, width: `${BOX.width}px`, height: `${BOX.height}px` };
+  const box = {
+    left: `${place.left}px`,
+    top: `${place.top}px`,
+    width: `${place.width}px`,
+    height: `${place.height}px`,
+  };
   const tone = verdict?.reason === "dependency_failed" ? "idle" : toneOf(shownStateOf(step));
   return (
     <li style={box} class={`${tone} ${isCause ? "cause" : ""}`}>
       <a href={linkTo(`jobs/${id}`)} title={`${spec.name}: ${(verdict ?? waiting)?.message ?? step.state}`}>
-        <span>
-          <strong>{spec.name}</strong> <Badge state={shownStateOf(step)} />
+        <strong>{spec.name}</strong>
+        <span class="quiet">
+          <Badge state={shownStateOf(step)} /> {describeStep(step)}
         </span>
-        <span class="quiet">{describeStep(step)}</span>
         {needs.length > 0 && <span class="unseen">It depends on {inWords(needs)}.</span>}
         {isCause && <em>First cause</em>}
       </a>
@@ -92,11 +97,13 @@ function Step({ step, corner, isCause }: { step: JobView; corner: Corner; isCaus
   );
 }
 
-function describeStep({ verdict, waiting, children, attempts, reused }: JobView): string {
-  if (reused) return "reused from an earlier run";
+/** These words follow the badge with the step's state. */
+function describeStep({ verdict, waiting, children, attempts, reused, state }: JobView): string | undefined {
+  if (reused) return "in an earlier run";
   if (verdict?.reason === "dependency_failed") return "did not run";
   if (waiting) return `waiting: ${waiting.reason}`;
-  if (!children) return verdict?.reason ?? `on ${attempts.at(-1)?.host}`;
+  if (!children && !verdict) return `on ${attempts.at(-1)?.host}`;
+  if (!children) return state === "failed" ? verdict?.reason : undefined;
   const { failed } = children.states;
   const [count, what] = failed ? [failed, "failed"] : [endedIn(children), "ended"];
   return `${withCommas(count)} of ${withCommas(children.total)} ${what}`;

@@ -3,7 +3,7 @@
 import { inRunningOrder, namesNeededBy } from "../../core/pipeline/graph.ts";
 import type { JobSpec } from "../../core/spec/job-spec.ts";
 
-export const BOX = { width: 190, height: 64 };
+const BOX = { leastWidth: 230, height: 64, padding: 24, widthOfLetter: 9 };
 const GAP = { across: 56, down: 20 };
 
 export interface Corner {
@@ -11,7 +11,14 @@ export interface Corner {
   top: number;
 }
 
+export interface Box {
+  width: number;
+  height: number;
+}
+
 export interface Layout {
+  /** The size of every step's box, which has room for the longest name. */
+  box: Box;
   /** By the step's name, in the order of the columns. */
   corners: Map<string, Corner>;
   /** An SVG path for each dependency. */
@@ -31,6 +38,8 @@ export function layOut(steps: Pick<JobSpec, "name" | "dependsOn" | "inputs">[]):
     columns[column].push({ name: step.name, needs });
   }
 
+  const longestName = Math.max(0, ...steps.map(({ name }) => name.length));
+  const box = { width: Math.max(BOX.leastWidth, BOX.padding + longestName * BOX.widthOfLetter), height: BOX.height };
   const corners = new Map<string, Corner>();
   const edges: Layout["edges"] = [];
   // A step stands level with the highest step that it depends on, where there is room. That keeps a chain in one row.
@@ -39,23 +48,25 @@ export function layOut(steps: Pick<JobSpec, "name" | "dependsOn" | "inputs">[]):
   for (const [column, members] of columns.entries()) {
     let firstFree = GAP.down;
     for (const { name, needs } of members.toSorted((a, b) => bestTop(a.needs) - bestTop(b.needs))) {
-      const corner = { left: column * (BOX.width + GAP.across), top: Math.max(firstFree, bestTop(needs)) };
+      const corner = { left: column * (box.width + GAP.across), top: Math.max(firstFree, bestTop(needs)) };
       corners.set(name, corner);
-      firstFree = corner.top + BOX.height + GAP.down;
-      edges.push(...needs.map((from) => ({ from, to: name, path: pathBetween(corners.get(from) ?? corner, corner) })));
+      firstFree = corner.top + box.height + GAP.down;
+      edges.push(
+        ...needs.map((from) => ({ from, to: name, path: pathBetween(corners.get(from) ?? corner, corner, box) })),
+      );
     }
   }
   const all = [...corners.values()];
-  const width = Math.max(0, ...all.map(({ left }) => left + BOX.width));
-  return { corners, edges, width, height: Math.max(0, ...all.map(({ top }) => top + BOX.height + GAP.down)) };
+  const width = Math.max(0, ...all.map(({ left }) => left + box.width));
+  return { box, corners, edges, width, height: Math.max(0, ...all.map(({ top }) => top + box.height + GAP.down)) };
 }
 
 /** An edge that skips a column runs in the gap between two rows, so that it never seems to join a step that it passes. */
-function pathBetween(from: Corner, to: Corner): string {
-  const [startX, startY, endY] = [from.left + BOX.width, from.top + BOX.height / 2, to.top + BOX.height / 2];
+function pathBetween(from: Corner, to: Corner, box: Box): string {
+  const [startX, startY, endY] = [from.left + box.width, from.top + box.height / 2, to.top + box.height / 2];
   const bend = (x: number, fromY: number, toY: number) =>
     `C${x + GAP.across / 2},${fromY} ${x + GAP.across / 2},${toY} ${x + GAP.across},${toY}`;
   if (to.left - startX <= GAP.across) return `M${startX},${startY}${bend(startX, startY, endY)}`;
-  const [gapY, lastX] = [from.top + BOX.height + GAP.down / 2, to.left - GAP.across];
+  const [gapY, lastX] = [from.top + box.height + GAP.down / 2, to.left - GAP.across];
   return `M${startX},${startY}${bend(startX, startY, gapY)}H${lastX}${bend(lastX, gapY, endY)}`;
 }
