@@ -49,7 +49,7 @@ function Row({ schedule: { name, cron, timezone, next, last, skipped, paused, ow
           </div>
         ))}
       </td>
-      <td>
+      <td data-label="Next run">
         {paused && <Badge state="paused" />}
         {next && (
           <>
@@ -60,7 +60,7 @@ function Row({ schedule: { name, cron, timezone, next, last, skipped, paused, ow
           </>
         )}
       </td>
-      <td class="why">
+      <td class="why" data-label="Last run">
         {last ? (
           <>
             <Badge state={shownStateOf(last)} />{" "}
@@ -80,7 +80,7 @@ function Row({ schedule: { name, cron, timezone, next, last, skipped, paused, ow
           </p>
         )}
       </td>
-      <td class="quiet" title={owner}>
+      <td class="quiet" data-label="Owner" title={owner}>
         {shortOwner(owner)}
       </td>
     </tr>

@@ -41,7 +41,7 @@ describeInBed(
     it("colours an array's children, groups its failures, and reruns them with more memory", async () => {
       const { page } = suite;
       const commands = `case $BERTH_INDEX in
-      1|4) [ -e '${berth.folder}/mended' ] || { echo "no data for $BERTH_INDEX" >&2; exit 3; };;
+      1|4) [ -e '${berth.folder}/mended' ] || { echo "no data for $BERTH_INDEX" >&2; exit $BERTH_INDEX; };;
       2) head -c 100000000 /dev/zero | tail;;
     esac`;
       const id = await berth.submit({
@@ -56,7 +56,8 @@ describeInBed(
       const { completed, exit_nonzero, oom_killed } = COLOURS;
       expect(await cellColours(6)).toEqual([completed, exit_nonzero, oom_killed, completed, exit_nonzero, completed]);
       await texts(".failures h3").toEqual(["exit_nonzero 2 children", "oom_killed 1 child"]);
-      await texts(".failures .stderr").toContain("no data for 1");
+      await texts(".failures h4").toEqual(["For example", "With another exit code"]);
+      await texts(".failures .stderr").toEqual(expect.arrayContaining(["no data for 1", "no data for 4"]));
       await texts("figcaption").toEqual([
         expect.stringMatching(/The limit is 60 s/),
         expect.stringMatching(/The limit is 64 MiB/),
@@ -72,6 +73,7 @@ describeInBed(
       await page.goBack();
       await page.getByRole("link", { name: "2 children" }).click();
       await texts("tbody .name").toEqual(["sweep:1 SIZE=1", "sweep:4 SIZE=4"]);
+      await texts("p.lead").toEqual(["These are the children of sweep."]);
       await page.goBack();
 
       await texts(".verdict p").toContainEqual(expect.stringMatching(/--failed --memory 1\d\dMB$/));
@@ -84,6 +86,21 @@ describeInBed(
       await page.keyboard.press("Enter");
       await texts(".legend li").toEqual(["3 completed", "3 completed in an earlier run"]);
       await texts("h1").toEqual(["sweep succeeded"]);
+    });
+
+    it("stays on the view that the user has gone to, when the answer to a rerun comes late", async () => {
+      const { page } = suite;
+      await open(`jobs/${await berth.submit({ name: "slow", array: 1, commands: "false", resources })}`);
+      await page.route("**/rerun?*", async (route) => {
+        await page.getByRole("link", { name: "Fleets" }).click();
+        await route.continue();
+      });
+      const answered = page.waitForResponse("**/rerun?*");
+      await page.getByRole("button", { name: "Rerun the failures" }).click();
+      await (await answered).finished();
+      // Whichever view the page is on by now makes the next request.
+      await page.waitForRequest("**/api/**");
+      await texts("h1").toEqual(["Fleets"]);
     });
 
     it("draws an array of 100,000 while it runs, and after it is stopped", async () => {
@@ -106,7 +123,7 @@ describeInBed(
       const jobs = {
         split: { commands: "true", resources },
         work: { array: 2, commands: [untilFile("fail"), "exit $BERTH_INDEX"], depends_on: ["split"], resources },
-        notes: { commands: "true", depends_on: ["split"], resources },
+        "write-the-notes-for-this-release": { commands: "true", depends_on: ["split"], resources },
         merge: { commands: "true", depends_on: ["split", "work"], resources },
       };
       await open(`jobs/${await berth.submit({ type: "pipeline", name: "flow", jobs })}`);
@@ -118,6 +135,8 @@ describeInBed(
       await texts(".graph li:last-child").toEqual([
         expect.stringMatching(/did not run\s+It depends on split and work/),
       ]);
+      const isCut = (names) => names.map((name) => name.scrollWidth > name.clientWidth);
+      expect(await page.locator(".graph strong").evaluateAll(isCut)).toEqual([false, false, false, false]);
       await texts(".first-cause a").toEqual(["flow:work:1"]);
       await expectNarrowAndDark(page, "pipeline");
 
@@ -163,7 +182,7 @@ describeInBed(
 
       await open("teams");
       await texts(".teams > li").toEqual([
-        expect.stringMatching(/^audio[\s\S]*25% of the weight[\s\S]*\s0% of the hosts[\s\S]*\$0.00 of \$50.00/),
+        expect.stringMatching(/^audio[\s\S]*Its weight is 1[\s\S]*\s0% of the hosts[\s\S]*\$0.00 of \$50.00/),
         expect.stringMatching(/^vision[\s\S]*100% of the hosts[\s\S]*1 of a limit of 4/),
       ]);
       await texts(".waste > li").toContainEqual(expect.stringMatching(/^vision[\s\S]*Idle GPUs\s+75% of/));

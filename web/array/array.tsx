@@ -35,7 +35,7 @@ export function ArrayChildren({ array }: { array: JobView }) {
           )}
         </Loaded>
       </section>
-      <Failures array={array} />
+      <Failures array={array} outcomes={live.value} />
       {live.value && <Spreads array={array} outcomes={live.value} />}
     </>
   );
@@ -67,7 +67,7 @@ function Spreads({ array: { summary, spec }, outcomes }: { array: JobView; outco
           />
         )}
       </div>
-      {fittingMemoryBytes && (
+      {fittingMemoryBytes && fittingMemoryBytes !== spec.resources.memoryBytes.min && (
         <p class="quiet lead">
           Each of these children would have fitted in <code>resources.memory: {sizeLiteral(fittingMemoryBytes)}</code>.
         </p>

@@ -1,13 +1,20 @@
-// An array's failures, grouped by reason, each with what its first child said.
+// An array's failures, grouped by reason, each with an example of what its children said.
 import { childIdOf } from "../../core/array/ids.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { counted } from "../../core/units.ts";
 import { type Reason, reasons } from "../../core/verdict/verdict.ts";
 import { FailureOf } from "../job/failure.tsx";
+import { useLive } from "../live.ts";
 import { linkTo } from "../route.ts";
-import { colourOf, isFailure } from "./outcomes.ts";
+import { findChildForEachCode } from "./exit-codes.ts";
+import { colourOf, isFailure, type Outcomes } from "./outcomes.ts";
 
-export function Failures({ array }: { array: JobView }) {
+interface ArrayWithOutcomes {
+  array: JobView;
+  outcomes: Outcomes | undefined;
+}
+
+export function Failures({ array, outcomes }: ArrayWithOutcomes) {
   const groups = reasons
     .map((reason) => ({ reason, count: array.children?.reasons[reason] ?? 0 }))
     .filter(({ reason, count }) => count > 0 && isFailure(reason))
@@ -18,16 +25,24 @@ export function Failures({ array }: { array: JobView }) {
       <h2>Failures</h2>
       <ul class="cards failures">
         {groups.map((group) => (
-          <Group key={group.reason} array={array} {...group} />
+          <Group key={group.reason} array={array} outcomes={outcomes} {...group} />
         ))}
       </ul>
     </section>
   );
 }
 
-function Group({ array, reason, count }: { array: JobView; reason: Reason; count: number }) {
+function Group({ array, outcomes, reason, count }: ArrayWithOutcomes & { reason: Reason; count: number }) {
   const examples = array.summary?.examples[reason] ?? [];
-  const [first] = examples;
+  // The sample is taken once the array has ended, since it would change with each new failure.
+  const isSampled = reason === "exit_nonzero" && count > 1 && !!array.verdict;
+  const sampled = useLive<string[]>(
+    `examples of ${reason} in ${array.id}`,
+    async ({ signal }) => (isSampled && outcomes ? findChildForEachCode(array.id, outcomes, signal) : []),
+    () => undefined,
+    isSampled && outcomes,
+  ).value;
+  const shownIds = sampled?.length ? sampled : examples.slice(0, 1).map((index) => childIdOf(array.id, index));
   return (
     <li class="card edged" style={{ "--tone": `var(${colourOf(reason)})` }}>
       <h3>
@@ -43,7 +58,12 @@ function Group({ array, reason, count }: { array: JobView; reason: Reason; count
         ))}
         {examples.length === 0 ? "These children were never made." : count > examples.length && "…"}
       </p>
-      {first !== undefined && <FailureOf id={childIdOf(array.id, first)} />}
+      {shownIds.map((id, place) => (
+        <div key={id} class="lead">
+          {count > 1 && <h4>{place === 0 ? "For example" : "With another exit code"}</h4>}
+          <FailureOf id={id} />
+        </div>
+      ))}
     </li>
   );
 }

@@ -42,8 +42,10 @@ export function RerunFailures({ job }: { job: JobView }) {
     // In a job file a bare number means GB, which here could launch very large instances by a slip.
     if (memory.trim() && !(/[a-z]/i.test(memory) && parseSize(memory)))
       return setProblem("Give the memory with its unit, such as 512MB or 8GB.");
+    const askedFrom = location.hash;
     call<JobView>(withQuery(`jobs/${id}/rerun`, { key, memory: memory.trim() }), { method: "POST" }).then(
-      (made) => goTo(linkTo(`jobs/${made.id}`)),
+      // The user may have gone to another view while the answer was slow.
+      (made) => location.hash === askedFrom && goTo(linkTo(`jobs/${made.id}`)),
       (error) => setProblem(messageOf(error)),
     );
   };

@@ -70,7 +70,10 @@ function Doing({ job: { waiting, state, attempts, children } }: { job: JobView }
   return waiting ? (
     <>
       <h2>
-        Waiting <small class="quiet">{waiting.reason}</small>
+        Waiting{" "}
+        <small class="quiet">
+          with the reason <code>{waiting.reason}</code>
+        </small>
       </h2>
       <p>{waiting.message}</p>
     </>

@@ -5,7 +5,7 @@ import type { JobView } from "../../core/job/job.ts";
 import { shownStateOf } from "../../core/job/shown-state.ts";
 import { shortOwner } from "../../core/team/owner.ts";
 import { counted, formatSize } from "../../core/units.ts";
-import { POLL_MS, useLive } from "../live.ts";
+import { POLL_MS, useAnswer, useLive } from "../live.ts";
 import { Badge, Empty, Loaded, ReadEvery, RelativeTime, Table } from "../parts.tsx";
 import { linkTo, useTitle } from "../route.ts";
 import { Filters } from "./filters.tsx";
@@ -22,11 +22,7 @@ export function JobsPage({ query }: { query: Record<string, string> }) {
   return (
     <>
       <h1>Jobs</h1>
-      {filter.parent && (
-        <p class="lead">
-          These are the children of <a href={linkTo(`jobs/${filter.parent}`)}>{filter.parent}</a>.
-        </p>
-      )}
+      {filter.parent && <Parent reference={filter.parent} />}
       <Filters filter={filter} jobs={live.value?.jobs ?? []} />
       {filter.reason && !filter.parent && (
         <p class="quiet">
@@ -55,6 +51,16 @@ export function JobsPage({ query }: { query: Record<string, string> }) {
         )}
       </Loaded>
     </>
+  );
+}
+
+function Parent({ reference }: { reference: string }) {
+  const path = `jobs/${encodeURIComponent(reference)}`;
+  const name = useAnswer<JobView>(path, () => undefined).value?.name;
+  return (
+    <p class="lead">
+      These are the children of <a href={linkTo(path)}>{name ?? reference}</a>.
+    </p>
   );
 }
 

@@ -45,9 +45,13 @@ export function TeamsPage({ query }: { query: Record<string, string> }) {
             <>
               <ul class="cards teams">
                 {sharing.teams.map((team) => (
-                  <Team key={team.name} team={team} sharing={sharing} />
+                  <Team key={team.name} team={team} capacity={sharing.capacity} />
                 ))}
               </ul>
+              <p class="quiet lead">
+                Teams that wait for the same hosts share them in proportion to their weights. A job with no team of its
+                own is in <code>default</code>, which has a weight of 1 and no limits unless a team file says otherwise.
+              </p>
               <ReadEvery what="The teams are" ms={sharing.pauseMs} />
             </>
           )
@@ -60,18 +64,15 @@ export function TeamsPage({ query }: { query: Record<string, string> }) {
 
 const LABELS = { jobs: "Jobs", gpus: "GPUs", cpus: "CPUs", memoryBytes: "Memory" };
 
-function Team({ team, sharing: { teams, capacity } }: { team: TeamView; sharing: Sharing }) {
+function Team({ team, capacity }: { team: TeamView; capacity: Amount }) {
   const { name, weight, held, limits, budget, spent } = team;
   const share = largestShare(held, capacity) || 0;
-  const weights = teams.reduce((sum, one) => sum + one.weight, 0);
   return (
     <li class="card">
       <h2>
         <a href={linkTo("jobs", { team: name })}>{name}</a> {team.private && <small class="quiet">private</small>}
       </h2>
-      <p class="quiet">
-        Its weight is {weight}, which is {percent(weight, weights)} of the weight of the teams on this page.
-      </p>
+      <p class="quiet">Its weight is {weight}.</p>
       <dl class="gauges">
         <Gauge label="Share" value={share} of={1} text={`${percent(share, 1)} of the hosts`} />
         {MEASURES.map((measure) => {
