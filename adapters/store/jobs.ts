@@ -122,10 +122,11 @@ export class JobTable extends Table<Job> implements JobStore {
     return entries.map(({ id }) => id);
   }
 
-  async deleteFinished(id: string): Promise<void> {
+  async deleteFinished(id: string, sendOwedEvent?: () => Promise<unknown>): Promise<void> {
     const text = await this.items.read(id);
     const item = text ? jobItem.parse(JSON.parse(text)) : undefined;
     if (!item?.verdict) return;
+    if (job.shape.followUp.parse(item.followUp)?.owed.includes("event")) await sendOwedEvent?.();
     await this.#parts.delete(id, item);
     await this.delete(id, item);
   }

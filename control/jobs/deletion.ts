@@ -1,6 +1,7 @@
 // Deletes what a finished job has left: see core/job/removal.ts. The record goes last, so any of this can be done again.
 
 import { outputsPrefix } from "../../core/files/blobs.ts";
+import { announcementOf } from "../../core/job/announcement.ts";
 import type { Job } from "../../core/job/job.ts";
 import { removed, rerunsOf } from "../../core/job/removal.ts";
 import { timeouts } from "../../core/limits.ts";
@@ -27,7 +28,9 @@ export async function deleteJob(services: Services, id: string, job: Job | undef
   if (job) await deleteData(services, job, false);
   if (job && !job.removal && !job.parent) await releaseIdempotencyKey(services, job);
   if (job?.hasDependants) await services.jobs.deleteDependants(id);
-  await services.jobs.deleteFinished(id);
+  // Since `job` was read, a sync may have failed to publish its event, noted that on the record, and released its room.
+  const { jobs, events, clock } = services;
+  await jobs.deleteFinished(id, async () => job && events?.publish(announcementOf(job, clock.now())));
 }
 
 async function releaseIdempotencyKey({ jobs, clock }: Services, { id, submittedAt }: Job): Promise<void> {

@@ -107,8 +107,11 @@ export interface UpgradeStore {
 export interface JobStore extends Omit<Records<Job>, "delete"> {
   lanes: Lanes;
   upgrade: UpgradeStore;
-  /** Deletes a job that has its verdict. While that is only partly done, the job reads as absent and is still listed. */
-  deleteFinished(id: string): Promise<void>;
+  /**
+   * Deletes a job that has its verdict. While that is only partly done, the job reads as absent and is still listed. If the
+   * record says that its ending's event is owed, `sendOwedEvent` has to succeed first.
+   */
+  deleteFinished(id: string, sendOwedEvent?: () => Promise<unknown>): Promise<void>;
   /** Deletes a job if nothing has been written to it since it was created. */
   deleteUnchanged(id: string): Promise<void>;
   /** Leaves word of a deleted job, for as long as an idempotency key may still name it. `expiresAt` is in epoch seconds. */

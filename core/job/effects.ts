@@ -29,7 +29,9 @@ export type Effect =
 
 export function effectsOf(before: Job, after: Job): Effect[] {
   const advance: Effect[] = [{ kind: "advance", jobId: after.id }];
-  if (after.removal) return before.removal ? [] : advance;
+  if (before.removal) return [];
+  // A writer whose reply was lost can find that the job which it ended has been removed since. The ending still counts.
+  if (after.removal) return [...effectsOf(before, { ...after, removal: undefined }), ...advance];
   const ofAny = [...ofEnding(before, after), ...ofChild(before, after)];
   if (!isParent(after))
     return [...ofAttempt(before, after), ...ofQueue(before, after), ...ofStop(before, after), ...ofAny];
