@@ -58,10 +58,10 @@ function ofCommand(job, { size, machine, container: { exit, startedAt, signalled
 }
 
 function fellSilent({ history, heardAt = [], world }, closedAt) {
-  // A host that Berth is shut out of still rings, so it can be lost only if something else goes wrong too.
-  if (world.faults.hasMetOnly("shut out")) return false;
   const since = heardAt.findLast((at) => at < closedAt - CLOSING_MS) ?? 0;
   const dials = history.filter(({ kind, from }) => kind === "failed dial" && since < from && from <= closedAt);
+  // A host that Berth is shut out of still rings if it has an attempt. It can then be lost only if something else goes wrong too.
+  if (world.faults.hasMetOnly("shut out") && dials.some(({ hadAttempts }) => hadAttempts)) return false;
   // An instance does not answer while it boots, so only dials that failed in a partition count.
   const cutOff = dials.filter(({ from: at }) =>
     history.some(({ kind, from, until }) => kind !== "failed dial" && from <= at && at <= until + 11 * SECOND),

@@ -55,7 +55,7 @@ export class Machine {
 
   meet(kind, ms = 0) {
     const from = this.world.time.now();
-    this.history.push({ kind, from, until: from + ms });
+    this.history.push({ kind, from, until: from + ms, hadAttempts: this.folder.attemptIds.length > 0 });
   }
 
   hasMet(wanted, since = 0) {
