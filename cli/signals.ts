@@ -1,53 +1,64 @@
 // A supervisor or a closed terminal ends a command as Ctrl-C does.
+//
+// Node catches a signal at once, but delivers it only at the next turn of the event loop. If the signal's last listener is
+// removed in between, the signal is lost: nobody hears of it, and it does not end the process either.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { exitCodes } from "./failure.ts";
 
 export const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-export function onInterrupt(handle: (signal: NodeJS.Signals) => void): void {
-  for (const signal of SIGNALS) process.on(signal, handle);
-}
+type Reaction = () => Promise<void>;
 
 /**
- * Handles the signals of a command that follows jobs. The first signal calls `leave`, unless `stop` is given. Then the
- * first signal calls `stop`, and the second calls `leave`. Returns the handler, for a signal that came before this call.
+ * The signals of a command that submits or follows jobs, from now until the process exits. A signal that comes before
+ * `stopThenLeave` is held, since a command that ended during a submission would leave a job whose id nobody knows.
  */
-export function stopThenLeave(
-  stop: (() => Promise<void>) | undefined,
-  leave: () => Promise<void>,
-): () => Promise<void> {
-  const remaining = stop ? [stop, leave] : [leave];
-  const handle = async () => remaining.shift()?.();
-  onInterrupt(handle);
-  return handle;
+export class Interrupts {
+  #isHeld = false;
+  #reactions: Reaction[] | undefined;
+
+  constructor() {
+    for (const signal of SIGNALS) process.on(signal, () => this.#onSignal());
+  }
+
+  /** The first signal calls `leave`, unless `stop` is given. Then the first signal calls `stop`, and the second calls `leave`. */
+  async stopThenLeave(stop: Reaction | undefined, leave: Reaction): Promise<void> {
+    this.#reactions = stop ? [stop, leave] : [leave];
+    if (this.#isHeld) await this.#reactions.shift()?.();
+  }
+
+  #onSignal(): void {
+    if (this.#reactions) void this.#reactions.shift()?.();
+    // A second signal means that the user will not wait.
+    else if (this.#isHeld) process.exit(exitCodes.stopped);
+    else this.#isHeld = true;
+  }
 }
 
-/** Calls `cleanUp` after `work`, and also if a signal is about to end the process. */
+/** Calls `cleanUp` after `work`, and also if a signal is about to end the process. It leaves no listener behind. */
 export async function withCleanUp<T>(cleanUp: () => void, work: () => Promise<T>): Promise<T> {
-  const finish = () => {
-    for (const signal of SIGNALS) process.off(signal, onSignal);
+  let isClean = false;
+  const cleanUpOnce = () => {
+    if (isClean) return;
+    isClean = true;
     cleanUp();
   };
+  const stopListening = () => {
+    for (const signal of SIGNALS) process.off(signal, onSignal);
+  };
   const onSignal = (signal: NodeJS.Signals) => {
-    finish();
+    cleanUpOnce();
+    stopListening();
     // A program that handles the signal itself has just been told of it too.
     if (process.listenerCount(signal) === 0) process.kill(process.pid, signal);
   };
-  onInterrupt(onSignal);
-  return work().finally(finish);
-}
-
-/** Keeps a signal from ending the process during `work`. Gives its result, and whether a signal came meanwhile. */
-export async function uninterrupted<T>(work: () => Promise<T>): Promise<{ result: T; wasInterrupted: boolean }> {
-  let wasInterrupted = false;
-  const note = () => {
-    // A second signal means that the user will not wait.
-    if (wasInterrupted) process.exit(exitCodes.stopped);
-    wasInterrupted = true;
-  };
-  onInterrupt(note);
+  for (const signal of SIGNALS) process.on(signal, onSignal);
   try {
-    return { result: await work(), wasInterrupted };
+    return await work().finally(cleanUpOnce);
   } finally {
-    for (const signal of SIGNALS) process.off(signal, note);
+    // The first wait may end in the present turn, so only the second is sure to let a caught signal through.
+    await nextTurn();
+    await nextTurn();
+    stopListening();
   }
 }

@@ -9,7 +9,7 @@ import { detailsOf } from "../render/ending.ts";
 import { writeFrame } from "../render/output.ts";
 import { Progress } from "../render/progress.ts";
 import { printJson, tell } from "../render/text.ts";
-import { stopThenLeave } from "../signals.ts";
+import { Interrupts } from "../signals.ts";
 
 export async function attach(
   client: Client,
@@ -45,8 +45,8 @@ export interface Stay {
   attempt?: number;
   /** The first signal stops the job, where it would otherwise leave it running. */
   stopOnSignal?: boolean;
-  /** A signal came while the job was being submitted. */
-  wasInterrupted?: boolean;
+  /** Given by a command that has just submitted the job, and may be holding a signal from that time. */
+  interrupts?: Interrupts;
 }
 
 /** Rank 0 has the output and the ports of a job on several nodes. Gives the job itself if that ends before it has any nodes. */
@@ -62,7 +62,7 @@ async function masterOf(client: Client, from: JobView, progress: Progress): Prom
 
 /** Shows a job's progress and output and forwards its ports, until it ends. Returns the exit code for its verdict. */
 export async function stayWith(client: Client, from: JobView, stay: Stay): Promise<number> {
-  const { json, env, progress, ports = from.spec.ports } = stay;
+  const { json, env, progress, ports = from.spec.ports, interrupts = new Interrupts() } = stay;
   const { id } = from;
   let latest = from;
   const stop = async () => {
@@ -73,7 +73,8 @@ export async function stayWith(client: Client, from: JobView, stay: Stay): Promi
       tell(`The job could not be stopped: ${messageOf(error)}`);
     }
   };
-  const interrupt = stopThenLeave(stay.stopOnSignal ? stop : undefined, async () => {
+  progress.say(stay.greeting);
+  await interrupts.stopThenLeave(stay.stopOnSignal ? stop : undefined, async () => {
     const comeBack = `come back with "berth attach ${id}"`;
     progress.print(
       latest.stopRequestedAt
@@ -83,8 +84,6 @@ export async function stayWith(client: Client, from: JobView, stay: Stay): Promi
     if (json) await printJson(latest);
     process.exit(exitCodes.stopped);
   });
-  progress.say(stay.greeting);
-  if (stay.wasInterrupted) await interrupt();
 
   const shown = from.children && from.spec.cluster ? await masterOf(client, from, progress) : from;
   const open = async () => (await import("../attach/tunnel.ts")).Tunnel.open(client, shown.id, env);

@@ -8,7 +8,7 @@ import { changesIn } from "../job-source.ts";
 import { Progress } from "../render/progress.ts";
 import { printJson, printLines } from "../render/text.ts";
 import { chooseJobs, type SelectionOptions } from "../selection.ts";
-import { uninterrupted } from "../signals.ts";
+import { Interrupts } from "../signals.ts";
 import { type RunOptions, submitAndStay } from "./run.ts";
 import { waitForAll } from "./wait.ts";
 
@@ -46,15 +46,13 @@ export async function rerun(
     throw usageError("--idempotency-key: works only when you rerun one job, given by its name or id.");
   const wanted = jobs.filter(({ state }) => !failed || state !== "succeeded");
   progress.say(`Running ${counted(wanted.length, "job")} again.`);
-  // A command that ended during the submissions would leave jobs whose ids nobody knows.
-  const { result: submitted, wasInterrupted } = await uninterrupted(() =>
-    eachOf(wanted, async (old) => {
-      const { job } = await submit(old);
-      if (!detach) progress.say(`Submitted ${job.name} as ${job.id}.`);
-      return job;
-    }),
-  );
-  if (!detach) return waitForAll(client, references, submitted, { ...options, wasInterrupted });
+  const interrupts = new Interrupts();
+  const submitted = await eachOf(wanted, async (old) => {
+    const { job } = await submit(old);
+    if (!detach) progress.say(`Submitted ${job.name} as ${job.id}.`);
+    return job;
+  });
+  if (!detach) return waitForAll(client, references, submitted, { ...options, interrupts });
   await (json ? printJson(submitted) : printLines(submitted.map(({ id }) => id)));
   return 0;
 }

@@ -13,7 +13,7 @@ import { usageError } from "../failure.ts";
 import { type JobSource, type LoadedWork, loadWork } from "../job-source.ts";
 import { Progress } from "../render/progress.ts";
 import { printJson, printLines, write } from "../render/text.ts";
-import { uninterrupted } from "../signals.ts";
+import { Interrupts } from "../signals.ts";
 import { readTarget } from "../target.ts";
 import { stayWith } from "./attach.ts";
 import { matchEngine } from "./local.ts";
@@ -66,9 +66,8 @@ export async function submitAndStay(
   env: NodeJS.ProcessEnv,
   { json, detach, stopOnSignal }: RunOptions,
 ): Promise<number> {
-  // A command that ended during this would leave a job whose id nobody knows.
-  const { result, wasInterrupted } = await uninterrupted(submit);
-  const { job, isNew } = result;
+  const interrupts = new Interrupts();
+  const { job, isNew } = await submit();
   const earlier = `This idempotency key has been used before, so nothing new was submitted. This is the earlier job: ${job.name}, ${job.id}.`;
   if (!isNew) progress.print(`berth: ${earlier}`);
   if (detach) {
@@ -77,7 +76,7 @@ export async function submitAndStay(
   }
   const children = job.children ? ` It has ${countChildren(job)}.` : "";
   const greeting = isNew ? `Submitted ${job.name} as ${job.id}.${children}` : `Attached to ${job.name}, ${job.id}.`;
-  return stayWith(client, job, { json, progress, env, greeting, stopOnSignal, wasInterrupted });
+  return stayWith(client, job, { json, progress, env, greeting, stopOnSignal, interrupts });
 }
 
 export async function check(source: JobSource, options: RunOptions): Promise<number> {

@@ -12,7 +12,7 @@ import { detailsOf } from "../render/ending.ts";
 import { Reporter } from "../render/reporter.ts";
 import { colorsFor, printJson, printLines, tell, verdictLines } from "../render/text.ts";
 import { asJsonResult, chooseJobs, confirm, hasSelectors, type SelectionOptions } from "../selection.ts";
-import { stopThenLeave } from "../signals.ts";
+import { Interrupts } from "../signals.ts";
 import type { Stay } from "./attach.ts";
 
 const colors = colorsFor(process.stdout);
@@ -40,9 +40,9 @@ export async function waitForAll(
   client: Client,
   references: string[],
   from: JobView[],
-  options: Options & Pick<Stay, "stopOnSignal" | "wasInterrupted">,
+  options: Options & Pick<Stay, "stopOnSignal" | "interrupts">,
 ): Promise<number> {
-  const { json, timeout } = options;
+  const { json, timeout, stopOnSignal, interrupts = new Interrupts() } = options;
   const jobs = [...from];
   const reporter = new Reporter();
   const leave = async (message: string, exitCode: number) => {
@@ -62,10 +62,7 @@ export async function waitForAll(
       }
     });
   };
-  const interrupt = stopThenLeave(options.stopOnSignal ? stopAll : undefined, () =>
-    leave("Interrupted.", exitCodes.stopped),
-  );
-  if (options.wasInterrupted) await interrupt();
+  await interrupts.stopThenLeave(stopOnSignal ? stopAll : undefined, () => leave("Interrupted.", exitCodes.stopped));
   if (jobs.length === 0 && !json) await printLines(["No job matches."]);
 
   const deadline = Date.now() + (timeout ?? Number.POSITIVE_INFINITY) * SECOND;

@@ -31,6 +31,15 @@ it.each([
   await berth.cli("stop", id);
 });
 
+/** Has the CLI signal itself as it reports its second submission, so that Node has yet to deliver the signal when those end. */
+const SIGNAL_AT_SECOND_SUBMISSION = `
+  const write = process.stderr.write.bind(process.stderr);
+  let submissions = 0;
+  process.stderr.write = (text, ...rest) => {
+    if (String(text).includes("Submitted") && ++submissions === 2) process.kill(process.pid, "SIGTERM");
+    return write(text, ...rest);
+  };`;
+
 it.each([
   [[], "running", "2 jobs have not ended, and will keep running."],
   [["--stop-on-signal"], "stopped", "Stopping the jobs."],
@@ -39,10 +48,8 @@ it.each([
   const command = `if [ -e ${gate} ]; then sleep 600; fi`;
   const old = await Promise.all([runToEnd(command), runToEnd(command)]);
   writeFileSync(gate, "");
-  const rerun = berth.spawn(["--json", "rerun", ...old, ...flags]);
-  await until(() => rerun.output().stderr.includes("Submitted"));
-  rerun.child.kill("SIGTERM");
-  const { code, stdout, stderr } = await rerun.done;
+  const env = { NODE_OPTIONS: `--require ./${berth.file(SIGNAL_AT_SECOND_SUBMISSION, "signal.cjs")}` };
+  const { code, stdout, stderr } = await berth.spawn(["--json", "rerun", ...old, ...flags], env).done;
   const ids = idsOf(JSON.parse(stdout));
   expect([code, ids.length, stderr]).toEqual([130, 2, expect.stringContaining(message)]);
   for (const id of ids) await berth.when(id, (job) => job.state === state);
