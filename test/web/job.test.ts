@@ -118,6 +118,7 @@ describeInBed(
       await tabTo(page, page.getByRole("button", { name: "Stop" }));
       await page.keyboard.press("Enter");
       await texts(".verdict h2").toEqual(["stopped"]);
+      expect(await page.evaluate(() => document.activeElement.tagName)).toBe("MAIN");
     });
 
     it("downloads an output as a tar under its own name, and says so when it has gone", async () => {

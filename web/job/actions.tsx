@@ -1,5 +1,5 @@
 // What the page can do to a job: stop it, and run its failures again.
-import { useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { withQuery } from "../../core/api/query.ts";
 import { memoryForRerun } from "../../core/array/summary.ts";
 import { messageOf } from "../../core/errors.ts";
@@ -11,6 +11,14 @@ import { goTo, linkTo } from "../route.ts";
 
 export function Stop({ job }: { job: JobView }) {
   const [problem, setProblem] = useState<string>();
+  const button = useRef<HTMLButtonElement>(null);
+  // The button goes when the job ends. If it has the focus, the view takes that over, so that a keyboard keeps its place.
+  useLayoutEffect(() => {
+    const shown = button.current;
+    return () => {
+      if (document.activeElement === shown) shown?.closest("main")?.focus({ preventScroll: true });
+    };
+  }, []);
   const stop = () => {
     if (job.stopRequestedAt || !confirm(`Stop ${job.name}?`)) return;
     void call(`jobs/${job.id}/stop`, { method: "POST" })
@@ -19,7 +27,7 @@ export function Stop({ job }: { job: JobView }) {
   };
   return (
     <>
-      <button type="button" class="danger" aria-disabled={!!job.stopRequestedAt} onClick={stop}>
+      <button type="button" ref={button} class="danger" aria-disabled={!!job.stopRequestedAt} onClick={stop}>
         {job.stopRequestedAt ? "Stopping…" : "Stop"}
       </button>
       <Problem text={problem} />
