@@ -59,7 +59,7 @@ describeInBed(
       await texts(".failures h4").toEqual(["For example", "With another exit code"]);
       await texts(".failures .stderr").toEqual(expect.arrayContaining(["no data for 1", "no data for 4"]));
       await texts("figcaption").toEqual([
-        expect.stringMatching(/The limit is 60 s/),
+        expect.stringMatching(/The limit is 60 s\. The tallest bar stands for \d+ child/),
         expect.stringMatching(/The limit is 64 MiB/),
       ]);
       expect(

@@ -20,8 +20,10 @@ export function SpreadChart({ title, bins, spread: { least, median, most }, limi
   const drawnLimit = limit !== undefined && limit <= FARTHEST_LIMIT * most ? limit : undefined;
   const end = Math.max(most, drawnLimit ?? 0, 1);
   const columnOf = (bin: Bin) => Math.min(COLUMNS - 1, Math.floor((((bin.least + bin.most) / 2) * COLUMNS) / end));
-  const bars = Array.from({ length: COLUMNS }, (_, column) => {
-    const count = bins.reduce((sum, bin) => sum + (columnOf(bin) === column ? bin.count : 0), 0);
+  const counts = Array.from({ length: COLUMNS }, (_, column) =>
+    bins.reduce((sum, bin) => sum + (columnOf(bin) === column ? bin.count : 0), 0),
+  );
+  const bars = counts.map((count, column) => {
     const [from, to] = [column, column + 1].map((edge) => format(Math.round((edge * end) / COLUMNS)));
     return {
       words: `${from} to ${to}: ${counted(count, "child", "children")}`,
@@ -34,7 +36,8 @@ export function SpreadChart({ title, bins, spread: { least, median, most }, limi
         <h3>{title}</h3>
         <span class="quiet">
           From {format(least)} to {format(most)}, with a median of {format(median)}.{" "}
-          {limit === undefined ? "There is no limit." : `The limit is ${format(limit)}.`}
+          {limit === undefined ? "There is no limit." : `The limit is ${format(limit)}.`} The tallest bar stands for{" "}
+          {counted(Math.max(...counts), "child", "children")}.
         </span>
       </figcaption>
       <Bars label={title} bars={bars} ends={["0", format(end)]} lineAt={drawnLimit && drawnLimit / end} />
