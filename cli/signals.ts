@@ -15,10 +15,17 @@ type Reaction = () => Promise<void>;
  */
 export class Interrupts {
   #isHeld = false;
-  #reactions: Reaction[] | undefined;
+  /** What each of the next signals does. One more means that the user will not wait, and ends the process. */
+  #reactions: Reaction[] = [
+    async () => {
+      this.#isHeld = true;
+    },
+  ];
 
   constructor() {
-    for (const signal of SIGNALS) process.on(signal, () => this.#onSignal());
+    const exit = () => process.exit(exitCodes.stopped);
+    const react = () => (this.#reactions.shift() ?? exit)();
+    for (const signal of SIGNALS) process.on(signal, react);
   }
 
   /** The first signal calls `leave`, unless `stop` is given. Then the first signal calls `stop`, and the second calls `leave`. */
@@ -27,11 +34,9 @@ export class Interrupts {
     if (this.#isHeld) await this.#reactions.shift()?.();
   }
 
-  #onSignal(): void {
-    if (this.#reactions) void this.#reactions.shift()?.();
-    // A second signal means that the user will not wait.
-    else if (this.#isHeld) process.exit(exitCodes.stopped);
-    else this.#isHeld = true;
+  /** For a command that has only to print what it has submitted. A held signal lets it do that, and a new one ends it. */
+  stopHolding(): void {
+    this.#reactions = [];
   }
 }
 

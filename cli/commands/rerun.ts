@@ -53,6 +53,7 @@ export async function rerun(
     return job;
   });
   if (!detach) return waitForAll(client, references, submitted, { ...options, interrupts });
+  interrupts.stopHolding();
   await (json ? printJson(submitted) : printLines(submitted.map(({ id }) => id)));
   return 0;
 }

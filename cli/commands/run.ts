@@ -71,6 +71,7 @@ export async function submitAndStay(
   const earlier = `This idempotency key has been used before, so nothing new was submitted. This is the earlier job: ${job.name}, ${job.id}.`;
   if (!isNew) progress.print(`berth: ${earlier}`);
   if (detach) {
+    interrupts.stopHolding();
     await (json ? printJson(job) : write(process.stdout, `${job.id}\n`));
     return 0;
   }

@@ -56,6 +56,17 @@ it.each([
   await berth.cli("stop", ...ids);
 });
 
+it("SIGTERM ends rerun --detach while nobody takes its output", async () => {
+  const env = { LARGE: "x".repeat(30_000) };
+  const old = await Promise.all(Array.from({ length: 16 }, () => runToEnd("true", { env })));
+  const { child } = berth.spawn(["--json", "rerun", "--detach", ...old]);
+  await once(child.stdout, "data");
+  child.stdout.pause();
+  child.kill("SIGTERM");
+  expect(await once(child, "exit")).toEqual([130, null]);
+  child.stdout.destroy();
+});
+
 it("a command that leaves a job which is being stopped does not say that the job keeps running", async () => {
   const gate = join(berth.folder, "gate-of-stop");
   const id = await submit(`trap '' TERM; echo up; until [ -e ${gate} ]; do sleep 0.05; done`, {
