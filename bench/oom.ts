@@ -6,7 +6,11 @@ import { Registry } from "../test/support/registry.ts";
 import { requireBed } from "./places.ts";
 
 const JOBS = 250;
-const AT_ONCE = 6;
+/** The second load has kills within milliseconds of the start, on a host that is too busy to notice them quickly. */
+const LOADS = [
+  { atOnce: 6, memory: "32MB" },
+  { atOnce: 50, memory: "8MB" },
+];
 
 requireBed();
 
@@ -15,10 +19,10 @@ const image = registry.add("busybox");
 const { NCPU } = JSON.parse(await engine.api("/info"));
 
 /** With `cgroupRoot` out of reach, the shim has only what a user in the docker group has. */
-async function measure(shim, cgroupRoot) {
+async function measure(shim, cgroupRoot, { atOnce, memory }) {
   const berth = await new Berth({ ...engine.env, BERTH_CGROUP_ROOT: cgroupRoot }).start();
-  const resources = { cpu: Math.floor((NCPU / AT_ONCE) * 1000) / 1000, memory: "32MB" };
-  const result = { shim, kills: 0, named: 0, plain137: 0, falseAlarms: 0, missedByEngineFlag: 0 };
+  const resources = { cpu: Math.floor((NCPU / atOnce) * 1000) / 1000, memory };
+  const result = { shim, atOnce, memory, kills: 0, named: 0, plain137: 0, falseAlarms: 0, missedByEngine: 0 };
   const jobs = [];
   for (let index = 0; index < JOBS; index++) {
     const isKill = index % 5 !== 0;
@@ -33,7 +37,7 @@ async function measure(shim, cgroupRoot) {
     if (isKill !== (reason === "oom_killed")) console.error(`${id} ended as ${reason}: ${message}`);
     result[isKill ? "kills" : "plain137"]++;
     if (isKill && reason === "oom_killed") result.named++;
-    if (isKill && !evidence.sources?.includes("engine_flag")) result.missedByEngineFlag++;
+    if (isKill && !evidence.sources?.some((source) => source.startsWith("engine"))) result.missedByEngine++;
     if (!isKill && reason !== "exit_nonzero") result.falseAlarms++;
   }
   await berth.stop();
@@ -41,7 +45,9 @@ async function measure(shim, cgroupRoot) {
   if (result.named < result.kills || result.falseAlarms > 0) process.exitCode = 1;
 }
 
-await measure("with its own cgroups", engine.cgroup);
-await measure("without", "/no/such/cgroup");
+for (const load of LOADS) {
+  await measure("with its own cgroups", engine.cgroup, load);
+  await measure("without", "/no/such/cgroup", load);
+}
 registry.stop();
 await engine.stop();

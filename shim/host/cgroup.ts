@@ -88,7 +88,11 @@ export class Cgroup {
     return isWritable(this.folder);
   }
 
-  /** On v1 `oomKills` counts this cgroup's own processes alone; on v2 its descendants' too. */
+  /** On v1 this counts the cgroup's own processes alone; on v2 its descendants' too. */
+  oomKills(): number | undefined {
+    return counter(this.#read(files[this.#version].kills), "oom_kill");
+  }
+
   measure(): Measurement {
     const names = files[this.#version];
     const stat = this.#read("memory.stat");
@@ -97,7 +101,7 @@ export class Cgroup {
     return {
       memoryBytes: usage === undefined ? undefined : Math.max(0, usage - droppable),
       peakBytes: numberIn(this.#read(names.peak)),
-      oomKills: counter(this.#read(names.kills), "oom_kill"),
+      oomKills: this.oomKills(),
       cpuSeconds: this.#cpuSeconds(),
       sharedBytes: counter(stat, `${names.stat}shmem`),
     };

@@ -1,11 +1,9 @@
 import { expect, it } from "vitest";
 import { dockerBed } from "../support/docker-bed.ts";
-import { behindProxy } from "../support/engine-proxy.ts";
+import { behindProxy, clearOomFlag } from "../support/engine-proxy.ts";
 import { describeInBed } from "../support/in-bed.ts";
 
 const HOG = { commands: "exec tail /dev/zero", resources: { cpu: 0.3, memory: "32MB" } };
-const clearFlag = ({ url }) =>
-  url.includes("/json") && ((answer) => answer.replace('"OOMKilled":true', '"OOMKilled":false'));
 
 describeInBed("kills for memory", () => {
   const bed = dockerBed();
@@ -19,20 +17,26 @@ describeInBed("kills for memory", () => {
   }, 240_000);
 
   it("are named when the engine's flag misses them", async () => {
-    const berth = await behindProxy(bed.engine, { rewrite: clearFlag });
+    const berth = await behindProxy(bed.engine, { rewrite: clearOomFlag });
     const { verdict } = await berth.run({ ...HOG, image: bed.image });
     expect(verdict.reason).toBe("oom_killed");
     expect(verdict.evidence.sources).not.toContain("engine_flag");
   });
 
   it("are named by the cgroup alone when the flag and the event both miss them", async () => {
-    const berth = await behindProxy(bed.engine, { rewrite: clearFlag, ignores: ({ url }) => url.includes("/events") });
+    const berth = await behindProxy(bed.engine, {
+      rewrite: clearOomFlag,
+      ignores: ({ url }) => url.includes("/events"),
+    });
     const { verdict } = await berth.run({ ...HOG, image: bed.image, commands: ["tail /dev/zero || sleep 2"] });
     expect(verdict).toMatchObject({ reason: "oom_killed", evidence: { sources: ["cgroup"] } });
   });
 
   it("are named by a shim that may make no cgroup of its own", async () => {
-    const berth = await behindProxy(bed.engine, { rewrite: clearFlag, env: { BERTH_CGROUP_ROOT: "/no/such/cgroup" } });
+    const berth = await behindProxy(bed.engine, {
+      rewrite: clearOomFlag,
+      env: { BERTH_CGROUP_ROOT: "/no/such/cgroup" },
+    });
     expect((await berth.run({ ...HOG, image: bed.image })).verdict.reason).toBe("oom_killed");
     expect((await berth.run({ ...HOG, image: bed.image, commands: "exit 137" })).verdict.reason).toBe("exit_nonzero");
   });

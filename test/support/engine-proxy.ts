@@ -11,10 +11,18 @@ import { scratchFolder } from "./scratch.ts";
 /**
  * Stands between a shim and the engine. `ignores(request)` leaves a call unanswered, `rewrite(request)` may return a
  * function that changes an answer's text, and `onRequest` is told of each call once the engine has it. `hostConfig` is
- * added to the settings of every container that is created. A call goes on only when `delay(request)` has resolved.
+ * added to the settings of every container that is created. A call goes on only when `delay(request)` has resolved, and its
+ * answer only when `delayAnswer(request)` has.
  */
 export async function proxyTo(engine, behaviour) {
-  const { ignores = () => false, rewrite = () => undefined, onRequest = () => {}, delay, hostConfig } = behaviour;
+  const {
+    ignores = () => false,
+    rewrite = () => undefined,
+    onRequest = () => {},
+    delay,
+    delayAnswer,
+    hostConfig,
+  } = behaviour;
   const socket = join(scratchFolder("proxy"), "docker.sock");
   const server = createServer(async (incoming, outgoing) => {
     if (ignores(incoming)) return;
@@ -29,6 +37,7 @@ export async function proxyTo(engine, behaviour) {
       body = Readable.from(changed);
     }
     const onward = request({ socketPath: engine.socket, method, path, headers, agent: false }, async (answer) => {
+      await delayAnswer?.(incoming);
       const change = rewrite(incoming);
       const { "content-length": _, "transfer-encoding": __, ...kept } = answer.headers;
       outgoing.writeHead(answer.statusCode, kept).flushHeaders();
@@ -56,3 +65,7 @@ export async function behindProxy(engine, { env = {}, ...behaviour }) {
   });
   return berth;
 }
+
+/** A `rewrite` for an engine whose flag misses every kill for memory. */
+export const clearOomFlag = ({ url }) =>
+  url.includes("/json") && ((answer) => answer.replace('"OOMKilled":true', '"OOMKilled":false'));

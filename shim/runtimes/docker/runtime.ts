@@ -8,6 +8,7 @@ import type { StateFolder } from "../../host/state-folder.ts";
 import { timing } from "../../timing.ts";
 import type { Runtime, Sandbox } from "../sandbox.ts";
 import type { EngineAddress } from "./address.ts";
+import { ContainerCgroups } from "./container-cgroups.ts";
 import { labels } from "./container-config.ts";
 import { Daemon } from "./daemon.ts";
 import { Engine, EngineGone } from "./engine.ts";
@@ -39,6 +40,7 @@ const SLOW_PINGS = 6;
 export class DockerRuntime implements Runtime {
   readonly images: Images;
   readonly #options: DockerOptions;
+  readonly #containers: ContainerCgroups;
   readonly #parents: ParentCgroups;
   readonly #starts = new Set<string>();
   #connection: Connection | undefined;
@@ -52,6 +54,7 @@ export class DockerRuntime implements Runtime {
 
   constructor(options: DockerOptions) {
     this.#options = options;
+    this.#containers = new ContainerCgroups(options.cgroups);
     this.#parents = new ParentCgroups(options);
     this.images = new Images(options.folder, options.clock, options.pullStallMs);
   }
@@ -100,7 +103,7 @@ export class DockerRuntime implements Runtime {
       clock,
       images: this.images,
       footprint,
-      shmHolder: new ShmHolder({ attemptId, owner, plan, user }, footprint.shm),
+      shmHolder: new ShmHolder({ attemptId, owner, plan, user, containers: this.#containers }, footprint.shm),
       connect: () => this.#connect(),
       probe: () => this.probe(),
       facts: () => this.#connection?.facts,
@@ -117,7 +120,14 @@ export class DockerRuntime implements Runtime {
 
   #footprint(attemptId: string): Footprint {
     const { cgroups, clock } = this.#options;
-    return new Footprint({ attemptId, cgroups, parents: this.#parents, starts: this.#starts, clock });
+    return new Footprint({
+      attemptId,
+      cgroups,
+      containers: this.#containers,
+      parents: this.#parents,
+      starts: this.#starts,
+      clock,
+    });
   }
 
   /** A new engine can have other settings, and some change without a restart. So the facts are read again. */
