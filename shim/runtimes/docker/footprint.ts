@@ -5,7 +5,6 @@ import { counted } from "../../../core/units.ts";
 import type { Cgroup, Cgroups } from "../../host/cgroup.ts";
 import { readIfThere } from "../../host/files.ts";
 import { type Measurement, NotRemoved } from "../sandbox.ts";
-import type { ContainerCgroups } from "./container-cgroups.ts";
 import type { EngineFacts } from "./facts.ts";
 import type { ParentCgroups } from "./parent-cgroups.ts";
 import { SharedMemory } from "./shm.ts";
@@ -22,7 +21,6 @@ const KILL_WAIT = { tries: 50, ms: 20 };
 export interface FootprintParts {
   attemptId: string;
   cgroups: Cgroups;
-  containers: ContainerCgroups;
   parents: ParentCgroups;
   /** The attempts on this host whose containers are starting. */
   starts: Set<string>;
@@ -33,7 +31,6 @@ export class Footprint {
   readonly shm = new SharedMemory();
   readonly #parts: FootprintParts;
   #own: Cgroup | undefined;
-  #killsAtStart = 0;
 
   constructor(parts: FootprintParts) {
     this.#parts = parts;
@@ -67,18 +64,12 @@ export class Footprint {
     this.shm.markUnused();
   }
 
-  /**
-   * Call this the moment that the start is answered. containerd begins to watch for kills only after it has let the command
-   * run, so the engine never hears of a very early one. The container's cgroup has counted that kill, and is about to vanish.
-   */
-  countKillsAtStart(containerId: string): void {
-    this.#killsAtStart = this.#findOwn(containerId)?.oomKills() ?? 0;
-  }
-
+  /** The pid may be another kernel's or another namespace's, so it is trusted only if its cgroup names the container. */
   locate(containerId: string, pid: number): void {
-    this.#parts.containers.learnFrom(containerId, pid);
-    const own = this.#findOwn(containerId);
-    if (!own) return;
+    const { cgroups } = this.#parts;
+    const byPid = cgroups.pathIn(readIfThere(`/proc/${pid}/cgroup`));
+    const own = byPid?.includes(containerId) ? cgroups.at(byPid) : this.#childOfParent(containerId);
+    if (!own?.exists()) return;
     this.#own = own;
     // The kernel weighs a cgroup against its siblings, and under a parent the container has none.
     this.#parent()?.copyCpuWeight(own);
@@ -89,12 +80,12 @@ export class Footprint {
   measure(limitBytes: number): Measurement | undefined {
     const inner = this.#own?.exists() ? this.#own.measure() : undefined;
     const outer = this.#measureParent(limitBytes);
-    if (!this.#own && !outer && this.#killsAtStart === 0) return undefined;
+    if (!this.#own && !outer) return undefined;
     return {
       ...inner,
       peakBytes: outer?.peakBytes ?? inner?.peakBytes,
       peakBoundBytes: outer?.peakBoundBytes,
-      oomKills: Math.max(this.#killsAtStart, inner?.oomKills ?? 0, outer?.oomKills ?? 0),
+      oomKills: Math.max(inner?.oomKills ?? 0, outer?.oomKills ?? 0),
     };
   }
 
@@ -133,12 +124,6 @@ export class Footprint {
   #parent(): Cgroup | undefined {
     const { cgroups, parents, attemptId } = this.#parts;
     return cgroups.at(parents.of(attemptId).path);
-  }
-
-  #findOwn(containerId: string): Cgroup | undefined {
-    return [this.#parts.containers.of(containerId), this.#childOfParent(containerId)].find((cgroup) =>
-      cgroup?.exists(),
-    );
   }
 
   #childOfParent(containerId: string): Cgroup | undefined {

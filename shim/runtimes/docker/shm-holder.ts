@@ -5,7 +5,7 @@
 // the job is created to share it. Once the job has started, the holder is removed, and /dev/shm stays with the job.
 import type { Plan } from "../../../core/protocol/protocol.ts";
 import { MiB } from "../../../core/units.ts";
-import type { ContainerCgroups } from "./container-cgroups.ts";
+import { readIfThere } from "../../host/files.ts";
 import { containerName, labels } from "./container-config.ts";
 import { type Engine, EngineError, ignoring } from "./engine.ts";
 import type { EngineFacts } from "./facts.ts";
@@ -18,7 +18,6 @@ export interface HolderParts {
   plan: Plan;
   /** The shim's own user and group. */
   user: { uid: number; gid: number };
-  containers: ContainerCgroups;
 }
 
 export class ShmHolder {
@@ -54,7 +53,8 @@ export class ShmHolder {
     await engine.send("POST", `/containers/${this.#name}/start`);
     const { Id, State } = await inspectProcess(engine, this.#name);
     this.#shm.close();
-    if (this.#parts.containers.learnFrom(Id, State.Pid)) this.#shm.openThrough(State.Pid);
+    // The pid may belong to another namespace, so it is trusted only if its cgroup names the holder.
+    if (readIfThere(`/proc/${State.Pid}/cgroup`)?.includes(Id)) this.#shm.openThrough(State.Pid);
     this.#shm.markUnused();
   }
 
