@@ -44,6 +44,13 @@ export class Cgroups {
     return new Cgroup(this.#memory.version, under(this.#memory), under(cpu), this.#mounts.map(under));
   }
 
+  /** Searches all the memory cgroups, which are hundreds on some hosts, for one whose own name contains `text`. */
+  pathOfOneNamedWith(text: string): string | undefined {
+    const mount = this.#memory;
+    const found = mount && findFolderBelow(mount.folder, text);
+    return found && join(mount.root, relative(mount.folder, found));
+  }
+
   #mountFor(controller: string): Mount | undefined {
     const separate = this.#mounts.find(({ version, options }) => version === 1 && options.includes(controller));
     return separate ?? this.#mounts.find(({ version }) => version === 2);
@@ -185,6 +192,21 @@ function foldersOfTree(folder: string): string[] {
   if (!entries) return [];
   const children = entries.filter((entry) => entry.isDirectory()).map(({ name }) => join(folder, name));
   return [...children.flatMap(foldersOfTree), folder];
+}
+
+/** Other users' cgroups may be closed to this one, and any cgroup may vanish. The search passes over those. */
+function findFolderBelow(folder: string, text: string): string | undefined {
+  try {
+    for (const entry of readdirSync(folder, { withFileTypes: true })) {
+      if (!entry.isDirectory()) continue;
+      const child = join(folder, entry.name);
+      const found = entry.name.includes(text) ? child : findFolderBelow(child, text);
+      if (found) return found;
+    }
+    return undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** The engine may remove a cgroup at any moment. */

@@ -51,19 +51,10 @@ describeInBed("a kill for memory that the engine never hears of", () => {
     expect(await verdictFor(await behindProxy(bed.engine, behaviour))).toMatchObject(FROM_THE_CGROUP);
   });
 
-  it("is named by a shim without root, in its first job", async () => {
+  it("is named by a shim without root, which has to search for the cgroup", async () => {
     const { behaviour, verdictFor } = earlyKill();
     const [user, host] = [bed.newUser(), await bed.newHost({ engine: await proxyTo(bed.engine, behaviour) })];
     await user.apply([host], { allow: { volumes: true } });
     expect(await verdictFor(user)).toMatchObject(FROM_THE_CGROUP);
-  });
-
-  it("is named by a shim that can make no parent, once it has seen another container run", async () => {
-    const { behaviour, verdictFor } = earlyKill();
-    const berth = await behindProxy(bed.engine, { ...behaviour, env: { BERTH_CGROUP_ROOT: "/no/such/cgroup" } });
-    const other = await berth.submit({ image: bed.image, commands: "sleep 600", resources: { cpu: 0.1 } });
-    await berth.when(other, ({ state }) => state === "running");
-    await berth.cli("stop", other);
-    expect(await verdictFor(berth)).toMatchObject(FROM_THE_CGROUP);
   });
 });

@@ -1,8 +1,9 @@
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { MiB } from "../../core/units.ts";
 import { Cgroups } from "../../shim/host/cgroup.ts";
+import { ContainerCgroups } from "../../shim/runtimes/docker/container-cgroups.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const recordings = join(import.meta.dirname, "recorded-cgroup-v2");
@@ -68,4 +69,15 @@ it("gives no figures and no processes for a cgroup that is removed", () => {
   expect(removed.exists()).toBe(false);
   expect(removed.measure()).toEqual({});
   expect(removed.pids()).toEqual([]);
+});
+
+it("finds a container's cgroup by its id, wherever the engine has put it", () => {
+  const cgroups = cgroupsAt("after-kill");
+  const containers = new ContainerCgroups(cgroups);
+  const make = (path) => {
+    mkdirSync(join(cgroups.at(path).folder, "job"), { recursive: true });
+    return cgroups.at(path).folder;
+  };
+  const folders = ["/system.slice/docker-a1.scope", "/system.slice/docker-b2.scope", "/custom/parent/c3"].map(make);
+  expect(["a1", "b2", "c3", "d4"].map((id) => containers.find(id)?.folder)).toEqual([...folders, undefined]);
 });

@@ -60,7 +60,8 @@ const gone = (cause?: unknown): Promise<never> =>
 /** The engine's `oom` event can come after the exit. It is worth a wait where it may be the only witness. */
 function lateEventWaitMs({ footprint, plan }: DockerParts, exitCode: number): number {
   if (footprint.countsEveryKill) return 0;
-  const peakBytes = footprint.measure(plan.memoryBytes)?.peakBytes;
+  const { peakBytes, oomKills } = footprint.measure(plan.memoryBytes) ?? {};
+  if (oomKills) return 0;
   const isSuspect = peakBytes === undefined ? exitCode !== 0 : nearLimit(peakBytes, plan.memoryBytes);
   if (!isSuspect) return 0;
   return exitCode === SIGKILL_EXIT ? timing.lateOomMs : timing.lateOomMs / 4;

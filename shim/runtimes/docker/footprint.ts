@@ -5,6 +5,7 @@ import { counted } from "../../../core/units.ts";
 import type { Cgroup, Cgroups } from "../../host/cgroup.ts";
 import { readIfThere } from "../../host/files.ts";
 import { type Measurement, NotRemoved } from "../sandbox.ts";
+import type { ContainerCgroups } from "./container-cgroups.ts";
 import type { EngineFacts } from "./facts.ts";
 import type { ParentCgroups } from "./parent-cgroups.ts";
 import { SharedMemory } from "./shm.ts";
@@ -21,6 +22,7 @@ const KILL_WAIT = { tries: 50, ms: 20 };
 export interface FootprintParts {
   attemptId: string;
   cgroups: Cgroups;
+  containers: ContainerCgroups;
   parents: ParentCgroups;
   /** The attempts on this host whose containers are starting. */
   starts: Set<string>;
@@ -31,6 +33,7 @@ export class Footprint {
   readonly shm = new SharedMemory();
   readonly #parts: FootprintParts;
   #own: Cgroup | undefined;
+  #earlyKills = 0;
 
   constructor(parts: FootprintParts) {
     this.#parts = parts;
@@ -64,6 +67,15 @@ export class Footprint {
     this.shm.markUnused();
   }
 
+  /**
+   * Call this the moment that the start is answered. containerd begins to watch for kills only after it has let the command
+   * run, so the engine never hears of a very early one. The container's cgroup has counted that kill, and is about to vanish.
+   */
+  countEarlyKills(containerId: string): void {
+    const own = this.#parent()?.exists() ? this.#childOfParent(containerId) : this.#parts.containers.find(containerId);
+    this.#earlyKills = own?.oomKills() ?? 0;
+  }
+
   /** The pid may be another kernel's or another namespace's, so it is trusted only if its cgroup names the container. */
   locate(containerId: string, pid: number): void {
     const { cgroups } = this.#parts;
@@ -80,12 +92,12 @@ export class Footprint {
   measure(limitBytes: number): Measurement | undefined {
     const inner = this.#own?.exists() ? this.#own.measure() : undefined;
     const outer = this.#measureParent(limitBytes);
-    if (!this.#own && !outer) return undefined;
+    if (!this.#own && !outer && this.#earlyKills === 0) return undefined;
     return {
       ...inner,
       peakBytes: outer?.peakBytes ?? inner?.peakBytes,
       peakBoundBytes: outer?.peakBoundBytes,
-      oomKills: Math.max(inner?.oomKills ?? 0, outer?.oomKills ?? 0),
+      oomKills: Math.max(this.#earlyKills, inner?.oomKills ?? 0, outer?.oomKills ?? 0),
     };
   }
 

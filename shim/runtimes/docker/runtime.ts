@@ -103,7 +103,7 @@ export class DockerRuntime implements Runtime {
       clock,
       images: this.images,
       footprint,
-      shmHolder: new ShmHolder({ attemptId, owner, plan, user, containers: this.#containers }, footprint.shm),
+      shmHolder: new ShmHolder({ attemptId, owner, plan, user }, footprint.shm),
       connect: () => this.#connect(),
       probe: () => this.probe(),
       facts: () => this.#connection?.facts,

@@ -46,7 +46,7 @@ export class ContainerStart {
       if (/OOM-killed/i.test(String(error))) observer.oom("engine_flag", 1);
       throwRefusal(error);
     }
-    footprint.countKillsAtStart(container.Id);
+    if (connection.facts.sharesKernel) footprint.countEarlyKills(container.Id);
     // A holder that cannot be removed now goes with the job's own container.
     if (hasHolder) shmHolder.remove(connection.engine).catch(() => {});
     return watch.untilExit(connection, container, output);
