@@ -38,6 +38,15 @@ const SPEED_UPS = [
 /** A guest's clock runs on while it waits for a core. If the other tests held it up, Berth would take its host for silent. */
 const NICENESS = "-15";
 
+/** ssh2 reports no error for a connection that is closed in the middle of its login or of a command, as a shutdown does. */
+function unlessClosed(login, work) {
+  return new Promise((resolve, reject) => {
+    const onClose = () => reject(new Error("The connection to the guest was closed."));
+    login.once("close", onClose);
+    work.then(resolve, reject).finally(() => login.off("close", onClose));
+  });
+}
+
 export class Guest {
   /** It logs in as root and as ops. */
   static key = join(BUILT, "key");
@@ -103,8 +112,11 @@ export class Guest {
 
   /** Runs a script as root, and gives what it printed. */
   async sh(script) {
-    const channel = await promisify(this.#login.exec).call(this.#login, script);
-    const [stdout, stderr, [code]] = await Promise.all([text(channel), text(channel.stderr), once(channel, "close")]);
+    const run = async () => {
+      const channel = await promisify(this.#login.exec).call(this.#login, script);
+      return Promise.all([text(channel), text(channel.stderr), once(channel, "close")]);
+    };
+    const [stdout, stderr, [code]] = await unlessClosed(this.#login, run());
     if (code !== 0) throw new Error(`${script} ended with ${code}: ${stderr}`);
     return stdout.trim();
   }
@@ -128,9 +140,10 @@ export class Guest {
   }
 
   async #logIn() {
-    const login = new ssh2.Client().on("error", () => {});
+    const login = new ssh2.Client().setMaxListeners(0).on("error", () => {});
     const { hostname: host, port } = this.entry;
-    await once(login.connect({ host, port, username: "root", privateKey: readFileSync(Guest.key) }), "ready");
+    login.connect({ host, port, username: "root", privateKey: readFileSync(Guest.key) });
+    await unlessClosed(login, once(login, "ready"));
     return login.setNoDelay().on("tcp connection", ({ destPort }, accept) => {
       const [far, near] = [accept(), connect(destPort, "127.0.0.1")];
       far.pipe(near.on("error", () => far.close())).pipe(far);
