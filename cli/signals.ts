@@ -42,24 +42,23 @@ export class Interrupts {
 
 /** Calls `cleanUp` after `work`, and also if a signal is about to end the process. It leaves no listener behind. */
 export async function withCleanUp<T>(cleanUp: () => void, work: () => Promise<T>): Promise<T> {
-  let isClean = false;
-  const cleanUpOnce = () => {
-    if (isClean) return;
-    isClean = true;
+  let isWorking = true;
+  const finish = () => {
+    isWorking = false;
     cleanUp();
   };
   const stopListening = () => {
     for (const signal of SIGNALS) process.off(signal, onSignal);
   };
   const onSignal = (signal: NodeJS.Signals) => {
-    cleanUpOnce();
+    if (isWorking) cleanUp();
     stopListening();
     // A program that handles the signal itself has just been told of it too.
     if (process.listenerCount(signal) === 0) process.kill(process.pid, signal);
   };
   for (const signal of SIGNALS) process.on(signal, onSignal);
   try {
-    return await work().finally(cleanUpOnce);
+    return await work().finally(finish);
   } finally {
     // The first wait may end in the present turn, so only the second is sure to let a caught signal through.
     await nextTurn();

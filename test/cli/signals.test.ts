@@ -26,3 +26,9 @@ it("leaves the ending to a program that handles the signal itself", () => {
   );
   expect(ending).toEqual({ signal: null, lines: ["cleaned", "went on"] });
 });
+
+it("cleans up once more when work goes on after a signal that the program handles itself", () => {
+  const work = `async () => { ${SIGNAL}; await new Promise((resolve) => setTimeout(resolve, 50)); console.log("worked"); }`;
+  const ending = run(`process.on("SIGTERM", () => {}); await withCleanUp(() => console.log("cleaned"), ${work})`);
+  expect(ending).toEqual({ signal: null, lines: ["cleaned", "worked", "cleaned", "went on"] });
+});
