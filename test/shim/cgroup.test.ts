@@ -1,9 +1,10 @@
-import { cpSync, mkdirSync, readFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { MiB } from "../../core/units.ts";
 import { Cgroups } from "../../shim/host/cgroup.ts";
 import { ContainerCgroups } from "../../shim/runtimes/docker/container-cgroups.ts";
+import { Footprint } from "../../shim/runtimes/docker/footprint.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const recordings = join(import.meta.dirname, "recorded-cgroup-v2");
@@ -80,4 +81,33 @@ it("finds a container's cgroup by its id, wherever the engine has put it", () =>
   };
   const folders = ["/system.slice/docker-a1.scope", "/system.slice/docker-b2.scope", "/custom/parent/c3"].map(make);
   expect(["a1", "b2", "c3", "d4"].map((id) => containers.find(id)?.folder)).toEqual([...folders, undefined]);
+});
+
+it("rests after a search that finds nothing, and meanwhile still looks beside the last cgroup that it found", () => {
+  const cgroups = cgroupsAt("after-kill");
+  // Each reading of the time is 100 ms after the one before, so a search seems to take that long.
+  let now = 0;
+  const containers = new ContainerCgroups(cgroups, () => (now += 100));
+  for (const path of ["/docker/a1", "/docker/b2", "/elsewhere/c3"])
+    mkdirSync(cgroups.at(path).folder, { recursive: true });
+  const isFound = (id) => containers.find(id) !== undefined;
+  expect(["a1", "gone", "b2", "c3"].map(isFound)).toEqual([true, false, true, false]);
+  now += 2000;
+  expect(isFound("c3")).toBe(true);
+});
+
+it("keeps a container's count of kills after its cgroup has gone", () => {
+  const cgroups = cgroupsAt("after-kill");
+  const { folder } = cgroups.at("/berth/job");
+  const events = readFileSync(join(folder, "memory.events"), "utf8");
+  const parents = { of: () => ({ path: "/no-parent" }) };
+  const footprint = new Footprint({ attemptId: "a", cgroups, containers: new ContainerCgroups(cgroups), parents });
+  footprint.countEarlyKills("job");
+  // The shim has not found the cgroup by a pid, and yet it can measure the job.
+  expect(footprint.measure(64 * MiB)).toMatchObject({ oomKills: 1, peakBytes: expect.any(Number) });
+
+  writeFileSync(join(folder, "memory.events"), events.replace("oom_kill 1", "oom_kill 2"));
+  footprint.measure(64 * MiB);
+  rmSync(folder, { recursive: true });
+  expect(footprint.measure(64 * MiB).oomKills).toBe(2);
 });

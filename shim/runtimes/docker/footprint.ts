@@ -33,7 +33,8 @@ export class Footprint {
   readonly shm = new SharedMemory();
   readonly #parts: FootprintParts;
   #own: Cgroup | undefined;
-  #earlyKills = 0;
+  /** The highest count of kills that has been read. It outlasts the cgroup that it was read from. */
+  #kills = 0;
 
   constructor(parts: FootprintParts) {
     this.#parts = parts;
@@ -73,7 +74,8 @@ export class Footprint {
    */
   countEarlyKills(containerId: string): void {
     const own = this.#parent()?.exists() ? this.#childOfParent(containerId) : this.#parts.containers.find(containerId);
-    this.#earlyKills = own?.oomKills() ?? 0;
+    this.#kills = Math.max(this.#kills, own?.oomKills() ?? 0);
+    if (this.#kills > 0) this.#own ??= own;
   }
 
   /** The pid may be another kernel's or another namespace's, so it is trusted only if its cgroup names the container. */
@@ -92,12 +94,13 @@ export class Footprint {
   measure(limitBytes: number): Measurement | undefined {
     const inner = this.#own?.exists() ? this.#own.measure() : undefined;
     const outer = this.#measureParent(limitBytes);
-    if (!this.#own && !outer && this.#earlyKills === 0) return undefined;
+    if (!this.#own && !outer) return undefined;
+    this.#kills = Math.max(this.#kills, inner?.oomKills ?? 0, outer?.oomKills ?? 0);
     return {
       ...inner,
       peakBytes: outer?.peakBytes ?? inner?.peakBytes,
       peakBoundBytes: outer?.peakBoundBytes,
-      oomKills: Math.max(this.#earlyKills, inner?.oomKills ?? 0, outer?.oomKills ?? 0),
+      oomKills: this.#kills,
     };
   }
 
