@@ -19,7 +19,7 @@ export class HostTable extends Table<Host> implements HostStore {
   readonly #clock: TableAccess["clock"];
 
   constructor(access: TableAccess, upgrade = new UpgradeTable(access)) {
-    // A host is written twice for each job, and gzip nearly halves its size. The functions of format 1 read only text.
+    // A host is written twice for each job, so its size matters. The functions of format 1 read only text.
     super(access, { name: "host", schema: host, attributes: hostKeys, isCompressed: () => upgrade.isDone() });
     this.#newHosts = new Table(access, { name: "new", schema: newHosts });
     this.#clock = access.clock;

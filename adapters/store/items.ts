@@ -1,5 +1,4 @@
 // Single-item reads, conditional writes and queries: all that DynamoDB and its local stand-in have in common.
-import { gunzipSync, gzipSync } from "node:zlib";
 import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
 import {
   DeleteCommand,
@@ -11,6 +10,7 @@ import {
 import { type IndexEntry, UnreadableRecord } from "../../control/ports/store.ts";
 import type { Clock } from "../../core/clock.ts";
 import { type IndexName, table } from "../../core/stack/table.ts";
+import { compressed, textOf } from "./compression.ts";
 
 export interface TableAccess {
   client: Pick<DynamoDBDocumentClient, "send">;
@@ -38,14 +38,10 @@ export interface Query {
 export interface Item {
   /** One JSON string, so that users' keys and numbers come back exactly as they went in. */
   record: string;
-  /** Whether the table is to hold the record as gzip. A write costs one unit for each kilobyte that it has begun. */
+  /** Whether the table is to hold the record compressed. */
   isCompressed?: boolean;
   attributes?: Record<string, string | number>;
 }
-
-/** The JSON in an item's `record` attribute. */
-export const textOf = (stored: string | Uint8Array): string =>
-  typeof stored === "string" ? stored : gunzipSync(stored).toString();
 
 /** About the megabyte at which DynamoDB ends a page anyway. */
 export const PAGE_ENTRIES = 10_000;
@@ -71,7 +67,7 @@ export class Items {
     try {
       return Item && textOf(Item.record);
     } catch {
-      throw new UnreadableRecord(this.#kind, id, "it is neither text nor gzip");
+      throw new UnreadableRecord(this.#kind, id, "it is neither text nor compressed text");
     }
   }
 
@@ -127,7 +123,7 @@ export class Items {
     { record, isCompressed, attributes }: Item,
     condition: { ConditionExpression: string },
   ): Promise<boolean> {
-    const stored = isCompressed && record.length > this.#longestPlainRecord ? gzipSync(record) : record;
+    const stored = isCompressed && record.length > this.#longestPlainRecord ? compressed(record) : record;
     const Item = { ...this.#key(id), ...attributes, record: stored };
     return succeeds(this.#client.send(new PutCommand({ TableName: this.#tableName, Item, ...condition })));
   }

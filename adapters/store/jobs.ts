@@ -18,7 +18,7 @@ import { LaneIndex } from "./lanes.ts";
 import { Table } from "./table.ts";
 import { UpgradeTable } from "./upgrade.ts";
 
-/** A job is written at each step, and gzip halves what that costs. The functions of format 1 read only text. */
+/** A job is written at each step, so its size matters. The functions of format 1 read only text. */
 const isCompressed = ({ format }: Job) => format >= 2;
 
 export class JobTable extends Table<Job> implements JobStore {

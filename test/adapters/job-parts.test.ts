@@ -1,10 +1,9 @@
 // A job's items, on dynalite. Each `JobTable` stands for one process.
 
-import { gunzipSync } from "node:zlib";
 import { PutCommand, ScanCommand } from "@aws-sdk/lib-dynamodb";
 import { beforeEach, expect, it } from "vitest";
+import { textOf } from "../../adapters/store/compression.ts";
 import { HostTable } from "../../adapters/store/hosts.ts";
-import { textOf } from "../../adapters/store/items.ts";
 import { JobTable } from "../../adapters/store/jobs.ts";
 import { requireUpgraded } from "../../control/api/admission.ts";
 import { systemClock } from "../../core/clock.ts";
@@ -103,7 +102,8 @@ it("compresses a host only once no function of format 1 can run", async () => {
   };
   expect(JSON.parse(await hostRecord("before")).name).toBe("before");
   await noteDeploy({ state: "sole" });
-  expect(JSON.parse(gunzipSync(await hostRecord("after"))).name).toBe("after");
+  const after = await hostRecord("after");
+  expect([typeof after, JSON.parse(textOf(after)).name]).toEqual(["object", "after"]);
 });
 
 it("compresses a job only in format 2, and names a job whose compressed record is damaged", async () => {
@@ -121,7 +121,7 @@ it("compresses a job only in format 2, and names a job whose compressed record i
   );
   const causes = [];
   expect(await newProcess().getAll([job.id], ({ message }) => causes.push(message))).toEqual([]);
-  expect(causes).toEqual([`The record of the job ${job.id} cannot be read: it is neither text nor gzip`]);
+  expect(causes).toEqual([`The record of the job ${job.id} cannot be read: it is neither text nor compressed text`]);
 });
 
 it.each([2, 3, 5])("deletes every item of a finished job, though write %i of the first try fails", async (number) => {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { CreateTableCommand, DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
 import { DynamoDBDocumentClient } from "@aws-sdk/lib-dynamodb";
 import { expect } from "vitest";
-import { textOf } from "../../adapters/store/items.ts";
+import { textOf } from "../../adapters/store/compression.ts";
 import { Client } from "../../cli/client.ts";
 import { systemClock as clock } from "../../core/clock.ts";
 import { LocalQueue } from "../../local/queue.ts";

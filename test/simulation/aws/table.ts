@@ -1,22 +1,22 @@
 // DynamoDB, as far as the store uses it: conditional writes, indexes that lag, the capacity that each call takes,
 // and its refusals of too much.
-import { gunzipSync } from "node:zlib";
 import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
+import { textOf } from "../../../adapters/store/compression.ts";
 import { table } from "../../../core/stack/table.ts";
 import { KiB } from "../../../core/units.ts";
 import { checkCompressedItem } from "../audit/items.ts";
 import { awsError, throttle } from "./errors.ts";
 import { ITEM_BYTES } from "./limits.ts";
 
-/** A real task token is about this much longer than the interpreter's. It is base64, so gzip takes a good fifth off it. */
+/** A real task token is about this much longer than the interpreter's. It is base64, so compression takes a good fifth off it. */
 const TOKEN_BYTES = { plain: 900, compressed: 700 };
 
-/** The model holds each record as text, for the audit to read. This has the items that were really written as gzip. */
+/** The model holds each record as text, for the audit to read. This has the items that were really written compressed. */
 const compressedItems = new WeakMap();
 
 function withText(item) {
   if (!(item?.record instanceof Uint8Array)) return item;
-  const readable = { ...item, record: gunzipSync(item.record).toString() };
+  const readable = { ...item, record: textOf(item.record) };
   compressedItems.set(readable, item);
   return readable;
 }
