@@ -19,6 +19,12 @@ it.each([
   expect(search(wanted, pages)).toEqual({ count: 1, passages: [passage] });
 });
 
+it("keeps each line's stream, also when another stream interrupts the line", () => {
+  const searching = new LogSearch({ wanted: "hit", context: 1, skip: 0 });
+  searching.add([chunk("hit", "stderr"), chunk("hit\n"), chunk("hit", "stderr")]);
+  expect(searching.found.passages.flat().map(({ stream }) => stream)).toEqual(["stderr", "stdout", "stderr"]);
+});
+
 it("finds a match once in a line of a megabyte, wherever a page ends, and shows the part around it", () => {
   const filler = "x".repeat(500_000);
   for (const [before, after] of [

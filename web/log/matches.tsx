@@ -94,7 +94,9 @@ export function Matches({ source, wanted }: { source: LogSource; wanted: string 
           {found.passages.map((lines) => (
             <div>
               {lines.map((line) => (
-                <div data-number={line.number}>{marked(line, wanted)}</div>
+                <div class={line.stream} data-number={line.number}>
+                  {marked(line, wanted)}
+                </div>
               ))}
             </div>
           ))}

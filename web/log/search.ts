@@ -13,6 +13,7 @@ const OPEN_LENGTH = 64 * KiB;
 export interface FoundLine {
   /** From 1. What a carriage return has written over is searched too, so several may have one number. */
   number: number;
+  stream: LogChunk["stream"];
   text: string;
   isMatch: boolean;
 }
@@ -49,9 +50,10 @@ export class LogSearch {
 
   add(chunks: LogChunk[]): void {
     for (const { stream, text } of this.#decoder.decode(chunks)) {
-      const isInterrupting = stream !== this.#stream && this.#open !== "";
+      // Two streams never share a line.
+      if (stream !== this.#stream && this.#open !== "") this.#addText(`${this.#open}\n`);
       this.#stream = stream;
-      this.#addText(`${this.#open}${isInterrupting ? "\n" : ""}${text}`);
+      this.#addText(this.#open + text);
     }
   }
 
@@ -88,7 +90,7 @@ export class LogSearch {
     const at = text.search(this.#pattern);
     if (at >= 0) this.#found.count++;
     const isShown = at >= 0 && skip < this.#found.count && this.#found.count <= skip + MATCHES_SHOWN;
-    const line = { number: this.#number, text: shortened(text, at), isMatch: at >= 0 };
+    const line = { number: this.#number, stream: this.#stream, text: shortened(text, at), isMatch: at >= 0 };
     const { passages } = this.#found;
     if (isShown) {
       if (passages.length === 0 || this.#recent.length > context) passages.push([]);
