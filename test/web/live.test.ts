@@ -1,5 +1,6 @@
 // The page's logs and its list in Chromium, while jobs run and while what serves them comes and goes.
 import { afterAll, expect, it } from "vitest";
+import { inputLimits } from "../../core/limits.ts";
 import { Berth } from "../support/berth.ts";
 import { noChromium, serveUi } from "../support/browser.ts";
 import { describeInBed } from "../support/in-bed.ts";
@@ -38,6 +39,7 @@ describeInBed(
 
       await page.getByLabel("Search the log").fill("WORKING");
       await texts(".matches > div").toEqual(["working... \n1\n2"]);
+      await texts(".matches .stderr").toEqual(["working... "]);
       await page.getByLabel("Search the log").fill("999");
       await texts("output").toEqual(["1,120 lines match. The list starts with match 1."]);
       await page.getByRole("button", { name: "Last" }).click();
@@ -77,6 +79,14 @@ describeInBed(
       await texts("tbody .badge").toEqual(["succeeded", "succeeded"]);
       await berth.cli("rm", first);
       await texts("tbody .name").toEqual([name.replace(/a$/, "b")]);
+    });
+
+    it("filters by a label of the greatest length", async () => {
+      const [key, value] = ["k".repeat(inputLimits.nameLength), "v".repeat(inputLimits.labelValueLength)];
+      await submit({ name: "labelled", commands: "true", labels: { [key]: value } });
+      await open("jobs");
+      await suite.page.locator("input[name=label]").fill(`${key}=${value}`);
+      await texts("tbody .name").toEqual(["labelled"]);
     });
 
     it("never shows the old rows under a new filter, however slow its answer is", async () => {

@@ -1,10 +1,13 @@
 import { useRef } from "preact/hooks";
 import type { JobView } from "../../core/job/job.ts";
 import { jobStates } from "../../core/job/states.ts";
+import { inputLimits } from "../../core/limits.ts";
 import { shortOwner } from "../../core/team/owner.ts";
 import { reasons } from "../../core/verdict/verdict.ts";
 import { goTo, linkTo } from "../route.ts";
 import type { JobFilter } from "./read-list.ts";
+
+const LONGEST_LABEL = inputLimits.nameLength + "=".length + inputLimits.labelValueLength;
 
 /** `jobs` are those on the screen, whose owners, teams and labels are offered as suggestions. */
 export function Filters({ filter, jobs }: { filter: JobFilter; jobs: JobView[] }) {
@@ -24,7 +27,7 @@ export function Filters({ filter, jobs }: { filter: JobFilter; jobs: JobView[] }
         type="search"
         name={name}
         list={`known-${name}`}
-        maxLength={200}
+        maxLength={name === "label" ? LONGEST_LABEL : 200}
         value={filter[name] ?? ""}
         onInput={({ currentTarget }) => type(name, currentTarget.value)}
       />
