@@ -11,6 +11,11 @@ it("makes no more calls for a job on a fleet five times as large, and passes no 
     expect(large.perJob[measure] / small.perJob[measure], measure).toBeLessThan(1.2);
 });
 
+it("takes at most 22 write units for a job that does not wait for room", async () => {
+  const { perJob } = await burst({ jobs: 100, hosts: 100 });
+  expect(perJob["DynamoDB write units"]).toBeLessThanOrEqual(22);
+});
+
 it("lists and sweeps with the same reads, however many jobs have finished", async () => {
   const none = await readsWith(0);
   expect([await readsWith(2000), none.ps.calls > 0]).toEqual([none, true]);
