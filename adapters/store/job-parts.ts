@@ -7,6 +7,9 @@
 //
 // A job in format 1 has everything in its first item. Each job is submitted in that form, so that one write accepts it,
 // and its first change moves the parts out. The same change migrates a job that an older release has stored.
+//
+// A short spec costs nothing in the job's own item, for as long as that item takes only one write unit. So the spec stays
+// there until the item outgrows that size.
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { inParallel } from "../../control/in-parallel.ts";
@@ -14,11 +17,16 @@ import { UnreadableRecord } from "../../control/ports/store.ts";
 import { isArrayChild, isParent, type Job } from "../../core/job/job.ts";
 import { recordLimits } from "../../core/limits.ts";
 import { registryAuth, withoutPassword } from "../../core/spec/job-spec.ts";
-import { MiB } from "../../core/units.ts";
+import { jobIndexKeys } from "../../core/stack/table.ts";
+import { KiB, MiB } from "../../core/units.ts";
+import { compressed } from "./compression.ts";
 import { Items, type TableAccess } from "./items.ts";
 import type { Parts } from "./table.ts";
 
 const CACHE_BYTES = 8 * MiB;
+const WRITE_UNIT_BYTES = 1 * KiB;
+/** Enough for an item's key and its revision, with their names. */
+const KEY_BYTES = 64;
 
 /** As much of a job's own item as it takes to find its parts. */
 export const jobItem = z.looseObject({
@@ -27,6 +35,7 @@ export const jobItem = z.looseObject({
   verdict: z.unknown(),
   parent: z.string().optional(),
   step: z.string().optional(),
+  spec: z.looseObject({}).optional(),
   attempts: z.array(z.unknown()),
   earlierAttempts: z.int().min(0).max(recordLimits.attempts).optional(),
   /** The login is stored here and not in the spec's item, so that the write that ends the job also erases it. */
@@ -84,7 +93,7 @@ export class JobParts implements Parts<Job> {
     if (item.format === 1) return document;
     const arrayId = isArrayChild(item) ? item.parent : undefined;
     const [spec, earlier] = await Promise.all([
-      this.#specs.read(arrayId ?? id),
+      item.spec ?? this.#specs.read(arrayId ?? id),
       inParallel(attemptKeys(id, item.earlierAttempts ?? 0), (key) => this.#attempts.read(key)),
     ]);
     if (spec && !earlier.includes(undefined)) {
@@ -106,18 +115,32 @@ export class JobParts implements Parts<Job> {
     const stored = job.earlierAttempts ?? 0;
     // Every attempt but the last is closed, and a closed attempt never changes.
     const unstored = job.attempts.slice(stored, -1);
+    const after: Job = { ...job, format: 2, earlierAttempts: stored + unstored.length || undefined };
+    const holdsSpec = job.format === 1 || job.holdsSpec;
+    // An array's children read their parent's spec, so it always has an item of its own.
+    const keepsSpec = holdsSpec && !isParent(job) && this.#takesOneWriteUnit({ ...after, holdsSpec });
     await Promise.all([
-      job.format === 1 && this.#specs.write(job.id, withoutPassword(job.spec)),
+      holdsSpec && !keepsSpec && this.#specs.write(job.id, withoutPassword(job.spec)),
       inParallel(unstored, (attempt) => this.#attempts.write(`${job.id}#${attempt.number}`, attempt)),
     ]);
-    return { ...job, format: 2, earlierAttempts: stored + unstored.length || undefined };
+    return { ...after, holdsSpec: keepsSpec || undefined };
+  }
+
+  discard(job: Job): Promise<void> {
+    return this.delete(job.id, jobItem.parse(this.documentOf(job)));
   }
 
   documentOf(job: Job): object {
     if (job.format === 1) return job;
     const { spec, attempts, ...state } = job;
     const registryAuth = job.verdict ? undefined : spec.registryAuth;
-    return { ...state, attempts: attempts.slice(job.earlierAttempts), registryAuth };
+    const heldSpec = job.holdsSpec ? withoutPassword(spec) : undefined;
+    return { ...state, spec: heldSpec, attempts: attempts.slice(job.earlierAttempts), registryAuth };
+  }
+
+  #takesOneWriteUnit(job: Job): boolean {
+    const record = compressed(JSON.stringify(this.documentOf(job)));
+    return KEY_BYTES + Buffer.byteLength(JSON.stringify(jobIndexKeys(job))) + record.length <= WRITE_UNIT_BYTES;
   }
 
   /** A writer that died may have stored parts that the job's item does not count, so this deletes all that could exist. */

@@ -27,6 +27,8 @@ export interface Parts<T> {
   join(id: string, document: unknown): Promise<unknown>;
   /** Stores the parts that are still to be stored, and gives a record that says so. */
   store(record: T): Promise<T>;
+  /** Deletes the parts that were stored for a record which turned out to have been deleted. */
+  discard(record: T): Promise<void>;
   /** What the record's own item is to hold. */
   documentOf(record: T): object;
 }
@@ -84,6 +86,7 @@ export class Table<T extends { revision: number }> implements Records<T> {
       const stored = await this.items.read(id);
       // The SDK repeats a write whose reply is lost, and the repeat then fails on the write's own success.
       if (stored === item.record) return after;
+      if (stored === undefined) await this.#kind.parts?.discard(after);
       before = await this.#parse(id, stored);
     }
     throw new Error(`${this.#kind.name} ${id} changed under each of ${WRITE_TRIES} writes.`);

@@ -181,8 +181,10 @@ export const jobView = z.object({
 export type JobView = z.infer<typeof jobView>;
 
 export const job = jobView.omit({ estimatedCost: true, hostSilence: true, children: true, summary: true }).extend({
-  /** A job in format 2 has its spec in an item of its own: see adapters/store/job-parts.ts. */
+  /** A job in format 2 is stored in parts: see adapters/store/job-parts.ts. */
   format: z.literal([1, 2]),
+  /** In format 2, whether its spec is still in the job's own item. */
+  holdsSpec: z.boolean().optional(),
   /** Every write is conditional on it. */
   revision: z.number(),
   /** Absent for a job of `default` that was submitted before that team had been applied. */

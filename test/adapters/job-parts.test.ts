@@ -1,13 +1,14 @@
 // A job's items, on dynalite. Each `JobTable` stands for one process.
 
+import { randomBytes } from "node:crypto";
 import { PutCommand, ScanCommand } from "@aws-sdk/lib-dynamodb";
-import { beforeEach, expect, it } from "vitest";
+import { beforeEach, describe, expect, it } from "vitest";
 import { textOf } from "../../adapters/store/compression.ts";
 import { HostTable } from "../../adapters/store/hosts.ts";
 import { JobTable } from "../../adapters/store/jobs.ts";
 import { requireUpgraded } from "../../control/api/admission.ts";
 import { systemClock } from "../../core/clock.ts";
-import { closed, placed, stopRequested } from "../../core/job/lifecycle.ts";
+import { closed, keptWaiting, placed, stopRequested } from "../../core/job/lifecycle.ts";
 import { withDeploy } from "../../core/stack/upgrade.ts";
 import { MINUTE } from "../../core/units.ts";
 import { verdictOf } from "../../core/verdict/verdict.ts";
@@ -29,6 +30,9 @@ function afterFailedAttempt(before) {
   return closed(running, running.attempts.at(-1).id, verdictOf("exit_nonzero", "run", "It failed."), 0);
 }
 
+/** Text that is too long for one write unit, however it is compressed. */
+const longText = () => randomBytes(1024).toString("base64");
+
 beforeEach(async () => {
   table = await memoryTable(systemClock);
   failingWrite = 0;
@@ -39,6 +43,7 @@ beforeEach(async () => {
   table.client.middlewareStack.add(failOnce, { step: "initialize" });
   const file = {
     image: "any",
+    env: { LONG: longText() },
     registry_auth: { username: "u", password: "TOP-SECRET" },
     retry: { on_events: ["error"], attempts: 9 },
   };
@@ -47,7 +52,7 @@ beforeEach(async () => {
 });
 
 const touch = () => newProcess().update(job.id, (latest) => ({ ...latest }));
-const asSubmitted = ({ format, revision, earlierAttempts, ...rest }) => rest;
+const asSubmitted = ({ format, revision, earlierAttempts, holdsSpec, ...rest }) => rest;
 
 it("writes format 1 until a deploy has been over for longer than any function runs", async () => {
   const over = (id) => ({ state: "over", id });
@@ -133,4 +138,39 @@ it.each([2, 3, 5])("deletes every item of a finished job, though write %i of the
   expect([await newProcess().get(job.id), (await newProcess().newestFirst(9)).length]).toEqual([undefined, 1]);
   await newProcess().deleteFinished(job.id);
   expect(await kinds()).toEqual(["upgrade"]);
+});
+
+describe("a job with a short spec", () => {
+  const grow = (latest) => keptWaiting(latest, { reason: "busy", message: longText() }, 0);
+  const recordOfJob = async () => textOf((await items()).find(({ pk }) => pk === `job#${job.id}`).record);
+
+  beforeEach(async () => {
+    await newProcess().delete(job.id, job);
+    await noteDeploy({ state: "sole" });
+    job = queuedJob({ image: "short", registry_auth: { username: "u", password: "TOP-SECRET" } });
+    await newProcess().create(job.id, job);
+    await touch();
+  });
+
+  it("keeps the spec in its own item until that item outgrows one write unit, and never takes it back", async () => {
+    expect([await kinds(), (await newProcess().get(job.id)).spec]).toEqual([["job", "upgrade"], job.spec]);
+    await newProcess().update(job.id, grow);
+    expect(await kinds()).toEqual(["job", "spec", "upgrade"]);
+    await newProcess().update(job.id, (latest) => ({ ...latest, waiting: job.waiting }));
+    expect(await recordOfJob()).not.toContain('"spec"');
+    expect(asSubmitted(await newProcess().get(job.id)).spec).toEqual(job.spec);
+  });
+
+  it("loses its registry's password when it ends", async () => {
+    await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
+    expect(await recordOfJob()).toContain('"image":"short"');
+    expect(await recordOfJob()).not.toContain("TOP-SECRET");
+  });
+
+  it("leaves no spec behind if it is deleted while a slow writer moves the spec out", async () => {
+    const stale = await newProcess().get(job.id);
+    await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
+    await newProcess().deleteFinished(job.id);
+    expect([await newProcess().update(job.id, grow, stale), await kinds()]).toEqual([undefined, ["upgrade"]]);
+  });
 });

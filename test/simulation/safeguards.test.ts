@@ -23,7 +23,7 @@ async function violationsIn(seed, theme, without) {
 
 it.each([
   ["marker", "startedTwice", { rates: { "shim crash": 0.15 } }],
-  ["version", "overcommitted", { rates: { "overlapping pass": 0.9, "another sandbox": 0.5, "lagging index": 0.5 } }],
+  ["version", "overcommitted", { rates: { "overlapping pass": 0.9, "another sandbox": 0.9, "lagging index": 0.9 } }],
   ["token", "leakedInstances", { cloud, rates: { "lagging read": 1 }, prepare: loseRepliesToLaunches }],
   ["sweep", "leakedInstances", { cloud, rates: { "instance hidden for 20 minutes": 0.5 } }],
   ["shutdown", "wrongVerdicts", { rates: { shutdown: 0.5 } }],

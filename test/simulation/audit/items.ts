@@ -22,12 +22,12 @@ export function wholeJob({ table }, item) {
   if (item.format === 1) return item;
   if (item.parent && item.revision === 0 && isRemoved(table, item.parent)) return undefined;
   // One deletion may note its progress just after another has deleted the parts. The item must still be gone by the end.
-  if (item.removal && !table.items.has(`spec#${item.id}`)) return undefined;
+  if (item.removal && !item.spec && !table.items.has(`spec#${item.id}`)) return undefined;
   const partAt = (key) => JSON.parse(table.items.get(key).record).part;
   const earlier = Array.from({ length: item.earlierAttempts ?? 0 }, (_, n) => partAt(`attempt#${item.id}#${n + 1}`));
   return {
     ...item,
-    spec: partAt(`spec#${item.step ? item.id : (item.parent ?? item.id)}`),
+    spec: item.spec ?? partAt(`spec#${item.step ? item.id : (item.parent ?? item.id)}`),
     attempts: [...earlier, ...item.attempts],
   };
 }

@@ -1,4 +1,5 @@
 // Step Functions: local mode's interpreter, with AWS's errors, rates and bill.
+import { createHash } from "node:crypto";
 import { ExecutionAlreadyExists, TaskTimedOut } from "@aws-sdk/client-sfn";
 import { SECOND } from "../../../core/units.ts";
 import { localDefinition } from "../../../local/plane.ts";
@@ -8,6 +9,9 @@ import { HISTORY_EVENTS } from "./limits.ts";
 
 /** Of a task that parks, and of any other state. */
 const EVENTS = { task: 7, other: 2 };
+
+/** A real task token is about 900 characters of base64 longer than the interpreter's, and so compresses badly. */
+const TOKEN_PADDING = createHash("shake256", { outputLength: 675 }).digest("base64");
 
 export class SimulatedStepFunctions {
   /** The names of the executions that have not ended. */
@@ -19,7 +23,7 @@ export class SimulatedStepFunctions {
     this.world = world;
     this.interpreter = new Interpreter(localDefinition, {
       clock: world.time,
-      invoke: (event) => this.#task(event),
+      invoke: (event) => this.#task(event.token ? { ...event, token: event.token + TOKEN_PADDING } : event),
       onEnd: (ending) => this.#end(ending),
     });
   }
@@ -31,7 +35,7 @@ export class SimulatedStepFunctions {
   }
 
   SendTaskSuccess({ taskToken, output }) {
-    if (!this.interpreter.succeed(taskToken, JSON.parse(output)))
+    if (!this.interpreter.succeed(taskToken.replace(TOKEN_PADDING, ""), JSON.parse(output)))
       throw new TaskTimedOut({ message: "Task Timed Out", $metadata: {} });
   }
 

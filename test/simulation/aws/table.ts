@@ -8,9 +8,6 @@ import { checkCompressedItem } from "../audit/items.ts";
 import { awsError, throttle } from "./errors.ts";
 import { ITEM_BYTES } from "./limits.ts";
 
-/** A real task token is about this much longer than the interpreter's. It is base64, so compression takes a good fifth off it. */
-const TOKEN_BYTES = { plain: 900, compressed: 700 };
-
 /** The model holds each record as text, for the audit to read. This has the items that were really written compressed. */
 const compressedItems = new WeakMap();
 
@@ -26,7 +23,7 @@ const asStored = (item) => compressedItems.get(item) ?? item;
 const sizeOf = (item = {}) =>
   Object.entries(asStored(item)).reduce(
     (sum, [name, value]) => sum + name.length + (value.byteLength ?? String(value).length),
-    item.record?.includes('"token"') ? TOKEN_BYTES[compressedItems.has(item) ? "compressed" : "plain"] : 0,
+    0,
   );
 
 /** What an index holds of an item. */
