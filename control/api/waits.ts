@@ -1,16 +1,20 @@
-// A lane's reason for waiting is kept up to date only on the jobs at its front. The API shows it for those behind them too.
+// A lane's reason for waiting is kept up to date only on jobs at its front. The API shows it for the lane's other jobs too.
 import type { Job } from "../../core/job/job.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { laneOf } from "../../core/queue/lane.ts";
 import { waitingBehind } from "../../core/queue/latecomers.ts";
+import { waitingAhead } from "../../core/queue/shared-reason.ts";
 import { partitionOf } from "../../core/stack/table.ts";
 import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";
 
 interface Front {
   ids: string[];
-  first: Job | undefined;
+  /** The job that stores the lane's reason. It is usually the first. */
+  speaker: Job | undefined;
 }
+
+const hasReason = ({ waiting }: Job) => !!waiting && waiting.reason !== "dispatch";
 
 /** Returns a function for one request, which reads each lane once. What that gives is for showing, and not for storing. */
 export function explainWaits(services: Services): (job: Job) => Promise<Job> {
@@ -19,10 +23,13 @@ export function explainWaits(services: Services): (job: Job) => Promise<Job> {
 
   async function readFront(lane: string): Promise<Front> {
     const { entries } = await jobs.lanes.front(lane, batchSizes.laneDepth.first);
-    let first: Job | undefined;
+    const ids = entries.map(({ id }) => id);
     // A record that cannot be read keeps its place at the front.
-    for (const { id } of entries) first ??= await jobs.get(id).catch(skipUnreadable(services));
-    return { ids: entries.map(({ id }) => id), first };
+    const skip = skipUnreadable(services);
+    const [first] = await jobs.getAll(ids.slice(0, 1), skip);
+    if (first && hasReason(first)) return { ids, speaker: first };
+    // The first job of a long lane may have left its wait for room to another: see core/queue/shared-reason.ts.
+    return { ids, speaker: (await jobs.getAll(ids.slice(1), skip)).find(hasReason) };
   }
 
   return async (job) => {
@@ -32,10 +39,11 @@ export function explainWaits(services: Services): (job: Job) => Promise<Job> {
     const lane = laneOf(job);
     const front = fronts.get(lane) ?? readFront(lane);
     fronts.set(lane, front);
-    const { ids, first } = await front;
-    if (!first || first.id >= job.id) return job;
+    const { ids, speaker } = await front;
+    if (!speaker || speaker.id === job.id) return job;
+    if (speaker.id > job.id) return { ...job, waiting: waitingAhead(waiting, speaker) };
     // The index may not list a new job yet, but a front that is not full has room for it.
     const isAtFront = ids.includes(job.id) || ids.length < batchSizes.laneDepth.first;
-    return { ...job, waiting: waitingBehind(waiting, first, isAtFront) };
+    return { ...job, waiting: waitingBehind(waiting, speaker, isAtFront) };
   };
 }

@@ -57,7 +57,10 @@ async function runPass(services: Services, hints: Hints): Promise<"stale" | "don
   const pass = await planToDepth(queue, hosts, cloud, teams, clock);
   if (hints.isFromSweep) await queue.lookForSmallerJobs(pass.decisions);
   const latecomers = planLatecomers(queue.latecomers, hosts, cloud, clock.now());
-  const ofFronts = worthRecording(queue.withoutEarlyRefusals(pass.decisions), hints);
+  // After a sweep, every job at the front of a lane gets a reason of its own.
+  const sharers = hints.isFromSweep ? undefined : queue.jobsThatShareReason(pass.decisions);
+  const worthwhile = worthRecording(queue.withoutEarlyRefusals(pass.decisions), hints);
+  const ofFronts = worthwhile.filter(({ job }) => !sharers?.has(job.id));
   const unread = [...unreadable, ...(cloud?.unreadableFleets ?? []).map((name) => `the fleet ${name}`)];
   const decisions = [...ofFronts, ...latecomers.decisions].map((one) => despiteUnreadRecords(one, unread, clock.now()));
   // A refusal is not conditional on any host, so it must not rest on a record that was only remembered.

@@ -2,9 +2,10 @@
 import type { Job } from "../../core/job/job.ts";
 import { batchSizes } from "../../core/limits.ts";
 import type { Decided } from "../../core/queue/decision.ts";
-import { isOfFormat1, laneOf, PAUSED_LANE } from "../../core/queue/lane.ts";
+import { holdsLikeJobs, laneOf } from "../../core/queue/lane.ts";
 import { withWaitOf } from "../../core/queue/lane-wait.ts";
 import type { Latecomer } from "../../core/queue/latecomers.ts";
+import { waitsThatNeedNoWrite } from "../../core/queue/shared-reason.ts";
 import { partitionOf } from "../../core/stack/table.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
@@ -95,6 +96,17 @@ export class QueueFront {
     );
   }
 
+  /** The ids of the jobs that wait for room in a long lane, where another job stores that reason for them. */
+  jobsThatShareReason(decisions: Decided[]): Set<string> {
+    const byJob = new Map(decisions.map(({ job, decision }) => [job.id, decision]));
+    const decidedFor = ({ id }: { id: string }): Decided[] => {
+      const [job, decision] = [this.#read.get(id), byJob.get(id)];
+      return job && decision ? [{ job, decision }] : [];
+    };
+    const longLanes = [...this.#lanes.values()].filter(({ lane, hasMore }) => hasMore && holdsLikeJobs(lane));
+    return new Set(longLanes.flatMap(({ entries }) => waitsThatNeedNoWrite(entries.flatMap(decidedFor))));
+  }
+
   async #readJobs(fronts: LaneFront[]): Promise<void> {
     const { jobs, clock } = this.#services;
     const isFirstRead = this.#lanes.size === 0;
@@ -110,8 +122,7 @@ export class QueueFront {
 
     const firstJobs = new Map<string, Job | undefined>();
     for (const front of this.#lanes.values()) {
-      // The jobs of these lanes are not alike.
-      const first = front.lane === PAUSED_LANE || isOfFormat1(front.lane) ? undefined : this.#firstOf(front);
+      const first = holdsLikeJobs(front.lane) ? this.#firstOf(front) : undefined;
       for (const { id } of front.entries) firstJobs.set(id, first);
     }
     [this.jobs, this.latecomers] = [[], []];

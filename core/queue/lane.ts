@@ -14,6 +14,9 @@ export const priorityKey = ({ spec }: Job): string => String(100 - spec.priority
 /** Format 1 had one lane for each priority. */
 export const isOfFormat1 = (lane: string): boolean => /^\d+$/.test(lane);
 
+/** Jobs of any kind are mixed in the lane of paused jobs, and in the lanes of format 1. */
+export const holdsLikeJobs = (lane: string): boolean => lane !== PAUSED_LANE && !isOfFormat1(lane);
+
 /**
  * Sizes count as alike up to the next power of two. Otherwise a sweep in which each job has its own size would make a
  * lane for each job. Where such a difference does decide which hosts a job can use, `ableHosts` splits the lane.

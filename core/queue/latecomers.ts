@@ -1,5 +1,5 @@
 // A latecomer is a job that has just joined the queue, far back in its lane. It cannot be placed, since jobs ahead of
-// it have not been read. It usually costs no write either: the API shows it the reason of its lane's first job.
+// it have not been read. It usually costs no write either: the API shows it the reason that its lane's front stores.
 import type { Cloud } from "../capacity/offers.ts";
 import { Scaler } from "../capacity/scaling.ts";
 import type { Host } from "../host/host.ts";

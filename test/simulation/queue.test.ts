@@ -107,12 +107,34 @@ it("tells a job far back in its lane why it waits without a write, and refuses o
   });
 });
 
+it("tells every job of a long lane that moves why it waits, though most of them never store that reason", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{ cpus: 4 }]);
+    const jobs = await submitMany(world, 120, () => ({ cpus: 2, seconds: 2 }));
+    const messages = new Set();
+    const stored = new Set();
+    while (jobs.filter(({ record }) => record.state === "queued").length > 20) {
+      await world.time.sleep(SECOND);
+      for (const { id, record } of jobs) if (record.waiting?.reason === "busy") stored.add(id);
+      for await (const { waiting } of clientOf(world).jobs(false))
+        if (waiting) messages.add(waiting.message.replace(/\w{26}/, "ID").replace(/\..*/, ""));
+    }
+    expect([...messages].sort()).toEqual([
+      "Waiting behind ID and similar jobs: Waiting for room",
+      "Waiting for room",
+      "Waiting with ID and similar jobs: Waiting for room",
+    ]);
+    expect(stored.size).toBeLessThan(jobs.length / 2);
+  });
+});
+
 it("does not show a job far back in its lane the reason that it had when a pass last read that far", () => {
   const world = new World(1, quickPulls);
   return world.runWhole(undefined, async () => {
     await addOwnFleet(world, [{ cpus: 16, memoryBytes: 64 * GiB }]);
     await submit(world, { cpus: 16, seconds: 30 });
-    const queued = (await submitMany(world, 100, () => ({ seconds: 3600 }))).slice(16);
+    const queued = (await submitMany(world, 60, () => ({ seconds: 3600 }))).slice(16);
     await world.time.sleep(MINUTE);
     await clientOf(world).drain("own");
     await world.time.sleep(2 * MINUTE);

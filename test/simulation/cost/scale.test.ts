@@ -11,8 +11,11 @@ it("makes no more calls for a job on a fleet five times as large, and passes no 
     expect(large.perJob[measure] / small.perJob[measure], measure).toBeLessThan(1.2);
 });
 
-it("takes at most 22 write units for a job that does not wait for room", async () => {
-  const { perJob } = await burst({ jobs: 100, hosts: 100 });
+it.each([
+  ["none waits for room", { jobs: 100, hosts: 100 }],
+  ["most wait for room", { jobs: 400, hosts: 40 }],
+])("takes at most 22 write units for a job in a burst where %s", async (_, size) => {
+  const { perJob } = await burst(size);
   expect(perJob["DynamoDB write units"]).toBeLessThanOrEqual(22);
 });
 
@@ -29,9 +32,9 @@ it.each([
   expect(long.units / short.units).toBeLessThan(1.5);
 });
 
-it("starts a job in 20 calls, and runs a clean one within its budget", async () => {
+it("starts a job in 18 calls, and runs a clean one within its budget", async () => {
   const used = await cleanJob();
-  expect([await callsBeforeStart(), used.transitions]).toEqual([20, 10]);
+  expect([await callsBeforeStart(), used.transitions]).toEqual([18, 10]);
   // For the end of its pull and for its own, and none for its usage or its log.
   expect(used.doorbells).toBeLessThanOrEqual(2);
   expect(dollarsFor(used)).toBeLessThan(0.001);

@@ -79,6 +79,7 @@ const BY_SUBJECT = {
     ["a reservation names no owner", "control/jobs/attempts.ts", "owner, team })", "team })"],
     ["keeps an attempt that got no room", "control/jobs/attempts.ts", "host && attempt.id in host.reservations);", "host);"],
     ["a damaged record stops the pass", "control/queue/read-queue.ts", "const skip = skipUnreadable(this.#services)", "const skip = undefined"],
+    ["the sweep gives no job a reason of its own", "control/queue/dispatch.ts", "hints.isFromSweep ? undefined : queue", "queue"],
     ["two launchers work at once", "core/capacity/launcher-lease.ts", "if (lease.until <= now)", "if (true)"],
     ["a launcher keeps its lease", "core/capacity/launcher-lease.ts", "{ ...lease, until: 0 }", "{ ...lease, until: until + 600_000 }"],
   ],
@@ -89,6 +90,8 @@ const BY_SUBJECT = {
     ["compresses a host before the switch", "adapters/store/hosts.ts", "() => upgrade.isDone()", "() => true"],
     ["keeps a token apart before the switch", "core/job/run-token.ts", " && format >= 2", ""],
     ["leaves the old queue unsorted", "control/sweep/health.ts", "await sortOldQueue(services, fronts);", ""],
+    ["drops a spec that has outgrown the job's item", "adapters/store/job-parts.ts", "holdsSpec && !keepsSpec &&", "job.format === 1 && !keepsSpec &&"],
+    ["keeps an array's spec from its children", "adapters/store/job-parts.ts", "holdsSpec && !isParent(job) &&", "holdsSpec &&"],
     ["keeps every attempt in the job's item", "adapters/store/job-parts.ts", "job.attempts.slice(stored, -1)", "[]"],
   ],
   silence: [

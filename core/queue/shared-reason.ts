@@ -1,0 +1,36 @@
+// Every job of a long lane passes through the lane's front, and would cost a write there just to say that it waits for room.
+// So only one of the jobs at the front stores that reason, and the API shows it for the others.
+import type { Job, Waiting } from "../job/job.ts";
+import { batchSizes } from "../limits.ts";
+import { type Decided, isForRoom } from "./decision.ts";
+
+/**
+ * Takes the decisions for one long lane, in the lane's order and with each job as it is stored. Gives the ids of the jobs
+ * whose waits need not be written.
+ */
+export function waitsThatNeedNoWrite(ofLane: Decided[]): string[] {
+  const waits = ofLane.filter(({ decision }) => decision.kind === "wait" && isForRoom(decision.waiting));
+  const front = waits.slice(0, batchSizes.laneDepth.first).map(({ job }) => job);
+  const mustStoreReason = ({ job }: Decided) => {
+    // A parent takes its reason from its own children.
+    const siblings = front.filter(({ parent }) => parent === job.parent);
+    // The last job stays in the lane the longest, so its write serves the most jobs.
+    return job === siblings.at(-1) && !siblings.some(({ waiting }) => isForRoom(waiting));
+  };
+  return waits.filter((one) => wouldOnlyStoreReason(one) && !mustStoreReason(one)).map(({ job }) => job.id);
+}
+
+/** Whether the write would do no more than replace "Looking for a host". */
+const wouldOnlyStoreReason = ({ job, decision }: Decided) =>
+  job.waiting?.reason === "dispatch" &&
+  job.launches.shortSince === undefined &&
+  decision.kind === "wait" &&
+  !decision.fault &&
+  !decision.passedOverBy &&
+  !decision.shortLaunches;
+
+/** What a job waits for, if the job that stores its lane's reason is behind it. */
+export function waitingAhead(own: Waiting, { id, waiting: shared }: Job): Waiting {
+  if (own.reason !== "dispatch" || !shared || !isForRoom(shared)) return own;
+  return { reason: shared.reason, message: `Waiting with ${id} and similar jobs: ${shared.message}` };
+}
