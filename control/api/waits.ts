@@ -2,8 +2,7 @@
 import type { Job } from "../../core/job/job.ts";
 import { batchSizes } from "../../core/limits.ts";
 import { laneOf } from "../../core/queue/lane.ts";
-import { waitingBehind } from "../../core/queue/latecomers.ts";
-import { waitingAhead } from "../../core/queue/shared-reason.ts";
+import { waitingAhead, waitingBehind } from "../../core/queue/shared-reason.ts";
 import { partitionOf } from "../../core/stack/table.ts";
 import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";

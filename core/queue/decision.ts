@@ -59,6 +59,9 @@ export const isForRoom = (waiting: Waiting | null): boolean =>
 export const isForTeam = (waiting: Waiting | null): boolean =>
   waiting?.reason === "limit" || waiting?.reason === "budget";
 
+export const hasTimeLimit = (waiting: Waiting): boolean =>
+  !isForRoom(waiting) && !isForTeam(waiting) && waiting.reason !== "launching";
+
 /** A defect that one job brings out is reported on that job, and the pass goes on with the rest. */
 export function despiteDefect(job: Job, now: number, decide: () => Decision): Decision & { defect?: true } {
   try {

@@ -3,9 +3,9 @@
 import type { Cloud } from "../capacity/offers.ts";
 import { Scaler } from "../capacity/scaling.ts";
 import type { Host } from "../host/host.ts";
-import type { Job, Waiting } from "../job/job.ts";
+import type { Job } from "../job/job.ts";
 import { FOR_DISPATCH } from "../job/lifecycle.ts";
-import { type Decided, isForRoom, isForTeam } from "./decision.ts";
+import { type Decided, hasTimeLimit } from "./decision.ts";
 import { HostRooms } from "./host-room.ts";
 import { planPass } from "./pass.ts";
 
@@ -49,19 +49,4 @@ export function planLatecomers(
     return ableHosts > ableHostsOf(firstInLane) ? [{ job, ableHosts }] : [];
   });
   return { decisions, moves };
-}
-
-const hasTimeLimit = (waiting: Waiting) => !isForRoom(waiting) && !isForTeam(waiting) && waiting.reason !== "launching";
-
-/**
- * What a job waits for, by the first job of its lane, where its own record may be out of date. That is so for any job
- * behind the lane's front. With many lanes, passes read less than the whole front, so it can be so there too.
- */
-export function waitingBehind(own: Waiting, { id, waiting: ofFirst }: Job, isAtFront: boolean): Waiting {
-  if (!ofFirst || ofFirst.reason === "dispatch") return own;
-  if (isAtFront && own.reason !== "dispatch" && (isForRoom(own) || isForTeam(own) || hasTimeLimit(ofFirst))) return own;
-  return {
-    reason: ofFirst.reason === "launching" ? "behind" : ofFirst.reason,
-    message: `Waiting behind ${id} and similar jobs: ${ofFirst.message}`,
-  };
 }

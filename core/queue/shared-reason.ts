@@ -2,7 +2,7 @@
 // So only one of the jobs at the front stores that reason, and the API shows it for the others.
 import type { Job, Waiting } from "../job/job.ts";
 import { batchSizes } from "../limits.ts";
-import { type Decided, isForRoom } from "./decision.ts";
+import { type Decided, hasTimeLimit, isForRoom, isForTeam } from "./decision.ts";
 
 /**
  * Takes the decisions for one long lane, in the lane's order and with each job as it is stored. Gives the ids of the jobs
@@ -33,4 +33,17 @@ const wouldOnlyStoreReason = ({ job, decision }: Decided) =>
 export function waitingAhead(own: Waiting, { id, waiting: shared }: Job): Waiting {
   if (own.reason !== "dispatch" || !shared || !isForRoom(shared)) return own;
   return { reason: shared.reason, message: `Waiting with ${id} and similar jobs: ${shared.message}` };
+}
+
+/**
+ * What a job waits for, if the job that stores its lane's reason is ahead of it. Its own record may be out of date anywhere
+ * behind the lane's front. With many lanes, passes read less than the whole front, so the same can hold there too.
+ */
+export function waitingBehind(own: Waiting, { id, waiting: shared }: Job, isAtFront: boolean): Waiting {
+  if (!shared || shared.reason === "dispatch") return own;
+  if (isAtFront && own.reason !== "dispatch" && (isForRoom(own) || isForTeam(own) || hasTimeLimit(shared))) return own;
+  return {
+    reason: shared.reason === "launching" ? "behind" : shared.reason,
+    message: `Waiting behind ${id} and similar jobs: ${shared.message}`,
+  };
 }
