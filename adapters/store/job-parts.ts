@@ -80,11 +80,13 @@ const attemptKeys = (jobId: string, count: number) => Array.from({ length: count
 export class JobParts implements Parts<Job> {
   readonly #specs: PartItems;
   readonly #attempts: PartItems;
+  readonly #longestPlainRecord: number;
   readonly #mayWriteFormat2: () => Promise<boolean>;
 
   constructor(access: TableAccess, mayWriteFormat2: () => Promise<boolean>) {
     this.#specs = new PartItems(access, "spec");
     this.#attempts = new PartItems(access, "attempt");
+    this.#longestPlainRecord = access.longestPlainRecord ?? 0;
     this.#mayWriteFormat2 = mayWriteFormat2;
   }
 
@@ -118,7 +120,7 @@ export class JobParts implements Parts<Job> {
     const after: Job = { ...job, format: 2, earlierAttempts: stored + unstored.length || undefined };
     const holdsSpec = job.format === 1 || job.holdsSpec;
     // An array's children read their parent's spec, so it always has an item of its own.
-    const keepsSpec = holdsSpec && !isParent(job) && this.#takesOneWriteUnit({ ...after, holdsSpec });
+    const keepsSpec = holdsSpec && !isParent(job) && this.#isSmall({ ...after, holdsSpec });
     await Promise.all([
       holdsSpec && !keepsSpec && this.#specs.write(job.id, withoutPassword(job.spec)),
       inParallel(unstored, (attempt) => this.#attempts.write(`${job.id}#${attempt.number}`, attempt)),
@@ -138,9 +140,12 @@ export class JobParts implements Parts<Job> {
     return { ...state, spec: heldSpec, attempts: attempts.slice(job.earlierAttempts), registryAuth };
   }
 
-  #takesOneWriteUnit(job: Job): boolean {
-    const record = compressed(JSON.stringify(this.documentOf(job)));
-    return KEY_BYTES + Buffer.byteLength(JSON.stringify(jobIndexKeys(job))) + record.length <= WRITE_UNIT_BYTES;
+  /** Whether a write of the job's item costs as little as any write can. */
+  #isSmall(job: Job): boolean {
+    const record = JSON.stringify(this.documentOf(job));
+    if (record.length <= this.#longestPlainRecord) return true;
+    const keyBytes = KEY_BYTES + Buffer.byteLength(JSON.stringify(jobIndexKeys(job)));
+    return keyBytes + compressed(record).length <= WRITE_UNIT_BYTES;
   }
 
   /** A writer that died may have stored parts that the job's item does not count, so this deletes all that could exist. */
