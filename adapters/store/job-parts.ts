@@ -1,15 +1,15 @@
 // A job is stored as up to three kinds of item, so that no item grows with the job's history, and no write pays for what
 // it does not change:
 //
-//   job#ID               the job's state and its latest attempt. This is the only one that ever changes.
+//   job#ID               the job's state, its latest attempt, and a short spec. This is the only one that ever changes.
 //   spec#ID              what was submitted, without a registry's password. An array's children share their parent's.
 //   attempt#ID#NUMBER    an earlier attempt.
 //
 // A job in format 1 has everything in its first item. Each job is submitted in that form, so that one write accepts it,
-// and its first change moves the parts out. The same change migrates a job that an older release has stored.
+// and its first change takes it to format 2. The same change migrates a job that an older release has stored.
 //
-// A short spec costs nothing in the job's own item, for as long as that item takes only one write unit. So the spec stays
-// there until the item outgrows that size.
+// A short spec costs nothing in the job's own item, for as long as that item takes only one write unit. So the spec moves
+// out only when the item outgrows that size.
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { inParallel } from "../../control/in-parallel.ts";
@@ -36,6 +36,7 @@ export const jobItem = z.looseObject({
   parent: z.string().optional(),
   step: z.string().optional(),
   spec: z.looseObject({}).optional(),
+  holdsSpec: z.boolean().optional(),
   attempts: z.array(z.unknown()),
   earlierAttempts: z.int().min(0).max(recordLimits.attempts).optional(),
   /** The login is stored here and not in the spec's item, so that the write that ends the job also erases it. */
@@ -118,26 +119,26 @@ export class JobParts implements Parts<Job> {
     // Every attempt but the last is closed, and a closed attempt never changes.
     const unstored = job.attempts.slice(stored, -1);
     const after: Job = { ...job, format: 2, earlierAttempts: stored + unstored.length || undefined };
-    const holdsSpec = job.format === 1 || job.holdsSpec;
-    // An array's children read their parent's spec, so it always has an item of its own.
-    const keepsSpec = holdsSpec && !isParent(job) && this.#isSmall({ ...after, holdsSpec });
+    const heldSpec = job.format === 1 || job.holdsSpec;
+    // A parent's spec always moves out, because an array's children read it from `spec#ID`.
+    const mayStay = heldSpec && !isParent(job) && this.#isSmall({ ...after, holdsSpec: true });
     await Promise.all([
-      holdsSpec && !keepsSpec && this.#specs.write(job.id, withoutPassword(job.spec)),
+      heldSpec && !mayStay && this.#specs.write(job.id, withoutPassword(job.spec)),
       inParallel(unstored, (attempt) => this.#attempts.write(`${job.id}#${attempt.number}`, attempt)),
     ]);
-    return { ...after, holdsSpec: keepsSpec || undefined };
+    return { ...after, holdsSpec: mayStay || undefined };
   }
 
   discard(job: Job): Promise<void> {
-    return this.delete(job.id, jobItem.parse(this.documentOf(job)));
+    return this.delete(job.id, jobItem.parse(this.documentOf(job)), async () => true);
   }
 
   documentOf(job: Job): object {
     if (job.format === 1) return job;
     const { spec, attempts, ...state } = job;
     const registryAuth = job.verdict ? undefined : spec.registryAuth;
-    const heldSpec = job.holdsSpec ? withoutPassword(spec) : undefined;
-    return { ...state, spec: heldSpec, attempts: attempts.slice(job.earlierAttempts), registryAuth };
+    const ownSpec = job.holdsSpec ? withoutPassword(spec) : undefined;
+    return { ...state, spec: ownSpec, attempts: attempts.slice(job.earlierAttempts), registryAuth };
   }
 
   /** Whether a write of the job's item costs as little as any write can. */
@@ -148,10 +149,15 @@ export class JobParts implements Parts<Job> {
     return keyBytes + compressed(record).length <= WRITE_UNIT_BYTES;
   }
 
-  /** A writer that died may have stored parts that the job's item does not count, so this deletes all that could exist. */
-  async delete(id: string, item: JobItem): Promise<void> {
-    const { attempts, earlierAttempts = 0 } = item;
-    if (!isArrayChild(item)) await this.#specs.delete(id);
+  /**
+   * Deletes a job's parts, and its own item through `deleteItem`. A writer that died may have stored parts that the job's
+   * item does not count, so this deletes all that could exist.
+   */
+  async delete(id: string, item: JobItem, deleteItem: () => Promise<boolean>): Promise<void> {
+    const { attempts, earlierAttempts = 0, holdsSpec } = item;
+    if (!isArrayChild(item) && !holdsSpec) await this.#specs.delete(id);
     await inParallel(attemptKeys(id, earlierAttempts + attempts.length), (key) => this.#attempts.delete(key));
+    // A slow writer may be moving the spec out just now. If it stores the spec later still, it finds the job gone and discards it.
+    if ((await deleteItem()) && holdsSpec) await this.#specs.delete(id);
   }
 }

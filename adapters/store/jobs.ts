@@ -127,8 +127,7 @@ export class JobTable extends Table<Job> implements JobStore {
     const item = text ? jobItem.parse(JSON.parse(text)) : undefined;
     if (!item?.verdict) return;
     if (job.shape.followUp.parse(item.followUp)?.owed.includes("event")) await sendOwedEvent?.();
-    await this.#parts.delete(id, item);
-    await this.delete(id, item);
+    await this.#parts.delete(id, item, () => this.delete(id, item));
   }
 
   unfinished(partition: Partition, limit: number, after?: string): Promise<IndexEntry[]> {

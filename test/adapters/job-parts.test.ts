@@ -167,6 +167,23 @@ describe("a job with a short spec", () => {
     expect(await recordOfJob()).not.toContain("TOP-SECRET");
   });
 
+  it("leaves no spec behind if a slow writer moves the spec out just before the job's item is deleted", async () => {
+    let stale = await newProcess().get(job.id);
+    await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
+    const writeFirst = (next) => async (args) => {
+      const known = JSON.stringify(args.input.Key ?? "").includes("job#") && args.input.ConditionExpression && stale;
+      if (known) {
+        stale = undefined;
+        await newProcess().update(job.id, grow, known);
+        expect(await kinds()).toContain("spec");
+      }
+      return next(args);
+    };
+    table.client.middlewareStack.add(writeFirst, { step: "initialize" });
+    await newProcess().deleteFinished(job.id);
+    expect([stale, await kinds()]).toEqual([undefined, ["upgrade"]]);
+  });
+
   it("leaves no spec behind if it is deleted while a slow writer moves the spec out", async () => {
     const stale = await newProcess().get(job.id);
     await newProcess().update(job.id, (latest) => stopRequested(latest, 0));

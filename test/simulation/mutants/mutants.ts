@@ -90,8 +90,8 @@ const BY_SUBJECT = {
     ["compresses a host before the switch", "adapters/store/hosts.ts", "() => upgrade.isDone()", "() => true"],
     ["keeps a token apart before the switch", "core/job/run-token.ts", " && format >= 2", ""],
     ["leaves the old queue unsorted", "control/sweep/health.ts", "await sortOldQueue(services, fronts);", ""],
-    ["drops a spec that has outgrown the job's item", "adapters/store/job-parts.ts", "holdsSpec && !keepsSpec &&", "job.format === 1 && !keepsSpec &&"],
-    ["keeps an array's spec from its children", "adapters/store/job-parts.ts", "holdsSpec && !isParent(job) &&", "holdsSpec &&"],
+    ["drops a spec that has outgrown the job's item", "adapters/store/job-parts.ts", "heldSpec && !mayStay &&", "job.format === 1 && !mayStay &&"],
+    ["keeps an array's spec from its children", "adapters/store/job-parts.ts", "heldSpec && !isParent(job) &&", "heldSpec &&"],
     ["keeps every attempt in the job's item", "adapters/store/job-parts.ts", "job.attempts.slice(stored, -1)", "[]"],
   ],
   silence: [
