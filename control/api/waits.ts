@@ -9,7 +9,7 @@ import { skipUnreadable } from "../unreadable.ts";
 
 interface Front {
   ids: string[];
-  /** The job that stores the lane's reason. It is usually the first. */
+  /** The job that stores the lane's reason. It is the first job, unless that has none of its own. */
   speaker: Job | undefined;
 }
 
@@ -28,7 +28,9 @@ export function explainWaits(services: Services): (job: Job) => Promise<Job> {
     const [first] = await jobs.getAll(ids.slice(0, 1), skip);
     if (first && hasReason(first)) return { ids, speaker: first };
     // The first job of a long lane may have left its wait for room to another: see core/queue/shared-reason.ts.
-    return { ids, speaker: (await jobs.getAll(ids.slice(1), skip)).find(hasReason) };
+    // A job that has not changed since its submission has no reason, so it is not read.
+    const changed = entries.slice(1).flatMap(({ id, revision }) => (revision === 0 ? [] : id));
+    return { ids, speaker: (await jobs.getAll(changed, skip)).find(hasReason) };
   }
 
   return async (job) => {
@@ -39,10 +41,10 @@ export function explainWaits(services: Services): (job: Job) => Promise<Job> {
     const front = fronts.get(lane) ?? readFront(lane);
     fronts.set(lane, front);
     const { ids, speaker } = await front;
-    if (!speaker || speaker.id === job.id) return job;
-    if (speaker.id > job.id) return { ...job, waiting: waitingAhead(waiting, speaker) };
     // The index may not list a new job yet, but a front that is not full has room for it.
     const isAtFront = ids.includes(job.id) || ids.length < batchSizes.laneDepth.first;
+    if (!speaker || speaker.id === job.id || (isAtFront && job.waitsOutTrouble)) return job;
+    if (speaker.id > job.id) return { ...job, waiting: waitingAhead(waiting, speaker) };
     return { ...job, waiting: waitingBehind(waiting, speaker, isAtFront) };
   };
 }

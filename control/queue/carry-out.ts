@@ -107,10 +107,10 @@ async function startExecution(
 async function recordDecision(services: Services, { job, decision }: Decided): Promise<void> {
   const now = services.clock.now();
   if (decision.kind === "wait") {
-    const { waiting, fault, passedOverBy, shortLaunches } = decision;
+    const { waiting, fault, passedOverBy, shortLaunches, isOwnTrouble } = decision;
     await changeIfUnmoved(services, job, (latest) => {
       const noted = shortLaunches ? withShortLaunches(latest, shortLaunches) : latest;
-      const kept = keptWaiting(fault ? withRefusalNoted(noted, fault, now) : noted, waiting, now);
+      const kept = keptWaiting(fault ? withRefusalNoted(noted, fault, now) : noted, waiting, now, isOwnTrouble);
       return passedOverBy ? passedOver(kept, passedOverBy, now) : kept;
     });
   }

@@ -57,7 +57,7 @@ async function runPass(services: Services, hints: Hints): Promise<"stale" | "don
   const pass = await planToDepth(queue, hosts, cloud, teams, clock);
   if (hints.isFromSweep) await queue.lookForSmallerJobs(pass.decisions);
   const latecomers = planLatecomers(queue.latecomers, hosts, cloud, clock.now());
-  // After a sweep, every job at the front of a lane gets a reason of its own.
+  // The pass that a sweep asks for gives every job that it has read a reason of its own.
   const sharers = hints.isFromSweep ? undefined : queue.jobsThatShareReason(pass.decisions);
   const worthwhile = worthRecording(queue.withoutEarlyRefusals(pass.decisions), hints);
   const ofFronts = worthwhile.filter(({ job }) => !sharers?.has(job.id));

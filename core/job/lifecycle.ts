@@ -42,13 +42,19 @@ export function newJob(id: string, { owner, team }: Pick<Job, "owner" | "team">,
   };
 }
 
-export function keptWaiting(job: Job, waiting: Waiting, now: number): Job {
-  const sameReason = job.waiting?.reason === waiting.reason;
+export function keptWaiting(job: Job, waiting: Waiting, now: number, isOwnTrouble?: boolean): Job {
+  const sameReason = job.waiting?.reason === waiting.reason && !job.waitsOutTrouble === !isOwnTrouble;
   if (job.state !== "queued" || job.isParked || (sameReason && job.waiting?.message === waiting.message)) return job;
   // A wait for a busy fleet, or for the job's team, is no part of a shortage.
   const launches =
     waiting.reason === "busy" || isForTeam(waiting) ? { ...job.launches, shortSince: undefined } : job.launches;
-  return { ...job, launches, waiting, waitingSince: sameReason ? job.waitingSince : now };
+  return {
+    ...job,
+    launches,
+    waiting,
+    waitsOutTrouble: isOwnTrouble,
+    waitingSince: sameReason ? job.waitingSince : now,
+  };
 }
 
 export function passedOver(job: Job, by: Wait["passedOverBy"], now: number): Job {
@@ -87,6 +93,7 @@ export function placed(job: Job, placement: Placement, now: number): Job {
     ...job,
     state: "provisioning",
     waiting: null,
+    waitsOutTrouble: undefined,
     isParked: undefined,
     passedOverAt: undefined,
     isPassedOverByTeam: undefined,

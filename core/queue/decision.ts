@@ -24,6 +24,8 @@ export interface Placement {
 export interface Wait {
   kind: "wait";
   waiting: Waiting;
+  /** Berth could not decide on the job, and `waiting` says why. */
+  isOwnTrouble?: boolean;
   /** What keeps the job from getting an instance. */
   fault?: LaunchFault;
   /** The host that is booting for the job. */
@@ -59,6 +61,11 @@ export const isForRoom = (waiting: Waiting | null): boolean =>
 export const isForTeam = (waiting: Waiting | null): boolean =>
   waiting?.reason === "limit" || waiting?.reason === "budget";
 
+const isForDispatch = (waiting: Waiting | null) => waiting?.reason === "dispatch";
+
+/** Whether the job's record says only that Berth is looking for a host. */
+export const hasNoReasonYet = (job: Job): boolean => isForDispatch(job.waiting) && !job.waitsOutTrouble;
+
 export const hasTimeLimit = (waiting: Waiting): boolean =>
   !isForRoom(waiting) && !isForTeam(waiting) && waiting.reason !== "launching";
 
@@ -81,6 +88,7 @@ export function despiteUnreadRecords({ job, decision }: Decided, names: string[]
 }
 
 function waitOutOwnTrouble(job: Job, message: string, verdict: Verdict, now: number): Decision {
-  const isOver = job.waiting?.reason === "dispatch" && now - job.waitingSince >= timeouts.ownTroubleMs;
-  return isOver ? { kind: "refuse", verdict } : { kind: "wait", waiting: { reason: "dispatch", message } };
+  const isOver = job.waitsOutTrouble && isForDispatch(job.waiting) && now - job.waitingSince >= timeouts.ownTroubleMs;
+  if (isOver) return { kind: "refuse", verdict };
+  return { kind: "wait", waiting: { reason: "dispatch", message }, isOwnTrouble: true };
 }

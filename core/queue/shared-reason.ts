@@ -2,14 +2,16 @@
 // So only one of the jobs at the front stores that reason, and the API shows it for the others.
 import type { Job, Waiting } from "../job/job.ts";
 import { batchSizes } from "../limits.ts";
-import { type Decided, hasTimeLimit, isForRoom, isForTeam } from "./decision.ts";
+import { type Decided, hasNoReasonYet, hasTimeLimit, isForRoom, isForTeam } from "./decision.ts";
 
 /**
  * Takes the decisions for one long lane, in the lane's order and with each job as it is stored. Gives the ids of the jobs
  * whose waits need not be written.
  */
 export function waitsThatNeedNoWrite(ofLane: Decided[]): string[] {
-  const waits = ofLane.filter(({ decision }) => decision.kind === "wait" && isForRoom(decision.waiting));
+  const waits = ofLane.filter(({ decision }) => decision.kind === "wait");
+  // Where some jobs wait for something else, no one reason would be true for the others.
+  if (!waits.every(({ decision }) => decision.kind === "wait" && isForRoom(decision.waiting))) return [];
   const front = waits.slice(0, batchSizes.laneDepth.first).map(({ job }) => job);
   const mustStoreReason = ({ job }: Decided) => {
     // A parent takes its reason from its own children.
@@ -22,21 +24,21 @@ export function waitsThatNeedNoWrite(ofLane: Decided[]): string[] {
 
 /** Whether the write would do no more than replace "Looking for a host". */
 const wouldOnlyStoreReason = ({ job, decision }: Decided) =>
-  job.waiting?.reason === "dispatch" &&
+  hasNoReasonYet(job) &&
   job.launches.shortSince === undefined &&
   decision.kind === "wait" &&
   !decision.fault &&
   !decision.passedOverBy &&
   !decision.shortLaunches;
 
-/** What a job waits for, if the job that stores its lane's reason is behind it. */
+/** What is shown for a job that is ahead of the one which stores its lane's reason. */
 export function waitingAhead(own: Waiting, { id, waiting: shared }: Job): Waiting {
   if (own.reason !== "dispatch" || !shared || !isForRoom(shared)) return own;
   return { reason: shared.reason, message: `Waiting with ${id} and similar jobs: ${shared.message}` };
 }
 
 /**
- * What a job waits for, if the job that stores its lane's reason is ahead of it. Its own record may be out of date anywhere
+ * What is shown for a job that is behind the one which stores its lane's reason. Its own record may be out of date anywhere
  * behind the lane's front. With many lanes, passes read less than the whole front, so the same can hold there too.
  */
 export function waitingBehind(own: Waiting, { id, waiting: shared }: Job, isAtFront: boolean): Waiting {

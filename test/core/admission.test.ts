@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { keptWaiting } from "../../core/job/lifecycle.ts";
 import { DAY, GiB } from "../../core/units.ts";
 import { hostWith, place, queuedJob, room } from "../support/records.ts";
 
@@ -52,5 +53,11 @@ it("reports a defect on the job that brings it out, and places the next", () => 
     { kind: "wait", waiting: { message: expect.stringContaining("Berth failed to decide") } },
     { kind: "place" },
   ]);
-  expect(place([broken], [hostWith("h")], DAY)[0].decision.verdict.reason).toBe("internal_error");
+
+  // The day for which it waits out the defect begins with the defect, however long the job had been queued by then.
+  const decisionOn = (job, now) => place([job], [hostWith("h")], now)[0].decision;
+  const { waiting, isOwnTrouble } = decisionOn(broken, DAY);
+  const told = keptWaiting(broken, waiting, DAY, isOwnTrouble);
+  expect(decisionOn(told, 2 * DAY - 1).kind).toBe("wait");
+  expect(decisionOn(told, 2 * DAY).verdict.reason).toBe("internal_error");
 });
