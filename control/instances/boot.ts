@@ -48,12 +48,14 @@ async function faultOfBoot(services: ServicesWithEc2, host: InstanceHost, seen?:
 export async function repeatLaunch(services: ServicesWithEc2, host: InstanceHost): Promise<void> {
   // A call that left no word on the record was cut off by a crash, and may have gone through.
   const mayExist = host.instance.mayExist || !host.instance.trouble;
-  const again = (latest: Host) =>
-    latest.revision === host.revision
-      ? withInstance(latest, { calledAt: services.clock.now(), mayExist, trouble: undefined })
-      : latest;
+  // Only one check may send the call. If two did, EC2 could refuse one, which gives the host up, and launch for the other.
+  let hasTurn = false;
+  const again = (latest: Host) => {
+    hasTurn = latest.revision === host.revision;
+    return hasTurn ? withInstance(latest, { calledAt: services.clock.now(), mayExist, trouble: undefined }) : latest;
+  };
   const taken = await services.hosts.update(host.name, again, host);
-  if (isInstance(taken) && !isLeaving(taken)) {
+  if (hasTurn && isInstance(taken) && !isLeaving(taken)) {
     services.log.info("launch sent again", { host: host.name });
     await sendLaunch(services, taken);
   }

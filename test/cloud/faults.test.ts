@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { repeatLaunch } from "../../control/instances/boot.ts";
 import { HOUR, MINUTE, SECOND } from "../../core/units.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
 import { Ec2Error } from "../support/fake-ec2.ts";
@@ -123,6 +124,18 @@ it("waits out a throttle with the same token, and a shortage that passes", async
   expect([(await plane.final(await plane.submit())).state, plane.ec2.instances.length]).toEqual(["succeeded", 1]);
   const tokens = plane.ec2.calls.flatMap(({ parameters }) => parameters.ClientToken ?? []);
   expect(new Set(tokens.slice(0, 3)).size).toBe(1);
+});
+
+it("sends a throttled launch again only once, when two checks have both read that it is due", async () => {
+  const plane = await CloudPlane.start();
+  refusing(plane, () => "RequestLimitExceeded");
+  await plane.submit();
+  await plane.pass(SECOND);
+  const [host] = await plane.services.hosts.all();
+  const before = launchCalls(plane);
+  await repeatLaunch(plane.services, host);
+  await repeatLaunch(plane.services, host);
+  expect(launchCalls(plane) - before).toBe(1);
 });
 
 it.each([
