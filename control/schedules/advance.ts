@@ -24,6 +24,8 @@ import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";
 
 const CLOCK_MARGIN_MS = 100;
+/** A delay is given in whole seconds, so a message that is on time can come more than a second after its due time. */
+const ON_TIME_MS = 2 * SECOND;
 
 /** For the sweep. A schedule that falls due before the next sweep gets a delayed message, so that its run starts on time. */
 export async function sweepSchedules(services: Services): Promise<void> {
@@ -56,8 +58,10 @@ export async function advanceSchedule(services: Services, name: string): Promise
     const after = read.starting ? read : await takeDueTime(services, read);
     if (after?.starting) await makeRun(services, after, after.starting);
     await renewal;
-    // The sweep sends one message for a schedule. If that was for the renewal, the next run needs one of its own.
-    if (renewal && after) await advanceIfDueSoon(services, after);
+    // The sweep sends one message for a schedule. If that was for the renewal, or for a time that had already passed, the
+    // next time may come before the next sweep, and needs a message of its own.
+    const isLate = read.nextAt !== undefined && clock.now() - read.nextAt > ON_TIME_MS;
+    if (after && (renewal || (isLate && after.nextAt !== read.nextAt))) await advanceIfDueSoon(services, after);
   };
   await work().catch(skipUnreadable(services));
 }

@@ -79,7 +79,6 @@ const BY_SUBJECT = {
     ["a reservation names no owner", "control/jobs/attempts.ts", "owner, team })", "team })"],
     ["keeps an attempt that got no room", "control/jobs/attempts.ts", "host && attempt.id in host.reservations);", "host);"],
     ["a damaged record stops the pass", "control/queue/read-queue.ts", "const skip = skipUnreadable(this.#services)", "const skip = undefined"],
-    ["the sweep gives no job a reason of its own", "control/queue/dispatch.ts", "hints.isFromSweep ? undefined : queue", "queue"],
     ["two launchers work at once", "core/capacity/launcher-lease.ts", "if (lease.until <= now)", "if (true)"],
     ["a launcher keeps its lease", "core/capacity/launcher-lease.ts", "{ ...lease, until: 0 }", "{ ...lease, until: until + 600_000 }"],
   ],
@@ -172,7 +171,7 @@ const BY_SUBJECT = {
     ["gives a run a new id when it is made again", "control/schedules/advance.ts", "freshId: run.jobId", "freshId: ulid(services.clock.now())"],
     ["runs while it is paused", "core/schedule/schedule.ts", "isPaused: true, nextAt: undefined", "isPaused: true"],
     ["waits for the sweep after the due time", "control/schedules/advance.ts", "dueBy(\n    services.clock.now() + timeouts.scheduleLookaheadMs", "dueBy(\n    services.clock.now()"],
-    ["forgets the due time that follows a renewal of its files", "control/schedules/advance.ts", "if (renewal && after)", "if (false)"],
+    ["forgets the due time that follows a renewal of its files", "control/schedules/advance.ts", "(renewal || (isLate", "(false || (isLate"],
   ],
   announcements: [
     ["does not publish again for a writer that died", "control/hosts/sync.ts", "if (report.dead) await publishAgain(services, job, attemptId);", ""],

@@ -41,7 +41,10 @@ export async function liveWithSchedule(world) {
     },
     async trigger() {
       schedule.triggers++;
-      await client.triggerSchedule(schedule.name).catch(isRefusal(409));
+      await client.triggerSchedule(schedule.name).catch((error) => {
+        if (error.status !== 404) return isRefusal(409)(error);
+        world.audit.fail("lost", `The schedule ${schedule.name} has lost the run of a trigger: ${error.message}`);
+      });
     },
     apply: () => client.applySchedule(schedule.file),
     async outage() {

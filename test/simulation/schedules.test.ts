@@ -1,0 +1,21 @@
+import { expect, it } from "vitest";
+import { MINUTE, SECOND } from "../../core/units.ts";
+import { applySchedule, removeSchedule } from "./users/schedules.ts";
+import { addOwnFleet } from "./users/users.ts";
+import { World } from "./world.ts";
+
+it.each([1, 2, 3])("starts a schedule's runs on time again after one of them was late, with seed %i", (seed) => {
+  const world = new World(seed, { latencies: { pull: [5, 20] } });
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    const schedule = await applySchedule(world, { minutes: 1, traits: { cpus: 0.5, seconds: 0 } });
+    await world.time.sleep(2 * MINUTE);
+    // No message for the next due times is sent, so the first sweep after the outage finds the schedule overdue.
+    world.faults.beginOutage("SQS", 3 * MINUTE);
+    await world.time.sleep(8 * MINUTE);
+    await removeSchedule(world, schedule);
+    const lateness = schedule.runs.slice(-3).map(({ record }) => Date.parse(record.submittedAt) % MINUTE);
+    expect(Math.max(...lateness)).toBeLessThan(2 * SECOND);
+    expect(schedule.runs.length).toBeGreaterThan(5);
+  });
+});
