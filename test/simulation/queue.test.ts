@@ -129,6 +129,17 @@ it("tells every job of a long lane that moves why it waits, though most of them 
   });
 });
 
+it("gives each job at the front of a long lane that stands still a reason of its own within a minute", () => {
+  const world = new World(1, quickPulls);
+  return world.runWhole(undefined, async () => {
+    await addOwnFleet(world, [{ cpus: 16, memoryBytes: 64 * GiB }]);
+    await submit(world, { cpus: 16, seconds: 30 });
+    const front = (await submitMany(world, 100, () => ({ seconds: 3600 }))).slice(16, 32);
+    await world.time.sleep(2 * MINUTE);
+    expect(front.map(({ record }) => record.waiting.reason)).toEqual(Array(16).fill("busy"));
+  });
+});
+
 it("does not show a job far back in its lane the reason that it had when a pass last read that far", () => {
   const world = new World(1, quickPulls);
   return world.runWhole(undefined, async () => {
