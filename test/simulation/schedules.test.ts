@@ -1,4 +1,4 @@
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import { applySchedule, removeSchedule } from "./users/schedules.ts";
 import { addOwnFleet } from "./users/users.ts";
@@ -10,9 +10,11 @@ it.each([1, 2, 3])("starts a schedule's runs on time again after one of them was
     await addOwnFleet(world, [{}]);
     const schedule = await applySchedule(world, { minutes: 1, traits: { cpus: 0.5, seconds: 0 } });
     await world.time.sleep(2 * MINUTE);
-    // No message for the next due times is sent, so the first sweep after the outage finds the schedule overdue.
-    world.faults.beginOutage("SQS", 3 * MINUTE);
-    await world.time.sleep(8 * MINUTE);
+    // With no sweeps, no message is sent for the next due times. The first sweep afterwards finds the schedule overdue.
+    const sweeps = vi.spyOn(world, "sweep").mockResolvedValue();
+    await world.time.sleep(3 * MINUTE);
+    sweeps.mockRestore();
+    await world.time.sleep(5 * MINUTE);
     await removeSchedule(world, schedule);
     const lateness = schedule.runs.slice(-3).map(({ record }) => Date.parse(record.submittedAt) % MINUTE);
     expect(Math.max(...lateness)).toBeLessThan(2 * SECOND);
