@@ -17,6 +17,9 @@ export class ScheduleAudit {
       const { record: last } = schedule.runs.at(-1) ?? {};
       const hadEnded = !last || Date.parse(last.finishedAt) < Date.parse(record.skipped.at);
       if (hadEnded) this.#fail("lost", schedule, "skipped a time although its last run had ended");
+      const skippedAt = Date.parse(record.skipped.at);
+      if (schedule.runs.some(({ id, period }) => period !== undefined && decodeTime(id) > skippedAt))
+        this.#fail("wrongData", schedule, "skipped a time that a later run had already made up for");
       Object.assign(schedule, { skips: record.skipped.count, servedAt: this.world.time.now() });
       this.world.reached("schedule: time skipped");
     }
