@@ -57,7 +57,7 @@ export async function follow(
     // The record that it was given may be old, so it looks at least once.
     if (job !== from && !job.verdict && clock.now() >= deadline)
       throw new Failure(`${job.name} has not ended within ${formatDuration(timeoutMs)}.`, exitCodes.timedOut);
-    const page = hasLog ? await outages.during(client.logs(job.id, attempt, cursor, true)) : undefined;
+    const page = hasLog ? await outages.during(readLog(client, job, attempt, cursor)) : undefined;
     for (const frame of page?.frames ?? []) await onFrame?.(frame);
     // The record that showed the attempt open is older than the page, so look again before moving on.
     if (page?.complete && job.attempts[attempt - 1]?.verdict) [attempt, cursor] = [attempt + 1, 0];
@@ -70,4 +70,13 @@ export async function follow(
     else if (!moved) await backoff.pause(clock);
     [state, running] = [job.state, job.children?.states.running];
   }
+}
+
+/** Gives nothing if an attempt that `job` shows as open is gone. Berth takes back a placement whose room was taken. */
+function readLog(client: Client, job: JobView, attempt: number, cursor: number) {
+  return client.logs(job.id, attempt, cursor, true).catch((error) => {
+    const isWithdrawn = error instanceof Failure && error.status === 404 && !job.attempts[attempt - 1]?.verdict;
+    if (!isWithdrawn) throw error;
+    return undefined;
+  });
 }
