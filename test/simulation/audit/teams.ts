@@ -17,6 +17,9 @@ const sizeOf = ({ cpus, memoryBytes, gpus }) => ({
 const limitPassed = (limits = {}, sizes) =>
   Object.keys(limits).find((name) => sizes.reduce((sum, size) => sum + size[name], 0) > limits[name] + 1e-9);
 
+/** Two minutes for an unused hold to lapse, and one more for the sweep that finds it so. */
+const LOST_LAUNCH_MS = 3 * MINUTE;
+
 export class TeamAudit {
   /** The teams' files, by name. */
   applied = new Map();
@@ -49,7 +52,10 @@ export class TeamAudit {
   }
 
   sawWait(job) {
-    const { reason } = job.record.waiting;
+    const { waiting, placements } = job.record;
+    const { reason } = waiting;
+    if (job.launch?.placements === placements) job.launch.lostAt ??= this.world.time.now();
+    if (reason === "launching") job.launch = { placements };
     if (reason === "limit" || reason === "budget") this.world.reached(`wait: ${reason}`);
     const team = this.teamOf(job);
     if (reason === "budget" && !this.#hasSpent(team, this.world.time.now()) && !this.changing.has(team.name))
@@ -65,7 +71,8 @@ export class TeamAudit {
       const team = this.teamOf(job);
       if (!team) return false;
       if (this.#hasSpent(team, this.world.time.now())) return true;
-      const isStarting = (other) => other === job || other.record.waiting?.reason === "launching";
+      const isStarting = (other) =>
+        other === job || other.record.waiting?.reason === "launching" || this.#hasJustLostLaunch(other);
       const heldBy = (other) =>
         this.#roomOf(other) ?? (isStarting(other) ? this.#needOf(other) : this.#launchOf(other));
       return !!this.#passedBy(team, job, heldBy);
@@ -95,6 +102,11 @@ export class TeamAudit {
   #needOf(job) {
     const due = dueAttempt(this.world, job);
     return due && sizeOf(due.size);
+  }
+
+  /** By the manual, a job whose launch has come to nothing, or has gone to another job, still counts for a while. */
+  #hasJustLostLaunch({ launch, record }) {
+    return launch?.placements === record.placements && this.world.time.now() - launch.lostAt < LOST_LAUNCH_MS;
   }
 
   /** What the job will take, if an instance is booting for its next attempt. */
