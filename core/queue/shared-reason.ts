@@ -42,7 +42,7 @@ export function waitingAhead(own: Waiting, { id, waiting: shared }: Job): Waitin
  * behind the lane's front. With many lanes, passes read less than the whole front, so the same can hold there too.
  */
 export function waitingBehind(own: Waiting, { id, waiting: shared }: Job, isAtFront: boolean): Waiting {
-  if (!shared || shared.reason === "dispatch") return own;
+  if (!shared) return own;
   if (isAtFront && own.reason !== "dispatch" && (isForRoom(own) || isForTeam(own) || hasTimeLimit(shared))) return own;
   return {
     reason: shared.reason === "launching" ? "behind" : shared.reason,

@@ -52,7 +52,7 @@ beforeEach(async () => {
 });
 
 const touch = () => newProcess().update(job.id, (latest) => ({ ...latest }));
-const asSubmitted = ({ format, revision, earlierAttempts, holdsSpec, ...rest }) => rest;
+const asSubmitted = ({ format, revision, earlierAttempts, ...rest }) => rest;
 
 it("writes format 1 until a deploy has been over for longer than any function runs", async () => {
   const over = (id) => ({ state: "over", id });
@@ -158,7 +158,7 @@ describe("a job with a short spec", () => {
     expect(await kinds()).toEqual(["job", "spec", "upgrade"]);
     await newProcess().update(job.id, (latest) => ({ ...latest, waiting: job.waiting }));
     expect(await recordOfJob()).not.toContain('"spec"');
-    expect(asSubmitted(await newProcess().get(job.id)).spec).toEqual(job.spec);
+    expect((await newProcess().get(job.id)).spec).toEqual(job.spec);
   });
 
   it("loses its registry's password when it ends", async () => {
