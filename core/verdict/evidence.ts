@@ -46,6 +46,8 @@ const memoryEvidence = z.object({
   firstKillAt: z.number().optional(),
   /** Kills that the kernel made anywhere on the host in the attempt's last moments. */
   hostKills: z.number().optional(),
+  /** The end of the job's output says that a request for memory was refused, and may give the size of that request. */
+  refused: z.object({ bytes: z.number().optional() }).optional(),
 });
 
 export const diskSpace = z.object({

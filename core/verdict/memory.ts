@@ -2,6 +2,7 @@ import { SIGKILL_EXIT } from "../command/signals.ts";
 import { counted, formatSize, sizeLiteral } from "../units.ts";
 import { type Case, type Finding, type Suspicion, sentences, sinceStart } from "./case.ts";
 import { oomKills, oomSources } from "./evidence.ts";
+import { refusalSuspicion } from "./refused-memory.ts";
 
 /** Usage is counted in pages and per-CPU batches, so a peak at the limit can read a little under it. */
 export const nearLimit = (peakBytes: number | undefined, limitBytes: number): boolean =>
@@ -46,15 +47,16 @@ export function killsInPassing({ plan, evidence }: Case): string | undefined {
   return `While the job ran, ${victims} killed at the ${formatSize(plan.memoryBytes)} memory limit.`;
 }
 
-export function memorySuspicion({ plan, evidence }: Case): Suspicion | undefined {
+export function memorySuspicion(facts: Case): Suspicion | undefined {
+  const { plan, evidence } = facts;
   const limit = formatSize(plan.memoryBytes);
   if (evidence.signs.includes("heap_memory")) {
     return {
       note: `Its output says that its runtime ran out of heap. Nothing was killed at the ${limit} memory limit.`,
-      hint: "Raise the runtime's own limit (-Xmx, --max-old-space-size), and resources.memory along with it.",
+      hint: "Raise the runtime's own limit (Java's -Xmx, Node's --max-old-space-size or R's R_MAX_VSIZE), and resources.memory along with it.",
     };
   }
-  if (evidence.exitCode !== SIGKILL_EXIT) return undefined;
+  if (evidence.exitCode !== SIGKILL_EXIT) return refusalSuspicion(facts);
 
   const { peakBytes, peakBoundBytes, hostKills } = evidence.memory;
   const hint = `Try resources.memory: ${sizeLiteral(plan.memoryBytes * 2)}. on_oom raises the limit only when Berth has recorded an out-of-memory kill.`;

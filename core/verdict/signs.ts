@@ -2,6 +2,10 @@
 import { NO_ENGINE } from "../command/engine-setup.ts";
 import { NO_PYTHON } from "../command/script.ts";
 
+/**
+ * After a rollback, an older shim reads the state that this one wrote, and cannot read a sign that it does not know. So a new
+ * sign may be added here only for a new kind of job. Anything else belongs in an optional field of the evidence.
+ */
 export const signs = ["no_space", "bus_error", "cuda_memory", "heap_memory", "no_python", "no_engine"] as const;
 export type Sign = (typeof signs)[number];
 
@@ -34,9 +38,8 @@ const patterns: Record<Sign, RegExp[]> = {
   no_space: [/no space left on device|ENOSPC|disk quota exceeded|disk is full/i],
   bus_error: [/(?<!d-?)bus error|SIGBUS|insufficient shared memory/i],
   cuda_memory: GPU_MEMORY,
-  heap_memory: [
-    /heap out of memory|java\.lang\.OutOfMemoryError|\b(?:_Array)?MemoryError\b|std::bad_alloc|runtime: out of memory/,
-  ],
+  // Node, Java and R each have a limit of their own. Java has the same error for a thread that it could not start.
+  heap_memory: [/heap out of memory|java\.lang\.OutOfMemoryError(?!: unable to create)|vector memory limit of/],
 };
 
 export function signsIn(output: string, { hasGpus }: { hasGpus: boolean }): Sign[] {

@@ -4,6 +4,7 @@ import { type Clock, settlesWithin } from "../../core/clock.ts";
 import { graceMs, type Plan } from "../../core/protocol/protocol.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
 import type { Interruption } from "../../core/verdict/evidence.ts";
+import { refusedMemoryIn } from "../../core/verdict/refused-memory.ts";
 import { signsIn } from "../../core/verdict/signs.ts";
 import type { HostGpus } from "../host/gpus.ts";
 import type { SecretEnv } from "../runtimes/sandbox.ts";
@@ -85,6 +86,7 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
   meter.record(await sandbox.measure(), disk.currentBytes);
   if (exit?.exitCode && !evidence.interruption) await noteGoneGpus(attempt);
   evidence.signs = signsIn(log.lastOutput, { hasGpus: plan.gpus.length > 0 });
+  if (exit?.exitCode) evidence.memory.refused = refusedMemoryIn(log.lastOutput);
 }
 
 async function sample(

@@ -21,6 +21,16 @@ it.each([
   ]);
 });
 
+it("says that a job was refused memory, but only if the job then fails", async () => {
+  const asking = `"${process.execPath}" -e "new ArrayBuffer(2 ** 50)"`;
+  const resources = { cpu: 0.1, memory: "256MB" };
+  const [failed, survived] = await Promise.all(
+    [asking, `${asking} || true`].map((commands) => berth.run({ commands, resources })),
+  );
+  expect(failed.verdict).toMatchObject({ reason: "exit_nonzero", message: expect.stringContaining("was refused") });
+  expect(survived.verdict).toMatchObject({ reason: "completed", message: expect.not.stringContaining("refused") });
+});
+
 it("keeps stdout for the job's own bytes, and speaks in plain lines in a pipe", async () => {
   const { stdout, stderr } = await berth.cli("run", "--", "printf", "%s|", "a b", "$HOME", "--json");
   expect(stdout).toBe("a b|$HOME|--json|");

@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { GiB, HOUR, MiB } from "../../core/units.ts";
 import { noEvidence } from "../../core/verdict/evidence.ts";
 import { judge } from "../../core/verdict/judge.ts";
+import { refusedMemoryIn } from "../../core/verdict/refused-memory.ts";
 import { signsIn } from "../../core/verdict/signs.ts";
 
 const plan = {
@@ -21,7 +22,10 @@ const verdictOn = (seen, policy = {}) =>
     evidence: { ...noEvidence(), phase: "run", startedAt: 0, endedAt: 60_000, exitCode: 1, ...seen },
   });
 
-const printed = (output, hasGpus = true) => ({ signs: signsIn(output, { hasGpus }) });
+const printed = (output, hasGpus = true) => ({
+  signs: signsIn(output, { hasGpus }),
+  memory: { kills: {}, refused: refusedMemoryIn(output) },
+});
 const killed = (kills) => ({ memory: { kills, peakBytes: 8 * GiB, firstKillAt: 41_000 } });
 const by = (who, rest = {}) => ({
   interruption: { by: who, at: 50_000, forced: true, unconfirmed: false, ...rest },
@@ -42,7 +46,8 @@ it.each([
   ["137 with a peak at the limit", { exitCode: 137, ...killed({}) }, "exit_nonzero", /suspected, since the job's memory use reached/],
   ["137 just as the host killed something", { exitCode: 137, memory: { kills: {}, hostKills: 1 } }, "exit_nonzero", /suspected, since the kernel/],
   ["a heap that ran out", printed("java.lang.OutOfMemoryError: Java heap space"), "exit_nonzero", /ran out of heap/],
-  ["an array that NumPy could not allocate", printed("numpy._core._exceptions._ArrayMemoryError: Unable to allocate 70.0 GiB"), "exit_nonzero", /ran out of heap/],
+  ["an array that NumPy could not allocate", printed("numpy._core._exceptions._ArrayMemoryError: Unable to allocate 70.0 GiB"), "exit_nonzero", /asked for 70 GiB of memory and was refused/],
+  ["137 at the limit, after a refusal that the job survived", { exitCode: 137, memory: { kills: {}, peakBytes: 8 * GiB, refused: {} } }, "exit_nonzero", /suspected, since the job's memory use reached/],
   ["Berth's kill on a stop", { ...by("user"), ...killed({}) }, "stopped", /did not exit within 10 s of the stop signal, so Berth killed it/],
   ["Berth's kill at max_duration", { ...by("max_duration"), ...killed({}) }, "timed_out", /max_duration/],
   ["a stop after a kill", { ...by("user"), ...killed({ cgroup: 1 }) }, "stopped", /1 process was killed/],
@@ -111,6 +116,61 @@ it.each([
   ["cuBLAS fails for another reason", "CUBLAS_STATUS_INVALID_VALUE"],
 ])("does not blame the GPU's memory when %s", (_, output, hasGpus = true) => {
   expect(verdictOn(printed(output, hasGpus)).message).not.toContain("GPU");
+});
+
+// Each line is what that program printed when it asked for far more memory than its host had.
+// biome-ignore format: a table
+it.each([
+  ["NumPy", "numpy._core._exceptions._ArrayMemoryError: Unable to allocate 298. GiB for an array with shape (200000, 200000) and data type float64", 298 * GiB],
+  ["NumPy, by a long way", "numpy._core._exceptions._ArrayMemoryError: Unable to allocate 2.00 EiB for an array with shape (536870912, 536870912)", 2 ** 61],
+  ["PyTorch", "RuntimeError: [enforce fail at alloc_cpu.cpp:127] err == 0. DefaultCPUAllocator: can't allocate memory: you tried to allocate 360000000000 bytes.", 360e9],
+  ["JAX", "jax.errors.JaxRuntimeError: RESOURCE_EXHAUSTED: Out of memory allocating 360000000000 bytes.", 360e9],
+  ["Arrow", "pyarrow.lib.ArrowMemoryError: malloc of size 281474976710656 failed", 2 ** 48],
+  ["R", "Error: cannot allocate vector of size 372.5 Gb", 372.5 * GiB],
+  ["Rust", "memory allocation of 429496729600 bytes failed", 400 * GiB],
+  ["Go, with a size", "runtime: out of memory: cannot allocate 429496729600-byte block (3932160 in use)", 400 * GiB],
+  ["Java", "# Native memory allocation (mmap) failed to map 143165554688 bytes. Error detail: committing reserved memory.", 143_165_554_688],
+  ["Python", "MemoryError", undefined],
+  ["Python's mmap", "OSError: [Errno 12] Cannot allocate memory", undefined],
+  ["TensorFlow", "OOM when allocating tensor with shape[300000,300000] and type float on /job:localhost/replica:0/task:0/device:CPU:0 by allocator mklcpu", undefined],
+  ["C++", "terminate called after throwing an instance of 'std::bad_alloc'", undefined],
+  ["Go", "fatal error: runtime: out of memory", undefined],
+  ["Node", "RangeError: Array buffer allocation failed", undefined],
+  ["Ruby", "-e: failed to allocate memory (NoMemoryError)", undefined],
+  ["an older Perl", "Out of memory!", undefined],
+  ["a newer Perl", "Out of memory in perl:util:safesysrealloc", undefined],
+  ["dd", "dd: memory exhausted by input buffer of size 429496729600 bytes (400 GiB)", undefined],
+])("says that memory was refused when %s says so", (_, line, refusedBytes) => {
+  const { reason, message, hint, evidence } = verdictOn(printed(`An earlier line\n${line}\n`));
+  expect([reason, evidence.refusedBytes]).toEqual(["exit_nonzero", refusedBytes]);
+  expect(message).toMatch(/asked for .*memory and was refused\. Nothing was killed at the 8 GiB memory limit\.$/);
+  expect(hint).toMatch(refusedBytes ? /set resources\.memory to more than \d+GB\.$/ : /larger than the host's memory/);
+});
+
+it("does not advise more memory when the refused request would have fitted in the job's limit", () => {
+  const { hint } = verdictOn(printed("_ArrayMemoryError: Unable to allocate 2.98 GiB for an array"));
+  expect([hint.includes("ulimit -v"), hint.includes("resources.memory")]).toEqual([true, false]);
+});
+
+it.each([
+  ["-Xmx", 'Exception in thread "main" java.lang.OutOfMemoryError: Java heap space'],
+  ["--max-old-space-size", "FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory"],
+  ["R_MAX_VSIZE", "Error: vector memory limit of 200.0 Mb reached, see mem.maxVSize()"],
+])("names %s when a runtime reaches its own limit", (setting, output) => {
+  expect(verdictOn(printed(output)).hint).toContain(setting);
+});
+
+it.each([
+  "java.lang.OutOfMemoryError: unable to create native thread: possibly out of memory or process/resource limits reached",
+  "ImportError: libgomp.so.1: cannot allocate memory in static TLS block",
+  "NCCL WARN Call to ibv_reg_mr failed with error Cannot allocate memory",
+])("does not blame memory for %j", (output) => {
+  expect(verdictOn(printed(output)).message).toBe("The job exited with code 1 after 60 s.");
+});
+
+it("blames the GPU when the refused memory was the GPU's", () => {
+  const { message } = verdictOn(printed("MemoryError: std::bad_alloc: CUDA error: cudaErrorMemoryAllocation"));
+  expect([message.includes("the GPU's memory"), message.includes("refused")]).toEqual([true, false]);
 });
 
 it.each([
