@@ -36,7 +36,7 @@ async function measure(shim, cgroupRoot, { atOnce, memory }) {
     const { reason, message, evidence } = (await berth.job(id)).verdict;
     if (isKill !== (reason === "oom_killed")) console.error(`${id} ended as ${reason}: ${message}`);
     result[isKill ? "kills" : "plain137"]++;
-    if (isKill && reason === "oom_killed") result.named++;
+    if (isKill && reason === "oom_killed" && !evidence.belowLimit) result.named++;
     if (isKill && !evidence.sources?.some((source) => source.startsWith("engine"))) result.missedByEngine++;
     if (!isKill && reason !== "exit_nonzero") result.falseAlarms++;
   }

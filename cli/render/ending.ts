@@ -4,9 +4,9 @@ import { stripVTControlCharacters } from "node:util";
 import { childIdOf } from "../../core/array/ids.ts";
 import { describeVariables } from "../../core/array/own-variables.ts";
 import type { Spread } from "../../core/array/spread.ts";
-import { memoryForRerun } from "../../core/array/summary.ts";
+import { memoryForRerun, otherFittingMemory } from "../../core/array/summary.ts";
 import type { JobView } from "../../core/job/job.ts";
-import { counted, formatDuration, formatSize, sizeLiteral } from "../../core/units.ts";
+import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { describeIndexes, describeLearning, failuresByReason } from "../../core/verdict/children.ts";
 import type { Client } from "../client.ts";
 import { tail } from "../tail.ts";
@@ -108,8 +108,9 @@ function ownVariables(child: JobView): string {
 }
 
 function sizeLines({ summary, children, verdict, spec }: JobView, colors: Colors): string[] {
-  const { runMs, peakMemoryBytes, fittingMemoryBytes, learned, inherited } = summary ?? {};
-  const larger = memoryForRerun(children?.reasons ?? {}, peakMemoryBytes);
+  const { runMs, peakMemoryBytes, learned, inherited } = summary ?? {};
+  const larger = memoryForRerun(children?.reasons ?? {}, peakMemoryBytes, spec);
+  const fitting = otherFittingMemory({ summary, spec });
   const row = (label: string, spread: Spread | undefined, format: (value: number) => string) =>
     spread
       ? [
@@ -123,9 +124,7 @@ function sizeLines({ summary, children, verdict, spec }: JobView, colors: Colors
       : [];
   const lines = [
     ...columns([...row("Run time", runMs, formatDuration), ...row("Peak memory", peakMemoryBytes, formatSize)]),
-    fittingMemoryBytes &&
-      fittingMemoryBytes !== spec.resources.memoryBytes.min &&
-      `A memory limit of ${sizeLiteral(fittingMemoryBytes)} would have been enough for every child that ran.`,
+    fitting && `A memory limit of ${fitting} would have been enough for every child that ran.`,
     larger &&
       peakMemoryBytes &&
       `To fit every child, resources.memory must be more than ${formatSize(peakMemoryBytes.most)}. Try ${larger}.`,

@@ -1,5 +1,8 @@
 // What the API shows of an array's progress.
+import type { JobView } from "../job/job.ts";
+import type { JobSpec } from "../spec/job-spec.ts";
 import { MiB, sizeLiteral } from "../units.ts";
+import { nearLimit } from "../verdict/memory.ts";
 import {
   type ArraySummary,
   type ChildCounts,
@@ -55,8 +58,18 @@ function limitFor(peakBytes: number, statedBytes: number): number {
   return peakBytes <= statedBytes ? Math.min(roomy, statedBytes) : roomy;
 }
 
-/** The memory to try next, for an array in which some children ran out. */
-export const memoryForRerun = (
+/** The memory to try next, for an array in which some children ran out. If none got near its limit, it was a host that ran out. */
+export function memoryForRerun(
   reasons: ChildCounts["reasons"],
   peak: { most: number } | undefined,
-): string | undefined => (reasons.oom_killed && peak ? sizeLiteral(2 * peak.most) : undefined);
+  { resources }: Pick<JobSpec, "resources">,
+): string | undefined {
+  if (!reasons.oom_killed || !peak || !nearLimit(peak.most, resources.memoryBytes.min ?? 0)) return undefined;
+  return sizeLiteral(2 * peak.most);
+}
+
+/** The memory that would have been enough for every child, unless the array's file asks for just that. */
+export function otherFittingMemory({ summary, spec }: Pick<JobView, "summary" | "spec">): string | undefined {
+  const bytes = summary?.fittingMemoryBytes;
+  return bytes && bytes !== spec.resources.memoryBytes.min ? sizeLiteral(bytes) : undefined;
+}

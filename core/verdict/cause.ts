@@ -11,6 +11,7 @@ export function describeEnding({ verdict, spec }: Job): string {
     case "exit_nonzero":
       return `exited with ${verdict.exitCode}`;
     case "oom_killed":
+      if (verdict.evidence.belowLimit) return "was killed when its host ran out of memory";
       return `ran out of memory at ${formatSize(Number(verdict.evidence.limitBytes))}`;
     case "disk_full":
       return "ran out of disk";

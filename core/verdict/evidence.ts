@@ -44,7 +44,9 @@ const memoryEvidence = z.object({
   /** How many kills each witness counted. They see the same kills, so the counts do not add up. */
   kills: z.partialRecord(z.enum(oomSources), z.number()),
   firstKillAt: z.number().optional(),
-  /** Kills that the kernel made anywhere on the host in the attempt's last moments. */
+  /** After the last of the kills, a cgroup showed that none came from the job's own limit. So it was the host that ran out. */
+  isBelowLimit: z.boolean().optional(),
+  /** Kills that the kernel made anywhere on the host in the attempt's last moments, if one of them may have been this job's. */
   hostKills: z.number().optional(),
   /** The end of the job's output says that a request for memory was refused, and may give the size of that request. */
   refused: z.object({ bytes: z.number().optional() }).optional(),
@@ -122,7 +124,7 @@ export const noEvidence = (): Evidence => ({
   outputs: [],
 });
 
-export const oomKills = ({ memory }: Evidence): number => Math.max(0, ...Object.values(memory.kills));
+export const reportedKills = ({ memory }: Evidence): number => Math.max(0, ...Object.values(memory.kills));
 
 /** A filesystem never gives out its last few blocks, so "full" starts a little above zero. */
 const LAST_BYTES = 512 * 1024;

@@ -40,7 +40,7 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
   const { journal, plan, sandbox, log, disk, clock } = attempt;
   const { evidence, masked } = journal.state;
   const maskedLog = masked && new MaskedLog(log, masked, async () => attempt.secretEnv ?? sandbox.variables());
-  const meter = new Meter(journal, plan, clock, attempt.hostOomKills);
+  const meter = new Meter(attempt);
   const over = new AbortController();
   const duties: Promise<void>[] = [];
 

@@ -3,6 +3,7 @@ import { accessSync, constants, existsSync, mkdirSync, readdirSync, rmdirSync, w
 import { join, relative } from "node:path";
 import * as z from "zod";
 import { codeOf } from "../../core/errors.ts";
+import { nearLimit } from "../../core/verdict/memory.ts";
 import type { Measurement } from "../runtimes/sandbox.ts";
 import { counter, readIfThere } from "./files.ts";
 
@@ -67,6 +68,8 @@ export const counters = z.object({
   oomKills: z.number(),
   /** How often a memory limit was reached. Only cgroup v2 counts this for descendants. */
   limitHits: z.number(),
+  /** How often no memory could be freed at such a limit, so that the kernel had to kill. This too is only on cgroup v2. */
+  limitOoms: z.number().default(0),
   peakBytes: z.number(),
   /** The memory that is charged to it now, cached files included. */
   chargedBytes: z.number(),
@@ -120,10 +123,26 @@ export class Cgroup {
     return {
       oomKills: counter(events, "oom_kill") ?? 0,
       limitHits: counter(events, "max") ?? 0,
+      limitOoms: counter(events, "oom") ?? 0,
       peakBytes: numberIn(this.#read(names.peak)) ?? 0,
       chargedBytes: numberIn(this.#read(names.usage)) ?? 0,
       cpuSeconds: this.#cpuSeconds() ?? 0,
     };
+  }
+
+  /**
+   * The kernel counts a kill in the victim's cgroup also when it is the host that has run out of memory, or a cgroup higher
+   * up. This tells such kills from those at a limit on this cgroup or below it. `baseline` has the counts of earlier attempts.
+   */
+  showsNoKillAtLimit(limitBytes: number, baseline = { oomKills: 0, limitOoms: 0 }): boolean {
+    if (this.#version === 2) {
+      const { oomKills, limitOoms } = this.counters();
+      return oomKills > baseline.oomKills && limitOoms === baseline.limitOoms;
+    }
+    // cgroup v1 has no such count, so only a low peak can show it. The limit also covers what has been swapped out.
+    const peaks = [files[1].peak, "memory.memsw.max_usage_in_bytes"].map((name) => numberIn(this.#read(name)) ?? 0);
+    const peakBytes = Math.max(...peaks);
+    return peakBytes > 0 && !nearLimit(peakBytes, limitBytes);
   }
 
   /** The cgroup's own processes, without those of its descendants. */

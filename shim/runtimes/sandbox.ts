@@ -39,6 +39,8 @@ export interface Sandbox {
   signal(kind: "stop" | "kill"): Promise<void>;
   /** Also works after the exit, as far as anything is left to read. */
   measure(): Promise<Measurement>;
+  /** Whether the kernel's counters show that no kill so far has come from the job's own memory limit. */
+  showsNoKillAtLimit(): boolean;
   writes(countFiles: boolean): Promise<Writes & { isApparent?: boolean }>;
   /** The shim is leaving. A job whose memory limit leaves with it is held still until `resume`. */
   suspend?(): void;
@@ -83,6 +85,8 @@ export interface Measurement {
   /** Where that mark is not known, a figure that it cannot have been above. */
   peakBoundBytes?: number;
   oomKills?: number;
+  /** `oomKills` is from a cgroup that outlives the job, and so has missed none. */
+  countsEveryKill?: boolean;
   cpuSeconds?: number;
   /** What /dev/shm holds. */
   shmBytes?: number;

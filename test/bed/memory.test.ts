@@ -41,6 +41,16 @@ describeInBed("kills for memory", () => {
     expect((await berth.run({ ...HOG, image: bed.image, commands: "exit 137" })).verdict.reason).toBe("exit_nonzero");
   });
 
+  it("have the limit as their peak, though the job's cgroup vanished between two samples", async () => {
+    const berth = await behindProxy(bed.engine, { env: { BERTH_CGROUP_ROOT: "/no/such/cgroup" } });
+    const job = { ...HOG, image: bed.image, commands: ["sleep 0.3", HOG.commands] };
+    for (const id of await Promise.all(Array.from({ length: 6 }, () => berth.submit(job)))) {
+      const { verdict, attempts } = await berth.final(id);
+      expect(verdict.message).toMatch(/at the job's 32 MiB memory limit.* Its peak was 3[12][.\d]* MiB/);
+      expect(attempts[0].usage.peak.memoryBytes).toBe(verdict.evidence.peakBytes);
+    }
+  });
+
   it("are not blamed for a /dev/shm of the default size that filled", async () => {
     const { verdict } = await bed.run({
       commands: "head -c 134217728 /dev/zero > /dev/shm/f",

@@ -27,6 +27,7 @@ const printed = (output, hasGpus = true) => ({
   memory: { kills: {}, refused: refusedMemoryIn(output) },
 });
 const killed = (kills) => ({ memory: { kills, peakBytes: 8 * GiB, firstKillAt: 41_000 } });
+const belowLimit = (kills) => ({ memory: { kills, peakBytes: GiB, isBelowLimit: true } });
 const by = (who, rest = {}) => ({
   interruption: { by: who, at: 50_000, forced: true, unconfirmed: false, ...rest },
   exitCode: 137,
@@ -45,6 +46,13 @@ it.each([
   ["137 with a low peak", { exitCode: 137, memory: { kills: {}, peakBytes: MiB, hostKills: 1 } }, "exit_nonzero", /recorded no out-of-memory kill.* peak was 1 MiB/],
   ["137 with a peak at the limit", { exitCode: 137, ...killed({}) }, "exit_nonzero", /suspected, since the job's memory use reached/],
   ["137 just as the host killed something", { exitCode: 137, memory: { kills: {}, hostKills: 1 } }, "exit_nonzero", /suspected, since the kernel/],
+  ["137 with a low peak, just as the host killed something", { exitCode: 137, memory: { kills: {}, peakBytes: MiB, hostKills: 1 } }, "exit_nonzero", /suspected, since the kernel killed something on this host.* 1 MiB of 8 GiB/],
+  ["137 with a low peak, on a host that killed nothing", { exitCode: 137, memory: { kills: {}, peakBytes: MiB, hostKills: 0 } }, "exit_nonzero", /for this job\. Its peak was 1 MiB of 8 GiB\.$/],
+  ["a child that a full host killed", belowLimit({ cgroup: 1 }), "oom_killed", /^The host ran out of memory.* 8 GiB limit was not the cause\. Its peak was 1 GiB/],
+  ["a job that a full host killed, with only the engine as witness", { ...belowLimit({ engine_event: 1 }), exitCode: 137 }, "oom_killed", /^The host ran out of memory/],
+  ["a job that only stood by as its host ran out", { ...belowLimit({ engine_event: 1, engine_flag: 1 }), exitCode: 0 }, "completed", /host ran out of memory, and Berth could not confirm/],
+  ["a job that stood by, and then reached its max_duration", { ...belowLimit({ engine_event: 1 }), ...by("max_duration") }, "timed_out", /host ran out of memory/],
+  ["a stop after a full host's kill", { ...belowLimit({ cgroup: 1 }), ...by("user") }, "stopped", /host ran out of memory, and 1 process was killed/],
   ["a heap that ran out", printed("java.lang.OutOfMemoryError: Java heap space"), "exit_nonzero", /ran out of heap/],
   ["an array that NumPy could not allocate", printed("numpy._core._exceptions._ArrayMemoryError: Unable to allocate 70.0 GiB"), "exit_nonzero", /asked for 70 GiB of memory and was refused/],
   ["137 at the limit, after a refusal that the job survived", { exitCode: 137, memory: { kills: {}, peakBytes: 8 * GiB, refused: {} } }, "exit_nonzero", /suspected, since the job's memory use reached/],

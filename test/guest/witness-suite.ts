@@ -5,6 +5,7 @@ import { FAST_KILL, imageStores } from "../support/guest/guest-host.ts";
 
 const killed = {
   reason: "oom_killed",
+  message: expect.stringContaining("at the job's 32 MiB memory limit"),
   evidence: { oomKills: 1, peakBytes: 32 * MiB, sources: expect.arrayContaining(["cgroup"]) },
 };
 
@@ -21,6 +22,17 @@ export function witnessSuite(host) {
       expected,
     ]);
     expect(await host.parentCgroups()).toHaveLength(2);
+  });
+
+  it("a kill by a host that is out of memory is not put down to the job's limit", async () => {
+    const id = await host.startJob({ commands: "echo 1000 > /proc/self/oom_score_adj; echo up; exec sleep 600" });
+    // The kernel then picks a victim, just as it does when the host has no memory left.
+    await host.guest.sh("echo f > /proc/sysrq-trigger");
+    expect((await host.user.final(id)).verdict).toMatchObject({
+      reason: "oom_killed",
+      message: expect.stringContaining("The host ran out of memory"),
+      evidence: { belowLimit: true },
+    });
   });
 
   it("a kill is named that came and went while the shim was dead", async () => {

@@ -1,5 +1,6 @@
+import { otherFittingMemory } from "../../core/array/summary.ts";
 import type { JobView } from "../../core/job/job.ts";
-import { formatDuration, formatSize, SECOND, sizeLiteral } from "../../core/units.ts";
+import { formatDuration, formatSize, SECOND } from "../../core/units.ts";
 import { POLL_MS, useLive } from "../live.ts";
 import { Loaded, ReadEvery } from "../parts.tsx";
 import { linkTo } from "../route.ts";
@@ -42,7 +43,8 @@ export function ArrayChildren({ array }: { array: JobView }) {
 }
 
 function Spreads({ array: { summary, spec }, outcomes }: { array: JobView; outcomes: Outcomes }) {
-  const { runMs, peakMemoryBytes, learned, fittingMemoryBytes } = summary ?? {};
+  const { runMs, peakMemoryBytes, learned } = summary ?? {};
+  const fitting = otherFittingMemory({ summary, spec });
   if (!runMs && !peakMemoryBytes) return null;
   return (
     <section>
@@ -67,9 +69,9 @@ function Spreads({ array: { summary, spec }, outcomes }: { array: JobView; outco
           />
         )}
       </div>
-      {fittingMemoryBytes && fittingMemoryBytes !== spec.resources.memoryBytes.min && (
+      {fitting && (
         <p class="quiet lead">
-          Each of these children would have fitted in <code>resources.memory: {sizeLiteral(fittingMemoryBytes)}</code>.
+          Each of these children would have fitted in <code>resources.memory: {fitting}</code>.
         </p>
       )}
     </section>

@@ -101,7 +101,14 @@ export class Footprint {
       peakBytes: outer?.peakBytes ?? inner?.peakBytes,
       peakBoundBytes: outer?.peakBoundBytes,
       oomKills: this.#kills,
+      countsEveryKill: this.countsEveryKill,
     };
+  }
+
+  /** Either cgroup can show it. The container's own has no history from other attempts, and the parent outlives it. */
+  showsNoKillAtLimit(limitBytes: number): boolean {
+    const { baseline } = this.#parts.parents.of(this.#parts.attemptId);
+    return !!this.#own?.showsNoKillAtLimit(limitBytes) || !!this.#parent()?.showsNoKillAtLimit(limitBytes, baseline);
   }
 
   /** The container's processes, as far as the shim can see them. */

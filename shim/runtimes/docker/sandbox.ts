@@ -113,6 +113,11 @@ export class DockerSandbox implements Sandbox {
     return { ...(footprint.measure(plan.memoryBytes) ?? this.#engineStats()), ...footprint.shm.measure() };
   }
 
+  showsNoKillAtLimit(): boolean {
+    const { footprint, plan } = this.#parts;
+    return footprint.showsNoKillAtLimit(plan.memoryBytes);
+  }
+
   #engineStats(): Measurement {
     const { connect, clock } = this.#parts;
     const stats = this.#stats;

@@ -158,9 +158,13 @@ export class ProcessSandbox implements Sandbox {
   async measure(): Promise<Measurement> {
     const members = this.#members(this.#cgroup?.pids());
     const cpuSeconds = members.reduce((sum, member) => sum + member.cpuSeconds, 0);
-    if (this.#cgroup) return { ...this.#cgroup.measure(), cpuSeconds, sharedBytes: undefined };
+    if (this.#cgroup) return { ...this.#cgroup.measure(), cpuSeconds, sharedBytes: undefined, countsEveryKill: true };
     const { memoryBytes, peakBytes } = this.#watchdog;
     return { memoryBytes, peakBytes, cpuSeconds };
+  }
+
+  showsNoKillAtLimit(): boolean {
+    return !!this.#cgroup?.showsNoKillAtLimit(this.#options.plan.memoryBytes);
   }
 
   writes(): Promise<Writes> {

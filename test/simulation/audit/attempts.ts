@@ -76,6 +76,8 @@ function problemsOf(job, { reserved, verdict }, attempt, { size, notBefore }) {
       `ended as ${verdict.reason}, and not as one of [${possible}]: ${verdict.message}`,
     ],
     showsExit && verdict.exitCode !== container?.exit?.exitCode && ["wrongVerdicts", "has the wrong exit code."],
+    verdict.reason === "oom_killed" &&
+      !!verdict.evidence.belowLimit !== !!container?.isKilledByHost && ["wrongVerdicts", "blames the wrong memory."],
     // It would be taken for a false start, and run again with no `retry`.
     container?.exit &&
       BEFORE_THE_COMMAND.includes(verdict.phase) &&

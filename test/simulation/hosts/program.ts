@@ -17,13 +17,15 @@ export function linesBy({ job, startedAt, exit }, time) {
 /** What a command that starts now will do, if nothing ends it sooner: its `exit`, and when the kernel kills a process. */
 export function courseOf(job, memoryBytes, now) {
   const end = now + job.seconds * SECOND;
-  if (job.usesGiB * GiB > memoryBytes) {
+  const fits = job.usesGiB * GiB <= memoryBytes;
+  const isKilledByHost = fits && job.meetsFullHost && job.fullHosts++ === 0;
+  if (!fits || isKilledByHost) {
     const killedAt = Math.min(now + 2 * SECOND, end);
     // A job that outlives the kill has lost only a child.
     const exit = job.outlivesKill
       ? { by: "itself", at: end, exitCode: 0 }
       : { by: "kernel", at: killedAt, exitCode: 137 };
-    return { killedAt, exit };
+    return { killedAt, isKilledByHost, exit };
   }
   const fails = job.fillsShm || job.failures++ < job.failingRuns;
   return { exit: { by: "itself", at: end, exitCode: fails ? 3 : 0 } };

@@ -36,7 +36,8 @@ const BY_SUBJECT = {
     ["starts the grace again after a shim restart", "shim/attempt/supervisor.ts", "interruption.at + grace - clock.now()", "grace"],
   ],
   verdicts: [
-    ["a kill for memory is a plain exit", "shim/attempt/meter.ts", "evidence.memory.kills[source] = kills;", ""],
+    ["a kill for memory is a plain exit", "shim/attempt/meter.ts", "memory.kills[source] = kills;", ""],
+    ["blames the job's limit when the host ran out of memory", "shim/attempt/meter.ts", "this.#sandbox.showsNoKillAtLimit()", "false"],
     ["a full /dev/shm is a plain exit", "core/verdict/judge.ts", "filledShm(facts) ??", ""],
     ["a stopped job is judged by its exit code", "core/verdict/judge.ts", "return stopped(facts, interruption);", "return exited(facts);"],
     ["a shutdown is not noticed", "shim/attempt/supervisor.ts", "(await attempt.isShuttingDown())", "false"],

@@ -31,6 +31,8 @@ const PLAIN = {
   /** From then on the last of its GPUs is idle. */
   busySeconds: Number.POSITIVE_INFINITY,
   outlivesKill: false,
+  /** In its first run that fits its limit, the host runs out of memory, and the kernel picks this job. */
+  meetsFullHost: false,
   writesGiB: 0.1,
   fillsShm: false,
   failingRuns: 0,
@@ -50,7 +52,7 @@ export const withDefaults = (traits) => ({ ...PLAIN, ...traits });
 
 /** Adds a job to the world, with no submission yet. */
 export function addJob(world, traits) {
-  const job = { ...PLAIN, ...traits, index: world.jobs.length, pulls: 0, failures: 0 };
+  const job = { ...PLAIN, ...traits, index: world.jobs.length, pulls: 0, failures: 0, fullHosts: 0 };
   world.jobs.push(job);
   return job;
 }
@@ -111,6 +113,7 @@ export const FEATURES = {
     usesGiB: chance.pick([5, 10, 20, 40]),
     mostMemoryGiB: chance.pick([undefined, 12, 20, 48]),
     outlivesKill: chance.happens(0.3),
+    meetsFullHost: chance.happens(0.3),
   }),
   "unreserved writes": (chance) => ({
     ...(chance.happens(0.5) ? { diskGiB: 0, writesGiB: 45, seconds: 240 } : { diskGiB: 60, writesGiB: 0 }),
