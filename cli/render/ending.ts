@@ -107,9 +107,9 @@ function ownVariables(child: JobView): string {
   return text ? ` (${plain(text)})` : "";
 }
 
-function sizeLines({ summary, children, verdict, spec }: JobView, colors: Colors): string[] {
-  const { runMs, peakMemoryBytes, learned, inherited } = summary ?? {};
-  const larger = memoryForRerun(children?.reasons ?? {}, peakMemoryBytes, spec);
+function sizeLines({ summary, verdict, spec }: JobView, colors: Colors): string[] {
+  const { runMs, peakMemoryBytes, outgrownBytes, learned, inherited } = summary ?? {};
+  const larger = memoryForRerun(summary);
   const fitting = otherFittingMemory({ summary, spec });
   const row = (label: string, spread: Spread | undefined, format: (value: number) => string) =>
     spread
@@ -125,9 +125,8 @@ function sizeLines({ summary, children, verdict, spec }: JobView, colors: Colors
   const lines = [
     ...columns([...row("Run time", runMs, formatDuration), ...row("Peak memory", peakMemoryBytes, formatSize)]),
     fitting && `A memory limit of ${fitting} would have been enough for every child that ran.`,
-    larger &&
-      peakMemoryBytes &&
-      `To fit every child, resources.memory must be more than ${formatSize(peakMemoryBytes.most)}. Try ${larger}.`,
+    outgrownBytes &&
+      `To fit every child, resources.memory must be more than ${formatSize(outgrownBytes)}. Try ${larger}.`,
     // Once the array has ended, its verdict names the learned size.
     !verdict && learned && describeLearning(learned),
     inherited &&

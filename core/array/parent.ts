@@ -103,6 +103,9 @@ export function withEnded(before: Progress, child: Job): Progress {
   if (lacked.length > 0)
     after.lacking = { ...Object.fromEntries(lacked.map((path) => [path, index])), ...before.lacking };
   if (state === "failed") after.firstCause = earlierCause(before.firstCause, causeOf(child));
+  const { limitBytes, belowLimit } = verdict.evidence;
+  if (reason === "oom_killed" && !belowLimit && typeof limitBytes === "number")
+    after.outgrownBytes = Math.max(before.outgrownBytes ?? 0, limitBytes);
   if (reason !== "completed") {
     const indexes = [...(before.examples[reason] ?? []), index].toSorted((a, b) => a - b);
     after.examples = { ...before.examples, [reason]: indexes.slice(0, arrayLimits.examples) };

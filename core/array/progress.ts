@@ -35,6 +35,8 @@ export const progress = z.object({
   lacking: z.record(z.string(), z.number()).optional(),
   runMs: histogram.optional(),
   peakMemoryBytes: histogram.optional(),
+  /** The largest memory limit that a child has ended by outgrowing. */
+  outgrownBytes: z.number().optional(),
   needs: z.object({ children: z.number(), memoryBytes: countsBySize, diskBytes: countsBySize }),
   /** Why no more children are made, if it is not that a user has stopped the array. */
   halt: z
@@ -72,6 +74,8 @@ export const arraySummary = z.object({
   peakMemoryBytes: spread.optional(),
   /** A memory limit that would have held those and any inherited children. It is absent if none completed, or one ran out. */
   fittingMemoryBytes: z.number().optional(),
+  /** The largest memory limit that a child has ended by outgrowing. A kill by a host that ran out of memory does not count. */
+  outgrownBytes: z.number().optional(),
   /** The sizes at which new children start, once most have needed more than the file gives them. */
   learned: z.object({ memoryBytes: z.number().optional(), diskBytes: z.number().optional() }).optional(),
   /** For a rerun of failures: the array that it continues, and how many children had succeeded there or earlier. */

@@ -1,8 +1,6 @@
 // What the API shows of an array's progress.
 import type { JobView } from "../job/job.ts";
-import type { JobSpec } from "../spec/job-spec.ts";
 import { MiB, sizeLiteral } from "../units.ts";
-import { nearLimit } from "../verdict/memory.ts";
 import {
   type ArraySummary,
   type ChildCounts,
@@ -46,6 +44,7 @@ export function summaryOf(
     runMs: runMs && spreadOf(runMs),
     peakMemoryBytes: peakMemoryBytes && spreadOf(peakMemoryBytes),
     fittingMemoryBytes: knownPeak && limitFor(knownPeak, statedBytes),
+    outgrownBytes: progress.outgrownBytes,
     learned: learned.memoryBytes || learned.diskBytes ? learned : undefined,
     inherited: source ? { from: source, children: count - total } : undefined,
     reruns: reruns.length > 0 ? reruns : undefined,
@@ -58,15 +57,9 @@ function limitFor(peakBytes: number, statedBytes: number): number {
   return peakBytes <= statedBytes ? Math.min(roomy, statedBytes) : roomy;
 }
 
-/** The memory to try next, for an array in which some children ran out. If none got near its limit, it was a host that ran out. */
-export function memoryForRerun(
-  reasons: ChildCounts["reasons"],
-  peak: { most: number } | undefined,
-  { resources }: Pick<JobSpec, "resources">,
-): string | undefined {
-  if (!reasons.oom_killed || !peak || !nearLimit(peak.most, resources.memoryBytes.min ?? 0)) return undefined;
-  return sizeLiteral(2 * peak.most);
-}
+/** The memory to try next, for an array in which some children outgrew their limit. */
+export const memoryForRerun = ({ outgrownBytes }: Pick<ArraySummary, "outgrownBytes"> = {}): string | undefined =>
+  outgrownBytes ? sizeLiteral(2 * outgrownBytes) : undefined;
 
 /** The memory that would have been enough for every child, unless the array's file asks for just that. */
 export function otherFittingMemory({ summary, spec }: Pick<JobView, "summary" | "spec">): string | undefined {

@@ -9,8 +9,8 @@ import type { Attempt, Job } from "./job.ts";
 export type Move =
   { kind: "end"; verdict: Verdict } | { kind: "requeue"; message: string; delayMs: number; grown: Job["grown"] };
 
-/** The `retry` event that each reason counts as. Only growth reruns a job that ran out of memory or disk. */
-const eventOf: Partial<Record<Reason, RetryPolicy["events"][number]>> = {
+/** The `retry` event that each reason counts as. Only growth reruns a job that ran out of its own memory, or of disk. */
+const EVENTS: Partial<Record<Reason, RetryPolicy["events"][number]>> = {
   exit_nonzero: "error",
   pull_failed: "error",
   outputs_failed: "error",
@@ -18,6 +18,9 @@ const eventOf: Partial<Record<Reason, RetryPolicy["events"][number]>> = {
   host_lost: "interruption",
   spot_interrupted: "interruption",
 };
+
+/** A kill by a host that ran out of memory says nothing about the job's size, so a larger limit would not help. */
+const eventOf = ({ reason, evidence }: Verdict) => (evidence.belowLimit ? "interruption" : EVENTS[reason]);
 
 /** Not the job's doing, so another try can help if the command has not yet run. */
 const BERTHS_FAULTS: Reason[] = ["host_lost", "spot_interrupted", "internal_error"];
@@ -48,7 +51,7 @@ export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: 
 
   const { onOom, onDiskFull, retry } = job.spec;
   const own = job.attempts.filter((one) => one.verdict?.reason !== "spot_interrupted" && !isOwnTrouble(one));
-  if (verdict.reason === "oom_killed" && typeof onOom === "object") {
+  if (verdict.reason === "oom_killed" && !verdict.evidence.belowLimit && typeof onOom === "object") {
     const memoryBytes = grow(attempt.reserved.memoryBytes, onOom);
     if (memoryBytes && isLast) return endGrowth("resources.memory", "on_oom");
     return memoryBytes ? again(`with ${formatSize(memoryBytes)} of memory`, 0, { ...job.grown, memoryBytes }) : end;
@@ -67,9 +70,9 @@ export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: 
     return own.filter(isFalseStart).length < timeouts.falseStarts ? again("at once") : end;
   }
 
-  const event = eventOf[verdict.reason];
+  const event = eventOf(verdict);
   if (!event || !(retry?.events.includes(event) || (resumes && event === "interruption"))) return end;
-  const spent = own.filter((one) => one.verdict && eventOf[one.verdict.reason] && !isFalseStart(one)).length;
+  const spent = own.filter((one) => one.verdict && eventOf(one.verdict) && !isFalseStart(one)).length;
   const deadline = Date.parse(job.submittedAt) + (retry?.durationSeconds ?? Number.POSITIVE_INFINITY) * SECOND;
   const delayMs = spent === 1 ? 0 : Math.min(2 ** (spent - 1) * SECOND, 5 * MINUTE);
   if (spent >= (retry?.attempts ?? DEFAULT_ATTEMPTS) || now + delayMs > deadline) return end;

@@ -29,7 +29,7 @@ export function verdictOnChildren(parent: ArrayParent, unmade: number): Verdict 
     describeLearning(grown),
   );
   // In a pipeline the flag would change every step.
-  const memory = parent.parent ? undefined : memoryForRerun(ended, progress.peakMemoryBytes, parent.spec);
+  const memory = parent.parent ? undefined : memoryForRerun(progress);
   const command = `berth rerun ${rootIdOf(id)} --failed${memory ? ` --memory ${memory}` : ""}`;
   const hint = sentences(
     // Until a child can get a host, a rerun would only fail in the same way.

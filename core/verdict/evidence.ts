@@ -44,7 +44,9 @@ const memoryEvidence = z.object({
   /** How many kills each witness counted. They see the same kills, so the counts do not add up. */
   kills: z.partialRecord(z.enum(oomSources), z.number()),
   firstKillAt: z.number().optional(),
-  /** After the last of the kills, a cgroup showed that none came from the job's own limit. So it was the host that ran out. */
+  /** When the engine last said that memory had run out. It stays if that event is found to be about another container. */
+  lastEventAt: z.number().optional(),
+  /** At the latest kill, a cgroup ruled out the job's own limit as the cause. So it was the host that ran out. */
   isBelowLimit: z.boolean().optional(),
   /** Kills that the kernel made anywhere on the host in the attempt's last moments, if one of them may have been this job's. */
   hostKills: z.number().optional(),
@@ -124,7 +126,7 @@ export const noEvidence = (): Evidence => ({
   outputs: [],
 });
 
-export const reportedKills = ({ memory }: Evidence): number => Math.max(0, ...Object.values(memory.kills));
+export const oomKills = ({ memory }: Evidence): number => Math.max(0, ...Object.values(memory.kills));
 
 /** A filesystem never gives out its last few blocks, so "full" starts a little above zero. */
 const LAST_BYTES = 512 * 1024;

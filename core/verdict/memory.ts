@@ -1,22 +1,12 @@
 import { SIGKILL_EXIT } from "../command/signals.ts";
 import { counted, formatSize, sizeLiteral } from "../units.ts";
 import { type Case, type Finding, type Suspicion, sentences, sinceStart } from "./case.ts";
-import { type Evidence, oomSources, reportedKills } from "./evidence.ts";
+import { oomKills, oomSources } from "./evidence.ts";
 import { refusalSuspicion } from "./refused-memory.ts";
 
 /** Usage is counted in pages and per-CPU batches, so a peak at the limit can read a little under it. */
 export const nearLimit = (peakBytes: number | undefined, limitBytes: number): boolean =>
   peakBytes !== undefined && peakBytes >= limitBytes * 0.95;
-
-/**
- * When a cgroup above the jobs runs out of memory on cgroup v1, the engine reports that for every container under it, and not
- * only for the victim. Such a report therefore counts as a kill only if the kernel's count or the exit code bears it out.
- */
-export function oomKills(evidence: Evidence): number {
-  const { memory, exitCode, interruption } = evidence;
-  const diedOfKill = exitCode === SIGKILL_EXIT && !interruption?.forced;
-  return memory.isBelowLimit && !memory.kills.cgroup && !diedOfKill ? 0 : reportedKills(evidence);
-}
 
 export function outOfMemory({ plan, policy, evidence }: Case): Finding | undefined {
   const kills = oomKills(evidence);
@@ -35,7 +25,7 @@ export function outOfMemory({ plan, policy, evidence }: Case): Finding | undefin
       isBelowLimit
         ? `The host ran out of memory, and the kernel killed ${victims} of this job${when}. The job's own ${limit} limit was not the cause.`
         : `${killer} killed ${victims} at the job's ${limit} memory limit${when}.`,
-      peakBytes !== undefined && `Its peak was ${formatSize(peakBytes)}.`,
+      describePeak({ plan, policy, evidence }),
       evidence.interruption?.by === "max_duration" && "The job then kept running until its max_duration.",
       !evidence.interruption &&
         (evidence.exitCode ?? SIGKILL_EXIT) !== SIGKILL_EXIT &&
@@ -53,8 +43,19 @@ export function outOfMemory({ plan, policy, evidence }: Case): Finding | undefin
   };
 }
 
+/** A job can grow to its limit, die and lose its cgroup between two samples. The highest sample is then not its peak. */
+function describePeak({ plan, evidence }: Case): string | undefined {
+  const { peakBytes, isBelowLimit } = evidence.memory;
+  if (peakBytes === undefined) return undefined;
+  // In a job with an engine of its own, the kill may have been at the limit of one of that engine's containers.
+  const fitsTheKill = nearLimit(peakBytes, plan.memoryBytes) || isBelowLimit || plan.docker;
+  return fitsTheKill
+    ? `Its peak was ${formatSize(peakBytes)}.`
+    : `The peak came between two of Berth's samples, the highest of which was ${formatSize(peakBytes)}.`;
+}
+
 const FREE_THE_HOST =
-  "Look on the host for other programs that use its memory, or for a limit on a cgroup above the job's. Then run the job again.";
+  "Look on the host for other programs that use its memory, or for a limit on a cgroup above the job's. To have Berth run such a job again, set retry: { on_events: [interruption] }.";
 
 function moreMemory({ plan, policy }: Case): string {
   const times = (factor: number) => sizeLiteral(plan.memoryBytes * factor);
@@ -65,26 +66,29 @@ function moreMemory({ plan, policy }: Case): string {
 /** Mentions kills for memory in a verdict that has another reason. */
 export function killsInPassing({ plan, evidence }: Case): string | undefined {
   const kills = oomKills(evidence);
-  const victims = counted(kills, "process was", "processes were");
-  if (evidence.memory.isBelowLimit) {
-    const outcome =
-      kills > 0 ? `${victims} killed` : "Berth could not confirm that any of the job's processes was killed";
-    return `While the job ran, its host ran out of memory, and ${outcome}.`;
-  }
   if (kills === 0) return undefined;
-  return `While the job ran, ${victims} killed at the ${formatSize(plan.memoryBytes)} memory limit.`;
+  const victims = counted(kills, "process was", "processes were");
+  const cause = evidence.memory.isBelowLimit
+    ? "because the host ran out of memory"
+    : `at the ${formatSize(plan.memoryBytes)} memory limit`;
+  return `While the job ran, ${victims} killed ${cause}.`;
 }
 
 export function memorySuspicion(facts: Case): Suspicion | undefined {
   const { plan, evidence } = facts;
   const limit = formatSize(plan.memoryBytes);
+  // Under `on_oom: ignore` there may have been kills as well.
+  const noKill = oomKills(evidence) === 0 && `Nothing was killed at the ${limit} memory limit.`;
   if (evidence.signs.includes("heap_memory")) {
     return {
-      note: `Its output says that its runtime ran out of heap. Nothing was killed at the ${limit} memory limit.`,
+      note: sentences("Its output says that its runtime ran out of heap.", noKill),
       hint: "Raise the runtime's own limit (Java's -Xmx, Node's --max-old-space-size or R's R_MAX_VSIZE), and resources.memory along with it.",
     };
   }
-  if (evidence.exitCode !== SIGKILL_EXIT) return refusalSuspicion(facts);
+  if (evidence.exitCode !== SIGKILL_EXIT) {
+    const refusal = refusalSuspicion(facts);
+    return refusal && { ...refusal, note: sentences(refusal.note, noKill) };
+  }
 
   const { peakBytes, peakBoundBytes, hostKills } = evidence.memory;
   const hint = `Try resources.memory: ${sizeLiteral(plan.memoryBytes * 2)}. on_oom raises the limit only when Berth has recorded an out-of-memory kill.`;
@@ -93,12 +97,20 @@ export function memorySuspicion(facts: Case): Suspicion | undefined {
     const note = `${unproven} Memory is suspected, since the job's memory use reached the ${limit} limit, though cached files can also cause that.`;
     return { note, hint };
   }
-  const peak = peakBytes !== undefined && `Its peak was ${formatSize(peakBytes)} of ${limit}.`;
   // A bound comes from a cgroup that would also have counted any kill in this job.
-  if (peakBoundBytes === undefined && hostKills) {
-    const suspected = "Memory is suspected, since the kernel killed something on this host at that moment.";
-    // A job that was far below its own limit can still be the victim of a host that has run out.
-    return { note: sentences(unproven, suspected, peak), hint: peak ? FREE_THE_HOST : hint };
+  const mayBeHostsKill = peakBoundBytes === undefined && !!hostKills;
+  if (mayBeHostsKill && peakBytes === undefined) {
+    const note = `${unproven} Memory is suspected, since the kernel killed something on this host at that moment.`;
+    return { note, hint };
+  }
+  const peak = peakBytes !== undefined && `Its peak was ${formatSize(peakBytes)} of ${limit}.`;
+  if (mayBeHostsKill) {
+    const doubt =
+      "The kernel did kill something on this host for memory at that moment, and Berth cannot tell whether that was in this job.";
+    return {
+      note: sentences(unproven, doubt, peak),
+      hint: "On the host, dmesg shows what the kernel killed, and why.",
+    };
   }
   return { note: sentences(unproven, peak), hint: null };
 }

@@ -1,6 +1,6 @@
 // A request for memory that was refused. A job's memory limit kills a process and refuses nothing, so the kernel counts no
 // kill for such a request, and only the job's output tells of it.
-import { formatSize, sizeLiteral } from "../units.ts";
+import { formatSize, sizeLiteral, TiB } from "../units.ts";
 import type { Case, Suspicion } from "./case.ts";
 import type { Evidence } from "./evidence.ts";
 
@@ -20,28 +20,39 @@ const WITH_SIZE = [
   /memory allocation of (?<amount>\d{1,20}) bytes failed/,
   // Go.
   /runtime: out of memory: cannot allocate (?<amount>\d{1,20})-byte block/,
+  // Bash and GCC.
+  /(?:x(?:m|re)alloc: .{0,60}cannot allocate|: out of memory allocating) (?<amount>\d{1,20}) bytes/,
   // Java, for memory that its own limit on the heap allows.
   /Native memory allocation \(\w+\) failed to (?:map|allocate) (?<amount>\d{1,20}) bytes/,
 ];
 
 const WITHOUT_SIZE = [
-  // Python.
-  /\b(?:_Array)?MemoryError\b|\[Errno 12\] Cannot allocate memory/,
+  // Python's exception, but not a line of source that names it.
+  /(?:^|: |\.)(?:_Array)?MemoryError(?:\r?$|: (?!Parser stack))/m,
+  // The system's own error. Other calls give it too, for limits that have nothing to do with the host's memory.
+  /(?:\[Errno 12\]|fork:) Cannot allocate memory/,
   // TensorFlow.
   /OOM when allocating tensor .{0,400}device:CPU/,
-  // C++, Go, Node, Ruby and Perl.
-  /std::bad_alloc|runtime: out of memory|Array buffer allocation failed|\(NoMemoryError\)|^Out of memory(?:!| in perl:)/m,
+  // C++.
+  /(?:instance of '|Error: )std::bad_alloc/,
+  // Go, Node, Ruby and Perl.
+  /runtime: out of memory|Array buffer allocation failed|\(NoMemoryError\)|^Out of memory(?:!| in perl:)/m,
   // GNU's tools, such as sort and dd.
-  /: memory exhausted/,
+  /(?::|virtual) memory exhausted/,
 ];
 
+/** More than the largest hosts have. */
+const BEYOND_ANY_HOST_BYTES = 64 * TiB;
+
+/** A program may survive one refusal and die of the next, so this reads the output from its end. */
 export function refusedMemoryIn(output: string): Evidence["memory"]["refused"] {
-  for (const pattern of WITH_SIZE) {
-    const { amount, unit = "B" } = pattern.exec(output)?.groups ?? {};
+  if (![...WITH_SIZE, ...WITHOUT_SIZE].some((pattern) => pattern.test(output))) return undefined;
+  for (const line of output.split("\n").toReversed()) {
+    const { amount, unit = "B" } = WITH_SIZE.map((pattern) => pattern.exec(line)).find(Boolean)?.groups ?? {};
     const bytes = Math.round(Number(amount) * 1024 ** "BKMGTPE".indexOf(unit));
     if (bytes > 0) return { bytes };
   }
-  return WITHOUT_SIZE.some((pattern) => pattern.test(output)) ? {} : undefined;
+  return {};
 }
 
 export function refusalSuspicion({ plan, evidence }: Case): Suspicion | undefined {
@@ -50,11 +61,16 @@ export function refusalSuspicion({ plan, evidence }: Case): Suspicion | undefine
   const { bytes } = refused;
   const request = bytes === undefined ? "memory" : `${formatSize(bytes)} of memory`;
   return {
-    note: `Its output says that it asked for ${request} and was refused. Nothing was killed at the ${formatSize(plan.memoryBytes)} memory limit.`,
-    hint:
-      bytes !== undefined && bytes > plan.memoryBytes
-        ? `Check that the job is meant to ask for that much at once. If it is, set resources.memory to more than ${sizeLiteral(bytes)}.`
-        : "A request is refused if it is larger than the host's memory, or passes a limit such as ulimit -v. Check how much the job asks for at once.",
+    note: `Its output says that it asked for ${request} and was refused.`,
+    hint: hintFor(bytes ?? 0, plan.memoryBytes),
     evidence: { refusedBytes: bytes },
   };
+}
+
+function hintFor(refusedBytes: number, limitBytes: number): string {
+  if (refusedBytes > BEYOND_ANY_HOST_BYTES)
+    return "No host has that much memory. Check how the job works out that size.";
+  return refusedBytes > limitBytes
+    ? `Check that the job is meant to ask for that much at once. If it is, set resources.memory to more than ${sizeLiteral(refusedBytes)}.`
+    : "A request is refused if it is larger than the host's memory, or passes a limit such as ulimit -v. Check how much the job asks for at once.";
 }

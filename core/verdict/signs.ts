@@ -21,6 +21,8 @@ const GPU_MEMORY = [
   /Cuda failure (?:2 )?'out of memory'|Failed to CUDA calloc/,
   // TensorFlow.
   /OOM when allocating tensor .{0,400}device:GPU|device:GPU:\d+}} failed to allocate memory/,
+  // RAPIDS.
+  /std::bad_alloc: out_of_memory: (?:RMM|CUDA)/,
   // CuPy.
   /cupy\.cuda\.memory\.OutOfMemoryError/,
 ];
@@ -39,7 +41,9 @@ const patterns: Record<Sign, RegExp[]> = {
   bus_error: [/(?<!d-?)bus error|SIGBUS|insufficient shared memory/i],
   cuda_memory: GPU_MEMORY,
   // Node, Java and R each have a limit of their own. Java has the same error for a thread that it could not start.
-  heap_memory: [/heap out of memory|java\.lang\.OutOfMemoryError(?!: unable to create)|vector memory limit of/],
+  heap_memory: [
+    /heap out of memory|java\.lang\.OutOfMemoryError(?!: unable to create)|vector memory (?:limit of|exhausted)/,
+  ],
 };
 
 export function signsIn(output: string, { hasGpus }: { hasGpus: boolean }): Sign[] {

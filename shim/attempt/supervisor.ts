@@ -13,6 +13,7 @@ import { timing } from "../timing.ts";
 import type { DiskWitness } from "./disk-witness.ts";
 import { noteGoneGpus, sampleGpus } from "./gpu-meter.ts";
 import type { Journal } from "./journal.ts";
+import { KillWitness } from "./kill-witness.ts";
 import type { AttemptLog } from "./log.ts";
 import { MaskedLog } from "./masked-log.ts";
 import { Meter } from "./meter.ts";
@@ -40,7 +41,8 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
   const { journal, plan, sandbox, log, disk, clock } = attempt;
   const { evidence, masked } = journal.state;
   const maskedLog = masked && new MaskedLog(log, masked, async () => attempt.secretEnv ?? sandbox.variables());
-  const meter = new Meter(attempt);
+  const kills = new KillWitness(attempt);
+  const meter = new Meter(journal, plan, clock, kills);
   const over = new AbortController();
   const duties: Promise<void>[] = [];
 
@@ -59,7 +61,8 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
       stopWhenAsked(attempt, over.signal).then(() => resolve(undefined), reject);
     };
     const note = (message: string) => journal.note("note", message);
-    begin({ started, note, log: maskedLog ?? log, oom: (...kills) => meter.sawKills(...kills) }).then(resolve, reject);
+    const oom: Observer["oom"] = (...report) => kills.hear(...report);
+    begin({ started, note, oom, hasSeenKill: () => kills.hasSeenKill, log: maskedLog ?? log }).then(resolve, reject);
   }).finally(() => {
     over.abort();
     return maskedLog?.flush();
@@ -86,7 +89,7 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
   meter.record(await sandbox.measure(), disk.currentBytes);
   if (exit?.exitCode && !evidence.interruption) await noteGoneGpus(attempt);
   evidence.signs = signsIn(log.lastOutput, { hasGpus: plan.gpus.length > 0 });
-  if (exit?.exitCode) evidence.memory.refused = refusedMemoryIn(log.lastOutput);
+  evidence.memory.refused = refusedMemoryIn(log.lastOutput);
 }
 
 async function sample(

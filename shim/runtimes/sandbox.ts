@@ -61,6 +61,8 @@ export interface PullRequest {
 export interface Observer {
   started(at: number): void;
   oom(source: OomSource, kills: number, at?: number): void;
+  /** Whether a kill is on record. A report from the engine is not, if the kernel's own count has since shown it to be wrong. */
+  hasSeenKill(): boolean;
   note(message: string): void;
   log: {
     /** Resolves when there is room for more. */
@@ -87,6 +89,8 @@ export interface Measurement {
   oomKills?: number;
   /** `oomKills` is from a cgroup that outlives the job, and so has missed none. */
   countsEveryKill?: boolean;
+  /** The job's own cgroup is still there, and has counted no kill. */
+  hasNoKillSoFar?: boolean;
   cpuSeconds?: number;
   /** What /dev/shm holds. */
   shmBytes?: number;

@@ -41,13 +41,16 @@ describeInBed("kills for memory", () => {
     expect((await berth.run({ ...HOG, image: bed.image, commands: "exit 137" })).verdict.reason).toBe("exit_nonzero");
   });
 
-  it("have the limit as their peak, though the job's cgroup vanished between two samples", async () => {
+  it("have no low sample given as their peak, and lead an array to ask for more memory and not for less", async () => {
     const berth = await behindProxy(bed.engine, { env: { BERTH_CGROUP_ROOT: "/no/such/cgroup" } });
-    const job = { ...HOG, image: bed.image, commands: ["sleep 0.3", HOG.commands] };
-    for (const id of await Promise.all(Array.from({ length: 6 }, () => berth.submit(job)))) {
-      const { verdict, attempts } = await berth.final(id);
-      expect(verdict.message).toMatch(/at the job's 32 MiB memory limit.* Its peak was 3[12][.\d]* MiB/);
-      expect(attempts[0].usage.peak.memoryBytes).toBe(verdict.evidence.peakBytes);
+    const { job } = await berth.run({ ...HOG, image: bed.image, array: 6, commands: ["sleep 0.3", HOG.commands] });
+    expect([job.summary.outgrownBytes, job.verdict.hint]).toEqual([
+      32 * 2 ** 20,
+      expect.stringMatching(/--memory 64MB/),
+    ]);
+    for (let index = 0; index < 6; index++) {
+      const { verdict } = await berth.json("status", `${job.id}:${index}`);
+      expect(verdict.message).toMatch(/at the job's 32 MiB memory limit.* (Its peak was 3\d|The peak came between)/);
     }
   });
 

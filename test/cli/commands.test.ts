@@ -21,7 +21,7 @@ it.each([
   ]);
 });
 
-it("says that a job was refused memory, but only if the job then fails", async () => {
+it("says that a job was refused memory, unless the job then succeeds", async () => {
   const asking = `"${process.execPath}" -e "new ArrayBuffer(2 ** 50)"`;
   const resources = { cpu: 0.1, memory: "256MB" };
   const [failed, survived] = await Promise.all(

@@ -43,16 +43,13 @@ it.each([
   ["the engine's flag alone", killed({ engine_flag: 1 }), "oom_killed", /a process/],
   ["three witnesses of two kills", killed({ cgroup: 2, engine_event: 1, engine_flag: 1 }), "oom_killed", /2 processes/],
   ["a kill and exit 0", { ...killed({ cgroup: 1 }), exitCode: 0 }, "oom_killed", /exited with code 0/],
-  ["137 with a low peak", { exitCode: 137, memory: { kills: {}, peakBytes: MiB, hostKills: 1 } }, "exit_nonzero", /recorded no out-of-memory kill.* peak was 1 MiB/],
+  ["137 with a low peak", { exitCode: 137, memory: { kills: {}, peakBytes: MiB, hostKills: 1 } }, "exit_nonzero", /recorded no out-of-memory kill.* did kill something on this host.* peak was 1 MiB/],
+  ["a kill at the limit that no sample came near", { memory: { kills: { engine_event: 1 }, peakBytes: MiB } }, "oom_killed", /between two of Berth's samples, the highest of which was 1 MiB/],
   ["137 with a peak at the limit", { exitCode: 137, ...killed({}) }, "exit_nonzero", /suspected, since the job's memory use reached/],
   ["137 just as the host killed something", { exitCode: 137, memory: { kills: {}, hostKills: 1 } }, "exit_nonzero", /suspected, since the kernel/],
-  ["137 with a low peak, just as the host killed something", { exitCode: 137, memory: { kills: {}, peakBytes: MiB, hostKills: 1 } }, "exit_nonzero", /suspected, since the kernel killed something on this host.* 1 MiB of 8 GiB/],
   ["137 with a low peak, on a host that killed nothing", { exitCode: 137, memory: { kills: {}, peakBytes: MiB, hostKills: 0 } }, "exit_nonzero", /for this job\. Its peak was 1 MiB of 8 GiB\.$/],
   ["a child that a full host killed", belowLimit({ cgroup: 1 }), "oom_killed", /^The host ran out of memory.* 8 GiB limit was not the cause\. Its peak was 1 GiB/],
-  ["a job that a full host killed, with only the engine as witness", { ...belowLimit({ engine_event: 1 }), exitCode: 137 }, "oom_killed", /^The host ran out of memory/],
-  ["a job that only stood by as its host ran out", { ...belowLimit({ engine_event: 1, engine_flag: 1 }), exitCode: 0 }, "completed", /host ran out of memory, and Berth could not confirm/],
-  ["a job that stood by, and then reached its max_duration", { ...belowLimit({ engine_event: 1 }), ...by("max_duration") }, "timed_out", /host ran out of memory/],
-  ["a stop after a full host's kill", { ...belowLimit({ cgroup: 1 }), ...by("user") }, "stopped", /host ran out of memory, and 1 process was killed/],
+  ["a stop after a full host's kill", { ...belowLimit({ cgroup: 1 }), ...by("user") }, "stopped", /1 process was killed because the host ran out of memory/],
   ["a heap that ran out", printed("java.lang.OutOfMemoryError: Java heap space"), "exit_nonzero", /ran out of heap/],
   ["an array that NumPy could not allocate", printed("numpy._core._exceptions._ArrayMemoryError: Unable to allocate 70.0 GiB"), "exit_nonzero", /asked for 70 GiB of memory and was refused/],
   ["137 at the limit, after a refusal that the job survived", { exitCode: 137, memory: { kills: {}, peakBytes: 8 * GiB, refused: {} } }, "exit_nonzero", /suspected, since the job's memory use reached/],
@@ -130,10 +127,8 @@ it.each([
 // biome-ignore format: a table
 it.each([
   ["NumPy", "numpy._core._exceptions._ArrayMemoryError: Unable to allocate 298. GiB for an array with shape (200000, 200000) and data type float64", 298 * GiB],
-  ["NumPy, by a long way", "numpy._core._exceptions._ArrayMemoryError: Unable to allocate 2.00 EiB for an array with shape (536870912, 536870912)", 2 ** 61],
   ["PyTorch", "RuntimeError: [enforce fail at alloc_cpu.cpp:127] err == 0. DefaultCPUAllocator: can't allocate memory: you tried to allocate 360000000000 bytes.", 360e9],
   ["JAX", "jax.errors.JaxRuntimeError: RESOURCE_EXHAUSTED: Out of memory allocating 360000000000 bytes.", 360e9],
-  ["Arrow", "pyarrow.lib.ArrowMemoryError: malloc of size 281474976710656 failed", 2 ** 48],
   ["R", "Error: cannot allocate vector of size 372.5 Gb", 372.5 * GiB],
   ["Rust", "memory allocation of 429496729600 bytes failed", 400 * GiB],
   ["Go, with a size", "runtime: out of memory: cannot allocate 429496729600-byte block (3932160 in use)", 400 * GiB],
@@ -155,6 +150,24 @@ it.each([
   expect(hint).toMatch(refusedBytes ? /set resources\.memory to more than \d+GB\.$/ : /larger than the host's memory/);
 });
 
+it.each([
+  ["numpy._core._exceptions._ArrayMemoryError: Unable to allocate 2.00 EiB for an array with shape", 2 ** 61],
+  ["pyarrow.lib.ArrowMemoryError: malloc of size 281474976710656 failed", 2 ** 48],
+])("does not advise a size that no host has, after %j", (output, refusedBytes) => {
+  const { hint, evidence } = verdictOn(printed(output));
+  expect([hint, evidence.refusedBytes]).toEqual([expect.stringMatching(/^No host has that much/), refusedBytes]);
+});
+
+it("gives the size of the last request that was refused", () => {
+  const output = "memory allocation of 5000 bytes failed\nbash: xrealloc: cannot allocate 900000064 bytes\n";
+  expect(verdictOn(printed(output)).evidence.refusedBytes).toBe(900_000_064);
+});
+
+it("does not say that nothing was killed if on_oom: ignore has let a kill pass", () => {
+  const { message } = verdictOn({ memory: { kills: { cgroup: 1 }, refused: {} } }, { onOom: "ignore" });
+  expect(message).toMatch(/was refused\. While the job ran, 1 process was killed/);
+});
+
 it("does not advise more memory when the refused request would have fitted in the job's limit", () => {
   const { hint } = verdictOn(printed("_ArrayMemoryError: Unable to allocate 2.98 GiB for an array"));
   expect([hint.includes("ulimit -v"), hint.includes("resources.memory")]).toEqual([true, false]);
@@ -170,6 +183,9 @@ it.each([
 
 it.each([
   "java.lang.OutOfMemoryError: unable to create native thread: possibly out of memory or process/resource limits reached",
+  '    except MemoryError:\n  File "train.py", line 3',
+  "MemoryError: Parser stack overflowed - Python source too complex to parse",
+  "main.o: undefined reference to `std::bad_alloc::~bad_alloc()'",
   "ImportError: libgomp.so.1: cannot allocate memory in static TLS block",
   "NCCL WARN Call to ibv_reg_mr failed with error Cannot allocate memory",
 ])("does not blame memory for %j", (output) => {

@@ -40,7 +40,7 @@ export function RerunFailures({ job }: { job: JobView }) {
   const [problem, setProblem] = useState<string>();
   const { id, children, verdict, state, parent, spec, summary } = job;
   const [typed, setTyped] = useState<string>();
-  const memory = typed ?? memoryForRerun(children?.reasons ?? {}, summary?.peakMemoryBytes, spec) ?? "";
+  const memory = typed ?? memoryForRerun(summary) ?? "";
   // A second press, or a press after a lost answer, finds the same rerun.
   const key = useMemo(() => crypto.randomUUID(), [memory]);
   if (!children || !verdict || state === "succeeded" || parent || spec.cluster) return null;

@@ -1,4 +1,5 @@
 // Follows a container over one connection to the engine: its output, its kills for memory and its exit.
+import { once } from "node:events";
 import type { Readable } from "node:stream";
 import * as z from "zod";
 import { settlesWithin } from "../../../core/clock.ts";
@@ -30,7 +31,7 @@ export async function follow(
 ): Promise<Exit> {
   const over = new AbortController();
   const { signal } = over;
-  const { ended, killed } = watchEvents(engine, container, observer, signal);
+  const { ended, nextKill } = watchEvents(engine, container, observer, signal);
   const broke = ended.then(gone, gone);
   const copied = attached ? copyOutput(attached, observer.log) : catchUp(engine, container, observer.log, signal);
   const exited = engine
@@ -44,7 +45,7 @@ export async function follow(
     const { State } = await Promise.race([inspectContainer(engine, container.Id), broke]);
     if (State.Running || daemon.isReplaced()) return await gone();
     if (State.OOMKilled) observer.oom("engine_flag", 1, State.FinishedAt);
-    else await settlesWithin(parts.clock, lateEventWaitMs(parts, State.ExitCode), killed);
+    if (!observer.hasSeenKill()) await settlesWithin(parts.clock, lateEventWaitMs(parts, State.ExitCode), nextKill());
     return { exitCode: State.ExitCode, at: State.FinishedAt };
   } finally {
     over.abort();
@@ -79,8 +80,8 @@ function watchEvents(engine: Engine, container: Container, observer: Observer, s
     for await (const { timeNano } of events) {
       // One event can stand for several kills, and several for one.
       observer.oom("engine_event", 1, Math.round(timeNano / 1e6));
-      heard.dispatchEvent(new Event("oom"));
+      if (observer.hasSeenKill()) heard.dispatchEvent(new Event("oom"));
     }
   })();
-  return { ended, killed: new Promise((resolve) => heard.addEventListener("oom", resolve)) };
+  return { ended, nextKill: () => once(heard, "oom") };
 }

@@ -91,7 +91,7 @@ export class Footprint {
   }
 
   /** Returns nothing if the shim cannot see the container's cgroup or its parent. */
-  measure(limitBytes: number): Measurement | undefined {
+  measure(limitBytes: number, { privileged = false } = {}): Measurement | undefined {
     const inner = this.#own?.exists() ? this.#own.measure() : undefined;
     const outer = this.#measureParent(limitBytes);
     if (!this.#own && !outer) return undefined;
@@ -102,6 +102,8 @@ export class Footprint {
       peakBoundBytes: outer?.peakBoundBytes,
       oomKills: this.#kills,
       countsEveryKill: this.countsEveryKill,
+      // A privileged job can make cgroups below its own, whose kills cgroup v1 does not count in the job's.
+      hasNoKillSoFar: inner?.oomKills === 0 && !privileged,
     };
   }
 

@@ -9,6 +9,8 @@ const EVENTS = {
   interruption: ["host_lost"],
 };
 
+const wasKilledByHost = ({ reason, container }) => reason === "oom_killed" && container?.isKilledByHost;
+
 /**
  * `attempts` are the job's so far, each with its `reason`, `size`, `machine`, `closedAt`, and whether its command
  * `mayHaveRun`. Gives the `rule` that runs the job again, with the next `size` and the `delayMs`, or else nothing.
@@ -21,7 +23,8 @@ export function nextAttempt(job, attempts, submittedAt) {
       ? again(rule, { [measure]: Math.min(job.growth * size[measure], mostGiB * GiB) })
       : undefined;
   if (attempts.length >= MOST_ATTEMPTS) return undefined;
-  if (reason === "oom_killed") return grown("more memory", "memoryBytes", job.mostMemoryGiB);
+  if (reason === "oom_killed" && !wasKilledByHost(attempts.at(-1)))
+    return grown("more memory", "memoryBytes", job.mostMemoryGiB);
   if (reason === "disk_full") return grown("more disk", "diskBytes", job.mostDiskGiB);
 
   // Neither Berth's own trouble nor a reclaim uses up any of the job's attempts.
@@ -32,7 +35,10 @@ export function nextAttempt(job, attempts, submittedAt) {
   if (isFalseStart(attempts.at(-1)))
     return attempts.filter(isFalseStart).length < FALSE_STARTS ? again("after a false start") : undefined;
 
-  const eventOf = (attempt) => Object.keys(EVENTS).find((event) => EVENTS[event].includes(attempt.reason));
+  const eventOf = (attempt) =>
+    wasKilledByHost(attempt)
+      ? "interruption"
+      : Object.keys(EVENTS).find((event) => EVENTS[event].includes(attempt.reason));
   const event = eventOf(attempts.at(-1));
   const { events = [], seconds, attempts: allowed = seconds ? MOST_ATTEMPTS : 3 } = job.retry || {};
   const isAsked = events.includes(event);

@@ -184,8 +184,7 @@ async function watch(container, observer, clock) {
   observer.started(container.startedAt);
   const { signal } = container.ended;
   const reportKill = () =>
-    container.killedAt <= container.exit.at &&
-    observer.oom(container.isKilledByHost ? "cgroup" : "engine_event", 1, container.killedAt);
+    container.killedAt <= container.exit.at && observer.oom("engine_event", 1, container.killedAt);
   if (container.killedAt) void clock.sleep(container.killedAt - clock.now()).then(reportKill);
   for (let number = observer.log.taken().stdout / LINE_BYTES; container.job.lineSeconds; number++) {
     await clock.sleep(Math.min(timeOfLine(container, number), container.exit.at) - clock.now(), signal);

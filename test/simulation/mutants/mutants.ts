@@ -18,6 +18,7 @@ const BY_SUBJECT = {
   retries: [
     ["makes one that nobody asked for", "core/job/retry.ts", "retry?.events.includes(event) ||", "true ||"],
     ["makes one too many", "core/job/retry.ts", "spent >= (retry", "spent > (retry"],
+    ["grows a job whose host ran out of memory", "core/job/retry.ts", "&& !verdict.evidence.belowLimit ", ""],
     ["never grows memory", "core/job/retry.ts", "{ ...job.grown, memoryBytes }", "job.grown"],
     ["grows past the most", "core/job/retry.ts", "/ MiB) * MiB, maxBytes)", "/ MiB) * MiB, 2 * maxBytes)"],
     ["keeps the old disk limit", "core/queue/sizing.ts", "limit && Math.max(limit, diskBytes)", "limit"],
@@ -36,8 +37,8 @@ const BY_SUBJECT = {
     ["starts the grace again after a shim restart", "shim/attempt/supervisor.ts", "interruption.at + grace - clock.now()", "grace"],
   ],
   verdicts: [
-    ["a kill for memory is a plain exit", "shim/attempt/meter.ts", "memory.kills[source] = kills;", ""],
-    ["blames the job's limit when the host ran out of memory", "shim/attempt/meter.ts", "this.#sandbox.showsNoKillAtLimit()", "false"],
+    ["a kill for memory is a plain exit", "shim/attempt/kill-witness.ts", "memory.kills[source] = kills;", ""],
+    ["blames the job's limit when the host ran out of memory", "shim/attempt/kill-witness.ts", "sandbox.showsNoKillAtLimit()", "false"],
     ["a full /dev/shm is a plain exit", "core/verdict/judge.ts", "filledShm(facts) ??", ""],
     ["a stopped job is judged by its exit code", "core/verdict/judge.ts", "return stopped(facts, interruption);", "return exited(facts);"],
     ["a shutdown is not noticed", "shim/attempt/supervisor.ts", "(await attempt.isShuttingDown())", "false"],
