@@ -98,19 +98,18 @@ export function memorySuspicion(facts: Case): Suspicion | undefined {
     return { note, hint };
   }
   // A bound comes from a cgroup that would also have counted any kill in this job.
-  const mayBeHostsKill = peakBoundBytes === undefined && !!hostKills;
-  if (mayBeHostsKill && peakBytes === undefined) {
-    const note = `${unproven} Memory is suspected, since the kernel killed something on this host at that moment.`;
-    return { note, hint };
+  if (hostKills && peakBoundBytes === undefined) {
+    if (peakBytes === undefined) {
+      const note = `${unproven} Memory is suspected, since the kernel killed something on this host at that moment.`;
+      return { note, hint };
+    }
+    const note = sentences(
+      unproven,
+      "The kernel did kill something on this host for memory at that moment, and Berth cannot tell whether that was in this job.",
+      `Berth saw the job use at most ${formatSize(peakBytes)} of ${limit}.`,
+    );
+    return { note, hint: "On the host, dmesg shows what the kernel killed, and why." };
   }
   const peak = peakBytes !== undefined && `Its peak was ${formatSize(peakBytes)} of ${limit}.`;
-  if (mayBeHostsKill) {
-    const doubt =
-      "The kernel did kill something on this host for memory at that moment, and Berth cannot tell whether that was in this job.";
-    return {
-      note: sentences(unproven, doubt, peak),
-      hint: "On the host, dmesg shows what the kernel killed, and why.",
-    };
-  }
   return { note: sentences(unproven, peak), hint: null };
 }

@@ -43,7 +43,7 @@ it.each([
   ["the engine's flag alone", killed({ engine_flag: 1 }), "oom_killed", /a process/],
   ["three witnesses of two kills", killed({ cgroup: 2, engine_event: 1, engine_flag: 1 }), "oom_killed", /2 processes/],
   ["a kill and exit 0", { ...killed({ cgroup: 1 }), exitCode: 0 }, "oom_killed", /exited with code 0/],
-  ["137 with a low peak", { exitCode: 137, memory: { kills: {}, peakBytes: MiB, hostKills: 1 } }, "exit_nonzero", /recorded no out-of-memory kill.* did kill something on this host.* peak was 1 MiB/],
+  ["137 with a low peak", { exitCode: 137, memory: { kills: {}, peakBytes: MiB, hostKills: 1 } }, "exit_nonzero", /recorded no out-of-memory kill.* did kill something on this host.* at most 1 MiB of 8 GiB/],
   ["a kill at the limit that no sample came near", { memory: { kills: { engine_event: 1 }, peakBytes: MiB } }, "oom_killed", /between two of Berth's samples, the highest of which was 1 MiB/],
   ["137 with a peak at the limit", { exitCode: 137, ...killed({}) }, "exit_nonzero", /suspected, since the job's memory use reached/],
   ["137 just as the host killed something", { exitCode: 137, memory: { kills: {}, hostKills: 1 } }, "exit_nonzero", /suspected, since the kernel/],

@@ -60,8 +60,9 @@ export async function deployOver(servicesFrom, seed) {
   );
   const runUser = async () => {
     await time.sleep(chance.between(0, chance.pick([6, 6, 30]) * MINUTE));
-    // The old release calls a job completed though part of an output was left out, with or without a deploy.
-    await submit(world, { ...randomTraits(chance, features, 0.5), hasUnreadableOutput: false });
+    // With or without a deploy, the old release calls a job completed though part of an output was left out. It also blames
+    // a job's limit for a kill by its host.
+    await submit(world, { ...randomTraits(chance, features, 0.5), hasUnreadableOutput: false, meetsFullHost: false });
   };
   const deploy = async () => {
     await time.sleep(chance.between(10 * SECOND, 3 * MINUTE));

@@ -45,7 +45,11 @@ export async function follow(
     const { State } = await Promise.race([inspectContainer(engine, container.Id), broke]);
     if (State.Running || daemon.isReplaced()) return await gone();
     if (State.OOMKilled) observer.oom("engine_flag", 1, State.FinishedAt);
-    if (!observer.hasSeenKill()) await settlesWithin(parts.clock, lateEventWaitMs(parts, State.ExitCode), nextKill());
+    if (!observer.hasSeenKill()) {
+      // A flag that is left over from a dismissed event cannot show a later kill, so only a new event can.
+      const waitMs = State.OOMKilled ? timing.lateOomMs : lateEventWaitMs(parts, State.ExitCode);
+      await settlesWithin(parts.clock, waitMs, nextKill());
+    }
     return { exitCode: State.ExitCode, at: State.FinishedAt };
   } finally {
     over.abort();
