@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { Berth, CLI } from "../support/berth.ts";
 import { checkHome, fillHome, WITH_KEY } from "./old-home.ts";
 import { buildOldRelease } from "./old-release.ts";
+import { runAcrossRollbacks } from "./rollback.ts";
 import { deployOver, oldServicesIn } from "./side-by-side.ts";
 
 const SEEDS = 40;
@@ -26,6 +27,8 @@ assert.equal((await (await berth.request("/v1/jobs", WITH_KEY)).json()).id, befo
 assert.equal((await berth.run({ commands: "echo hello", fleets: ["local"] })).stdout, "hello\n");
 await berth.stop();
 console.log("A job ran across an upgrade of local mode, and the old CLI works against the new API.");
+
+console.log(`${await runAcrossRollbacks(oldCli)} jobs ran across rollbacks, and each ended with its true verdict.`);
 
 const servicesFrom = await oldServicesIn(release);
 const totals = { seeds: SEEDS, jobs: 0, inFormat2: 0, violations: 0 };
