@@ -12,7 +12,7 @@ import { verdictOnChildren } from "../verdict/children.ts";
 import { type Verdict, verdictOf } from "../verdict/verdict.ts";
 import { childIdOf, childNameOf } from "./ids.ts";
 import { learnedSizes, withNeedsOf } from "./learning.ts";
-import { type Cursor, countEnded, countFailed, countUnmade, type Progress } from "./progress.ts";
+import { type Cursor, countEnded, countFailed, countUnmade, outgrownBytesOf, type Progress } from "./progress.ts";
 import { withValue } from "./spread.ts";
 
 /** What has been seen of the children that a parent had open. */
@@ -104,8 +104,8 @@ export function withEnded(before: Progress, child: Job): Progress {
     after.lacking = { ...Object.fromEntries(lacked.map((path) => [path, index])), ...before.lacking };
   if (state === "failed") after.firstCause = earlierCause(before.firstCause, causeOf(child));
   const { limitBytes, belowLimit } = verdict.evidence;
-  if (reason === "oom_killed" && !belowLimit && typeof limitBytes === "number")
-    after.outgrownBytes = Math.max(before.outgrownBytes ?? 0, limitBytes);
+  if (reason === "oom_killed")
+    after.outgrownBytes = Math.max(outgrownBytesOf(before) ?? 0, belowLimit ? 0 : Number(limitBytes ?? 0));
   if (reason !== "completed") {
     const indexes = [...(before.examples[reason] ?? []), index].toSorted((a, b) => a - b);
     after.examples = { ...before.examples, [reason]: indexes.slice(0, arrayLimits.examples) };

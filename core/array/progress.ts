@@ -35,7 +35,7 @@ export const progress = z.object({
   lacking: z.record(z.string(), z.number()).optional(),
   runMs: histogram.optional(),
   peakMemoryBytes: histogram.optional(),
-  /** The largest memory limit that a child has ended by outgrowing. */
+  /** The largest memory limit that a child has ended by outgrowing. It is zero if only hosts have run out of memory. */
   outgrownBytes: z.number().optional(),
   needs: z.object({ children: z.number(), memoryBytes: countsBySize, diskBytes: countsBySize }),
   /** Why no more children are made, if it is not that a user has stopped the array. */
@@ -108,6 +108,10 @@ export const continuedProgress = (sourceId: string, old: Progress): Progress => 
   lacking: old.lacking,
   inheritedPeakBytes: Math.max(old.peakMemoryBytes?.most ?? 0, old.inheritedPeakBytes ?? 0),
 });
+
+/** An array that was stored without `outgrownBytes` has only its largest peak to go by. */
+export const outgrownBytesOf = ({ outgrownBytes, ended, peakMemoryBytes }: Progress): number | undefined =>
+  (outgrownBytes ?? (ended.oom_killed && peakMemoryBytes?.most)) || undefined;
 
 type Counts = Pick<Progress, "ended">;
 

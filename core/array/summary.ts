@@ -7,6 +7,7 @@ import {
   countEnded,
   countFailed,
   countStopped,
+  outgrownBytesOf,
   type Progress,
 } from "./progress.ts";
 import { spreadOf } from "./spread.ts";
@@ -44,7 +45,7 @@ export function summaryOf(
     runMs: runMs && spreadOf(runMs),
     peakMemoryBytes: peakMemoryBytes && spreadOf(peakMemoryBytes),
     fittingMemoryBytes: knownPeak && limitFor(knownPeak, statedBytes),
-    outgrownBytes: progress.outgrownBytes,
+    outgrownBytes: outgrownBytesOf(progress),
     learned: learned.memoryBytes || learned.diskBytes ? learned : undefined,
     inherited: source ? { from: source, children: count - total } : undefined,
     reruns: reruns.length > 0 ? reruns : undefined,

@@ -1,7 +1,7 @@
 // The verdict on an array, from those on its children.
 
 import { rootIdOf } from "../array/ids.ts";
-import { countFailed, countStopped, type Progress } from "../array/progress.ts";
+import { countFailed, countStopped, outgrownBytesOf, type Progress } from "../array/progress.ts";
 import { memoryForRerun } from "../array/summary.ts";
 import type { ArrayParent, Job } from "../job/job.ts";
 import { counted, formatSize, withCommas } from "../units.ts";
@@ -29,7 +29,7 @@ export function verdictOnChildren(parent: ArrayParent, unmade: number): Verdict 
     describeLearning(grown),
   );
   // In a pipeline the flag would change every step.
-  const memory = parent.parent ? undefined : memoryForRerun(progress);
+  const memory = parent.parent ? undefined : memoryForRerun({ outgrownBytes: outgrownBytesOf(progress) });
   const command = `berth rerun ${rootIdOf(id)} --failed${memory ? ` --memory ${memory}` : ""}`;
   const hint = sentences(
     // Until a child can get a host, a rerun would only fail in the same way.

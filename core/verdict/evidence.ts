@@ -46,7 +46,7 @@ const memoryEvidence = z.object({
   firstKillAt: z.number().optional(),
   /** When the engine last said that memory had run out. It stays if that event is found to be about another container. */
   lastEventAt: z.number().optional(),
-  /** At the latest kill, a cgroup ruled out the job's own limit as the cause. So it was the host that ran out. */
+  /** The last cgroup that could be asked ruled out the job's own limit as the cause of the kills. So the host ran out. */
   isBelowLimit: z.boolean().optional(),
   /** Kills that the kernel made anywhere on the host in the attempt's last moments, if one of them may have been this job's. */
   hostKills: z.number().optional(),

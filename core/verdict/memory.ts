@@ -55,7 +55,7 @@ function describePeak({ plan, evidence }: Case): string | undefined {
 }
 
 const FREE_THE_HOST =
-  "Look on the host for other programs that use its memory, or for a limit on a cgroup above the job's. To have Berth run such a job again, set retry: { on_events: [interruption] }.";
+  "Look on the host for other programs that use its memory, or for a limit on a cgroup above the job's. Then run the job again.";
 
 function moreMemory({ plan, policy }: Case): string {
   const times = (factor: number) => sizeLiteral(plan.memoryBytes * factor);

@@ -28,13 +28,13 @@ const WITH_SIZE = [
 
 const WITHOUT_SIZE = [
   // Python's exception, but not a line of source that names it.
-  /(?:^|: |\.)(?:_Array)?MemoryError(?:\r?$|: (?!Parser stack))/m,
+  /^(?! *(?:except|raise)\b).*\b(?:_Array)?MemoryError\b(?!: Parser stack)/m,
   // The system's own error. Other calls give it too, for limits that have nothing to do with the host's memory.
   /(?:\[Errno 12\]|fork:) Cannot allocate memory/,
   // TensorFlow.
   /OOM when allocating tensor .{0,400}device:CPU/,
-  // C++.
-  /(?:instance of '|Error: )std::bad_alloc/,
+  // C++'s exception, but not a linker's complaint about it.
+  /std::bad_alloc(?!::)/,
   // Go, Node, Ruby and Perl.
   /runtime: out of memory|Array buffer allocation failed|\(NoMemoryError\)|^Out of memory(?:!| in perl:)/m,
   // GNU's tools, such as sort and dd.

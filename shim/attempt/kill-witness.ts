@@ -15,7 +15,7 @@ const KILL_FOLLOWS_MS = 1 * SECOND;
 export interface Witnessed {
   journal: Journal;
   plan: Plan;
-  sandbox: Pick<Sandbox, "showsNoKillAtLimit">;
+  sandbox: Pick<Sandbox, "rulesOutMemoryLimit">;
   clock: Clock;
   hostOomKills(): number | undefined;
 }
@@ -23,6 +23,8 @@ export interface Witnessed {
 export class KillWitness {
   readonly #attempt: Witnessed;
   #hostKills: { total: number | undefined; latest: number; at: number };
+  /** This shim has found the job's cgroup with no kill, and has been listening for events ever since. */
+  #hasSeenJobUnharmed = false;
 
   constructor(attempt: Witnessed) {
     this.#attempt = attempt;
@@ -35,21 +37,19 @@ export class KillWitness {
 
   /** Takes a source's count of the kills so far. */
   hear(source: OomSource, kills: number, at = this.#attempt.clock.now()): void {
-    const { journal, plan, sandbox } = this.#attempt;
-    const { memory } = journal.state.evidence;
-    if (!this.#isNew(source, kills, at)) return;
-    const isNews = kills > oomKills(journal.state.evidence);
-    const isFlagOfKnownKill = source === "engine_flag" && this.hasSeenKill;
-    memory.kills[source] = kills;
-    memory.firstKillAt = Math.min(memory.firstKillAt ?? at, at);
-    if (source === "engine_event") memory.lastEventAt = at;
-    // The cause is looked into at once, since the cgroup that shows it may be gone by the time that the job has ended.
-    if (!isFlagOfKnownKill) memory.isBelowLimit = sandbox.showsNoKillAtLimit();
-    if (!isNews) return;
-    const message = memory.isBelowLimit
-      ? "The host ran out of memory."
-      : `A process was killed at the ${formatSize(plan.memoryBytes)} memory limit.`;
-    journal.note("oom", message, at);
+    const { journal, sandbox } = this.#attempt;
+    const { evidence } = journal.state;
+    const { memory } = evidence;
+    const knownKills = oomKills(evidence);
+    if (this.#isNew(source, kills, at)) {
+      memory.kills[source] = kills;
+      memory.firstKillAt = Math.min(memory.firstKillAt ?? at, at);
+      if (source === "engine_event") memory.lastEventAt = at;
+    }
+    // The last answer is kept, since the cgroup that gave it may be gone by the time that the job has ended.
+    if (this.hasSeenKill) memory.isBelowLimit = sandbox.rulesOutMemoryLimit() ?? memory.isBelowLimit;
+    if (oomKills(evidence) === knownKills) return;
+    journal.note("oom", this.#describeKill(source), at);
     void journal.publish();
   }
 
@@ -58,6 +58,7 @@ export class KillWitness {
     const { journal, clock } = this.#attempt;
     const { memory } = journal.state.evidence;
     this.hear("cgroup", oomKills, at);
+    this.#hasSeenJobUnharmed ||= !!hasNoKillSoFar;
     const hasWaitedForKill = clock.now() - (memory.lastEventAt ?? Number.POSITIVE_INFINITY) >= KILL_FOLLOWS_MS;
     if (hasNoKillSoFar && memory.kills.engine_event && hasWaitedForKill) this.#dismissEvents();
     const hostKills = this.#recentHostKills();
@@ -66,11 +67,30 @@ export class KillWitness {
 
   #isNew(source: OomSource, kills: number, at: number): boolean {
     const { memory } = this.#attempt.journal.state.evidence;
-    // The engine's events have no count, and it sends them all again to a shim that has restarted.
+    // The engine's events have no count, and it sends the recent ones again to a shim that has restarted.
     if (source === "engine_event") return at > (memory.lastEventAt ?? Number.NEGATIVE_INFINITY);
-    // The engine sets its flag at the first event, and leaves it set. So the flag falls with the events that were dismissed.
-    if (source === "engine_flag" && memory.lastEventAt !== undefined && !this.hasSeenKill) return false;
+    if (source === "engine_flag" && this.#isFlagLeftOver()) return false;
     return kills > (memory.kills[source] ?? 0);
+  }
+
+  /**
+   * The engine sets its flag at the first event and leaves it set, so the flag falls with the events that were dismissed.
+   * However, it may be the only trace of a later kill at the job's limit, if that came while no shim was listening.
+   */
+  #isFlagLeftOver(): boolean {
+    const { journal, sandbox } = this.#attempt;
+    const hasDismissedEvents = journal.state.evidence.memory.lastEventAt !== undefined && !this.hasSeenKill;
+    return hasDismissedEvents && (this.#hasSeenJobUnharmed || !!sandbox.rulesOutMemoryLimit());
+  }
+
+  #describeKill(source: OomSource): string {
+    const { journal, plan } = this.#attempt;
+    if (journal.state.evidence.memory.isBelowLimit) return "The host ran out of memory.";
+    const limit = formatSize(plan.memoryBytes);
+    // An event may yet be dismissed.
+    return source === "engine_event"
+      ? `The engine reported a kill for memory. The job's limit is ${limit}.`
+      : `A process was killed at the ${limit} memory limit.`;
   }
 
   /**
@@ -82,7 +102,7 @@ export class KillWitness {
     const { evidence, timeline } = journal.state;
     Object.assign(evidence.memory, { kills: {}, firstKillAt: undefined, isBelowLimit: undefined });
     for (const event of timeline) if (event.kind === "oom") event.kind = "note";
-    journal.note("note", "The engine had reported that memory ran out, but the kernel killed nothing in this job.");
+    journal.note("note", "The kernel has killed nothing in this job, so the shortage hit something else on the host.");
     void journal.publish();
   }
 

@@ -133,16 +133,17 @@ export class Cgroup {
   /**
    * The kernel counts a kill in the victim's cgroup also when it is the host that has run out of memory, or a cgroup higher
    * up. This tells such kills from those at a limit on this cgroup or below it. `baseline` has the counts of earlier attempts.
+   * A cgroup that is gone, or has seen nothing of the job, gives no answer.
    */
-  showsNoKillAtLimit(limitBytes: number, baseline = { oomKills: 0, limitOoms: 0 }): boolean {
+  rulesOutMemoryLimit(limitBytes: number, baseline = { oomKills: 0, limitOoms: 0 }): boolean | undefined {
     if (this.#version === 2) {
       const { oomKills, limitOoms } = this.counters();
-      return oomKills > baseline.oomKills && limitOoms === baseline.limitOoms;
+      return oomKills > baseline.oomKills ? limitOoms === baseline.limitOoms : undefined;
     }
     // cgroup v1 has no such count, so only a low peak can show it. The limit also covers what has been swapped out.
     const peaks = [files[1].peak, "memory.memsw.max_usage_in_bytes"].map((name) => numberIn(this.#read(name)) ?? 0);
     const peakBytes = Math.max(...peaks);
-    return peakBytes > 0 && !nearLimit(peakBytes, limitBytes);
+    return peakBytes > 0 ? !nearLimit(peakBytes, limitBytes) : undefined;
   }
 
   /** The cgroup's own processes, without those of its descendants. */

@@ -39,8 +39,8 @@ export interface Sandbox {
   signal(kind: "stop" | "kill"): Promise<void>;
   /** Also works after the exit, as far as anything is left to read. */
   measure(): Promise<Measurement>;
-  /** Whether the kernel's counters show that no kill so far has come from the job's own memory limit. */
-  showsNoKillAtLimit(): boolean;
+  /** Whether the kernel's counters show that no kill has come from the job's own limit. It gives nothing if no cgroup can say. */
+  rulesOutMemoryLimit(): boolean | undefined;
   writes(countFiles: boolean): Promise<Writes & { isApparent?: boolean }>;
   /** The shim is leaving. A job whose memory limit leaves with it is held still until `resume`. */
   suspend?(): void;

@@ -67,7 +67,7 @@ describeInBed("a host that runs out of memory", () => {
       expect(outgrows.verdict.message).toContain("at the job's 32 MiB memory limit");
       const killsOf = ({ attempts }) =>
         attempts[0].timeline.filter(({ kind }) => kind === "oom").map(({ message }) => message);
-      expect([completes, outgrows].map(killsOf)).toEqual([[], ["A process was killed at the 32 MiB memory limit."]]);
+      expect([completes, outgrows].map(killsOf)).toEqual([[], [expect.stringContaining("32 MiB")]]);
     });
   });
 

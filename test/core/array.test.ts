@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import { learnedSizes, withNeedsOf } from "../../core/array/learning.ts";
 import { newProgress } from "../../core/array/progress.ts";
 import { spreadOf, withValue } from "../../core/array/spread.ts";
+import { memoryForRerun, summaryOf } from "../../core/array/summary.ts";
 import { variablesOf } from "../../core/array/variables.ts";
 import { asJobFile } from "../../core/spec/as-file.ts";
 import { withChanges } from "../../core/spec/changes.ts";
@@ -168,4 +169,14 @@ it.each([
   ["queue", ""],
 ])("suggests a key for %s only if it is near or means the same", (key, suggestion) => {
   expect(problemsOf({ [key]: 1 })).toEqual([`${key}: unknown key. ${suggestion}`.trim()]);
+});
+
+it.each([
+  ["its children outgrew 64 MiB between two samples", 64 * 2 ** 20, "128MB"],
+  ["only hosts ran out of memory", 0, undefined],
+  ["it was stored with only its peaks", undefined, "32MB"],
+])("advises an array's memory for a rerun when %s", (_, outgrownBytes, memory) => {
+  const peakMemoryBytes = withValue(undefined, 16 * 2 ** 20);
+  const progress = { ...newProgress(1), ended: { oom_killed: 1 }, peakMemoryBytes, outgrownBytes };
+  expect(memoryForRerun(summaryOf(progress, 1))).toBe(memory);
 });

@@ -158,6 +158,15 @@ it.each([
   expect([hint, evidence.refusedBytes]).toEqual([expect.stringMatching(/^No host has that much/), refusedBytes]);
 });
 
+it.each([
+  "E       MemoryError",
+  "ERROR:root:MemoryError",
+  "task failed: MemoryError()",
+  "Error in f(x) : std::bad_alloc",
+])("knows a refusal that another program passes on as %j", (output) =>
+  expect(verdictOn(printed(output)).message).toContain("was refused"),
+);
+
 it("gives the size of the last request that was refused", () => {
   const output = "memory allocation of 5000 bytes failed\nbash: xrealloc: cannot allocate 900000064 bytes\n";
   expect(verdictOn(printed(output)).evidence.refusedBytes).toBe(900_000_064);

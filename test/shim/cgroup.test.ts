@@ -69,26 +69,26 @@ it("still finds the kill and the peak in the parent after the child is removed",
 it.each([
   ["a kill at the limit", "oom 1\noom_kill 1", undefined, false],
   ["a kill by the host", "oom 0\noom_kill 1", undefined, true],
-  ["no kill that it has counted", "oom 0\noom_kill 0", undefined, false],
+  ["no kill that it has counted", "oom 0\noom_kill 0", undefined, undefined],
   ["a kill by the host, after an earlier attempt's kill at its limit", "oom 1\noom_kill 2", { oomKills: 1, limitOoms: 1 }, true],
   ["a kill at the limit, after an earlier attempt's kill by the host", "oom 1\noom_kill 2", { oomKills: 1, limitOoms: 0 }, false],
 ])("tells on v2 whether the job's limit was the cause of %s", (_, events, baseline, isBelowLimit) => {
   const cgroup = cgroupsAt("after-removal").at("/berth");
   writeFileSync(join(cgroup.folder, "memory.events"), events);
-  expect(cgroup.showsNoKillAtLimit(32 * MiB, baseline)).toBe(isBelowLimit);
+  expect(cgroup.rulesOutMemoryLimit(32 * MiB, baseline)).toBe(isBelowLimit);
 });
 
 it.each([
   ["stayed far below it", 8 * MiB, 8 * MiB, true],
   ["reached it", 32 * MiB, 32 * MiB, false],
   ["reached it together with what was swapped out", 8 * MiB, 32 * MiB, false],
-  ["never had a process", 0, 0, false],
+  ["never had a process", 0, 0, undefined],
 ])("tells on v1 whether the limit can be ruled out for a cgroup that %s", (_, peak, peakWithSwap, isBelowLimit) => {
   const folder = scratchFolder("cgroup");
   writeFileSync(join(folder, "memory.max_usage_in_bytes"), String(peak));
   writeFileSync(join(folder, "memory.memsw.max_usage_in_bytes"), String(peakWithSwap));
   const cgroups = new Cgroups(`1 1 0:1 / ${folder} rw - cgroup cgroup rw,memory`);
-  expect(cgroups.at("/").showsNoKillAtLimit(32 * MiB)).toBe(isBelowLimit);
+  expect(cgroups.at("/").rulesOutMemoryLimit(32 * MiB)).toBe(isBelowLimit);
 });
 
 it("gives no figures and no processes for a cgroup that is removed", () => {

@@ -12,18 +12,22 @@ const sample = (at, measurement) => (witness, host) => {
 };
 const unharmed = (at) => sample(at, { oomKills: 0, hasNoKillSoFar: true });
 const limitIsRuledOut = (isRuledOut) => (_, host) => Object.assign(host, { isRuledOut });
+const cgroupIsGone = limitIsRuledOut(undefined);
+const restart = (_, host) => host.startShim();
 
 function evidenceAfter(steps) {
   const host = { now: 0, isRuledOut: true, kills: 0 };
   const state = { evidence: noEvidence(), timeline: [] };
-  const witness = new KillWitness({
+  const attempt = {
     journal: { state, note: (kind, message) => state.timeline.push({ kind, message }), publish() {} },
     plan: { memoryBytes: 32 * MiB },
-    sandbox: { showsNoKillAtLimit: () => host.isRuledOut },
+    sandbox: { rulesOutMemoryLimit: () => host.isRuledOut },
     clock: { now: () => host.now },
     hostOomKills: () => host.kills,
-  });
-  for (const step of steps) step(witness, host);
+  };
+  host.startShim = () => Object.assign(host, { witness: new KillWitness(attempt) });
+  host.startShim();
+  for (const step of steps) step(host.witness, host);
   return state.evidence;
 }
 
@@ -34,8 +38,13 @@ it.each([
   ["an event for a job whose own cgroup is gone", [event(100), sample(5000, { oomKills: 0, countsEveryKill: true })], 1, true],
   ["a dismissed event that is sent again", [event(100), unharmed(1100), event(100), flag], 0, undefined],
   ["a dismissed event, and then a late one for a kill at the limit", [event(100), unharmed(1100), limitIsRuledOut(false), flag, event(3000)], 1, false],
-  ["a kill by the host, and then the flag once the cgroup is gone", [event(100), limitIsRuledOut(false), flag], 1, true],
-  ["a kill by the host whose event is sent again", [event(100), limitIsRuledOut(false), event(100)], 1, true],
+  ["a kill by the host, and then the flag once the cgroup is gone", [event(100), cgroupIsGone, flag], 1, true],
+  ["a kill by the host, and then its late event once the cgroup is gone", [sample(100, { oomKills: 1 }), cgroupIsGone, event(101)], 1, true],
+  ["a kill by the host, and then one at the limit that only the parent shows", [event(100), limitIsRuledOut(false), flag], 1, false],
+  ["a dismissed event, and then a flag that the next shim cannot explain", [event(100), unharmed(1100), restart, limitIsRuledOut(false), flag], 1, false],
+  ["a dismissed event, and then a flag for a job that stayed below its limit", [event(100), unharmed(1100), restart, flag], 0, undefined],
+  ["a dismissed event, and then a flag after the next shim saw no kill", [event(100), unharmed(1100), restart, unharmed(2000), cgroupIsGone, flag], 0, undefined],
+  ["a kill by the host whose event is sent again", [event(100), cgroupIsGone, event(100)], 1, true],
   ["a kill by the host, and then one at the limit", [sample(100, { oomKills: 1 }), limitIsRuledOut(false), sample(200, { oomKills: 2 })], 2, false],
 ])("weighs %s", (_, steps, kills, isBelowLimit) => {
   const evidence = evidenceAfter(steps);

@@ -108,9 +108,9 @@ export class Footprint {
   }
 
   /** Either cgroup can show it. The container's own has no history from other attempts, and the parent outlives it. */
-  showsNoKillAtLimit(limitBytes: number): boolean {
+  rulesOutMemoryLimit(limitBytes: number): boolean | undefined {
     const { baseline } = this.#parts.parents.of(this.#parts.attemptId);
-    return !!this.#own?.showsNoKillAtLimit(limitBytes) || !!this.#parent()?.showsNoKillAtLimit(limitBytes, baseline);
+    return this.#own?.rulesOutMemoryLimit(limitBytes) ?? this.#parent()?.rulesOutMemoryLimit(limitBytes, baseline);
   }
 
   /** The container's processes, as far as the shim can see them. */

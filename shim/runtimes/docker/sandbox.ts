@@ -113,9 +113,9 @@ export class DockerSandbox implements Sandbox {
     return { ...(footprint.measure(plan.memoryBytes, plan) ?? this.#engineStats()), ...footprint.shm.measure() };
   }
 
-  showsNoKillAtLimit(): boolean {
+  rulesOutMemoryLimit(): boolean | undefined {
     const { footprint, plan } = this.#parts;
-    return footprint.showsNoKillAtLimit(plan.memoryBytes);
+    return footprint.rulesOutMemoryLimit(plan.memoryBytes);
   }
 
   #engineStats(): Measurement {

@@ -163,8 +163,8 @@ export class ProcessSandbox implements Sandbox {
     return { memoryBytes, peakBytes, cpuSeconds };
   }
 
-  showsNoKillAtLimit(): boolean {
-    return !!this.#cgroup?.showsNoKillAtLimit(this.#options.plan.memoryBytes);
+  rulesOutMemoryLimit(): boolean | undefined {
+    return this.#cgroup?.rulesOutMemoryLimit(this.#options.plan.memoryBytes);
   }
 
   writes(): Promise<Writes> {

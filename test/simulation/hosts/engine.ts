@@ -93,7 +93,7 @@ export class SimulatedEngine {
         cpuSeconds: (clock.now() / SECOND) * 0.87,
         shmBytes: job.fillsShm ? plan.shmBytes : undefined,
       }),
-      showsNoKillAtLimit: () => !!own()?.isKilledByHost,
+      rulesOutMemoryLimit: () => !!own()?.isKilledByHost,
       writes: async () => ({ bytes: writtenBy(own() ?? {}, clock.now()) }),
       pull: (request) => this.#pull(job, request, clock),
       create: (secretEnv) => effect(() => create(secretEnv), "engine"),

@@ -38,7 +38,7 @@ const BY_SUBJECT = {
   ],
   verdicts: [
     ["a kill for memory is a plain exit", "shim/attempt/kill-witness.ts", "memory.kills[source] = kills;", ""],
-    ["blames the job's limit when the host ran out of memory", "shim/attempt/kill-witness.ts", "sandbox.showsNoKillAtLimit()", "false"],
+    ["blames the job's limit when the host ran out of memory", "shim/attempt/kill-witness.ts", "sandbox.rulesOutMemoryLimit() ?? ", ""],
     ["a full /dev/shm is a plain exit", "core/verdict/judge.ts", "filledShm(facts) ??", ""],
     ["a stopped job is judged by its exit code", "core/verdict/judge.ts", "return stopped(facts, interruption);", "return exited(facts);"],
     ["a shutdown is not noticed", "shim/attempt/supervisor.ts", "(await attempt.isShuttingDown())", "false"],
