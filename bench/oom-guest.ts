@@ -16,7 +16,10 @@ if (noGuest) throw new Error(`This benchmark ${noGuest}.`);
 const host = await new GuestHost().start();
 const queue = Array.from({ length: ROUNDS }, () => ROUND).flat();
 const results = Object.fromEntries(
-  Object.keys(commands).map((kind) => [kind, { jobs: 0, oomKilled: 0, withPeak: 0, missedByEngine: 0 }]),
+  Object.keys(commands).map((kind) => [
+    kind,
+    { jobs: 0, oomKilled: 0, withPeak: 0, blamedOnHost: 0, missedByEngine: 0 },
+  ]),
 );
 
 async function runQueue() {
@@ -28,6 +31,7 @@ async function runQueue() {
     if (reason !== "oom_killed") continue;
     result.oomKilled++;
     if (evidence.peakBytes) result.withPeak++;
+    if (evidence.belowLimit) result.blamedOnHost++;
     if (!evidence.sources.some((source) => source.startsWith("engine_"))) result.missedByEngine++;
   }
 }
@@ -38,3 +42,4 @@ await host.stop();
 
 const { main, child, plain137 } = results;
 if (main.withPeak < main.jobs || child.withPeak < child.jobs || plain137.oomKilled > 0) process.exitCode = 1;
+if (main.blamedOnHost + child.blamedOnHost > 0) process.exitCode = 1;
