@@ -9,7 +9,7 @@ import { peakMemoryOf } from "../job/usage.ts";
 import { arrayLimits } from "../limits.ts";
 import { causeOf, earlierCause } from "../verdict/cause.ts";
 import { verdictOnChildren } from "../verdict/children.ts";
-import { type Verdict, verdictOf } from "../verdict/verdict.ts";
+import { outgrewMemoryLimit, type Verdict, verdictOf } from "../verdict/verdict.ts";
 import { childIdOf, childNameOf } from "./ids.ts";
 import { learnedSizes, withNeedsOf } from "./learning.ts";
 import { type Cursor, countEnded, countFailed, countUnmade, outgrownBytesOf, type Progress } from "./progress.ts";
@@ -103,9 +103,10 @@ export function withEnded(before: Progress, child: Job): Progress {
   if (lacked.length > 0)
     after.lacking = { ...Object.fromEntries(lacked.map((path) => [path, index])), ...before.lacking };
   if (state === "failed") after.firstCause = earlierCause(before.firstCause, causeOf(child));
-  const { limitBytes, belowLimit } = verdict.evidence;
-  if (reason === "oom_killed")
-    after.outgrownBytes = Math.max(outgrownBytesOf(before) ?? 0, belowLimit ? 0 : Number(limitBytes ?? 0));
+  if (reason === "oom_killed") {
+    const outgrownBytes = outgrewMemoryLimit(verdict) ? Number(verdict.evidence.limitBytes ?? 0) : 0;
+    after.outgrownBytes = Math.max(outgrownBytesOf(before) ?? 0, outgrownBytes);
+  }
   if (reason !== "completed") {
     const indexes = [...(before.examples[reason] ?? []), index].toSorted((a, b) => a - b);
     after.examples = { ...before.examples, [reason]: indexes.slice(0, arrayLimits.examples) };

@@ -3,7 +3,7 @@
 import { recordLimits, timeouts } from "../limits.ts";
 import { DEFAULT_ATTEMPTS, type Growth, type RetryPolicy } from "../spec/recovery.ts";
 import { formatDuration, formatSize, MINUTE, MiB, SECOND } from "../units.ts";
-import type { Reason, Verdict } from "../verdict/verdict.ts";
+import { outgrewMemoryLimit, type Reason, type Verdict } from "../verdict/verdict.ts";
 import type { Attempt, Job } from "./job.ts";
 
 export type Move =
@@ -19,7 +19,7 @@ const EVENTS: Partial<Record<Reason, RetryPolicy["events"][number]>> = {
   spot_interrupted: "interruption",
 };
 
-/** A kill by a host that ran out of memory says nothing about the job's size, so a larger limit would not help. */
+/** A kill by a host that ran out of memory is not the job's doing. */
 const eventOf = ({ reason, evidence }: Verdict) => (evidence.belowLimit ? "interruption" : EVENTS[reason]);
 
 /** Not the job's doing, so another try can help if the command has not yet run. */
@@ -51,7 +51,7 @@ export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: 
 
   const { onOom, onDiskFull, retry } = job.spec;
   const own = job.attempts.filter((one) => one.verdict?.reason !== "spot_interrupted" && !isOwnTrouble(one));
-  if (verdict.reason === "oom_killed" && !verdict.evidence.belowLimit && typeof onOom === "object") {
+  if (outgrewMemoryLimit(verdict) && typeof onOom === "object") {
     const memoryBytes = grow(attempt.reserved.memoryBytes, onOom);
     if (memoryBytes && isLast) return endGrowth("resources.memory", "on_oom");
     return memoryBytes ? again(`with ${formatSize(memoryBytes)} of memory`, 0, { ...job.grown, memoryBytes }) : end;

@@ -5,7 +5,7 @@ import type { Job } from "../job/job.ts";
 import { timeouts } from "../limits.ts";
 import { whyContainer } from "../spec/job-spec.ts";
 import { formatDuration } from "../units.ts";
-import { type Verdict, verdictOf } from "../verdict/verdict.ts";
+import { outgrewMemoryLimit, type Verdict, verdictOf } from "../verdict/verdict.ts";
 import type { Decision } from "./decision.ts";
 import { whyUnavailable } from "./host-room.ts";
 import { describeRequest, describeRoom, requestOf } from "./sizing.ts";
@@ -55,7 +55,7 @@ export const unschedulableVerdict = (job: Job, hosts: Host[]): Verdict => asOutg
 
 export function asOutgrown(job: Job, verdict: Verdict): Verdict {
   const last = job.attempts.at(-1)?.verdict;
-  const outgrown = (last?.reason === "oom_killed" && !last.evidence.belowLimit) || last?.reason === "disk_full";
+  const outgrown = last && (outgrewMemoryLimit(last) || last.reason === "disk_full");
   // What the job ran out of is still the reason that it failed.
   // For a rank, the job's own verdict says this, with the rank that it was.
   if (!last || !outgrown || (job.spec.cluster && last.evidence.rank === undefined)) return verdict;

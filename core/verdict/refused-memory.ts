@@ -16,7 +16,7 @@ const WITH_SIZE = [
   /(?:malloc|realloc) of size (?<amount>\d{1,20}) failed/,
   // R, whose "Gb" is 1,024 of its "Mb".
   /cannot allocate (?:vector|memory block) of size (?<amount>[\d.]{1,20}) (?<unit>[KMGT])b/,
-  // Rust, and so Polars too.
+  // Rust.
   /memory allocation of (?<amount>\d{1,20}) bytes failed/,
   // Go.
   /runtime: out of memory: cannot allocate (?<amount>\d{1,20})-byte block/,

@@ -41,6 +41,10 @@ export const verdict = z.object({
 });
 export type Verdict = z.infer<typeof verdict>;
 
+/** Whether the job was killed at its own memory limit. A kill by a host that ran out says nothing about the job's size. */
+export const outgrewMemoryLimit = ({ reason, evidence }: Verdict): boolean =>
+  reason === "oom_killed" && !evidence.belowLimit;
+
 /** The job with which a failure began. `ending` finishes a sentence about that job, as in "exited with 3". */
 export const cause = z.object({
   id: z.string(),

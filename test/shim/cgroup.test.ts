@@ -130,10 +130,10 @@ it("keeps a container's count of kills after its cgroup has gone", () => {
   const footprint = new Footprint({ attemptId: "a", cgroups, containers: new ContainerCgroups(cgroups), parents });
   footprint.countEarlyKills("job");
   // The shim has not found the cgroup by a pid, and yet it can measure the job.
-  expect(footprint.measure(64 * MiB)).toMatchObject({ oomKills: 1, peakBytes: expect.any(Number) });
+  expect(footprint.measure({ memoryBytes: 64 * MiB })).toMatchObject({ oomKills: 1, peakBytes: expect.any(Number) });
 
   writeFileSync(join(folder, "memory.events"), events.replace("oom_kill 1", "oom_kill 2"));
-  footprint.measure(64 * MiB);
+  footprint.measure({ memoryBytes: 64 * MiB });
   rmSync(folder, { recursive: true });
-  expect(footprint.measure(64 * MiB).oomKills).toBe(2);
+  expect(footprint.measure({ memoryBytes: 64 * MiB }).oomKills).toBe(2);
 });

@@ -45,11 +45,7 @@ export async function follow(
     const { State } = await Promise.race([inspectContainer(engine, container.Id), broke]);
     if (State.Running || daemon.isReplaced()) return await gone();
     if (State.OOMKilled) observer.oom("engine_flag", 1, State.FinishedAt);
-    if (!observer.hasSeenKill()) {
-      // A flag that is left over from a dismissed event cannot show a later kill, so only a new event can.
-      const waitMs = State.OOMKilled ? timing.lateOomMs : lateEventWaitMs(parts, State.ExitCode);
-      await settlesWithin(parts.clock, waitMs, nextKill());
-    }
+    if (!observer.hasSeenKill()) await settlesWithin(parts.clock, lateEventWaitMs(parts, State), nextKill());
     return { exitCode: State.ExitCode, at: State.FinishedAt };
   } finally {
     over.abort();
@@ -63,9 +59,12 @@ const gone = (cause?: unknown): Promise<never> =>
   Promise.reject(cause instanceof EngineGone ? cause : new EngineGone("the connection broke"));
 
 /** The engine's `oom` event can come after the exit. It is worth a wait where it may be the only witness. */
-function lateEventWaitMs({ footprint, plan }: DockerParts, exitCode: number): number {
+function lateEventWaitMs({ footprint, plan }: DockerParts, state: Container["State"]): number {
+  const { OOMKilled: isFlagged, ExitCode: exitCode } = state;
+  // With no kill on record, the flag is left over from a dismissed event. Only a new event can then show a later kill.
+  if (isFlagged) return timing.lateOomMs;
   if (footprint.countsEveryKill) return 0;
-  const { peakBytes, oomKills } = footprint.measure(plan.memoryBytes) ?? {};
+  const { peakBytes, oomKills } = footprint.measure(plan) ?? {};
   if (oomKills) return 0;
   const isSuspect = peakBytes === undefined ? exitCode !== 0 : nearLimit(peakBytes, plan.memoryBytes);
   if (!isSuspect) return 0;

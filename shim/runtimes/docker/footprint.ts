@@ -1,6 +1,7 @@
 // A container as the host's kernel sees it: its cgroup, the parent of that cgroup, and its /dev/shm.
 import { join } from "node:path";
 import type { Clock } from "../../../core/clock.ts";
+import type { Plan } from "../../../core/protocol/protocol.ts";
 import { counted } from "../../../core/units.ts";
 import type { Cgroup, Cgroups } from "../../host/cgroup.ts";
 import { readIfThere } from "../../host/files.ts";
@@ -91,9 +92,9 @@ export class Footprint {
   }
 
   /** Returns nothing if the shim cannot see the container's cgroup or its parent. */
-  measure(limitBytes: number, { privileged = false } = {}): Measurement | undefined {
+  measure({ memoryBytes, privileged }: Pick<Plan, "memoryBytes" | "privileged">): Measurement | undefined {
     const inner = this.#own?.exists() ? this.#own.measure() : undefined;
-    const outer = this.#measureParent(limitBytes);
+    const outer = this.#measureParent(memoryBytes);
     if (!this.#own && !outer) return undefined;
     this.#kills = Math.max(this.#kills, inner?.oomKills ?? 0, outer?.oomKills ?? 0);
     return {

@@ -110,7 +110,7 @@ export class DockerSandbox implements Sandbox {
 
   async measure(): Promise<Measurement> {
     const { footprint, plan } = this.#parts;
-    return { ...(footprint.measure(plan.memoryBytes, plan) ?? this.#engineStats()), ...footprint.shm.measure() };
+    return { ...(footprint.measure(plan) ?? this.#engineStats()), ...footprint.shm.measure() };
   }
 
   rulesOutMemoryLimit(): boolean | undefined {

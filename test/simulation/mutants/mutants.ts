@@ -18,7 +18,7 @@ const BY_SUBJECT = {
   retries: [
     ["makes one that nobody asked for", "core/job/retry.ts", "retry?.events.includes(event) ||", "true ||"],
     ["makes one too many", "core/job/retry.ts", "spent >= (retry", "spent > (retry"],
-    ["grows a job whose host ran out of memory", "core/job/retry.ts", "&& !verdict.evidence.belowLimit ", ""],
+    ["grows a job whose host ran out of memory", "core/job/retry.ts", "outgrewMemoryLimit(verdict)", "verdict.reason === \"oom_killed\""],
     ["never grows memory", "core/job/retry.ts", "{ ...job.grown, memoryBytes }", "job.grown"],
     ["grows past the most", "core/job/retry.ts", "/ MiB) * MiB, maxBytes)", "/ MiB) * MiB, 2 * maxBytes)"],
     ["keeps the old disk limit", "core/queue/sizing.ts", "limit && Math.max(limit, diskBytes)", "limit"],
