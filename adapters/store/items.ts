@@ -65,7 +65,7 @@ export class Items {
     const request = { TableName: this.#tableName, Key: this.#key(id), ConsistentRead: true };
     const { Item } = await this.#client.send(new GetCommand(request));
     try {
-      return Item && textOf(Item.record);
+      return Item && !Item.isTombstone ? textOf(Item.record) : undefined;
     } catch {
       throw new UnreadableRecord(this.#kind, id, "it is neither text nor compressed text");
     }
@@ -85,6 +85,15 @@ export class Items {
     return succeeds(
       this.#client.send(new DeleteCommand({ TableName: this.#tableName, Key: this.#key(id), ...condition })),
     );
+  }
+
+  /**
+   * Replaces the item with a tombstone, which reads as absent and is in no index. Until DynamoDB expires the tombstone,
+   * nobody can create the item again. `expiresAt` is in epoch seconds.
+   */
+  replaceWithTombstone(id: string, revision: number, expiresAt: number): Promise<boolean> {
+    const Item = { ...this.#key(id), isTombstone: true, expiresAt };
+    return succeeds(this.#client.send(new PutCommand({ TableName: this.#tableName, Item, ...atRevision(revision) })));
   }
 
   /** Indexes lag: an entry may be stale, and a new one may be missing. */

@@ -28,7 +28,9 @@ const WRITE_UNIT_BYTES = 1 * KiB;
 /** Enough for an item's key and its revision, with their names. */
 const KEY_BYTES = 64;
 
-/** As much of a job's own item as it takes to find its parts. */
+const mayBeRerun = z.looseObject({ source: z.string().optional() }).optional();
+
+/** As much of a job's own item as it takes to find its parts, and to delete the job. */
 export const jobItem = z.looseObject({
   format: z.literal([1, 2]),
   revision: z.number(),
@@ -37,6 +39,8 @@ export const jobItem = z.looseObject({
   step: z.string().optional(),
   spec: z.looseObject({}).optional(),
   holdsSpec: z.boolean().optional(),
+  progress: mayBeRerun,
+  pipeline: mayBeRerun,
   attempts: z.array(z.unknown()),
   earlierAttempts: z.int().min(0).max(recordLimits.attempts).optional(),
   /** The login is stored here and not in the spec's item, so that the write that ends the job also erases it. */

@@ -80,13 +80,9 @@ export class JobTable extends Table<Job> implements JobStore {
     return (await this.#deleted.read(id)) !== undefined;
   }
 
-  async deleteUnchanged(id: string): Promise<void> {
-    await this.delete(id, { revision: 0 });
-  }
-
   async deleteOutcomes(key: string): Promise<void> {
-    const block = await this.outcomes.get(key);
-    if (block) await this.outcomes.delete(key, block);
+    let block = await this.outcomes.get(key);
+    while (block && !(await this.outcomes.deleteForGood(key, block))) block = await this.outcomes.get(key);
   }
 
   async deleteDependants(id: string): Promise<void> {
@@ -122,12 +118,17 @@ export class JobTable extends Table<Job> implements JobStore {
     return entries.map(({ id }) => id);
   }
 
-  async deleteFinished(id: string, sendOwedEvent?: () => Promise<unknown>): Promise<void> {
+  async deleteFinished(id: string, sendOwedEvent?: () => Promise<unknown>): Promise<{ source?: string }> {
     const text = await this.items.read(id);
     const item = text ? jobItem.parse(JSON.parse(text)) : undefined;
-    if (!item?.verdict) return;
+    if (!item?.verdict) return {};
     if (job.shape.followUp.parse(item.followUp)?.owed.includes("event")) await sendOwedEvent?.();
-    await this.#parts.delete(id, item, () => this.delete(id, item));
+    // Only a job like this one can be deleted while the functions of format 1 may run, and they cannot read a tombstone.
+    const mayMeetOldFunctions = item.format === 1 && !item.parent;
+    await this.#parts.delete(id, item, () =>
+      mayMeetOldFunctions ? this.delete(id, item) : this.deleteForGood(id, item),
+    );
+    return { source: (item.progress ?? item.pipeline)?.source };
   }
 
   unfinished(partition: Partition, limit: number, after?: string): Promise<IndexEntry[]> {

@@ -4,7 +4,9 @@ import * as z from "zod";
 import { inParallel } from "../../control/in-parallel.ts";
 import { type Listed, type OnUnreadable, type Records, UnreadableRecord } from "../../control/ports/store.ts";
 import type { Clock } from "../../core/clock.ts";
+import { timeouts } from "../../core/limits.ts";
 import { describeProblem } from "../../core/spec/problems.ts";
+import { epochSeconds } from "../../core/units.ts";
 import { RecordCache } from "./cache.ts";
 import { type Item, Items, type TableAccess } from "./items.ts";
 import { Listing } from "./listing.ts";
@@ -40,6 +42,7 @@ export class Table<T extends { revision: number }> implements Records<T> {
   protected readonly items: Items;
   readonly #clock: Clock;
   readonly #kind: Kind<T>;
+  readonly #isOnlyWriter: boolean;
   readonly #cache: RecordCache<T> | undefined;
   readonly #parsed: ParsedRecords<T> | undefined;
   readonly #listing = new Listing<T>();
@@ -50,6 +53,7 @@ export class Table<T extends { revision: number }> implements Records<T> {
     this.#parsed = access.isOnlyWriter ? undefined : new ParsedRecords();
     this.#clock = access.clock;
     this.#kind = kind;
+    this.#isOnlyWriter = !!access.isOnlyWriter;
   }
 
   get(id: string): Promise<T | undefined> {
@@ -101,6 +105,16 @@ export class Table<T extends { revision: number }> implements Records<T> {
 
   delete(id: string, { revision }: Pick<T, "revision">): Promise<boolean> {
     return this.#write(id, undefined, () => this.items.delete(id, revision));
+  }
+
+  /**
+   * Deletes a record that a stalled writer may still be about to create, and makes that write fail. A table that has only
+   * one writer needs no tombstone, since no write to it is held up in a network.
+   */
+  deleteForGood(id: string, record: Pick<T, "revision">): Promise<boolean> {
+    if (this.#isOnlyWriter) return this.delete(id, record);
+    const expiresAt = epochSeconds(this.#clock.now() + timeouts.tombstoneMs);
+    return this.items.replaceWithTombstone(id, record.revision, expiresAt);
   }
 
   #getEach(ids: string[], onUnreadable?: OnUnreadable): Promise<(T | undefined)[]> {

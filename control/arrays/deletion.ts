@@ -37,7 +37,6 @@ export async function deleteArray(services: Services, parent: ArrayParent): Prom
     const blocks = Array.from({ length: blockOf(progress.cursor.index + BLOCK_CHILDREN - 1) }, (_, block) => block);
     await inParallel(blocks, (block) => jobs.deleteOutcomes(blockKey(id, block)));
     await deleteJob(services, id, parent);
-    if (progress.source) await queues.advance(progress.source);
   }
   // A pipeline goes after its steps.
   if (parent.parent) await queues.advance(parent.parent);

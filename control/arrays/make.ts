@@ -51,7 +51,7 @@ export async function planBatch(
 /** The parent's record must list these children as open. */
 export async function makeChildren(services: Services, parent: ArrayParent, children: Job[]): Promise<void> {
   const asWanted = (child: Job) => (stopsChildren(parent) ? stopRequested(child, services.clock.now()) : child);
-  await createChildren(services, parent, children.map(asWanted));
+  await createChildren(services, children.map(asWanted));
 }
 
 /** Makes the children that an earlier advance opened and left unmade. */

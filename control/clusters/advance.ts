@@ -54,7 +54,6 @@ async function makeRanks(services: Services, parent: ArrayParent, existing: Job[
   const isMaster = ({ index }: Job) => index === 0;
   await createChildren(
     services,
-    parent,
     missing.filter((rank) => !isMaster(rank)),
     missing.filter(isMaster),
   );

@@ -26,14 +26,11 @@ export async function setGoing(services: Services, jobs: Job[]): Promise<void> {
   });
 }
 
-/** `groups` are made one after another. The parent's record must already count these children as its own. */
-export async function createChildren(services: Services, parent: Job, ...groups: Job[][]): Promise<void> {
-  const { jobs } = services;
+/**
+ * `groups` are made one after another. The parent's record must already count these children as its own. Another advance
+ * may have made the same children, and they may even have been deleted since. The store then refuses these writes.
+ */
+export async function createChildren(services: Services, ...groups: Job[][]): Promise<void> {
   for (const group of groups) await inParallel(group, (child) => createJob(services, child));
-
-  // If these writes were slow, another advance may have made the same children, and the parent may have ended and been
-  // deleted since. Nobody else would ever find what has just been written.
-  const latest = await jobs.get(parent.id);
-  if (latest && !latest.removal) return setGoing(services, groups.flat());
-  await inParallel(groups.flat(), (child) => jobs.deleteUnchanged(child.id));
+  await setGoing(services, groups.flat());
 }

@@ -29,7 +29,8 @@ export async function deleteJob(services: Services, id: string, job: Job | undef
   if (job && !job.removal && !job.parent) await releaseIdempotencyKey(services, job);
   if (job?.hasDependants) await services.jobs.deleteDependants(id);
   // Since `job` was read, a sync may have failed to publish its event, noted that on the record, and released its room.
-  await services.jobs.deleteFinished(id, async () => job && sendEvent(services, job));
+  const { source } = await services.jobs.deleteFinished(id, async () => job && sendEvent(services, job));
+  if (source) await services.queues.advance(source);
 }
 
 async function releaseIdempotencyKey({ jobs, clock }: Services, { id, submittedAt }: Job): Promise<void> {

@@ -13,7 +13,7 @@ import { skipUnreadable } from "../unreadable.ts";
 type Fate = "deleted" | "kept" | "being deleted";
 
 export async function deletePipeline(services: Services, parent: Pipeline): Promise<void> {
-  const { jobs, queues, clock } = services;
+  const { jobs, clock } = services;
   const isNeeded = await hasReruns(services, parent);
   const fates = await inParallel(stepIdsOf(parent), (id) =>
     deleteStep(services, id, isNeeded).catch(skipUnreadable(services)),
@@ -25,7 +25,6 @@ export async function deletePipeline(services: Services, parent: Pipeline): Prom
   const unmade = await jobs.unmadeSteps.get(parent.id);
   if (unmade) await jobs.unmadeSteps.delete(parent.id, unmade);
   await deleteJob(services, parent.id, parent);
-  if (parent.pipeline.source) await queues.advance(parent.pipeline.source);
 }
 
 async function deleteStep(services: Services, id: string, isNeeded: boolean): Promise<Fate> {

@@ -33,7 +33,6 @@ export async function makeSteps(services: Services, parent: Pipeline): Promise<J
   const isWaiting = ({ awaited }: Job) => !!awaited?.isListed;
   await createChildren(
     services,
-    parent,
     steps.filter(isWaiting),
     steps.filter((step) => !isWaiting(step)),
   );

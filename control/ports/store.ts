@@ -109,11 +109,10 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   upgrade: UpgradeStore;
   /**
    * Deletes a job that has its verdict. While that is only partly done, the job reads as absent and is still listed. If the
-   * record says that its ending's event is owed, `sendOwedEvent` has to succeed first.
+   * record says that its ending's event is owed, `sendOwedEvent` has to succeed first. A stalled writer cannot create
+   * the job again afterwards. If the job was a rerun of another's failures, `source` is the id of that other job.
    */
-  deleteFinished(id: string, sendOwedEvent?: () => Promise<unknown>): Promise<void>;
-  /** Deletes a job if nothing has been written to it since it was created. */
-  deleteUnchanged(id: string): Promise<void>;
+  deleteFinished(id: string, sendOwedEvent?: () => Promise<unknown>): Promise<{ source?: string }>;
   /** Leaves word of a deleted job, for as long as an idempotency key may still name it. `expiresAt` is in epoch seconds. */
   noteDeleted(id: string, expiresAt: number): Promise<void>;
   wasDeleted(id: string): Promise<boolean>;
@@ -123,7 +122,8 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   dueForFollowUp(now: number, limit: number): Promise<IndexEntry[]>;
   /** By `runTokenId`. */
   runTokens: GrowingRecords<RunToken>;
-  outcomes: GrowingRecords<OutcomeBlock>;
+  outcomes: Records<OutcomeBlock>;
+  /** A stalled writer cannot create the block again afterwards. */
   deleteOutcomes(key: string): Promise<void>;
   /** By the id of the job that they depend on. */
   dependants: GrowingRecords<Dependants>;

@@ -10,8 +10,9 @@ import { requireUpgraded } from "../../control/api/admission.ts";
 import { systemClock } from "../../core/clock.ts";
 import { closed, keptWaiting, placed, stopRequested } from "../../core/job/lifecycle.ts";
 import { withDeploy } from "../../core/stack/upgrade.ts";
-import { MINUTE } from "../../core/units.ts";
+import { DAY, MINUTE, SECOND } from "../../core/units.ts";
 import { verdictOf } from "../../core/verdict/verdict.ts";
+import { timeouts as functionTimeouts } from "../../infra/function-limits.ts";
 import { memoryTable } from "../support/memory-table.ts";
 import { hostWith, place, queuedJob } from "../support/records.ts";
 
@@ -22,7 +23,8 @@ let failingWrite;
 
 const newProcess = () => new JobTable(table);
 const items = async () => (await table.client.send(new ScanCommand({ TableName: table.name }))).Items;
-const kinds = async () => (await items()).map(({ pk }) => pk.split("#")[0]).sort();
+const kinds = async () =>
+  (await items()).map(({ pk, isTombstone }) => (isTombstone ? "tombstone" : pk.split("#")[0])).sort();
 const noteDeploy = (deploy, now = 0) => newProcess().upgrade.change((before) => withDeploy(before, deploy, now));
 
 function afterFailedAttempt(before) {
@@ -137,7 +139,35 @@ it.each([2, 3, 5])("deletes every item of a finished job, though write %i of the
   await expect(newProcess().deleteFinished(job.id)).rejects.toThrow("killed");
   expect([await newProcess().get(job.id), (await newProcess().newestFirst(9)).length]).toEqual([undefined, 1]);
   await newProcess().deleteFinished(job.id);
-  expect(await kinds()).toEqual(["upgrade"]);
+  expect(await kinds()).toEqual(["tombstone", "upgrade"]);
+});
+
+describe("a job that has been deleted", () => {
+  async function endAndDelete(jobs) {
+    await jobs.update(job.id, (latest) => stopRequested(latest, 0));
+    await jobs.deleteFinished(job.id);
+  }
+
+  it("cannot be created again by a stalled writer, and its tombstone expires after any such writer has died", async () => {
+    await noteDeploy({ state: "sole" });
+    await endAndDelete(newProcess());
+    expect(await newProcess().create(job.id, job)).toBe(false);
+    expect([await newProcess().get(job.id), await newProcess().newestFirst(9)]).toEqual([undefined, []]);
+    const lifeMs = (await items()).find(({ isTombstone }) => isTombstone).expiresAt * SECOND - Date.now();
+    expect(lifeMs).toBeGreaterThan(Math.max(...Object.values(functionTimeouts)) * SECOND);
+    expect(lifeMs).toBeLessThan(DAY);
+  });
+
+  it("leaves no tombstone while the functions of format 1 may run", async () => {
+    await endAndDelete(newProcess());
+    expect(await kinds()).toEqual([]);
+  });
+
+  it("leaves no tombstone in local mode, whose table expires nothing", async () => {
+    await noteDeploy({ state: "sole" });
+    await endAndDelete(new JobTable({ ...table, isOnlyWriter: true }));
+    expect(await kinds()).toEqual(["upgrade"]);
+  });
 });
 
 describe("a job with a short spec", () => {
@@ -171,7 +201,7 @@ describe("a job with a short spec", () => {
     let stale = await newProcess().get(job.id);
     await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
     const writeFirst = (next) => async (args) => {
-      const known = JSON.stringify(args.input.Key ?? "").includes("job#") && args.input.ConditionExpression && stale;
+      const known = JSON.stringify(args.input.Item ?? "").includes("isTombstone") && stale;
       if (known) {
         stale = undefined;
         await newProcess().update(job.id, grow, known);
@@ -181,13 +211,14 @@ describe("a job with a short spec", () => {
     };
     table.client.middlewareStack.add(writeFirst, { step: "initialize" });
     await newProcess().deleteFinished(job.id);
-    expect([stale, await kinds()]).toEqual([undefined, ["upgrade"]]);
+    expect([stale, await kinds()]).toEqual([undefined, ["tombstone", "upgrade"]]);
   });
 
   it("leaves no spec behind if it is deleted while a slow writer moves the spec out", async () => {
     const stale = await newProcess().get(job.id);
     await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
     await newProcess().deleteFinished(job.id);
-    expect([await newProcess().update(job.id, grow, stale), await kinds()]).toEqual([undefined, ["upgrade"]]);
+    expect(await newProcess().update(job.id, grow, stale)).toBeUndefined();
+    expect(await kinds()).toEqual(["tombstone", "upgrade"]);
   });
 });

@@ -1,5 +1,5 @@
 // What the table holds, by the manual's description of its items.
-import { KiB } from "../../../core/units.ts";
+import { DAY, epochSeconds, KiB } from "../../../core/units.ts";
 
 /** Room for one attempt with a full timeline and all its usage. No job of a seed has a large spec or verdict. */
 const JOB_ITEM_BYTES = 8 * KiB;
@@ -14,13 +14,9 @@ export function checkItem({ audit, oldFunctions }, key, text = "{}") {
   if (JSON.parse(text).attempts?.length > 1) audit.fail("wrongData", `${key} holds an earlier attempt.`);
 }
 
-/**
- * A job with its spec and all its attempts, from what its own item holds. It gives nothing for a child that a stalled
- * advance has made again after its array was removed. That must never run, and must be gone by the end.
- */
+/** A job with its spec and all its attempts, from what its own item holds. */
 export function wholeJob({ table }, item) {
   if (item.format === 1) return item;
-  if (item.parent && item.revision === 0 && isRemoved(table, item.parent)) return undefined;
   // One deletion may note its progress just after another has deleted the parts. The item must still be gone by the end.
   if (item.removal && !item.spec && !table.items.has(`spec#${item.id}`)) return undefined;
   const partAt = (key) => JSON.parse(table.items.get(key).record).part;
@@ -32,8 +28,6 @@ export function wholeJob({ table }, item) {
   };
 }
 
-const isRemoved = ({ items }, id) => !items.has(`job#${id}`) || !!JSON.parse(items.get(`job#${id}`).record).removal;
-
 /** Whether a queued job is indexed as format 1 had it, by priority and age alone. */
 export const hasOldKeys = ({ table }, { record }) => /^\d+#/.test(table.items.get(`job#${record.id}`).rank);
 
@@ -41,4 +35,9 @@ export function checkCompressedItem({ audit, oldFunctions }, key) {
   // The old functions never read the items of teams and usage, whatever their form.
   if (oldFunctions.mayRun && /^(job|host)#/.test(key))
     audit.fail("lost", `${key} is compressed, while a function that cannot read it may run.`);
+}
+
+export function checkTombstone({ audit, oldFunctions, time }, { pk, expiresAt }) {
+  if (oldFunctions.mayRun) audit.fail("lost", `${pk} is a tombstone, while a function that cannot read it may run.`);
+  if (!(expiresAt < epochSeconds(time.now() + DAY))) audit.fail("stuck", `The tombstone ${pk} does not expire soon.`);
 }

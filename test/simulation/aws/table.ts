@@ -3,8 +3,8 @@
 import { ConditionalCheckFailedException } from "@aws-sdk/client-dynamodb";
 import { textOf } from "../../../adapters/store/compression.ts";
 import { table } from "../../../core/stack/table.ts";
-import { KiB } from "../../../core/units.ts";
-import { checkCompressedItem } from "../audit/items.ts";
+import { epochSeconds, KiB } from "../../../core/units.ts";
+import { checkCompressedItem, checkTombstone } from "../audit/items.ts";
 import { awsError, throttle } from "./errors.ts";
 import { ITEM_BYTES } from "./limits.ts";
 
@@ -56,7 +56,9 @@ function countWhile(list, holds) {
 }
 
 export class SimulatedTable {
+  /** Tombstones are kept apart, because they are no leftovers: DynamoDB deletes them when they expire. */
   items = new Map();
+  #tombstones = new Map();
   /** By index and partition. Each is a list of entries, in the order of their sort keys. */
   #partitions = new Map();
   /** What the indexes have heard of each item, and how many writes to it that was after. */
@@ -79,7 +81,7 @@ export class SimulatedTable {
     const isRead = query.ConsistentRead;
     if (IndexName) return this.#query(IndexName, values, query);
     const key = (Key ?? Item).pk;
-    const stored = this.items.get(key);
+    const stored = this.items.get(key) ?? this.#tombstoneAt(key);
     this.#requireCapacity(isRead ? "read" : "write", key);
     if (isRead) {
       this.#spend("read", Math.ceil((sizeOf(stored) || 1) / (4 * KiB)), key);
@@ -100,12 +102,23 @@ export class SimulatedTable {
     if (values ? !stored || (stored.revision !== values[":revision"] && !isUnchecked) : condition && stored) {
       throw new ConditionalCheckFailedException({ message: "The conditional request failed", $metadata: {} });
     }
-    if (Item) this.items.set(key, Item);
-    else this.items.delete(key);
+    this.#store(key, Item);
     this.world.audit.sawWrite(key, Item?.record);
     if (compressedItems.has(Item)) checkCompressedItem(this.world, key);
     void this.#index(key, Item, ++this.#writes);
     return {};
+  }
+
+  #store(key, item) {
+    if (item && !item.isTombstone) return this.items.set(key, item);
+    this.items.delete(key);
+    this.#tombstones.set(key, item);
+    if (item) checkTombstone(this.world, item);
+  }
+
+  #tombstoneAt(key) {
+    const tombstone = this.#tombstones.get(key);
+    return tombstone?.expiresAt > epochSeconds(this.world.time.now()) ? tombstone : undefined;
   }
 
   #requireCapacity(kind, key, index = "") {

@@ -139,7 +139,8 @@ const BY_SUBJECT = {
     ["shows a child of an earlier array as its own", "control/api/outcomes.ts", "!own.has(index)", "false"],
     ["deletes outputs that a rerun needs", "control/arrays/deletion.ts", "isNeeded && child?.state", "false && child?.state"],
     ["leaves a removed child's log", "control/jobs/deletion.ts", "await services.logs.delete(attempt.id);", ""],
-    ["keeps a source when its rerun has gone", "control/arrays/deletion.ts", "if (progress.source) await queues.advance(progress.source);", ""],
+    ["keeps a source when its rerun has gone", "control/jobs/deletion.ts", "if (source) await services.queues.advance(source);", ""],
+    ["makes a deleted child again", "adapters/store/jobs.ts", "item.format === 1 && !item.parent", "true"],
   ],
   dependencies: [
     ["releases a job when the first of its dependencies is met", "core/dependency/release.ts", "if (awaited.jobs.length > 0 || !awaited.isListed)", "if (!awaited.isListed)"],
