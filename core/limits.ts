@@ -193,7 +193,7 @@ export const timeouts = {
   indexLagMs: 5 * MINUTE,
   /** Longer than Lambda lets any function run. After a deploy, the last release's invocations have ended by then. */
   oldFunctionsMs: 16 * MINUTE,
-  /** Longer than Lambda lets any function run, so every writer that had not seen a record is dead by then. */
+  /** Longer than Lambda lets any function run, so any writer that was about to create a deleted item has died by then. */
   tombstoneMs: 1 * HOUR,
   /** Longer than the API may take over one request, so a job that it had promised to write by then will never come. */
   submissionMs: 5 * MINUTE,

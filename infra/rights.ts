@@ -27,10 +27,6 @@ export function grantRights(functions: Functions, parts: Parts): void {
   allow([...writers, credentials], ["dynamodb:GetItem"], [tableArn]);
   allow(writers, ["dynamodb:PutItem"], [tableArn]);
   allow([api, dispatch, health, tasks, cleanup], ["dynamodb:DeleteItem"], [tableArn]);
-  // These delete only the parts that they have just stored for a job which turns out to have been deleted.
-  allow([steps, events, notices], ["dynamodb:DeleteItem"], [tableArn], {
-    "ForAllValues:StringLike": { "dynamodb:LeadingKeys": ["spec#*", "attempt#*"] },
-  });
   allow([api, dispatch, health, tasks, cleanup], ["dynamodb:Query"], [`${tableArn}/index/*`]);
 
   allow(jobEnders, ["sqs:SendMessage"], [queues.dispatch.queueArn]);

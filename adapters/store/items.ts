@@ -9,7 +9,9 @@ import {
 } from "@aws-sdk/lib-dynamodb";
 import { type IndexEntry, UnreadableRecord } from "../../control/ports/store.ts";
 import type { Clock } from "../../core/clock.ts";
+import { timeouts } from "../../core/limits.ts";
 import { type IndexName, table } from "../../core/stack/table.ts";
+import { epochSeconds } from "../../core/units.ts";
 import { compressed, textOf } from "./compression.ts";
 
 export interface TableAccess {
@@ -50,12 +52,14 @@ export const PAGE_ENTRIES = 10_000;
 export class Items {
   readonly #client: TableAccess["client"];
   readonly #tableName: string;
+  readonly #clock: Clock;
   readonly #longestPlainRecord: number;
   readonly #kind: string;
 
-  constructor({ client, name, longestPlainRecord = 0 }: TableAccess, kind: string) {
+  constructor({ client, name, clock, longestPlainRecord = 0 }: TableAccess, kind: string) {
     this.#client = client;
     this.#tableName = name;
+    this.#clock = clock;
     this.#longestPlainRecord = longestPlainRecord;
     this.#kind = kind;
   }
@@ -81,17 +85,17 @@ export class Items {
 
   /** With no `revision`, it deletes whatever is there. */
   delete(id: string, revision?: number): Promise<boolean> {
-    const condition = revision === undefined ? {} : atRevision(revision);
     return succeeds(
-      this.#client.send(new DeleteCommand({ TableName: this.#tableName, Key: this.#key(id), ...condition })),
+      this.#client.send(new DeleteCommand({ TableName: this.#tableName, Key: this.#key(id), ...atRevision(revision) })),
     );
   }
 
   /**
-   * Replaces the item with a tombstone, which reads as absent and is in no index. Until DynamoDB expires the tombstone,
-   * nobody can create the item again. `expiresAt` is in epoch seconds.
+   * Deletes the item by replacing it with a tombstone, which reads as absent. Until the table expires the tombstone,
+   * nobody can create the item again. With no `revision`, it leaves a tombstone whether or not there is an item.
    */
-  replaceWithTombstone(id: string, revision: number, expiresAt: number): Promise<boolean> {
+  deleteForGood(id: string, revision?: number): Promise<boolean> {
+    const expiresAt = epochSeconds(this.#clock.now() + timeouts.tombstoneMs);
     const Item = { ...this.#key(id), isTombstone: true, expiresAt };
     return succeeds(this.#client.send(new PutCommand({ TableName: this.#tableName, Item, ...atRevision(revision) })));
   }
@@ -130,7 +134,7 @@ export class Items {
   #put(
     id: string,
     { record, isCompressed, attributes }: Item,
-    condition: { ConditionExpression: string },
+    condition: { ConditionExpression?: string },
   ): Promise<boolean> {
     const stored = isCompressed && record.length > this.#longestPlainRecord ? compressed(record) : record;
     const Item = { ...this.#key(id), ...attributes, record: stored };
@@ -142,10 +146,10 @@ export class Items {
   }
 }
 
-const atRevision = (revision: number) => ({
-  ConditionExpression: "revision = :revision",
-  ExpressionAttributeValues: { ":revision": revision },
-});
+const atRevision = (revision: number | undefined) =>
+  revision === undefined
+    ? {}
+    : { ConditionExpression: "revision = :revision", ExpressionAttributeValues: { ":revision": revision } };
 
 async function succeeds(write: Promise<unknown>): Promise<boolean> {
   try {

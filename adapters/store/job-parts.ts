@@ -38,7 +38,6 @@ export const jobItem = z.looseObject({
   parent: z.string().optional(),
   step: z.string().optional(),
   spec: z.looseObject({}).optional(),
-  holdsSpec: z.boolean().optional(),
   progress: mayBeRerun,
   pipeline: mayBeRerun,
   attempts: z.array(z.unknown()),
@@ -74,9 +73,9 @@ class PartItems {
     if (await this.#items.create(id, { record })) this.#cache.set(id, record);
   }
 
-  async delete(id: string): Promise<void> {
+  async deleteForGood(id: string): Promise<void> {
     this.#cache.delete(id);
-    await this.#items.delete(id);
+    await this.#items.deleteForGood(id);
   }
 }
 
@@ -133,10 +132,6 @@ export class JobParts implements Parts<Job> {
     return { ...after, holdsSpec: mayStay || undefined };
   }
 
-  discard(job: Job): Promise<void> {
-    return this.delete(job.id, jobItem.parse(this.documentOf(job)), async () => true);
-  }
-
   documentOf(job: Job): object {
     if (job.format === 1) return job;
     const { spec, attempts, ...state } = job;
@@ -153,15 +148,10 @@ export class JobParts implements Parts<Job> {
     return keyBytes + compressed(record).length <= WRITE_UNIT_BYTES;
   }
 
-  /**
-   * Deletes a job's parts, and its own item through `deleteItem`. A writer that died may have stored parts that the job's
-   * item does not count, so this deletes all that could exist.
-   */
-  async delete(id: string, item: JobItem, deleteItem: () => Promise<boolean>): Promise<void> {
-    const { attempts, earlierAttempts = 0, holdsSpec } = item;
-    if (!isArrayChild(item) && !holdsSpec) await this.#specs.delete(id);
-    await inParallel(attemptKeys(id, earlierAttempts + attempts.length), (key) => this.#attempts.delete(key));
-    // A slow writer may be moving the spec out just now. If it stores the spec later still, it finds the job gone and discards it.
-    if ((await deleteItem()) && holdsSpec) await this.#specs.delete(id);
+  /** A writer may have stored parts that the job's item does not count, or be about to. So this deletes all that could exist. */
+  async deleteForGood(id: string, item: JobItem): Promise<void> {
+    const { attempts, earlierAttempts = 0 } = item;
+    if (!isArrayChild(item)) await this.#specs.deleteForGood(id);
+    await inParallel(attemptKeys(id, earlierAttempts + attempts.length), (key) => this.#attempts.deleteForGood(key));
   }
 }

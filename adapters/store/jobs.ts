@@ -12,6 +12,7 @@ import { type RunToken, runToken } from "../../core/job/run-token.ts";
 import { type UnmadeSteps, unmadeSteps } from "../../core/pipeline/progress.ts";
 import { priorityKey } from "../../core/queue/lane.ts";
 import { ENDED, jobIndexKeys, NOTICES, type Partition, REMOVED } from "../../core/stack/table.ts";
+import { epochSeconds } from "../../core/units.ts";
 import { Items, type TableAccess } from "./items.ts";
 import { JobParts, jobItem } from "./job-parts.ts";
 import { LaneIndex } from "./lanes.ts";
@@ -28,6 +29,7 @@ export class JobTable extends Table<Job> implements JobStore {
   readonly outcomes: Table<OutcomeBlock>;
   readonly dependants: Table<Dependants>;
   readonly unmadeSteps: Table<UnmadeSteps>;
+  readonly #clock: TableAccess["clock"];
   readonly #deleted: Items;
   readonly #parts: JobParts;
   readonly #keys: Table<IdempotencyRecord>;
@@ -36,6 +38,7 @@ export class JobTable extends Table<Job> implements JobStore {
     const parts = new JobParts(access, () => upgrade.isDone());
     super(access, { name: "job", schema: job, attributes: jobIndexKeys, isCompressed, parts });
     this.upgrade = upgrade;
+    this.#clock = access.clock;
     this.#parts = parts;
     this.runTokens = new Table(access, {
       name: "token",
@@ -62,7 +65,9 @@ export class JobTable extends Table<Job> implements JobStore {
   async useIdempotencyKey(key: string, wanted: IdempotencyRecord): Promise<IdempotencyRecord> {
     if (await this.#keys.create(key, wanted)) return wanted;
     const first = (await this.#keys.get(key)) ?? wanted;
-    if (!(await this.wasDeleted(first.jobId))) return first;
+    // DynamoDB goes on returning an item that has expired, and a deletion leaves no note for such a key.
+    const hasExpired = first.expiresAt <= epochSeconds(this.#clock.now());
+    if (!hasExpired && !(await this.wasDeleted(first.jobId))) return first;
     // A host never runs an attempt's id twice, so the job cannot be made again under its old id.
     const replace = (latest: IdempotencyRecord) => (latest.jobId === first.jobId ? wanted : latest);
     return (await this.#keys.update(key, replace, first)) ?? wanted;
@@ -78,16 +83,6 @@ export class JobTable extends Table<Job> implements JobStore {
 
   async wasDeleted(id: string): Promise<boolean> {
     return (await this.#deleted.read(id)) !== undefined;
-  }
-
-  async deleteOutcomes(key: string): Promise<void> {
-    let block = await this.outcomes.get(key);
-    while (block && !(await this.outcomes.deleteForGood(key, block))) block = await this.outcomes.get(key);
-  }
-
-  async deleteDependants(id: string): Promise<void> {
-    let list = await this.dependants.get(id);
-    while (list && !(await this.dependants.delete(id, list))) list = await this.dependants.get(id);
   }
 
   async dueForFollowUp(now: number, limit: number): Promise<IndexEntry[]> {
@@ -123,11 +118,13 @@ export class JobTable extends Table<Job> implements JobStore {
     const item = text ? jobItem.parse(JSON.parse(text)) : undefined;
     if (!item?.verdict) return {};
     if (job.shape.followUp.parse(item.followUp)?.owed.includes("event")) await sendOwedEvent?.();
-    // Only a job like this one can be deleted while the functions of format 1 may run, and they cannot read a tombstone.
-    const mayMeetOldFunctions = item.format === 1 && !item.parent;
-    await this.#parts.delete(id, item, () =>
-      mayMeetOldFunctions ? this.delete(id, item) : this.deleteForGood(id, item),
-    );
+    if (await this.upgrade.isDone({ readsAgain: true })) {
+      await this.#parts.deleteForGood(id, item);
+      await this.deleteForGood(id, item.revision);
+    } else {
+      // No job has parts yet, and the functions of format 1 cannot read a tombstone.
+      await this.delete(id, item);
+    }
     return { source: (item.progress ?? item.pipeline)?.source };
   }
 

@@ -4,9 +4,7 @@ import * as z from "zod";
 import { inParallel } from "../../control/in-parallel.ts";
 import { type Listed, type OnUnreadable, type Records, UnreadableRecord } from "../../control/ports/store.ts";
 import type { Clock } from "../../core/clock.ts";
-import { timeouts } from "../../core/limits.ts";
 import { describeProblem } from "../../core/spec/problems.ts";
-import { epochSeconds } from "../../core/units.ts";
 import { RecordCache } from "./cache.ts";
 import { type Item, Items, type TableAccess } from "./items.ts";
 import { Listing } from "./listing.ts";
@@ -29,8 +27,6 @@ export interface Parts<T> {
   join(id: string, document: unknown): Promise<unknown>;
   /** Stores the parts that are still to be stored, and gives a record that says so. */
   store(record: T): Promise<T>;
-  /** Deletes the parts that were stored for a record which turned out to have been deleted. */
-  discard(record: T): Promise<void>;
   /** What the record's own item is to hold. */
   documentOf(record: T): object;
 }
@@ -42,7 +38,6 @@ export class Table<T extends { revision: number }> implements Records<T> {
   protected readonly items: Items;
   readonly #clock: Clock;
   readonly #kind: Kind<T>;
-  readonly #isOnlyWriter: boolean;
   readonly #cache: RecordCache<T> | undefined;
   readonly #parsed: ParsedRecords<T> | undefined;
   readonly #listing = new Listing<T>();
@@ -53,7 +48,6 @@ export class Table<T extends { revision: number }> implements Records<T> {
     this.#parsed = access.isOnlyWriter ? undefined : new ParsedRecords();
     this.#clock = access.clock;
     this.#kind = kind;
-    this.#isOnlyWriter = !!access.isOnlyWriter;
   }
 
   get(id: string): Promise<T | undefined> {
@@ -90,7 +84,6 @@ export class Table<T extends { revision: number }> implements Records<T> {
       const stored = await this.items.read(id);
       // The SDK repeats a write whose reply is lost, and the repeat then fails on the write's own success.
       if (stored === item.record) return after;
-      if (stored === undefined) await this.#kind.parts?.discard(after);
       before = await this.#parse(id, stored);
     }
     throw new Error(`${this.#kind.name} ${id} changed under each of ${WRITE_TRIES} writes.`);
@@ -103,18 +96,19 @@ export class Table<T extends { revision: number }> implements Records<T> {
     return this.upsert(id, empty, change);
   }
 
+  async upsertUnlessDeleted(id: string, empty: T, change: (record: T) => T): Promise<void> {
+    if (await this.update(id, change)) return;
+    await this.create(id, empty);
+    await this.update(id, change);
+  }
+
   delete(id: string, { revision }: Pick<T, "revision">): Promise<boolean> {
     return this.#write(id, undefined, () => this.items.delete(id, revision));
   }
 
-  /**
-   * Deletes a record that a stalled writer may still be about to create, and makes that write fail. A table that has only
-   * one writer needs no tombstone, since no write to it is held up in a network.
-   */
-  deleteForGood(id: string, record: Pick<T, "revision">): Promise<boolean> {
-    if (this.#isOnlyWriter) return this.delete(id, record);
-    const expiresAt = epochSeconds(this.#clock.now() + timeouts.tombstoneMs);
-    return this.items.replaceWithTombstone(id, record.revision, expiresAt);
+  /** With no `revision`, it deletes whatever is there. */
+  deleteForGood(id: string, revision?: number): Promise<boolean> {
+    return this.#write(id, undefined, () => this.items.deleteForGood(id, revision));
   }
 
   #getEach(ids: string[], onUnreadable?: OnUnreadable): Promise<(T | undefined)[]> {

@@ -71,7 +71,12 @@ export async function submit(services: Services, submission: Submission): Promis
   const fresh = (await adapt?.(plain)) ?? plain;
   if (access.caller.name !== owner)
     await storeAuditEntry(services, id, { ...submissionOf(fresh), caller: access.caller.name });
-  const job = (await jobs.create(id, fresh)) ? fresh : ((await jobs.get(id)) ?? fresh);
+  const job = (await jobs.create(id, fresh)) ? fresh : await jobs.get(id);
+  if (!job)
+    throw new ApiError(
+      409,
+      `This request had created the job ${id}, which has just been removed. Send it again for a new job.`,
+    );
   log.info("job submitted", { jobId: id, repeat: id !== freshId });
   // The job is accepted whether or not this gets through: the sweep does it again.
   const begun = await begin(services, job).catch((error) =>

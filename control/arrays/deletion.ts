@@ -35,7 +35,7 @@ export async function deleteArray(services: Services, parent: ArrayParent): Prom
   if (isNeeded) await setRemoval(services, parent, keptForReruns(clock.now()));
   else {
     const blocks = Array.from({ length: blockOf(progress.cursor.index + BLOCK_CHILDREN - 1) }, (_, block) => block);
-    await inParallel(blocks, (block) => jobs.deleteOutcomes(blockKey(id, block)));
+    await inParallel(blocks, (block) => jobs.outcomes.deleteForGood(blockKey(id, block)));
     await deleteJob(services, id, parent);
   }
   // A pipeline goes after its steps.

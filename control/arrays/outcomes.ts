@@ -1,13 +1,5 @@
 // Which indexes an array runs, and which of them did not succeed. A rerun of failures runs those of its source.
-import {
-  BLOCK_CHILDREN,
-  blockKey,
-  blockOf,
-  EMPTY_BLOCK,
-  type OutcomeBlock,
-  outcomesIn,
-  withOutcome,
-} from "../../core/array/outcomes.ts";
+import { BLOCK_CHILDREN, blockKey, blockOf, EMPTY_BLOCK, outcomesIn, withOutcome } from "../../core/array/outcomes.ts";
 import { type ArrayParent, isArray, type Job } from "../../core/job/job.ts";
 import type { Reason } from "../../core/verdict/verdict.ts";
 import { inParallel } from "../in-parallel.ts";
@@ -18,17 +10,13 @@ export async function recordOutcomes({ jobs }: Services, parent: ArrayParent, en
   const failures = ended.flatMap(({ index = 0, verdict }) =>
     verdict && verdict.reason !== "completed" ? [{ index, reason: verdict.reason }] : [],
   );
-  await inParallel([...new Set(failures.map(({ index }) => blockOf(index)))], async (block) => {
-    const key = blockKey(parent.id, block);
-    const addFailures = (before: OutcomeBlock) =>
+  await inParallel([...new Set(failures.map(({ index }) => blockOf(index)))], (block) =>
+    jobs.outcomes.upsertUnlessDeleted(blockKey(parent.id, block), EMPTY_BLOCK, (before) =>
       failures
         .filter(({ index }) => blockOf(index) === block)
-        .reduce((after, { index, reason }) => withOutcome(after, index, reason), before);
-    if (await jobs.outcomes.update(key, addFailures)) return;
-    // If the array has been deleted meanwhile, neither of these writes anything.
-    await jobs.outcomes.create(key, EMPTY_BLOCK);
-    await jobs.outcomes.update(key, addFailures);
-  });
+        .reduce((after, { index, reason }) => withOutcome(after, index, reason), before),
+    ),
+  );
 }
 
 /** The reason of each child in the block that has been counted, and did not complete. */

@@ -30,9 +30,10 @@ export async function addDependants(
     latest.hasDependants || hasNoUse(latest) ? latest : { ...latest, hasDependants: true };
   const marked = known && (await changeJob(services, targetId, mark, known));
   if (!marked || hasNoUse(marked)) return marked;
-  await jobs.dependants.upsert(targetId, NO_DEPENDANTS, (before) => withDependants(before, kind, ids));
+  await jobs.dependants.upsertUnlessDeleted(targetId, NO_DEPENDANTS, (before) => withDependants(before, kind, ids));
   const target = await jobs.get(targetId);
-  if (!target) await jobs.deleteDependants(targetId);
+  // The deletion may have read the job before it had the mark.
+  if (!target) await jobs.dependants.deleteForGood(targetId);
   return target;
 }
 

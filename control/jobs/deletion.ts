@@ -27,7 +27,7 @@ export async function deleteJob(services: Services, id: string, job: Job | undef
   if (job) await chargeIfRoomIsHeld(services, job);
   if (job) await deleteData(services, job, false);
   if (job && !job.removal && !job.parent) await releaseIdempotencyKey(services, job);
-  if (job?.hasDependants) await services.jobs.deleteDependants(id);
+  if (job?.hasDependants) await services.jobs.dependants.deleteForGood(id);
   // Since `job` was read, a sync may have failed to publish its event, noted that on the record, and released its room.
   const { source } = await services.jobs.deleteFinished(id, async () => job && sendEvent(services, job));
   if (source) await services.queues.advance(source);

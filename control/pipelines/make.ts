@@ -23,7 +23,7 @@ export async function makeSteps(services: Services, parent: Pipeline): Promise<J
   const made = newSteps(parent, unmade.steps, earlier, clock.now());
   const steps = made.steps.map((step) => (parent.stopRequestedAt ? stopRequested(step, clock.now()) : step));
   await inParallel([...made.dependants], ([id, { waiting, following }]) =>
-    jobs.dependants.upsert(id, NO_DEPENDANTS, (before) =>
+    jobs.dependants.upsertUnlessDeleted(id, NO_DEPENDANTS, (before) =>
       withDependants(withDependants(before, "waiting", waiting), "following", following),
     ),
   );
@@ -39,10 +39,5 @@ export async function makeSteps(services: Services, parent: Pipeline): Promise<J
 
   const after = await change(withStepsMade);
   await jobs.unmadeSteps.delete(parent.id, unmade);
-  if (!after || after.removal) await inParallel([...made.dependants.keys()], (id) => deleteListIfOrphan(services, id));
   return after;
-}
-
-async function deleteListIfOrphan({ jobs }: Services, id: string): Promise<void> {
-  if (!(await jobs.get(id))) await jobs.deleteDependants(id);
 }

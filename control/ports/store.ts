@@ -73,6 +73,13 @@ export interface GrowingRecords<T> extends Records<T> {
   upsert(id: string, empty: T, change: (record: T) => T): Promise<T>;
 }
 
+/** Records that belong to a job, and are deleted with it. A writer that stalls until then cannot bring one back. */
+export interface RecordsOfJob<T> extends Pick<Records<T>, "get" | "update"> {
+  /** Like `GrowingRecords.upsert`, but it writes nothing if the record has been deleted. */
+  upsertUnlessDeleted(id: string, empty: T, change: (record: T) => T): Promise<void>;
+  deleteForGood(id: string): Promise<unknown>;
+}
+
 /** Ties an idempotency key to the job that it first made. */
 export const idempotencyRecord = z.object({
   format: z.literal(1),
@@ -109,8 +116,8 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   upgrade: UpgradeStore;
   /**
    * Deletes a job that has its verdict. While that is only partly done, the job reads as absent and is still listed. If the
-   * record says that its ending's event is owed, `sendOwedEvent` has to succeed first. A stalled writer cannot create
-   * the job again afterwards. If the job was a rerun of another's failures, `source` is the id of that other job.
+   * record says that its ending's event is owed, `sendOwedEvent` has to succeed first. Once the upgrade is done, a stalled
+   * writer cannot create the job again. If the job was a rerun of another's failures, `source` is that other job's id.
    */
   deleteFinished(id: string, sendOwedEvent?: () => Promise<unknown>): Promise<{ source?: string }>;
   /** Leaves word of a deleted job, for as long as an idempotency key may still name it. `expiresAt` is in epoch seconds. */
@@ -122,12 +129,9 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   dueForFollowUp(now: number, limit: number): Promise<IndexEntry[]>;
   /** By `runTokenId`. */
   runTokens: GrowingRecords<RunToken>;
-  outcomes: Records<OutcomeBlock>;
-  /** A stalled writer cannot create the block again afterwards. */
-  deleteOutcomes(key: string): Promise<void>;
+  outcomes: RecordsOfJob<OutcomeBlock>;
   /** By the id of the job that they depend on. */
-  dependants: GrowingRecords<Dependants>;
-  deleteDependants(id: string): Promise<void>;
+  dependants: RecordsOfJob<Dependants>;
   /** By the id of their pipeline. */
   unmadeSteps: Records<UnmadeSteps>;
   /** The ids of a pipeline's steps that wait for other jobs, and of the children of those steps that do. */
@@ -135,7 +139,10 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   /** The ids of an array's children that have a host. */
   placedChildren(parent: Job): Promise<string[]>;
   findIdempotencyKey(key: string): Promise<IdempotencyRecord | undefined>;
-  /** Gives the first record that was stored under the key. That is `wanted` if there was none, or its job has been deleted. */
+  /**
+   * Gives the first record that was stored under the key, or else `wanted`. A record stops counting when it
+   * expires, or its job is deleted.
+   */
   useIdempotencyKey(key: string, wanted: IdempotencyRecord): Promise<IdempotencyRecord>;
   /** Jobs of a higher priority come first. */
   unfinished(partition: Partition, limit: number, after?: string): Promise<IndexEntry[]>;

@@ -13,6 +13,7 @@ import { withDeploy } from "../../core/stack/upgrade.ts";
 import { DAY, MINUTE, SECOND } from "../../core/units.ts";
 import { verdictOf } from "../../core/verdict/verdict.ts";
 import { timeouts as functionTimeouts } from "../../infra/function-limits.ts";
+import { openDatabase } from "../../local/database.ts";
 import { memoryTable } from "../support/memory-table.ts";
 import { hostWith, place, queuedJob } from "../support/records.ts";
 
@@ -24,7 +25,7 @@ let failingWrite;
 const newProcess = () => new JobTable(table);
 const items = async () => (await table.client.send(new ScanCommand({ TableName: table.name }))).Items;
 const kinds = async () =>
-  (await items()).map(({ pk, isTombstone }) => (isTombstone ? "tombstone" : pk.split("#")[0])).sort();
+  (await items()).flatMap(({ pk, isTombstone }) => (isTombstone ? [] : pk.split("#")[0])).sort();
 const noteDeploy = (deploy, now = 0) => newProcess().upgrade.change((before) => withDeploy(before, deploy, now));
 
 function afterFailedAttempt(before) {
@@ -139,7 +140,7 @@ it.each([2, 3, 5])("deletes every item of a finished job, though write %i of the
   await expect(newProcess().deleteFinished(job.id)).rejects.toThrow("killed");
   expect([await newProcess().get(job.id), (await newProcess().newestFirst(9)).length]).toEqual([undefined, 1]);
   await newProcess().deleteFinished(job.id);
-  expect(await kinds()).toEqual(["tombstone", "upgrade"]);
+  expect(await kinds()).toEqual(["upgrade"]);
 });
 
 describe("a job that has been deleted", () => {
@@ -160,13 +161,21 @@ describe("a job that has been deleted", () => {
 
   it("leaves no tombstone while the functions of format 1 may run", async () => {
     await endAndDelete(newProcess());
-    expect(await kinds()).toEqual([]);
+    expect(await items()).toEqual([]);
   });
 
-  it("leaves no tombstone in local mode, whose table expires nothing", async () => {
-    await noteDeploy({ state: "sole" });
-    await endAndDelete(new JobTable({ ...table, isOnlyWriter: true }));
-    expect(await kinds()).toEqual(["upgrade"]);
+  it("can be created again in local mode only when its tombstone has expired", async () => {
+    let now = Date.now();
+    const database = await openDatabase(undefined, { ...systemClock, now: () => now });
+    const jobs = new JobTable(database);
+    await jobs.upgrade.change((before) => withDeploy(before, { state: "sole" }, 0));
+    await jobs.create(job.id, job);
+    await endAndDelete(jobs);
+    await database.deleteExpired();
+    expect([await jobs.create(job.id, job), await jobs.get(job.id)]).toEqual([false, undefined]);
+    now += DAY;
+    await database.deleteExpired();
+    expect(await jobs.create(job.id, job)).toBe(true);
   });
 });
 
@@ -197,7 +206,7 @@ describe("a job with a short spec", () => {
     expect(await recordOfJob()).not.toContain("TOP-SECRET");
   });
 
-  it("leaves no spec behind if a slow writer moves the spec out just before the job's item is deleted", async () => {
+  it("leaves no spec behind if a slow writer moves the spec out just before the deletion begins", async () => {
     let stale = await newProcess().get(job.id);
     await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
     const writeFirst = (next) => async (args) => {
@@ -211,7 +220,7 @@ describe("a job with a short spec", () => {
     };
     table.client.middlewareStack.add(writeFirst, { step: "initialize" });
     await newProcess().deleteFinished(job.id);
-    expect([stale, await kinds()]).toEqual([undefined, ["tombstone", "upgrade"]]);
+    expect([stale, await kinds()]).toEqual([undefined, ["upgrade"]]);
   });
 
   it("leaves no spec behind if it is deleted while a slow writer moves the spec out", async () => {
@@ -219,6 +228,6 @@ describe("a job with a short spec", () => {
     await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
     await newProcess().deleteFinished(job.id);
     expect(await newProcess().update(job.id, grow, stale)).toBeUndefined();
-    expect(await kinds()).toEqual(["tombstone", "upgrade"]);
+    expect(await kinds()).toEqual(["upgrade"]);
   });
 });

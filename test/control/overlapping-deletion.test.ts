@@ -1,10 +1,11 @@
-// The deletion of a parent may overlap with other work on that parent, and may be cut short.
+// The deletion of a job may overlap with other work on that job, and may be cut short.
 import { ScanCommand } from "@aws-sdk/lib-dynamodb";
-import { beforeEach, expect, it } from "vitest";
+import { beforeEach, describe, expect, it, vi } from "vitest";
 import { storesIn } from "../../adapters/store/stores.ts";
 import { advanceJob } from "../../control/jobs/advance.ts";
 import { removeJob } from "../../control/jobs/deletion.ts";
 import { stopJob } from "../../control/jobs/stop.ts";
+import { DAY } from "../../core/units.ts";
 import { Plane } from "../support/plane.ts";
 import { until } from "../support/scratch.ts";
 
@@ -50,20 +51,21 @@ async function remove(id, isDone = (job) => !job) {
 }
 
 /**
- * Starts an advance in another process, and holds up each write with which it creates one of these records. Once the
- * writes are resumed, the process dies as soon as they have been answered, so it cannot undo them.
+ * Starts an advance in another process, and holds up its writes that create an item of this kind. Gives a function that
+ * lets them go on. The process dies as soon as they have been answered, so it cannot undo them.
  */
-async function stalledAdvance(id, recordsOf) {
-  const services = { ...plane.services, ...storesIn(plane.table) };
-  const records = recordsOf(services.jobs);
-  const create = records.create.bind(records);
+async function stalledAdvance(id, kind) {
   let [isStalled, isResumed] = [false, false];
-  records.create = async (key, record) => {
+  async function send(command) {
+    const { Item, ConditionExpression } = command.input;
+    const isCreation = Item?.pk.startsWith(`${kind}#`) && ConditionExpression.startsWith("attribute_not_exists");
+    if (!isCreation) return plane.table.client.send(command);
     isStalled = true;
     await until(() => isResumed);
-    await create(key, record);
+    await Promise.allSettled([plane.table.client.send(command)]);
     throw new Error("killed");
-  };
+  }
+  const services = { ...plane.services, ...storesIn({ ...plane.table, client: { send } }) };
   const advance = expect(advanceJob(services, id)).rejects.toThrow("killed");
   await until(() => isStalled);
   return () => {
@@ -72,19 +74,23 @@ async function stalledAdvance(id, recordsOf) {
   };
 }
 
-/** Submits a parent whose submission dies before it has made any children. */
+/** Only a pipeline's submission makes children, and this one dies before it has begun that. */
 async function submitWithoutChildren(file) {
-  const { jobs } = plane.services;
-  const create = jobs.create;
-  jobs.create = (id, job) => (job.parent ? Promise.reject(new Error("killed")) : create.call(jobs, id, job));
+  const reading = vi.spyOn(plane.services.jobs.unmadeSteps, "get").mockRejectedValue(new Error("killed"));
   const id = await plane.submit(file);
-  jobs.create = create;
+  reading.mockRestore();
   return id;
 }
 
-it.each(Object.keys(parents))("gives no child to %s that was deleted while an advance was stalled", async (kind) => {
-  const id = await submitWithoutChildren(parents[kind]);
-  const resume = await stalledAdvance(id, (jobs) => jobs);
+it.each([
+  ["job", "an array"],
+  ["job", "a pipeline"],
+  ["job", "a job on several nodes"],
+  ["spec", "an array"],
+  ["dependants", "a pipeline"],
+])("stores no %s item for %s that was deleted while an advance was stalled", async (kind, parent) => {
+  const id = await submitWithoutChildren(parents[parent]);
+  const resume = await stalledAdvance(id, kind);
   await advanceJob(plane.services, id);
   await stop(id);
   await remove(id);
@@ -99,7 +105,7 @@ it("stores no outcomes for an array that was deleted while an advance was stalle
   await advanceJob(plane.services, id);
   await stopJob(plane.services, id);
   await advanceJob(plane.services, id);
-  const resume = await stalledAdvance(id, (jobs) => jobs.outcomes);
+  const resume = await stalledAdvance(id, "outcomes");
   await stop(id);
   await remove(id);
 
@@ -132,3 +138,32 @@ it.each(["an array", "a pipeline"])(
     expect([await itemsOf(rerun), await itemsOf(source)]).toEqual([[], []]);
   },
 );
+
+describe("a request with the idempotency key of a job", () => {
+  const post = () => plane.post({ commands: "true" }, { "idempotency-key": "key" });
+  let first;
+
+  beforeEach(async () => {
+    first = (await (await post()).json()).id;
+    await stop(first);
+  });
+
+  it("gets a new job if the first was removed after the key had expired, though the table still has the key", async () => {
+    plane.skewMs = 8 * DAY;
+    await remove(first);
+    const response = await post();
+    const { id } = await response.json();
+    expect([response.status, id === first, (await plane.job(id)).state]).toEqual([201, false, "queued"]);
+  });
+
+  it("is refused if the job is removed just then, and gets a new job when it is sent again", async () => {
+    const { jobs } = plane.services;
+    const { create } = jobs;
+    jobs.create = async (id, job) => {
+      jobs.create = create;
+      await remove(first);
+      return jobs.create(id, job);
+    };
+    expect([(await post()).status, (await post()).status, await plane.job(first)]).toEqual([409, 201, undefined]);
+  });
+});

@@ -129,7 +129,7 @@ describeInBed("the stack, with an SSH fleet", () => {
     await expect.poll(() => [...s3.objects.keys()].filter(isTheirs)).toEqual([]);
     const keys = async () =>
       JSON.parse(await stack.dumpTable())
-        .map(({ pk }) => pk.S ?? pk)
+        .flatMap(({ pk, isTombstone }) => (isTombstone ? [] : (pk.S ?? pk)))
         .filter(isTheirs);
     await expect
       .poll(async () => (await keys()).filter((key) => !/^(advance|deleted|charge|audit)#/.test(key)))

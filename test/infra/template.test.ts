@@ -173,21 +173,18 @@ it("shares no name with a second stack, and may end only its own instances", asy
   expect(JSON.stringify(plain.Resources)).not.toMatch(/"(Table|Bucket|Role|Alarm|ManagedPolicy|Group)Name":"/);
 });
 
-it.each(["Steps", "Events", "Notices"])(
-  "lets %s discard a deleted job's parts, and delete no other item",
-  async (name) => {
-    const mayDelete = (key) =>
-      isAllowed(rightsOf(plain, name), {
-        action: "dynamodb:DeleteItem",
-        resource: rightsOf(plain, name)
-          .flatMap(({ Statement }) => Statement)
-          .find(({ Action }) => [Action].flat().includes("dynamodb:PutItem")).Resource,
-        context: { "dynamodb:LeadingKeys": [key] },
-      });
-    const keys = ["spec#a", "attempt#a#1", "job#a", "host#a"];
-    expect(await Promise.all(keys.map(mayDelete))).toEqual([true, true, false, false]);
-  },
-);
+it.each(["Steps", "Events", "Notices"])("lets %s delete no item", async (name) => {
+  const mayDelete = (key) =>
+    isAllowed(rightsOf(plain, name), {
+      action: "dynamodb:DeleteItem",
+      resource: rightsOf(plain, name)
+        .flatMap(({ Statement }) => Statement)
+        .find(({ Action }) => [Action].flat().includes("dynamodb:PutItem")).Resource,
+      context: { "dynamodb:LeadingKeys": [key] },
+    });
+  const keys = ["spec#a", "attempt#a#1", "job#a", "host#a"];
+  expect(await Promise.all(keys.map(mayDelete))).toEqual([false, false, false, false]);
+});
 
 it("gives each function a role of its own, and link nothing but its log", () => {
   const roles = plain.all("AWS::Lambda::Function").map(({ Role }) => Role);

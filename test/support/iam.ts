@@ -56,8 +56,6 @@ export function needsOf({ service, operation, input }, tagsOf) {
       resource: arn("events", "event-bus/default"),
       context: { "events:source": [Source] },
     }));
-  if (operation === "DeleteItem")
-    return [{ action, resource: RESOURCES.dynamodb(input), context: { "dynamodb:LeadingKeys": [input.Key.pk.S] } }];
   if (service !== "ec2" || operation.startsWith("Describe"))
     return [{ action, resource: RESOURCES[service]?.(input, operation) ?? "*" }];
   const prefixed = (prefix, pairs) => Object.fromEntries(pairs.map(([key, value]) => [`${prefix}/${key}`, value]));

@@ -117,7 +117,9 @@ export class Stack {
 
   async dumpTable() {
     const { Items } = await this.table.client.send(new ScanCommand({ TableName: this.table.name }));
-    return JSON.stringify(Items.map(({ record, ...keys }) => ({ ...keys, record: textOf(record.S ?? record.B) })));
+    return JSON.stringify(
+      Items.map(({ record, ...keys }) => ({ ...keys, record: record && textOf(record.S ?? record.B) })),
+    );
   }
 
   get definition() {

@@ -63,7 +63,7 @@ export function servicesFor(world, sandbox) {
     client: {
       async send({ input }) {
         const isOfAdvance =
-          input.Item?.lane === "parents" || (input.Item?.revision === 0 && /_|^outcomes#/.test(input.Item.pk));
+          input.Item?.lane === "parents" || (input.Item?.revision === 0 && /^outcomes#|_/.test(input.Item.pk));
         if (isOfAdvance && world.faults.strikes("stalled advance"))
           await clock.sleep(world.chance.between(SECOND, 40 * SECOND));
         return call("DynamoDB", "DynamoDB", () => table.serve(input));

@@ -140,7 +140,7 @@ const BY_SUBJECT = {
     ["deletes outputs that a rerun needs", "control/arrays/deletion.ts", "isNeeded && child?.state", "false && child?.state"],
     ["leaves a removed child's log", "control/jobs/deletion.ts", "await services.logs.delete(attempt.id);", ""],
     ["keeps a source when its rerun has gone", "control/jobs/deletion.ts", "if (source) await services.queues.advance(source);", ""],
-    ["makes a deleted child again", "adapters/store/jobs.ts", "item.format === 1 && !item.parent", "true"],
+    ["makes a deleted child again", "adapters/store/jobs.ts", "this.deleteForGood(id, item.revision)", "this.delete(id, item)"],
   ],
   dependencies: [
     ["releases a job when the first of its dependencies is met", "core/dependency/release.ts", "if (awaited.jobs.length > 0 || !awaited.isListed)", "if (!awaited.isListed)"],
@@ -156,7 +156,7 @@ const BY_SUBJECT = {
     ["does not wake an array that follows another", "control/arrays/advance.ts", "if (isOpened) await wakeFollowers(services, after);", ""],
     ["gives a child the input of index 0", "control/dependencies/inputs.ts", "[job.index ?? 0]", "[0]"],
     ["deletes an output that a waiting job needs", "control/jobs/advance.ts", "if (await hasReaders(services, job))", "if (false)"],
-    ["leaves the list of a deleted job's dependants", "control/jobs/deletion.ts", "if (job?.hasDependants) await services.jobs.deleteDependants(id);", ""],
+    ["leaves the list of a deleted job's dependants", "control/jobs/deletion.ts", "if (job?.hasDependants) await services.jobs.dependants.deleteForGood(id);", ""],
   ],
   pipelines: [
     ["ends with a step still open", "core/pipeline/parent.ts", "seen.every(({ verdict }) => verdict)", "seen.some(({ verdict }) => verdict)"],
