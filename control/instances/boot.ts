@@ -30,7 +30,7 @@ export async function askEc2({ cloud, log }: ServicesWithEc2, host: InstanceHost
 
 /** For an instance that has ended, or has missed its deadline. `seen` is what EC2 says of it. */
 export async function abandonBoot(services: ServicesWithEc2, host: InstanceHost, seen?: Observation): Promise<void> {
-  await abandonLaunch(services, host, await faultOfBoot(services, host, seen));
+  await abandonLaunch(services, host, await faultOfBoot(services, host, seen), seen?.endedAt);
   await services.queues.dispatch({ jobIds: host.instance.jobIds, hosts: [host.name] });
 }
 

@@ -6,12 +6,14 @@ import { avoidPool } from "./ending.ts";
 import { isInstance } from "./launch-record.ts";
 
 const ec2Event = z.object({
+  time: z.iso.datetime().transform(Date.parse).optional(),
   detail: z.object({ "instance-id": z.string(), "instance-action": z.string().optional() }),
 });
 
 export async function onEc2Event(services: ServicesWithEc2, event: unknown): Promise<void> {
   const { cloud, hosts, queues, clock, log } = services;
-  const { "instance-id": id, "instance-action": action } = ec2Event.parse(event).detail;
+  const { time, detail } = ec2Event.parse(event);
+  const { "instance-id": id, "instance-action": action } = detail;
   const [name] = Object.entries((await cloud.store.ledger()).slots).find(([, slot]) => slot.id === id) ?? [];
   if (!name) return;
   if (action) {
@@ -21,7 +23,7 @@ export async function onEc2Event(services: ServicesWithEc2, event: unknown): Pro
         ? { ...withInstance(before, { noticeAt: clock.now() }), intent: before.intent === "evict" ? "evict" : "remove" }
         : before,
     );
-    if (isInstance(host)) await avoidPool(services, host);
+    if (isInstance(host)) await avoidPool(services, host, time);
   }
   await queues.check({ hosts: [name] });
 }

@@ -106,10 +106,18 @@ export async function recordObservation(
   return host;
 }
 
-/** Tells the ledger and the jobs why a host came to nothing, and then lets it go. */
-export async function abandonLaunch(services: ServicesWithEc2, host: InstanceHost, fault: LaunchFault): Promise<void> {
+/**
+ * Tells the ledger and the jobs why a host came to nothing, and then lets it go. `faultAt` is for a fault that Berth may
+ * have heard of late, as after its own outage. Such a fault says nothing of EC2's capacity now.
+ */
+export async function abandonLaunch(
+  services: ServicesWithEc2,
+  host: InstanceHost,
+  fault: LaunchFault,
+  faultAt?: number,
+): Promise<void> {
   const { hosts, queues } = services;
-  await noteFault(services, host, fault);
+  await noteFault(services, host, fault, faultAt);
   const leaving = await hosts.update(host.name, (latest) =>
     latest.intent === "serve" || latest.intent === "drain" ? { ...latest, intent: "remove" } : latest,
   );
@@ -123,8 +131,9 @@ async function noteFault(
   services: ServicesWithEc2,
   { name, fleet, instance }: Pick<Host, "name" | "fleet"> & { instance: Launch["offer"] & { jobIds: string[] } },
   fault: LaunchFault,
+  faultAt = services.clock.now(),
 ): Promise<void> {
-  const { cloud, clock, log } = services;
+  const { cloud, log } = services;
   log.warn("no host came of a launch", {
     host: name,
     ...fault,
@@ -133,10 +142,10 @@ async function noteFault(
     jobIds: instance.jobIds,
   });
   await cloud.store.change((ledger) =>
-    withFault(ledger, fault, fleet, instance, instance.jobIds.length === 0, clock.now()),
+    withFault(ledger, fault, fleet, instance, instance.jobIds.length === 0, faultAt),
   );
   await inParallel(instance.jobIds, (id) =>
-    changeJob(services, id, (job) => withLaunchFault(job, fault, name, clock.now())),
+    changeJob(services, id, (job) => withLaunchFault(job, fault, name, faultAt)),
   );
 }
 

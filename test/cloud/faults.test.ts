@@ -229,3 +229,26 @@ it("fails no job for a fault that is another type's or another image's, or that 
   };
   expect([gpu.state, (await plane.final(await plane.submit())).state]).toEqual(["failed", "succeeded"]);
 });
+
+it.each([
+  ["EC2's list, as it booted", 5 * SECOND, false],
+  ["EC2's list, when it was ready", 3 * MINUTE, false],
+  ["a late notice", 3 * MINUTE, true],
+])(
+  "takes a reclaim from before its own outage for no shortage, when it learns of it from %s",
+  async (_, ageMs, warns) => {
+    const plane = await CloudPlane.start();
+    const retry = { on_events: ["no-capacity"], duration: "2m" };
+    const id = await plane.submit({ env: { SECONDS: 600 }, spot_policy: "spot", retry });
+    await plane.pass(ageMs);
+    const [reclaimed] = plane.ec2.alive;
+    if (warns) plane.ec2.warn(reclaimed);
+    plane.ec2.end(reclaimed, "Server.SpotInstanceTermination");
+    plane.time += 40 * MINUTE;
+
+    // With no refusal in the way, the cheapest offer is still the one that was taken back.
+    await plane.until(() => plane.ec2.instances.length > 1);
+    expect(plane.ec2.instances[1]).toMatchObject({ type: reclaimed.type, zone: reclaimed.zone });
+    expect((await plane.job(id)).verdict).toBeNull();
+  },
+);

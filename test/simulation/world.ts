@@ -181,8 +181,9 @@ export class World {
   /** An EC2 event. */
   async announce(detail) {
     if (this.faults.strikes("lost event")) return;
+    const event = { time: new Date(this.time.now()).toISOString(), detail };
     await this.time.sleep(SECOND);
-    await this.lambda.deliverEvent("events", (services) => services.handlers.onEc2Event(services, { detail }));
+    await this.lambda.deliverEvent("events", (services) => services.handlers.onEc2Event(services, event));
   }
 
   /** One request through API Gateway, which answers 503 if the function does not answer. */

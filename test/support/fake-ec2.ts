@@ -301,6 +301,7 @@ export class FakeEc2 {
   }
 
   #tell(type, { id }, detail) {
-    this.onEvent({ source: "aws.ec2", "detail-type": type, detail: { "instance-id": id, ...detail } });
+    const time = new Date(this.now()).toISOString();
+    this.onEvent({ source: "aws.ec2", time, "detail-type": type, detail: { "instance-id": id, ...detail } });
   }
 }
