@@ -69,6 +69,16 @@ export async function openDatabase(path: string | undefined, clock: Clock): Prom
     } while (ExclusiveStartKey);
   }
 
+  async function deleteUnlessRenewed(pk: unknown, expiry: number) {
+    const isUnchanged = {
+      ConditionExpression: `${table.timeToLive} = :expiry`,
+      ExpressionAttributeValues: { ":expiry": expiry },
+    };
+    await dynalite.callWithDocuments("deleteItem", { TableName, Key: { pk }, ...isUnchanged }).catch((error) => {
+      if (!isErrorOfType(error, "ConditionalCheckFailedException")) throw error;
+    });
+  }
+
   async function deleteExpired() {
     const due = {
       TableName,
@@ -80,7 +90,7 @@ export async function openDatabase(path: string | undefined, clock: Clock): Prom
     let ExclusiveStartKey: object | undefined;
     do {
       const page = await dynalite.callWithDocuments("query", { ...due, ExclusiveStartKey });
-      for (const { pk } of page.Items ?? []) await dynalite.callWithDocuments("deleteItem", { TableName, Key: { pk } });
+      for (const { pk, rank } of page.Items ?? []) await deleteUnlessRenewed(pk, Number(rank));
       ExclusiveStartKey = page.LastEvaluatedKey;
     } while (ExclusiveStartKey);
   }

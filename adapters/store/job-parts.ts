@@ -38,6 +38,7 @@ export const jobItem = z.looseObject({
   parent: z.string().optional(),
   step: z.string().optional(),
   spec: z.looseObject({}).optional(),
+  holdsSpec: z.boolean().optional(),
   progress: mayBeRerun,
   pipeline: mayBeRerun,
   attempts: z.array(z.unknown()),
@@ -148,10 +149,15 @@ export class JobParts implements Parts<Job> {
     return keyBytes + compressed(record).length <= WRITE_UNIT_BYTES;
   }
 
-  /** A writer may have stored parts that the job's item does not count, or be about to. So this deletes all that could exist. */
-  async deleteForGood(id: string, item: JobItem): Promise<void> {
-    const { attempts, earlierAttempts = 0 } = item;
-    if (!isArrayChild(item)) await this.#specs.deleteForGood(id);
+  /**
+   * Deletes a job's parts, and its own item through `deleteItem`. A writer may have stored parts that the job's item does
+   * not count, or be about to, so this deletes all that could exist.
+   */
+  async deleteForGood(id: string, item: JobItem, deleteItem: () => Promise<boolean>): Promise<void> {
+    const { attempts, earlierAttempts = 0, holdsSpec } = item;
+    if (!isArrayChild(item) && !holdsSpec) await this.#specs.deleteForGood(id);
     await inParallel(attemptKeys(id, earlierAttempts + attempts.length), (key) => this.#attempts.deleteForGood(key));
+    // If another writer gets in first, a job that holds its spec is still whole, and may yet have to move the spec out.
+    if ((await deleteItem()) && holdsSpec) await this.#specs.deleteForGood(id);
   }
 }

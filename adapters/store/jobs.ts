@@ -70,7 +70,8 @@ export class JobTable extends Table<Job> implements JobStore {
     if (!hasExpired && !(await this.wasDeleted(first.jobId))) return first;
     // A host never runs an attempt's id twice, so the job cannot be made again under its old id.
     const replace = (latest: IdempotencyRecord) => (latest.jobId === first.jobId ? wanted : latest);
-    return (await this.#keys.update(key, replace, first)) ?? wanted;
+    // DynamoDB may delete the expired record just now.
+    return (await this.#keys.update(key, replace, first)) ?? this.useIdempotencyKey(key, wanted);
   }
 
   findIdempotencyKey(key: string): Promise<IdempotencyRecord | undefined> {
@@ -119,8 +120,7 @@ export class JobTable extends Table<Job> implements JobStore {
     if (!item?.verdict) return {};
     if (job.shape.followUp.parse(item.followUp)?.owed.includes("event")) await sendOwedEvent?.();
     if (await this.upgrade.isDone({ readsAgain: true })) {
-      await this.#parts.deleteForGood(id, item);
-      await this.deleteForGood(id, item.revision);
+      await this.#parts.deleteForGood(id, item, () => this.deleteForGood(id, item.revision));
     } else {
       // No job has parts yet, and the functions of format 1 cannot read a tombstone.
       await this.delete(id, item);

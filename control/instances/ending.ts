@@ -3,6 +3,7 @@
 
 import { faultOf, isSpotReclaim } from "../../core/capacity/faults.ts";
 import type { Observation } from "../../core/capacity/instance.ts";
+import { isPastShortage } from "../../core/capacity/launch-history.ts";
 import { withFault } from "../../core/capacity/ledger.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
 import { billOf, instanceChargeId } from "../../core/cost/charge.ts";
@@ -21,7 +22,7 @@ import { describeInstance, type InstanceHost, isInstance } from "./launch-record
 export async function loseToEc2(services: ServicesWithEc2, host: InstanceHost, seen?: Observation): Promise<void> {
   const { code = "", message = `it is ${seen?.state ?? "no longer listed"}` } = seen?.reason ?? {};
   const isReclaimed = isSpotReclaim(code) || host.instance.noticeAt !== undefined;
-  await (isReclaimed ? avoidPool(services, host, seen?.endedAt) : pauseIfShortLived(services, host, message));
+  await (isReclaimed ? avoidPool(services, host, seen) : pauseIfShortLived(services, host, message));
   await evacuate(services, host, {
     reason: isReclaimed ? "spot_interrupted" : "host_lost",
     message: `${isReclaimed ? "EC2 took back" : "Something other than Berth ended"} ${describeInstance(host)}: ${withFullStop(message)}`,
@@ -38,11 +39,10 @@ async function pauseIfShortLived({ cloud, clock }: ServicesWithEc2, host: Instan
   await cloud.store.change((ledger) => withFault(ledger, fault, host.fleet, host.instance, true, clock.now()));
 }
 
-/** The pool is avoided for a while from the time of the reclaim, however late Berth hears of it. */
 export async function avoidPool(
   { cloud, clock }: ServicesWithEc2,
   host: InstanceHost,
-  reclaimedAt = clock.now(),
+  seen?: Observation,
 ): Promise<void> {
   const fault = faultOf(
     "shortage",
@@ -50,7 +50,8 @@ export async function avoidPool(
     "it has just taken back a spot instance of that kind",
     describeOffer(host.instance),
   );
-  await cloud.store.change((ledger) => withFault(ledger, fault, host.fleet, host.instance, false, reclaimedAt));
+  if (isPastShortage(fault, seen?.endedAt ?? host.instance.noticeAt, clock.now())) return;
+  await cloud.store.change((ledger) => withFault(ledger, fault, host.fleet, host.instance, false, clock.now()));
 }
 
 /** Closes the instance's attempts, and ends it. It stops taking jobs first, so that none is placed in between. */

@@ -12,7 +12,7 @@ const ec2Event = z.object({
 
 export async function onEc2Event(services: ServicesWithEc2, event: unknown): Promise<void> {
   const { cloud, hosts, queues, clock, log } = services;
-  const { time, detail } = ec2Event.parse(event);
+  const { time = clock.now(), detail } = ec2Event.parse(event);
   const { "instance-id": id, "instance-action": action } = detail;
   const [name] = Object.entries((await cloud.store.ledger()).slots).find(([, slot]) => slot.id === id) ?? [];
   if (!name) return;
@@ -20,10 +20,10 @@ export async function onEc2Event(services: ServicesWithEc2, event: unknown): Pro
     log.warn("spot notice", { host: name, instanceId: id });
     const host = await hosts.update(name, (before) =>
       before.instance?.noticeAt === undefined
-        ? { ...withInstance(before, { noticeAt: clock.now() }), intent: before.intent === "evict" ? "evict" : "remove" }
+        ? { ...withInstance(before, { noticeAt: time }), intent: before.intent === "evict" ? "evict" : "remove" }
         : before,
     );
-    if (isInstance(host)) await avoidPool(services, host, time);
+    if (isInstance(host)) await avoidPool(services, host);
   }
   await queues.check({ hosts: [name] });
 }

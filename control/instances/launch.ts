@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { faultOf, kindOf, type LaunchFault } from "../../core/capacity/faults.ts";
 import type { Observation } from "../../core/capacity/instance.ts";
-import { withLaunchFault } from "../../core/capacity/launch-history.ts";
+import { isPastShortage, withLaunchFault } from "../../core/capacity/launch-history.ts";
 import { isUnder, type Ledger, slotName, withFault, withoutSlots, withSlot } from "../../core/capacity/ledger.ts";
 import { describeOffer } from "../../core/capacity/offer-name.ts";
 import type { Launch } from "../../core/capacity/scaling.ts";
@@ -106,18 +106,15 @@ export async function recordObservation(
   return host;
 }
 
-/**
- * Tells the ledger and the jobs why a host came to nothing, and then lets it go. `faultAt` is for a fault that Berth may
- * have heard of late, as after its own outage. Such a fault says nothing of EC2's capacity now.
- */
+/** Tells the ledger and the jobs why a host came to nothing, and then lets it go. `endedAt` is when EC2 ended its instance. */
 export async function abandonLaunch(
   services: ServicesWithEc2,
   host: InstanceHost,
   fault: LaunchFault,
-  faultAt?: number,
+  endedAt?: number,
 ): Promise<void> {
   const { hosts, queues } = services;
-  await noteFault(services, host, fault, faultAt);
+  await noteFault(services, host, fault, endedAt);
   const leaving = await hosts.update(host.name, (latest) =>
     latest.intent === "serve" || latest.intent === "drain" ? { ...latest, intent: "remove" } : latest,
   );
@@ -131,9 +128,9 @@ async function noteFault(
   services: ServicesWithEc2,
   { name, fleet, instance }: Pick<Host, "name" | "fleet"> & { instance: Launch["offer"] & { jobIds: string[] } },
   fault: LaunchFault,
-  faultAt = services.clock.now(),
+  endedAt?: number,
 ): Promise<void> {
-  const { cloud, log } = services;
+  const { cloud, clock, log } = services;
   log.warn("no host came of a launch", {
     host: name,
     ...fault,
@@ -141,11 +138,12 @@ async function noteFault(
     error: fault.message,
     jobIds: instance.jobIds,
   });
+  if (isPastShortage(fault, endedAt, clock.now())) return;
   await cloud.store.change((ledger) =>
-    withFault(ledger, fault, fleet, instance, instance.jobIds.length === 0, faultAt),
+    withFault(ledger, fault, fleet, instance, instance.jobIds.length === 0, clock.now()),
   );
   await inParallel(instance.jobIds, (id) =>
-    changeJob(services, id, (job) => withLaunchFault(job, fault, name, faultAt)),
+    changeJob(services, id, (job) => withLaunchFault(job, fault, name, clock.now())),
   );
 }
 

@@ -32,7 +32,7 @@ export async function runTask(services: Services, event: unknown): Promise<{ id:
     const { job } = await submitNew(services, { ...submission, idempotencyKey: digest(token) });
     return { id: job.id };
   } catch (error) {
-    // Step Functions matches an error by its name. A 409 says that the stack is still being upgraded.
+    // Step Functions matches an error by its name. A 409 is worth another try, as while the stack is being upgraded.
     if (error instanceof ApiError && error.status !== 409)
       throw Object.assign(new Error(error.message), { name: REFUSED_TASK });
     throw error instanceof ApiError || willPass(error) ? new ServiceBusy(String(error)) : error;

@@ -140,8 +140,8 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   placedChildren(parent: Job): Promise<string[]>;
   findIdempotencyKey(key: string): Promise<IdempotencyRecord | undefined>;
   /**
-   * Gives the first record that was stored under the key, or else `wanted`. A record stops counting when it
-   * expires, or its job is deleted.
+   * Gives the first record that was stored under the key, or else `wanted`. A record is replaced once it has
+   * expired, or its job has been deleted.
    */
   useIdempotencyKey(key: string, wanted: IdempotencyRecord): Promise<IdempotencyRecord>;
   /** Jobs of a higher priority come first. */

@@ -9,6 +9,13 @@ type History = Job["launches"];
 
 const isShortage = ({ kind }: LaunchFault) => kind === "shortage" || kind === "quota";
 
+/**
+ * Berth may hear of a shortage late, as after its own outage. If it would no longer be avoiding the offer had it heard at
+ * once, then the shortage says nothing of EC2 now. `at` is EC2's own time for the fault, if EC2 gave one.
+ */
+export const isPastShortage = (fault: LaunchFault, at: number | undefined, now: number): boolean =>
+  isShortage(fault) && at !== undefined && now - at > cloudTimeouts.blockMs;
+
 /** A refusal is waited out for a time. Any other fault is a failed launch, and those are counted. */
 const isRefusal = (fault: LaunchFault) => isShortage(fault) || fault.kind === "throttled";
 

@@ -223,6 +223,16 @@ describe("a job with a short spec", () => {
     expect([stale, await kinds()]).toEqual([undefined, ["upgrade"]]);
   });
 
+  it("stays whole if its deletion loses to another writer, and its spec has to move out later", async () => {
+    await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
+    const jobs = newProcess();
+    const deleteForGood = jobs.deleteForGood.bind(jobs);
+    jobs.deleteForGood = (...item) => touch().then(() => deleteForGood(...item));
+    await jobs.deleteFinished(job.id);
+    await newProcess().update(job.id, (latest) => ({ ...latest, name: longText() }));
+    expect([await kinds(), (await newProcess().get(job.id)).spec.image]).toEqual([["job", "spec", "upgrade"], "short"]);
+  });
+
   it("leaves no spec behind if it is deleted while a slow writer moves the spec out", async () => {
     const stale = await newProcess().get(job.id);
     await newProcess().update(job.id, (latest) => stopRequested(latest, 0));

@@ -1,4 +1,4 @@
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { repeatLaunch } from "../../control/instances/boot.ts";
 import { HOUR, MINUTE, SECOND } from "../../core/units.ts";
 import { CloudPlane } from "../support/cloud-plane.ts";
@@ -230,25 +230,39 @@ it("fails no job for a fault that is another type's or another image's, or that 
   expect([gpu.state, (await plane.final(await plane.submit())).state]).toEqual(["failed", "succeeded"]);
 });
 
-it.each([
-  ["EC2's list, as it booted", 5 * SECOND, false],
-  ["EC2's list, when it was ready", 3 * MINUTE, false],
-  ["a late notice", 3 * MINUTE, true],
-])(
-  "takes a reclaim from before its own outage for no shortage, when it learns of it from %s",
-  async (_, ageMs, warns) => {
-    const plane = await CloudPlane.start();
-    const retry = { on_events: ["no-capacity"], duration: "2m" };
+describe("a spot reclaim from before Berth's own outage", () => {
+  /** Gives the job, and its instance, which EC2 takes back just before Berth goes down. */
+  async function reclaimBeforeOutage(plane, { ageMs = 5 * SECOND, warns, outageMs = 40 * MINUTE, duration = "2m" }) {
+    const retry = { on_events: ["no-capacity"], duration };
     const id = await plane.submit({ env: { SECONDS: 600 }, spot_policy: "spot", retry });
     await plane.pass(ageMs);
     const [reclaimed] = plane.ec2.alive;
     if (warns) plane.ec2.warn(reclaimed);
     plane.ec2.end(reclaimed, "Server.SpotInstanceTermination");
-    plane.time += 40 * MINUTE;
+    plane.time += outageMs;
+    return { id, reclaimed };
+  }
 
+  it.each([
+    ["the instance was booting", {}],
+    ["the outage was short", { outageMs: 4 * MINUTE }],
+    ["the instance was ready", { ageMs: 3 * MINUTE }],
+    ["its notice comes late", { ageMs: 3 * MINUTE, warns: true }],
+    ["EC2 no longer lists the instance", { ageMs: 3 * MINUTE, warns: true, outageMs: 70 * MINUTE }],
+  ])("does not count as a shortage when %s", async (_, events) => {
+    const plane = await CloudPlane.start();
+    const { id, reclaimed } = await reclaimBeforeOutage(plane, events);
     // With no refusal in the way, the cheapest offer is still the one that was taken back.
     await plane.until(() => plane.ec2.instances.length > 1);
     expect(plane.ec2.instances[1]).toMatchObject({ type: reclaimed.type, zone: reclaimed.zone });
     expect((await plane.job(id)).verdict).toBeNull();
-  },
-);
+  });
+
+  it("takes nothing from the time for which the job waits out a later shortage", async () => {
+    const plane = await CloudPlane.start();
+    const { id } = await reclaimBeforeOutage(plane, { duration: "30m" });
+    let refusals = 1;
+    refusing(plane, () => refusals-- > 0 && "InsufficientInstanceCapacity");
+    expect((await plane.final(id)).verdict.reason).toBe("completed");
+  });
+});
