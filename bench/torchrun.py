@@ -1,4 +1,4 @@
-"""Trains a small model with DistributedDataParallel. FAULT says how the rank CULPRIT fails at its fifth step."""
+"""Trains a small model with DistributedDataParallel. FAULT says how the rank CULPRIT fails after five steps."""
 import ctypes
 import os
 

@@ -4,7 +4,6 @@
 // so the jobs borrow it, and the system's libraries, from this machine.
 import { copyFileSync } from "node:fs";
 import { join } from "node:path";
-import { MINUTE } from "../core/units.ts";
 import { Engine } from "../test/support/engine.ts";
 import { FleetUser } from "../test/support/fleet-bed.ts";
 import { layer } from "../test/support/images.ts";
@@ -35,7 +34,7 @@ const engines = await Promise.all(machines.map((machine) => Engine.start({ machi
 const hosts = await Promise.all(
   machines.map((machine, index) => SshHost.start({ keys: [key], machine, engine: engines[index] })),
 );
-const berth = await Object.assign(new FleetUser(), { key, waitMs: 5 * MINUTE }).start();
+const berth = await Object.assign(new FleetUser(), { key }).start();
 await berth.apply(hosts, { allow: { volumes: borrowed } });
 copyFileSync("bench/torchrun.py", join(berth.folder, "torchrun.py"));
 

@@ -83,8 +83,7 @@ export class Items {
     return this.#put(id, item, atRevision(revision));
   }
 
-  /** With no `revision`, it deletes whatever is there. */
-  delete(id: string, revision?: number): Promise<boolean> {
+  delete(id: string, revision: number): Promise<boolean> {
     return succeeds(
       this.#client.send(new DeleteCommand({ TableName: this.#tableName, Key: this.#key(id), ...atRevision(revision) })),
     );
@@ -97,7 +96,8 @@ export class Items {
   deleteForGood(id: string, revision?: number): Promise<boolean> {
     const expiresAt = epochSeconds(this.#clock.now() + timeouts.tombstoneMs);
     const Item = { ...this.#key(id), isTombstone: true, expiresAt };
-    return succeeds(this.#client.send(new PutCommand({ TableName: this.#tableName, Item, ...atRevision(revision) })));
+    const condition = revision === undefined ? {} : atRevision(revision);
+    return succeeds(this.#client.send(new PutCommand({ TableName: this.#tableName, Item, ...condition })));
   }
 
   /** Indexes lag: an entry may be stale, and a new one may be missing. */
@@ -134,7 +134,7 @@ export class Items {
   #put(
     id: string,
     { record, isCompressed, attributes }: Item,
-    condition: { ConditionExpression?: string },
+    condition: { ConditionExpression: string },
   ): Promise<boolean> {
     const stored = isCompressed && record.length > this.#longestPlainRecord ? compressed(record) : record;
     const Item = { ...this.#key(id), ...attributes, record: stored };
@@ -146,10 +146,10 @@ export class Items {
   }
 }
 
-const atRevision = (revision: number | undefined) =>
-  revision === undefined
-    ? {}
-    : { ConditionExpression: "revision = :revision", ExpressionAttributeValues: { ":revision": revision } };
+const atRevision = (revision: number) => ({
+  ConditionExpression: "revision = :revision",
+  ExpressionAttributeValues: { ":revision": revision },
+});
 
 async function succeeds(write: Promise<unknown>): Promise<boolean> {
   try {

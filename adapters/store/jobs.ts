@@ -29,7 +29,6 @@ export class JobTable extends Table<Job> implements JobStore {
   readonly outcomes: Table<OutcomeBlock>;
   readonly dependants: Table<Dependants>;
   readonly unmadeSteps: Table<UnmadeSteps>;
-  readonly #clock: TableAccess["clock"];
   readonly #deleted: Items;
   readonly #parts: JobParts;
   readonly #keys: Table<IdempotencyRecord>;
@@ -38,7 +37,6 @@ export class JobTable extends Table<Job> implements JobStore {
     const parts = new JobParts(access, () => upgrade.isDone());
     super(access, { name: "job", schema: job, attributes: jobIndexKeys, isCompressed, parts });
     this.upgrade = upgrade;
-    this.#clock = access.clock;
     this.#parts = parts;
     this.runTokens = new Table(access, {
       name: "token",
@@ -66,7 +64,7 @@ export class JobTable extends Table<Job> implements JobStore {
     if (await this.#keys.create(key, wanted)) return wanted;
     const first = (await this.#keys.get(key)) ?? wanted;
     // DynamoDB goes on returning an item that has expired, and a deletion leaves no note for such a key.
-    const hasExpired = first.expiresAt <= epochSeconds(this.#clock.now());
+    const hasExpired = first.expiresAt <= epochSeconds(this.clock.now());
     if (!hasExpired && !(await this.wasDeleted(first.jobId))) return first;
     // A host never runs an attempt's id twice, so the job cannot be made again under its old id.
     const replace = (latest: IdempotencyRecord) => (latest.jobId === first.jobId ? wanted : latest);

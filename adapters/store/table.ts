@@ -36,7 +36,7 @@ const WRITE_TRIES = 25;
 
 export class Table<T extends { revision: number }> implements Records<T> {
   protected readonly items: Items;
-  readonly #clock: Clock;
+  protected readonly clock: Clock;
   readonly #kind: Kind<T>;
   readonly #cache: RecordCache<T> | undefined;
   readonly #parsed: ParsedRecords<T> | undefined;
@@ -46,7 +46,7 @@ export class Table<T extends { revision: number }> implements Records<T> {
     this.items = new Items(access, kind.name);
     this.#cache = access.isOnlyWriter ? new RecordCache() : undefined;
     this.#parsed = access.isOnlyWriter ? undefined : new ParsedRecords();
-    this.#clock = access.clock;
+    this.clock = access.clock;
     this.#kind = kind;
   }
 
@@ -80,7 +80,7 @@ export class Table<T extends { revision: number }> implements Records<T> {
         this.#parsed?.keep(id, item.record, after);
         return after;
       }
-      await this.#clock.sleep(Math.random() * Math.min(2 ** tries, 200));
+      await this.clock.sleep(Math.random() * Math.min(2 ** tries, 200));
       const stored = await this.items.read(id);
       // The SDK repeats a write whose reply is lost, and the repeat then fails on the write's own success.
       if (stored === item.record) return after;

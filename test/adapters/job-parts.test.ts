@@ -206,11 +206,11 @@ describe("a job with a short spec", () => {
     expect(await recordOfJob()).not.toContain("TOP-SECRET");
   });
 
-  it("leaves no spec behind if a slow writer moves the spec out just before the deletion begins", async () => {
+  it("leaves no spec behind if a slow writer moves the spec out just before the job's item is deleted", async () => {
     let stale = await newProcess().get(job.id);
     await newProcess().update(job.id, (latest) => stopRequested(latest, 0));
     const writeFirst = (next) => async (args) => {
-      const known = JSON.stringify(args.input.Item ?? "").includes("isTombstone") && stale;
+      const known = args.input.Item?.isTombstone && JSON.stringify(args.input.Item).includes("job#") && stale;
       if (known) {
         stale = undefined;
         await newProcess().update(job.id, grow, known);
