@@ -53,9 +53,7 @@ export function withShortLaunches(job: Job, count: number): Job {
 }
 
 function withClocks(history: History, fault: LaunchFault, now: number): History {
-  // After so long with no refusal, as when Berth itself was down, this one begins a new wait.
-  const isNewWait = now - (history.lastFaultAt ?? now) > cloudTimeouts.shortageMs;
-  const { shortSince, throttledSince } = isNewWait ? { shortSince: undefined, throttledSince: undefined } : history;
+  const { shortSince, throttledSince } = clocksAfterGap(history, now - (history.lastFaultAt ?? now));
   // An instance that failed to boot, or was too small, shows that the shortage had ended.
   const hadInstance = fault.kind === "boot" || fault.kind === "small";
   return {
@@ -65,6 +63,17 @@ function withClocks(history: History, fault: LaunchFault, now: number): History 
     shortSince: isShortage(fault) ? (shortSince ?? now) : hadInstance ? undefined : shortSince,
     throttledSince: fault.kind === "throttled" ? (throttledSince ?? now) : undefined,
   };
+}
+
+/**
+ * A refusal speaks for a few minutes. The rest of a longer gap between two, as when Berth itself was down, is no part of
+ * the wait. After a very long gap, a new wait begins.
+ */
+function clocksAfterGap(history: History, gapMs: number): Pick<History, "shortSince" | "throttledSince"> {
+  if (gapMs > cloudTimeouts.shortageMs) return {};
+  const untriedMs = Math.max(0, gapMs - cloudTimeouts.recentRefusalMs);
+  const movedOn = (since: number | undefined) => (since === undefined ? undefined : since + untriedMs);
+  return { shortSince: movedOn(history.shortSince), throttledSince: movedOn(history.throttledSince) };
 }
 
 export function launchVerdict({ launches, spec: { retry } }: Job, now: number): Verdict | undefined {

@@ -27,6 +27,23 @@ it.each([
   expect(givenUpAfter(between(shortOnce()), "shortage", from)).toEqual([60, "no_capacity"]);
 });
 
+it.each([
+  ["shortage", 60],
+  ["throttled", DAY / MINUTE],
+])(
+  "counts only five minutes of a 50 minute outage of Berth's towards the wait for a launch that is %s",
+  (kind, limit) => {
+    const refusedOnce = withRefusalNoted(queuedJob(), fault(kind), 0);
+    expect(givenUpAfter(refusedOnce, kind, 50 * MINUTE)[0]).toBe(limit - 5);
+  },
+);
+
+it("still ends a job whose refusals always come far apart", () => {
+  const times = Array.from({ length: 13 }, (_, index) => index * 20 * MINUTE);
+  const job = times.reduce((before, now) => withRefusalNoted(before, fault("shortage"), now), queuedJob());
+  expect(launchVerdict(job, times.at(-1)).reason).toBe("no_capacity");
+});
+
 it("ends no job for a shortage that Berth has not seen lately", () => {
   expect(launchVerdict(shortOnce(), 2 * HOUR)).toBeUndefined();
 });
