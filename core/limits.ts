@@ -218,6 +218,9 @@ export const timeouts = {
   outOfServiceMs: 1 * HOUR,
   /** The same, for an idle host whose disk is full: nothing of Berth's is going to free it. */
   fullDiskMs: 15 * SECOND,
+  /** A host's record notes this often that its problem goes on. Only a fault that was seen this lately can end a job. */
+  problemNoteMs: 30 * SECOND,
+  recentFaultMs: 3 * MINUTE,
 } as const;
 
 /** How much one call does, which keeps every function far from its timeout. */

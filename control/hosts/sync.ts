@@ -2,6 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { capacityOf, type Host, withoutReservations } from "../../core/host/host.ts";
+import { withProblemNoted } from "../../core/host/recent-fault.ts";
 import { findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { closed, reported } from "../../core/job/lifecycle.ts";
 import { planOf } from "../../core/protocol/plan.ts";
@@ -40,9 +41,9 @@ export async function syncHost(services: Services, host: Host, since: Params<"sy
   let changed = false;
   await hosts.update(host.name, (before) => {
     changed = !!before.silence || released.some((id) => id in before.reservations) || differs(before.health, health);
-    return changed
-      ? { ...withoutReservations(before, released, services.clock.now()), health, silence: undefined }
-      : before;
+    const now = services.clock.now();
+    const after = changed ? { ...withoutReservations(before, released, now), health, silence: undefined } : before;
+    return withProblemNoted(after, health, now);
   });
   if (changed) await queues.dispatch({ hosts: [host.name] });
   await inParallel(released, (attemptId) => link.call(host, "forget", { attemptId }));

@@ -63,6 +63,8 @@ export const host = z.object({
   drainReason: z.string().optional(),
   /** What the shim last said. Absent until it has answered once. */
   health: health.optional(),
+  /** When the shim last said that the host has a problem, or is waiting for its engine. Format 1 did not store it. */
+  problemSeenAt: z.number().optional(),
   /** Present while the shim does not answer. */
   silence: z
     .object({

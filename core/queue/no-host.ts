@@ -1,5 +1,6 @@
 // What a job is told when no host in service can take it.
 import { capacityOf, type Host, isIdle } from "../host/host.ts";
+import { isKnownToBeOutOfService } from "../host/recent-fault.ts";
 import { forbidden, type Rules } from "../host/rules.ts";
 import type { Job } from "../job/job.ts";
 import { timeouts } from "../limits.ts";
@@ -15,10 +16,11 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
   const named = hosts.slice(0, 3).map((host) => `${host.name} is out of service: ${whyUnavailable(host, job)}`);
   const why = `${named.join("; ")}${hosts.length > named.length ? `; and ${hosts.length - named.length} more` : ""}`;
   const waited = job.waiting?.reason === "out_of_service" ? now - job.waitingSince : 0;
+  const isBerthsDelay = !hosts.every((host) => isKnownToBeOutOfService(host, now));
 
   const disk = hosts[0]?.health?.disk;
   const stuckFull = hosts.every((host) => isIdle(host) && !host.silence && host.health?.problem?.kind === "disk");
-  if (disk && stuckFull && waited >= timeouts.fullDiskMs) {
+  if (disk && stuckFull && !isBerthsDelay && waited >= timeouts.fullDiskMs) {
     const isOutOfInodes = disk.totalInodes > 0 && disk.freeInodes / disk.totalInodes < disk.freeBytes / disk.totalBytes;
     const verdict = verdictOf(
       "disk_full",
@@ -31,8 +33,6 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
     );
     return { kind: "refuse", verdict };
   }
-  // A host that Berth has yet to dial has not failed at anything.
-  const isBerthsDelay = hosts.some(({ enrolment, intent }) => enrolment?.requested && intent === "serve");
   if (waited >= (isBerthsDelay ? timeouts.ownTroubleMs : timeouts.outOfServiceMs)) {
     const message = `No host that could run the job came into service in ${formatDuration(waited)}. ${why}.`;
     const rest = { hint: "Fix the host or add another, and submit the job again.", evidence: { waitedMs: waited } };

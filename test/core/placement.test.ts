@@ -109,7 +109,7 @@ it("gives the local host only the jobs that name it, once there is another fleet
 });
 
 it.each([
-  ["is silent", { silence: { failedDials: 1, countedAt: 0, message: "timed out" } }, HOUR, "no_capacity"],
+  ["is silent", { silence: { failedDials: 1, countedAt: HOUR, message: "timed out" } }, HOUR, "no_capacity"],
   ["is idle with a full disk", { problem: { kind: "disk", message: "its disk is full" } }, MINUTE, "disk_full"],
 ])("waits, but not for ever, when the only host %s", (_, trouble, timeouts, reason) => {
   const hosts = [hostWith("a", trouble)];
@@ -119,6 +119,12 @@ it.each([
     message: expect.stringMatching(/a is out of service: .*(timed out|full)/),
   });
   expect(place([keptWaiting(queuedJob(), waiting, 0)], hosts, timeouts)[0].decision.verdict.reason).toBe(reason);
+});
+
+it("waits for a day, and no longer, for a host that Berth has not dialled since it fell silent", () => {
+  const hosts = [hostWith("a", { silence: { failedDials: 1, countedAt: 0, message: "timed out" } })];
+  const job = keptWaiting(queuedJob(), decide(queuedJob(), ...hosts).waiting, 0);
+  expect([23, 24].map((hours) => place([job], hosts, hours * HOUR)[0].decision.kind)).toEqual(["wait", "refuse"]);
 });
 
 const anyHosts = fc

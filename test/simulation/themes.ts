@@ -6,7 +6,7 @@ import { clusterAmongSmall, launchShort, liveWithClusters } from "./users/cluste
 import { removeSourceOfRerun } from "./users/graphs.ts";
 import { FEATURES } from "./users/jobs.ts";
 import { largeAmongSmall, pressOnLimits, shareByWeight, spendBudget } from "./users/teams.ts";
-import { addOwnFleet, endRun, setSecrets, submit } from "./users/users.ts";
+import { addOwnFleet, endRun, setSecrets, submit, submitMany } from "./users/users.ts";
 
 export const THEMED_SEEDS = 20;
 const JOBS = 20;
@@ -102,7 +102,21 @@ const THEMES = {
       void time.sleep(30 * SECOND).then(() => faults.beginOutage("Parameter Store", 50 * MINUTE)),
   },
   "a rerun that needs an output of a pipeline which has been removed": { story: removeSourceOfRerun },
+  "a host that comes back while Berth itself is down": { story: repairHostDuringOutage },
 };
+
+/** The jobs' hour of waiting for their host passes during the outage, and the host's record still shows its fault. */
+async function repairHostDuringOutage(world) {
+  const { chance, faults, machines, time } = world;
+  const [machine] = machines.values();
+  const breakHost = chance.pick([(ms) => machine.cutOff(ms), (ms) => machine.engine.restart(ms)]);
+  breakHost(30 * MINUTE);
+  faults.excuse(30 * MINUTE);
+  await time.sleep(5 * MINUTE);
+  await submitMany(world, 3, () => ({}));
+  await time.sleep(2 * MINUTE);
+  faults.beginOutage(chance.pick(["Lambda", "DynamoDB", "table writes", "SQS"]), 65 * MINUTE);
+}
 
 /** A job's host cannot be dialled once its container is made, and the job's execution vanishes between two dials. */
 export function loseExecutionBetweenDials({ audit, faults, time }) {

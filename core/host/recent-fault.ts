@@ -1,0 +1,29 @@
+// A host's record keeps its last fault for as long as nobody checks the host. After an outage of Berth's, or when a laptop
+// with local mode wakes, that fault may be long over. So a job gives up on a host only for a fault that was seen lately.
+import { timeouts } from "../limits.ts";
+import type { Health } from "../protocol/protocol.ts";
+import type { Host } from "./host.ts";
+
+const hasProblem = ({ problem, engineExpected }: Health) => !!problem || !!engineExpected;
+
+/** Takes a host whose shim has just reported `health`. A host with no problem costs no write. */
+export function withProblemNoted(record: Host, health: Health, now: number): Host {
+  const { problemSeenAt } = record;
+  if (!hasProblem(health)) return problemSeenAt === undefined ? record : { ...record, problemSeenAt: undefined };
+  const isNoted = problemSeenAt !== undefined && now - problemSeenAt < timeouts.problemNoteMs;
+  return isNoted ? record : { ...record, problemSeenAt: now };
+}
+
+/** Takes a host that is out of service, and says whether Berth knows that it still is, through no fault of Berth's own. */
+export function isKnownToBeOutOfService(record: Host, now: number): boolean {
+  if (record.intent !== "serve") return true;
+  // A host that Berth has yet to dial has not failed at anything. Nor has one whose dial failed at Berth's own end.
+  if (record.enrolment?.requested || record.silence?.fault === "ours") return false;
+  return now - (faultSeenAt(record) ?? now) <= timeouts.recentFaultMs;
+}
+
+function faultSeenAt({ silence, health, enrolment, problemSeenAt }: Host): number | undefined {
+  const failedToEnrolAt = enrolment?.error ? enrolment.notBefore - timeouts.enrolAgainMs : undefined;
+  if (silence) return Math.max(silence.countedAt, failedToEnrolAt ?? 0);
+  return health ? problemSeenAt : failedToEnrolAt;
+}
