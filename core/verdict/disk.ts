@@ -45,9 +45,9 @@ export function noSpaceToStart({ plan, policy, evidence }: Case, detail: string)
 
 /** The disk was full shortly before a job failed, and the job may have needed it. */
 export function filledDisk({ policy, evidence }: Case): Finding | undefined {
-  const { before, full, written, neighbour, measuredFull } = evidence.disk;
+  const { before, full, written, neighbour, measuredFull, isSaidTooSmall } = evidence.disk;
   const filler = fillerOf(evidence);
-  const isTied = filler === "job" || evidence.signs.includes("no_space");
+  const isTied = filler === "job" || evidence.signs.includes("no_space") || !!isSaidTooSmall;
   const untouched = (filler === "other" || measuredFull) && written?.bytes === 0 && !written.files;
   if (!before || !full || !isAftermath(full.at, evidence, isTied) || (untouched && !isTied)) return undefined;
   // A job that ran into its time limit is only put down to the disk if it was stuck on one that it had filled.

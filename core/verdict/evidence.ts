@@ -81,6 +81,8 @@ const diskEvidence = z.object({
   measuredFull: z.boolean().optional(),
   /** How much of the image had arrived, compressed, when its pull failed. */
   imageBytes: z.number().optional(),
+  /** The end of the job's output says that a program measured the free space, and found too little. */
+  isSaidTooSmall: z.boolean().optional(),
 });
 
 const gpuEvidence = z.object({

@@ -10,6 +10,7 @@ import { gpuSuspicion, leftGpuIdle } from "./gpu.ts";
 import { killsInPassing, memorySuspicion, outOfMemory } from "./memory.ts";
 import { withOutputs } from "./outputs.ts";
 import { filledShm } from "./shm.ts";
+import { spaceSuspicion } from "./too-little-space.ts";
 import type { Verdict } from "./verdict.ts";
 
 export function judge(facts: Case): Verdict {
@@ -55,7 +56,9 @@ function exited(facts: Case): Finding {
 function firstSuspicion(facts: Case): Suspicion | undefined {
   const ofGpu = gpuSuspicion(facts);
   const isStrong = facts.evidence.signs.includes("cuda_memory") || ofGpu?.evidence?.goneGpu;
-  return (isStrong ? ofGpu : undefined) ?? memorySuspicion(facts) ?? diskSuspicion(facts) ?? ofGpu;
+  return (
+    (isStrong ? ofGpu : undefined) ?? memorySuspicion(facts) ?? spaceSuspicion(facts) ?? diskSuspicion(facts) ?? ofGpu
+  );
 }
 
 const exitHints: Record<number, string> = {

@@ -6,6 +6,7 @@ import { formatDuration, SECOND } from "../../core/units.ts";
 import type { Interruption } from "../../core/verdict/evidence.ts";
 import { refusedMemoryIn } from "../../core/verdict/refused-memory.ts";
 import { signsIn } from "../../core/verdict/signs.ts";
+import { saysSpaceIsTooLittle } from "../../core/verdict/too-little-space.ts";
 import type { HostGpus } from "../host/gpus.ts";
 import type { SecretEnv } from "../runtimes/sandbox.ts";
 import { type Exit, Faulted, type Observer, type Sandbox } from "../runtimes/sandbox.ts";
@@ -90,6 +91,7 @@ export async function supervise(attempt: Supervised, begin: (observer: Observer)
   if (exit?.exitCode && !evidence.interruption) await noteGoneGpus(attempt);
   evidence.signs = signsIn(log.lastOutput, { hasGpus: plan.gpus.length > 0 });
   evidence.memory.refused = refusedMemoryIn(log.lastOutput);
+  if (saysSpaceIsTooLittle(log.lastOutput)) evidence.disk.isSaidTooSmall = true;
 }
 
 async function sample(

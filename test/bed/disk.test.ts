@@ -35,11 +35,16 @@ describeInBed("a 300 MB disk", () => {
       commands: ["echo ready", untilFull, "head -c 99000000 /dev/zero > /tmp/mine"],
     });
     const bystander = await bed.submit({ ...small, commands: ["echo ready", untilFull, "exit 3"] });
-    await Promise.all([victim, bystander].map((id) => bed.berth.printed(id, "ready")));
+    // Like APT, this job gives up before it has written anything.
+    const lookedFirst = await bed.submit({
+      ...small,
+      commands: ["echo ready", untilFull, `echo "E: You don't have enough free space in /var/cache/."`, "exit 100"],
+    });
+    await Promise.all([victim, bystander, lookedFirst].map((id) => bed.berth.printed(id, "ready")));
     const filler = await bed.submit({ ...small, commands: ["cat /dev/zero > /tmp/fill || sleep 5", "exit 1"] });
 
     const verdicts = await Promise.all(
-      [filler, victim, bystander].map(async (id) => (await bed.berth.final(id)).verdict),
+      [filler, victim, bystander, lookedFirst].map(async (id) => (await bed.berth.final(id)).verdict),
     );
     expect(verdicts).toMatchObject([
       {
@@ -53,6 +58,7 @@ describeInBed("a 300 MB disk", () => {
         message: expect.stringContaining("not because of this job"),
       },
       { reason: "exit_nonzero", exitCode: 3, message: expect.stringContaining("not because of this job") },
+      { reason: "disk_full", exitCode: 100, evidence: { filledBy: "other" } },
     ]);
   });
 

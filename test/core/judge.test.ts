@@ -4,6 +4,7 @@ import { noEvidence } from "../../core/verdict/evidence.ts";
 import { judge } from "../../core/verdict/judge.ts";
 import { refusedMemoryIn } from "../../core/verdict/refused-memory.ts";
 import { signsIn } from "../../core/verdict/signs.ts";
+import { saysSpaceIsTooLittle } from "../../core/verdict/too-little-space.ts";
 
 const plan = {
   outputs: [],
@@ -62,6 +63,7 @@ it.each([
   ["a disk that the job filled", full({ written: wrote(10 * GiB), neighbour: wrote(0) }), "disk_full", /This job filled the disk/],
   ["a disk that a neighbour filled", full({ written: wrote(MiB), neighbour: wrote(9 * GiB) }), "disk_full", /not because of this job.*another job wrote 9 GiB/],
   ["a full disk that the job never touched", full({ written: wrote(0, 0), neighbour: wrote(9 * GiB) }), "exit_nonzero", /out of space.*not because of this job/],
+  ["a neighbour's full disk, in which the job found no room to begin", full({ written: wrote(0, 0), neighbour: wrote(9 * GiB), isSaidTooSmall: true }), "disk_full", /not because of this job/],
   ["a full disk with no measurements", full({}), "disk_full", /could not tell whose/],
   ["a disk that nobody's files explain", { ...full({ written: wrote(MiB), neighbour: wrote(0, 0), measuredFull: true }) }, "disk_full", /could not tell whose/],
   ["a neighbour's full disk that the job outlived", { ...full({ written: wrote(MiB), neighbour: wrote(9 * GiB) }), endedAt: 90_000 }, "exit_nonzero", /not because of this job/],
@@ -199,6 +201,29 @@ it.each([
   "NCCL WARN Call to ibv_reg_mr failed with error Cannot allocate memory",
 ])("does not blame memory for %j", (output) => {
   expect(verdictOn(printed(output)).message).toBe("The job exited with code 1 after 60 s.");
+});
+
+const withRoomToSpare = (output) => ({
+  disk: { before, isSaidTooSmall: saysSpaceIsTooLittle(output) },
+  shm: { used: true },
+  memory: { kills: {}, peakBytes: 2 * GiB },
+});
+
+it.each([
+  ["APT", "E: You don't have enough free space in /var/cache/apt/archives/."],
+  ["RPM", "\tinstalling package big-1-1.noarch needs 181MB more space on the / filesystem"],
+  ["datasets", "OSError: Not enough disk space. Needed: 391.16 GiB (download: 111.76 GiB, generated: 279.40 GiB"],
+])("asks for more disk, and not more /dev/shm, when %s finds too little free space", (_, line) => {
+  const { reason, message, hint } = verdictOn(withRoomToSpare(`An earlier line\n${line}\n`));
+  expect([reason, hint.includes("resources.disk")]).toEqual(["exit_nonzero", true]);
+  expect(message).toMatch(/found too little free space on the disk\. The disk had 10 GiB free at the start\.$/);
+});
+
+it.each([
+  'f"Not enough disk space. Needed: {size_str(needed)}"',
+  "After this operation, 226 MB of additional disk space will be used.",
+])("does not blame the disk for %j", (output) => {
+  expect(verdictOn(withRoomToSpare(output)).message).toBe("The job exited with code 1 after 60 s.");
 });
 
 it("blames the GPU when the refused memory was the GPU's", () => {
