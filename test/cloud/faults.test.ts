@@ -266,3 +266,15 @@ describe("a spot reclaim from before Berth's own outage", () => {
     expect((await plane.final(id)).verdict.reason).toBe("completed");
   });
 });
+
+it("does not end a job at the first refusal after an outage of Berth's that came during a shortage", async () => {
+  const plane = await CloudPlane.start();
+  let refusals = Infinity;
+  refusing(plane, () => refusals-- > 0 && "InsufficientInstanceCapacity");
+  const id = await plane.submit({ retry: { on_events: ["no-capacity"], duration: "30m" } });
+  await plane.pass(MINUTE);
+  expect((await plane.job(id)).waiting.reason).toBe("no_capacity");
+  plane.time += 40 * MINUTE;
+  refusals = 1;
+  expect([(await plane.final(id)).verdict.reason, refusals < 0]).toEqual(["completed", true]);
+});
