@@ -53,7 +53,7 @@ export async function refreshCatalogue({ cloud, queues, clock, log }: ServicesWi
   const isStillOpen = async () => !(await cloud.store.ledger()).isClosed;
   const failure = await cloud.catalogue.refresh(isStillOpen).then(
     () => undefined,
-    (cause) => ({ error: messageOf(cause), willPass: willPass(cause) }),
+    (cause) => ({ error: messageOf(cause), willPass: willPass(cause), failedAt: clock.now() }),
   );
   if (failure) log.warn("catalogue not refreshed", { error: failure.error });
   await cloud.store.change((ledger) => ({

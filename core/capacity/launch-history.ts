@@ -67,13 +67,14 @@ function withClocks(history: History, fault: LaunchFault, now: number): History 
 
 /**
  * A refusal speaks for a few minutes. The rest of a longer gap between two, as when Berth itself was down, is no part of
- * the wait. After a very long gap, a new wait begins.
+ * a shortage. It does count towards the day for which a job waits out Berth's own trouble. After a very long gap, a new
+ * wait begins.
  */
 function clocksAfterGap(history: History, gapMs: number): Pick<History, "shortSince" | "throttledSince"> {
   if (gapMs > cloudTimeouts.shortageMs) return {};
+  const { shortSince, throttledSince } = history;
   const untriedMs = Math.max(0, gapMs - cloudTimeouts.recentRefusalMs);
-  const movedOn = (since: number | undefined) => (since === undefined ? undefined : since + untriedMs);
-  return { shortSince: movedOn(history.shortSince), throttledSince: movedOn(history.throttledSince) };
+  return { shortSince: shortSince === undefined ? undefined : shortSince + untriedMs, throttledSince };
 }
 
 export function launchVerdict({ launches, spec: { retry } }: Job, now: number): Verdict | undefined {

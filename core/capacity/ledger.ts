@@ -40,7 +40,14 @@ export const ledger = z.object({
   /** The stack is being destroyed. */
   isClosed: z.boolean().optional(),
   catalogue: z
-    .object({ version: z.string(), dueAt: z.number(), error: z.string().optional(), willPass: z.boolean().optional() })
+    .object({
+      version: z.string(),
+      dueAt: z.number(),
+      error: z.string().optional(),
+      willPass: z.boolean().optional(),
+      /** The time of the `error`. Format 1 did not store it. */
+      failedAt: z.number().optional(),
+    })
     .optional(),
 });
 export type Ledger = z.infer<typeof ledger>;

@@ -55,7 +55,9 @@ export function whileBlocked(job: Job, blocks: Block[], holdsQuota: boolean, now
 
 export function awaitCatalogue(job: Job, { catalogue }: Ledger, now: number): Decision {
   const why = catalogue?.error ? ` The last try failed: ${catalogue.error}` : "";
-  const limitMs = catalogue?.error && !catalogue.willPass ? cloudTimeouts.bootMs : timeouts.ownTroubleMs;
+  // An error from before an outage of Berth's may have been put right since.
+  const isRecent = now - (catalogue?.failedAt ?? now) <= cloudTimeouts.catalogueMs.retry + timeouts.recentFaultMs;
+  const limitMs = catalogue?.error && !catalogue.willPass && isRecent ? cloudTimeouts.bootMs : timeouts.ownTroubleMs;
   if (job.waiting?.reason !== "out_of_service" || now - job.waitingSince < limitMs) {
     return {
       kind: "wait",

@@ -14,11 +14,11 @@ export function withProblemNoted(record: Host, health: Health, now: number): Hos
   return isNoted ? record : { ...record, problemSeenAt: now };
 }
 
-/** Takes a host that is out of service, and says whether Berth knows that it still is, through no fault of Berth's own. */
+/** Takes a host whose record says that it is out of service, and says whether Berth knows that it still is. */
 export function isKnownToBeOutOfService(record: Host, now: number): boolean {
   if (record.intent !== "serve") return true;
-  // A host that Berth has yet to dial has not failed at anything. Nor has one whose dial failed at Berth's own end.
-  if (record.enrolment?.requested || record.silence?.fault === "ours") return false;
+  // A host that Berth has yet to dial has not failed at anything.
+  if (record.enrolment?.requested) return false;
   return now - (faultSeenAt(record) ?? now) <= timeouts.recentFaultMs;
 }
 

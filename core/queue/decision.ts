@@ -24,7 +24,7 @@ export interface Placement {
 export interface Wait {
   kind: "wait";
   waiting: Waiting;
-  /** Berth could not decide on the job, and `waiting` says why. */
+  /** Berth could not decide on the job, and `waiting` says why. Or it could not watch the hosts that the job waits for. */
   isOwnTrouble?: boolean;
   /** What keeps the job from getting an instance. */
   fault?: LaunchFault;

@@ -5,15 +5,20 @@ import type { Job } from "../job/job.ts";
 import { FOR_DISPATCH } from "../job/lifecycle.ts";
 import { timeouts } from "../limits.ts";
 import { MINUTE } from "../units.ts";
+import { isInSecondWait } from "./no-host.ts";
 import { requestOf } from "./sizing.ts";
 
 /** If the wait of its lane's first job has run out, the job has waited with it, for as long as it has been queued. */
 export function withWaitOf(job: Job, first: Job, now: number): Job {
   if (job === first || !job.waiting || job.waiting.reason === "backoff") return job;
   const queuedAt = queuedAtOf(job);
-  if (first.waiting?.reason === "out_of_service" && now - first.waitingSince >= timeouts.outOfServiceMs) {
-    const waiting = { ...job.waiting, reason: first.waiting.reason };
-    return { ...job, waiting, waitingSince: Math.max(first.waitingSince, queuedAt) };
+  if (sharesWaitForHost(job, first, now)) {
+    return {
+      ...job,
+      waiting: { ...job.waiting, reason: "out_of_service" },
+      waitingSince: Math.max(first.waitingSince, queuedAt),
+      waitsOutTrouble: first.waitsOutTrouble,
+    };
   }
   if (hasWaitFromPastOutage(job, first)) return { ...job, waiting: FOR_DISPATCH, waitingSince: now };
   const { shortSince, lastFault, lastFaultAt } = first.launches;
@@ -21,6 +26,13 @@ export function withWaitOf(job: Job, first: Job, now: number): Job {
   // A smaller job may fit a type that EC2 does have.
   if (!asksAtLeastAsMuch(job, first, ["cpus", "memoryBytes"])) return job;
   return { ...job, launches: { ...job.launches, lastFault, lastFaultAt, shortSince: Math.max(shortSince, queuedAt) } };
+}
+
+function sharesWaitForHost(job: Job, first: Job, now: number): boolean {
+  const hasRunOut = first.waiting?.reason === "out_of_service" && now - first.waitingSince >= timeouts.outOfServiceMs;
+  if (!hasRunOut || isInSecondWait(job)) return false;
+  // A second wait can run on for a day. A smaller job may meanwhile have a host that is out of service only for a moment.
+  return !isInSecondWait(first) || asksAtLeastAsMuch(job, first, ["cpus", "memoryBytes", "diskBytes"]);
 }
 
 /**

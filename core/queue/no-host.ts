@@ -16,11 +16,11 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
   const named = hosts.slice(0, 3).map((host) => `${host.name} is out of service: ${whyUnavailable(host, job)}`);
   const why = `${named.join("; ")}${hosts.length > named.length ? `; and ${hosts.length - named.length} more` : ""}`;
   const waited = job.waiting?.reason === "out_of_service" ? now - job.waitingSince : 0;
-  const isBerthsDelay = !hosts.every((host) => isKnownToBeOutOfService(host, now));
+  const isKnown = hosts.every((host) => isKnownToBeOutOfService(host, now));
 
   const disk = hosts[0]?.health?.disk;
   const stuckFull = hosts.every((host) => isIdle(host) && !host.silence && host.health?.problem?.kind === "disk");
-  if (disk && stuckFull && !isBerthsDelay && waited >= timeouts.fullDiskMs) {
+  if (disk && stuckFull && isKnown && waited >= timeouts.fullDiskMs) {
     const isOutOfInodes = disk.totalInodes > 0 && disk.freeInodes / disk.totalInodes < disk.freeBytes / disk.totalBytes;
     const verdict = verdictOf(
       "disk_full",
@@ -33,13 +33,24 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
     );
     return { kind: "refuse", verdict };
   }
-  if (waited >= (isBerthsDelay ? timeouts.ownTroubleMs : timeouts.outOfServiceMs)) {
+  // The job's hour may have passed while Berth was down, or had no network. Its wait then starts again, but only once.
+  const isInDoubt = !isKnown || hosts.some(({ silence }) => silence?.fault === "ours");
+  const startsAgain = !isInSecondWait(job) && isInDoubt && waited >= timeouts.outOfServiceMs;
+  if (!startsAgain && waited >= (isKnown ? timeouts.outOfServiceMs : timeouts.ownTroubleMs)) {
     const message = `No host that could run the job came into service in ${formatDuration(waited)}. ${why}.`;
     const rest = { hint: "Fix the host or add another, and submit the job again.", evidence: { waitedMs: waited } };
     return { kind: "refuse", verdict: verdictOf("no_capacity", "schedule", message, rest) };
   }
-  return { kind: "wait", waiting: { reason: "out_of_service", message: `Waiting for a host. ${why}.` } };
+  return {
+    kind: "wait",
+    waiting: { reason: "out_of_service", message: `Waiting for a host. ${why}.` },
+    ...((startsAgain || isInSecondWait(job)) && { isOwnTrouble: true }),
+  };
 }
+
+/** Whether the job's wait for a host has been started again, because Berth could not watch the hosts during the first. */
+export const isInSecondWait = ({ waiting, waitsOutTrouble }: Job): boolean =>
+  waiting?.reason === "out_of_service" && !!waitsOutTrouble;
 
 /** No fleet that the job may use allows all that it asks for. `fleet` is one of them. */
 export function notAllowed({ spec }: Job, fleet: string, rules: Rules): Verdict {

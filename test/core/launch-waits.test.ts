@@ -2,6 +2,7 @@
 import { expect, it } from "vitest";
 import { faultOf } from "../../core/capacity/faults.ts";
 import { launchVerdict, withLaunchFault, withRefusalNoted } from "../../core/capacity/launch-history.ts";
+import { awaitCatalogue } from "../../core/capacity/waits.ts";
 import { keptWaiting } from "../../core/job/lifecycle.ts";
 import { DAY, HOUR, MINUTE } from "../../core/units.ts";
 import { queuedJob } from "../support/records.ts";
@@ -27,16 +28,9 @@ it.each([
   expect(givenUpAfter(between(shortOnce()), "shortage", from)).toEqual([60, "no_capacity"]);
 });
 
-it.each([
-  ["shortage", 60],
-  ["throttled", DAY / MINUTE],
-])(
-  "counts only five minutes of a 50 minute outage of Berth's towards the wait for a launch that is %s",
-  (kind, limit) => {
-    const refusedOnce = withRefusalNoted(queuedJob(), fault(kind), 0);
-    expect(givenUpAfter(refusedOnce, kind, 50 * MINUTE)[0]).toBe(limit - 5);
-  },
-);
+it("counts only five minutes of a 50 minute outage of Berth's towards a shortage", () => {
+  expect(givenUpAfter(shortOnce(), "shortage", 50 * MINUTE)).toEqual([55, "no_capacity"]);
+});
 
 it("still ends a job whose refusals always come far apart", () => {
   const times = Array.from({ length: 13 }, (_, index) => index * 20 * MINUTE);
@@ -54,4 +48,12 @@ it("counts no throttled launch as failed, and waits for a day", () => {
     DAY / MINUTE,
     "provision_failed",
   ]);
+});
+
+it.each([
+  ["a minute ago", 2 * HOUR - MINUTE, "refuse"],
+  ["before an outage of Berth's", MINUTE, "wait"],
+])("ends no job for a denial of EC2's instance types unless it is recent: %s", (_, failedAt, kind) => {
+  const job = keptWaiting(queuedJob(), { reason: "out_of_service", message: "" }, 0);
+  expect(awaitCatalogue(job, { catalogue: { error: "denied", willPass: false, failedAt } }, 2 * HOUR).kind).toBe(kind);
 });

@@ -121,10 +121,17 @@ it.each([
   expect(place([keptWaiting(queuedJob(), waiting, 0)], hosts, timeouts)[0].decision.verdict.reason).toBe(reason);
 });
 
-it("waits for a day, and no longer, for a host that Berth has not dialled since it fell silent", () => {
-  const hosts = [hostWith("a", { silence: { failedDials: 1, countedAt: 0, message: "timed out" } })];
-  const job = keptWaiting(queuedJob(), decide(queuedJob(), ...hosts).waiting, 0);
-  expect([23, 24].map((hours) => place([job], hosts, hours * HOUR)[0].decision.kind)).toEqual(["wait", "refuse"]);
+it("starts a job's wait again if a dial fails at Berth's own end just as the hour is over, but only once", () => {
+  const decideAt = (job, now) => {
+    const silence = { failedDials: 1, countedAt: now, fault: "ours", message: "there is no network" };
+    return place([job], [hostWith("a", { silence })], now)[0].decision;
+  };
+  const waitAt = (job, now) => {
+    const { waiting, isOwnTrouble } = decideAt(job, now);
+    return keptWaiting(job, waiting, now, isOwnTrouble);
+  };
+  const job = [0, HOUR, 2 * HOUR - MINUTE].reduce(waitAt, queuedJob());
+  expect([job.waitingSince, decideAt(job, 2 * HOUR).verdict.reason]).toEqual([HOUR, "no_capacity"]);
 });
 
 const anyHosts = fc

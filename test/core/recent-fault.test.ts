@@ -9,14 +9,13 @@ const [lately, longAgo] = [NOW - MINUTE, NOW - 10 * MINUTE];
 const healthy = hostWith("a");
 const full = hostWith("a", { problem: { kind: "disk", message: "its disk is full" } });
 
-const silentAt = (countedAt, fault = "network") => ({ silence: { failedDials: 9, countedAt, fault, message: "" } });
+const silentAt = (countedAt) => ({ silence: { failedDials: 9, countedAt, fault: "network", message: "" } });
 const notEnrolledAt = (at) => ({ enrolment: { requested: false, notBefore: at + MINUTE, error: "it has no Node" } });
 
 // biome-ignore format: a table
 it.each([
   ["failed a dial lately", { ...healthy, ...silentAt(lately) }, true],
   ["has not been dialled since it failed one", { ...healthy, ...silentAt(longAgo) }, false],
-  ["was dialled with no network at Berth's end", { ...healthy, ...silentAt(lately, "ours") }, false],
   ["reported a problem lately", { ...full, problemSeenAt: lately }, true],
   ["has not been asked since it reported a problem", { ...full, problemSeenAt: longAgo }, false],
   ["reported a problem, and has been silent since", { ...full, problemSeenAt: longAgo, ...silentAt(lately) }, true],

@@ -1,7 +1,7 @@
 // A wait with a time limit ends a job only on what Berth has seen lately, and not on what it saw before its own outage.
 import { describe, expect, it } from "vitest";
-import { DAY, HOUR, MINUTE } from "../../core/units.ts";
-import { addOwnFleet, submit } from "./users/users.ts";
+import { DAY, GiB, HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { addOwnFleet, applyOwnFleet, runToEnd, submit, submitMany } from "./users/users.ts";
 import { World } from "./world.ts";
 
 const hoursOf = ({ submittedAt, finishedAt }) => Math.floor((Date.parse(finishedAt) - Date.parse(submittedAt)) / HOUR);
@@ -13,7 +13,7 @@ async function fillDisk(machine, ms) {
 }
 
 /** The job's only host has a fault for `faultMs`. As soon as the job is waiting for it, Berth goes down for `outageMs`. */
-async function waitThroughOutage(breakHost, { faultMs, outageMs }) {
+async function waitThroughOutage(breakHost, { faultMs, outageMs, afterOutage }) {
   const world = new World(1);
   const story = async () => {
     const [machine] = await addOwnFleet(world, [{}]);
@@ -22,6 +22,7 @@ async function waitThroughOutage(breakHost, { faultMs, outageMs }) {
     const job = await submit(world, {});
     await world.until(() => job.record.waiting?.reason === "out_of_service");
     world.faults.beginOutage("Lambda", outageMs);
+    void world.time.sleep(outageMs).then(() => afterOutage?.(machine));
     await world.until(() => job.record.verdict, MINUTE);
     return job.record;
   };
@@ -33,18 +34,83 @@ describe.each([
   ["has no engine", ({ engine }, ms) => engine.restart(ms), "no_capacity", 1],
   ["has a full disk", fillDisk, "disk_full", 0],
 ])("a job whose only host %s", (_, breakHost, reason, waitHours) => {
-  it("runs if the fault ends during an outage of Berth's", async () => {
-    const { verdict } = await waitThroughOutage(breakHost, { faultMs: 30 * MINUTE, outageMs: 2 * HOUR });
+  it.each([2, 25])("runs if the fault ends during an outage of Berth's that lasts %i hours", async (hours) => {
+    const { verdict } = await waitThroughOutage(breakHost, { faultMs: 30 * MINUTE, outageMs: hours * HOUR });
     expect(verdict.reason).toBe("completed");
   });
 
-  it("ends soon after the outage if the fault has lasted", async () => {
+  it("waits once more after the outage if the fault has lasted", async () => {
     const record = await waitThroughOutage(breakHost, { faultMs: DAY, outageMs: 2 * HOUR });
-    expect([record.verdict.reason, hoursOf(record)]).toEqual([reason, 2]);
+    expect([record.verdict.reason, hoursOf(record)]).toEqual([reason, 2 + waitHours]);
   });
 
   it("ends on time if Berth has no outage", async () => {
     const record = await waitThroughOutage(breakHost, { faultMs: DAY, outageMs: 0 });
     expect([record.verdict.reason, hoursOf(record)]).toEqual([reason, waitHours]);
   });
+});
+
+it("runs a job whose host answers only some minutes after Berth's outage, as when a laptop wakes before its VPN", async () => {
+  const { verdict } = await waitThroughOutage((machine, ms) => machine.cutOff(ms), {
+    faultMs: 30 * MINUTE,
+    outageMs: 2 * HOUR,
+    afterOutage: (machine) => machine.cutOff(5 * MINUTE),
+  });
+  expect(verdict.reason).toBe("completed");
+});
+
+it("ends a whole lane after two waits if every dial fails at Berth's own end", async () => {
+  const world = new World(1);
+  const story = async () => {
+    const [machine] = await addOwnFleet(world, [{}]);
+    Object.assign(machine, { dialFault: "ours" }).cutOff(DAY);
+    await world.time.sleep(MINUTE);
+    const jobs = await submitMany(world, 300, () => ({}));
+    await world.until(() => jobs.every(({ record }) => record.verdict), MINUTE);
+    return jobs.map(({ record }) => `${record.verdict.reason} after ${hoursOf(record)} hours`);
+  };
+  expect(new Set(await world.run(undefined, story, DAY))).toEqual(new Set(["no_capacity after 2 hours"]));
+});
+
+it("ends a job after a second wait of a day if Berth can never dial its host", async () => {
+  const world = new World(1);
+  const story = async () => {
+    await applyOwnFleet(world, [{}]);
+    world.faults.beginOutage("Parameter Store", 2 * DAY);
+    await world.time.sleep(SECOND);
+    return runToEnd(world, {}, MINUTE);
+  };
+  const { record } = await world.run(undefined, story, 2 * DAY);
+  expect([record.verdict.reason, hoursOf(record)]).toEqual(["no_capacity", 25]);
+});
+
+it("does not give a long second wait to a smaller job in the lane, whose own host is away only briefly", async () => {
+  const world = new World(1);
+  const story = async () => {
+    const sizes = [
+      { cpus: 6, memoryBytes: 64 * GiB },
+      { cpus: 8, memoryBytes: 24 * GiB },
+    ];
+    const [large, small] = await addOwnFleet(world, sizes);
+    Object.assign(large, { dialFault: "ours" }).cutOff(DAY);
+    await world.time.sleep(10 * MINUTE);
+    await submit(world, { cpus: 8, seconds: 3 * 3600 });
+    await world.time.sleep(MINUTE);
+    const first = await submit(world, { cpus: 5, memoryGiB: 30 });
+    const second = await submit(world, { cpus: 8, memoryGiB: 17 });
+    await world.until(() => first.record.waitsOutTrouble && world.time.now() > first.record.waitingSince + HOUR);
+    small.cutOff(80 * SECOND);
+    await world.time.sleep(2 * MINUTE);
+    expect(first.record.verdict).toBeNull();
+    await world.until(() => second.record.verdict, MINUTE);
+    return second.record;
+  };
+  expect((await world.run(undefined, story, DAY)).verdict.reason).toBe("completed");
+});
+
+it("gives a job up after a day of launches that are throttled, though their refusals are noted far apart", async () => {
+  const world = new World(1);
+  world.faults.beginOutage("launches", 3 * DAY);
+  const { record } = await world.run({ max: 2 }, () => runToEnd(world, {}, MINUTE), 3 * DAY);
+  expect([record.verdict.reason, hoursOf(record)]).toEqual(["provision_failed", 24]);
 });

@@ -35,5 +35,5 @@ async function dial(world, request) {
     world.faults.strikeNext("server error");
   if (result !== undefined) return { result };
   machine?.meet("failed dial");
-  return { unreachable: "did not answer", fault: "network" };
+  return { unreachable: "did not answer", fault: machine?.dialFault ?? "network" };
 }

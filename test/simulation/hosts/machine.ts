@@ -26,6 +26,8 @@ export class Machine {
   /** What has been done to it: each fault's kind, and from when until when. */
   history = [];
   isOff = false;
+  /** Where a dial fails while the machine cannot be reached. */
+  dialFault = "network";
   isShuttingDown = false;
   /** Until then nothing can dial it, though it can still call out. */
   firewalledUntil = 0;
