@@ -111,6 +111,21 @@ describeInBed("a fleet", () => {
     expect((await user.final(id)).state).toBe("succeeded");
   });
 
+  it("runs a waiting job on a host that came back while local mode was stopped for two hours", async () => {
+    const host = await bed.newHost();
+    const user = await bed.userOf(host);
+    await host.halt();
+    await user.hostIs("unreachable");
+    const id = await user.submit({ commands: "true", ...tiny });
+    await user.when(id, ({ waiting }) => waiting?.reason === "out_of_service");
+    await user.cli("local", "stop");
+    await host.launch();
+    const laterClock = user.file("const now = Date.now; Date.now = () => now() + 2 * 3600 * 1000;", "clock.cjs");
+    user.env.NODE_OPTIONS = `--require ${join(user.folder, laterClock)}`;
+    await user.start();
+    expect((await user.final(id)).verdict.reason).toBe("completed");
+  });
+
   it("has hosts added, drained and removed under running jobs", async () => {
     const [first, second] = [await bed.newHost(), await bed.newHost()];
     const user = await bed.userOf(first);
