@@ -19,7 +19,9 @@ export function isKnownToBeOutOfService(record: Host, now: number): boolean {
   if (record.intent !== "serve") return true;
   // A host that Berth has yet to dial has not failed at anything.
   if (record.enrolment?.requested) return false;
-  return now - (faultSeenAt(record) ?? now) <= timeouts.recentFaultMs;
+  // Dials that fail at Berth's own end are seldom counted, though they go on.
+  const uncountedMs = record.silence?.fault === "ours" ? timeouts.offlineDialSpacingMs : 0;
+  return now - (faultSeenAt(record) ?? now) - uncountedMs <= timeouts.recentFaultMs;
 }
 
 function faultSeenAt({ silence, health, enrolment, problemSeenAt }: Host): number | undefined {

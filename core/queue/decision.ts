@@ -66,6 +66,10 @@ const isForDispatch = (waiting: Waiting | null) => waiting?.reason === "dispatch
 /** Whether the job's record says only that Berth is looking for a host. */
 export const hasNoReasonYet = (job: Job): boolean => isForDispatch(job.waiting) && !job.waitsOutTrouble;
 
+/** Whether the job's wait for a host has been started again, because Berth could not watch the hosts during the first. */
+export const isInSecondWait = ({ waiting, waitsOutTrouble }: Job): boolean =>
+  waiting?.reason === "out_of_service" && !!waitsOutTrouble;
+
 export const hasTimeLimit = (waiting: Waiting): boolean =>
   !isForRoom(waiting) && !isForTeam(waiting) && waiting.reason !== "launching";
 
@@ -80,11 +84,27 @@ export function despiteDefect(job: Job, now: number, decide: () => Decision): De
   }
 }
 
+/** The reasons for which a job is refused once it has waited for long enough. */
+const TIMED_REASONS: Verdict["reason"][] = ["no_capacity", "disk_full", "quota_exceeded", "provision_failed"];
+
 /** A host or fleet whose record cannot be read may be the very one that the job needs, so no job is refused meanwhile. */
 export function despiteUnreadRecords({ job, decision }: Decided, names: string[], now: number): Decided {
   if (names.length === 0 || decision.kind !== "refuse") return { job, decision };
   const message = `Waiting, since no other host can take the job, and the record of ${names[0]} cannot be read.`;
-  return { job, decision: waitOutOwnTrouble(job, message, decision.verdict, now) };
+  const { verdict } = decision;
+  const held = TIMED_REASONS.includes(verdict.reason) ? prolongWait : waitOutOwnTrouble;
+  return { job, decision: held(job, message, verdict, now) };
+}
+
+/** A wait that has run out goes on by its own clock. Were that clock to start again each time, the job would never end. */
+function prolongWait(job: Job, message: string, verdict: Verdict, now: number): Decision {
+  const { waiting, waitingSince, waitsOutTrouble, launches } = job;
+  const isForHost = waiting?.reason === "out_of_service";
+  const since = isForHost ? waitingSince : (launches.shortSince ?? launches.throttledSince ?? now);
+  if (now - since >= timeouts.ownTroubleMs) return { kind: "refuse", verdict };
+  return isForHost
+    ? { kind: "wait", waiting: { ...waiting, message }, isOwnTrouble: waitsOutTrouble }
+    : waitOutOwnTrouble(job, message, verdict, now);
 }
 
 function waitOutOwnTrouble(job: Job, message: string, verdict: Verdict, now: number): Decision {

@@ -5,7 +5,7 @@ import type { Job } from "../job/job.ts";
 import { FOR_DISPATCH } from "../job/lifecycle.ts";
 import { timeouts } from "../limits.ts";
 import { MINUTE } from "../units.ts";
-import { isInSecondWait } from "./no-host.ts";
+import { isForRoom, isInSecondWait } from "./decision.ts";
 import { requestOf } from "./sizing.ts";
 
 /** If the wait of its lane's first job has run out, the job has waited with it, for as long as it has been queued. */
@@ -17,7 +17,8 @@ export function withWaitOf(job: Job, first: Job, now: number): Job {
       ...job,
       waiting: { ...job.waiting, reason: "out_of_service" },
       waitingSince: Math.max(first.waitingSince, queuedAt),
-      waitsOutTrouble: first.waitsOutTrouble,
+      // A job that was queued during the second wait is still in its own first.
+      waitsOutTrouble: queuedAt <= first.waitingSince ? first.waitsOutTrouble : undefined,
     };
   }
   if (hasWaitFromPastOutage(job, first)) return { ...job, waiting: FOR_DISPATCH, waitingSince: now };
@@ -31,8 +32,9 @@ export function withWaitOf(job: Job, first: Job, now: number): Job {
 function sharesWaitForHost(job: Job, first: Job, now: number): boolean {
   const hasRunOut = first.waiting?.reason === "out_of_service" && now - first.waitingSince >= timeouts.outOfServiceMs;
   if (!hasRunOut || isInSecondWait(job)) return false;
-  // A second wait can run on for a day. A smaller job may meanwhile have a host that is out of service only for a moment.
-  return !isInSecondWait(first) || asksAtLeastAsMuch(job, first, ["cpus", "memoryBytes", "diskBytes"]);
+  // A second wait can run on for a day. A smaller job may meanwhile have a busy host that is away only for a moment.
+  const mayHaveOwnHost = isForRoom(job.waiting) && !asksAtLeastAsMuch(job, first, ["cpus", "memoryBytes", "diskBytes"]);
+  return !(isInSecondWait(first) && mayHaveOwnHost);
 }
 
 /**

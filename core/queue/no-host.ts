@@ -6,8 +6,9 @@ import type { Job } from "../job/job.ts";
 import { timeouts } from "../limits.ts";
 import { whyContainer } from "../spec/job-spec.ts";
 import { formatDuration } from "../units.ts";
+import { sentences } from "../verdict/case.ts";
 import { outgrewMemoryLimit, type Verdict, verdictOf } from "../verdict/verdict.ts";
-import type { Decision } from "./decision.ts";
+import { type Decision, isInSecondWait } from "./decision.ts";
 import { whyUnavailable } from "./host-room.ts";
 import { describeRequest, describeRoom, requestOf } from "./sizing.ts";
 
@@ -37,9 +38,7 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
   const isInDoubt = !isKnown || hosts.some(({ silence }) => silence?.fault === "ours");
   const startsAgain = !isInSecondWait(job) && isInDoubt && waited >= timeouts.outOfServiceMs;
   if (!startsAgain && waited >= (isKnown ? timeouts.outOfServiceMs : timeouts.ownTroubleMs)) {
-    const message = `No host that could run the job came into service in ${formatDuration(waited)}. ${why}.`;
-    const rest = { hint: "Fix the host or add another, and submit the job again.", evidence: { waitedMs: waited } };
-    return { kind: "refuse", verdict: verdictOf("no_capacity", "schedule", message, rest) };
+    return { kind: "refuse", verdict: noHostCame(job, waited, why) };
   }
   return {
     kind: "wait",
@@ -48,9 +47,15 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
   };
 }
 
-/** Whether the job's wait for a host has been started again, because Berth could not watch the hosts during the first. */
-export const isInSecondWait = ({ waiting, waitsOutTrouble }: Job): boolean =>
-  waiting?.reason === "out_of_service" && !!waitsOutTrouble;
+function noHostCame(job: Job, waitedMs: number, why: string): Verdict {
+  const message = sentences(
+    `No host that could run the job came into service in ${formatDuration(waitedMs)}.`,
+    isInSecondWait(job) && "That leaves out an earlier wait, during which Berth could not always check the hosts.",
+    `${why}.`,
+  );
+  const hint = "Fix the host or add another, and submit the job again.";
+  return verdictOf("no_capacity", "schedule", message, { hint, evidence: { waitedMs } });
+}
 
 /** No fleet that the job may use allows all that it asks for. `fleet` is one of them. */
 export function notAllowed({ spec }: Job, fleet: string, rules: Rules): Verdict {

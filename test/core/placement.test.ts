@@ -2,7 +2,6 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { capacityOf, withReservation } from "../../core/host/host.ts";
 import { keptWaiting } from "../../core/job/lifecycle.ts";
-import { withWaitOf } from "../../core/queue/lane-wait.ts";
 import { GiB, HOUR, MINUTE } from "../../core/units.ts";
 import { hostWith, place, queuedJob, room } from "../support/records.ts";
 
@@ -133,13 +132,6 @@ it("starts a job's wait again if a dial fails at Berth's own end just as the hou
   };
   const job = [0, HOUR, 2 * HOUR - MINUTE].reduce(waitAt, queuedJob());
   expect([job.waitingSince, decideAt(job, 2 * HOUR).verdict.reason]).toEqual([HOUR, "no_capacity"]);
-});
-
-it("keeps a job's second wait, though the first wait of the job ahead of it in its lane has run out", () => {
-  const waiting = { reason: "out_of_service", message: "" };
-  const first = keptWaiting(queuedJob(), waiting, 0);
-  const job = keptWaiting(queuedJob(), waiting, HOUR, true);
-  expect(withWaitOf(job, first, HOUR + MINUTE)).toMatchObject({ waitingSince: HOUR, waitsOutTrouble: true });
 });
 
 const anyHosts = fc

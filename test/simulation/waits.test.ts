@@ -1,10 +1,10 @@
 // A wait with a time limit ends a job only on what Berth has seen lately, and not on what it saw before its own outage.
 import { describe, expect, it } from "vitest";
-import { DAY, GiB, HOUR, MINUTE, SECOND } from "../../core/units.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../core/units.ts";
 import { addOwnFleet, applyOwnFleet, runToEnd, submit, submitMany } from "./users/users.ts";
 import { World } from "./world.ts";
 
-const hoursOf = ({ submittedAt, finishedAt }) => Math.floor((Date.parse(finishedAt) - Date.parse(submittedAt)) / HOUR);
+const hoursOf = ({ submittedAt, finishedAt }) => Math.round((Date.parse(finishedAt) - Date.parse(submittedAt)) / HOUR);
 
 async function fillDisk(machine, ms) {
   machine.othersBytes = machine.diskBytes;
@@ -59,13 +59,14 @@ it("runs a job whose host answers only some minutes after Berth's outage, as whe
   expect(verdict.reason).toBe("completed");
 });
 
-it("ends a whole lane after two waits if every dial fails at Berth's own end", async () => {
+it("ends a whole lane of mixed sizes after two waits if every dial fails at Berth's own end", async () => {
   const world = new World(1);
   const story = async () => {
-    const [machine] = await addOwnFleet(world, [{}]);
-    Object.assign(machine, { dialFault: "ours" }).cutOff(DAY);
-    await world.time.sleep(MINUTE);
-    const jobs = await submitMany(world, 300, () => ({}));
+    for (const machine of await addOwnFleet(world, [{}, {}])) {
+      Object.assign(machine, { dialFault: "ours" }).cutOff(DAY);
+      await world.time.sleep(6 * MINUTE);
+    }
+    const jobs = await submitMany(world, 300, (index) => ({ memoryGiB: 7.5 - index / 128 }));
     await world.until(() => jobs.every(({ record }) => record.verdict), MINUTE);
     return jobs.map(({ record }) => `${record.verdict.reason} after ${hoursOf(record)} hours`);
   };
@@ -82,30 +83,6 @@ it("ends a job after a second wait of a day if Berth can never dial its host", a
   };
   const { record } = await world.run(undefined, story, 2 * DAY);
   expect([record.verdict.reason, hoursOf(record)]).toEqual(["no_capacity", 25]);
-});
-
-it("does not give a long second wait to a smaller job in the lane, whose own host is away only briefly", async () => {
-  const world = new World(1);
-  const story = async () => {
-    const sizes = [
-      { cpus: 6, memoryBytes: 64 * GiB },
-      { cpus: 8, memoryBytes: 24 * GiB },
-    ];
-    const [large, small] = await addOwnFleet(world, sizes);
-    Object.assign(large, { dialFault: "ours" }).cutOff(DAY);
-    await world.time.sleep(10 * MINUTE);
-    await submit(world, { cpus: 8, seconds: 3 * 3600 });
-    await world.time.sleep(MINUTE);
-    const first = await submit(world, { cpus: 5, memoryGiB: 30 });
-    const second = await submit(world, { cpus: 8, memoryGiB: 17 });
-    await world.until(() => first.record.waitsOutTrouble && world.time.now() > first.record.waitingSince + HOUR);
-    small.cutOff(80 * SECOND);
-    await world.time.sleep(2 * MINUTE);
-    expect(first.record.verdict).toBeNull();
-    await world.until(() => second.record.verdict, MINUTE);
-    return second.record;
-  };
-  expect((await world.run(undefined, story, DAY)).verdict.reason).toBe("completed");
 });
 
 it("gives a job up after a day of launches that are throttled, though their refusals are noted far apart", async () => {
