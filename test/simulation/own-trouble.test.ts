@@ -123,9 +123,13 @@ it("does the same when that write loses its reply, and the job is placed again b
   expect([world.faults.struck.get("lost reply"), world.audit.violations]).toEqual([1, []]);
 });
 
-it("adopts within minutes an attempt whose execution is lost while it waits to dial a silent host again", async () => {
+it.each([
+  ["after an upgrade", false],
+  ["during an upgrade", true],
+])("adopts within minutes an attempt whose execution is lost between two dials, %s", async (_, isUpgrading) => {
   const world = new World(1);
   const { record } = await world.run(undefined, async () => {
+    if (isUpgrading) void world.oldFunctions.deploy(5 * MINUTE);
     await addOwnFleet(world, [{}]);
     loseExecutionBetweenDials(world);
     return runToEnd(world, {}, MINUTE);

@@ -51,7 +51,11 @@ const THEMES = {
   "an execution that vanishes while its host cannot be dialled": {
     jobs: 1,
     traits: () => ({}),
-    prepare: loseExecutionBetweenDials,
+    prepare(world) {
+      // During an upgrade, the Run step keeps its token on the job's record, and otherwise apart from it.
+      if (world.chance.happens(0.5)) void world.oldFunctions.deploy(5 * MINUTE);
+      loseExecutionBetweenDials(world);
+    },
   },
   "a bucket that is busy just as jobs store their outputs": {
     traits: () => ({ hasFiles: true, outputs: ["out"], seconds: 60 }),
@@ -147,6 +151,9 @@ export function seedOfTheme(name, turn = 0) {
   if (!names.includes(name)) throw new Error(`There is no theme named "${name}".`);
   return (turn * names.length + names.indexOf(name) + 1) * THEMED_SEEDS - 1;
 }
+
+/** The seed by which every theme has had this many turns. */
+export const lastSeedOfTurns = (turns) => turns * Object.keys(THEMES).length * THEMED_SEEDS - 1;
 
 /** The seed's theme, if it has one. */
 export function themeOf(seed) {

@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 import { MINUTE } from "../../../core/units.ts";
 import { temporaryBundle } from "../../../scripts/temporary-bundle.js";
 import { ARRAY_SEEDS, GRAPH_SEEDS, SCHEDULE_SEEDS } from "../storm.ts";
-import { seedOfTheme, THEMED_SEEDS } from "../themes.ts";
+import { lastSeedOfTurns, seedOfTheme, THEMED_SEEDS } from "../themes.ts";
 import { likelySeeds } from "./likely-seeds.ts";
 import { titleOf } from "./mutants.ts";
 
@@ -17,7 +17,8 @@ const ROOT = fileURLToPath(new URL("../../../", import.meta.url));
 const SEEDS = 249;
 /** Most mutants fall to one of the first seeds. Many of the rest need a theme, which is quicker to reach by itself. */
 const QUICK_SEEDS = 60;
-const LAST_THEMED_SEED = 1139;
+/** This counts turns, so that a new theme takes no seeds from the others. */
+const LAST_THEMED_SEED = lastSeedOfTurns(6);
 /** Only these seeds, given by the first and the step, have what some mutants need. */
 const SEEDS_OF_SUBJECT = {
   arrays: [1, ARRAY_SEEDS],
