@@ -15,8 +15,9 @@ const GPU_MEMORY = [
   /CUDA(?: error:| driver error:| failed with error|\]:)? out of memory|cudaErrorMemoryAllocation/i,
   /(?<!on host: )CUDA_ERROR_OUT_OF_MEMORY/i,
   /cudaMalloc failed: out of memory/,
-  // cuBLAS and cuDNN.
-  /CU(?:BLAS|DNN)_STATUS_ALLOC_FAILED|CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED/,
+  // CUDA's libraries.
+  /CU(?:BLAS|DNN|SOLVER|SPARSE)_STATUS_ALLOC_FAILED|CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED/,
+  /CUFFT_ALLOC_FAILED|CURAND_STATUS_ALLOCATION_FAILED/,
   // NCCL.
   /Cuda failure (?:2 )?'out of memory'|Failed to CUDA calloc/,
   // TensorFlow.

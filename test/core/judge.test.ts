@@ -94,6 +94,10 @@ it.each([
   ["llama.cpp", "allocating 9000.00 MiB on device 0: cudaMalloc failed: out of memory"],
   ["cuBLAS", "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"],
   ["cuDNN", "Could not create cudnn handle: CUDNN_STATUS_ALLOC_FAILED"],
+  ["cuFFT", "cupy.cuda.cufft.CuFFTError: CUFFT_ALLOC_FAILED"],
+  ["cuRAND", "cupy_backends.cuda.libs.curand.CURANDError: CURAND_STATUS_ALLOCATION_FAILED"],
+  ["cuSOLVER", "RuntimeError: cusolver error: CUSOLVER_STATUS_ALLOC_FAILED"],
+  ["cuSPARSE", "CuSparseError: CUSPARSE_STATUS_ALLOC_FAILED"],
   ["NCCL", "Last error:\nCuda failure 2 'out of memory'"],
   ["JAX's pool", "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 3221225472 bytes."],
   ["JAX with no pool", "RESOURCE_EXHAUSTED: Failed to allocate request for 3.00GiB (3221225472B) on device ordinal 1"],
@@ -120,6 +124,7 @@ it.each([
   ["CUDA cannot pin the host's memory", "failed to alloc 3221225472 bytes on host: CUDA_ERROR_OUT_OF_MEMORY: out of memory"],
   ["XLA runs out of memory in a job with no GPU", "Failed to allocate request for 3.00GiB (3221225472B) on device ordinal 0", false],
   ["a gRPC service refuses a call", "RESOURCE_EXHAUSTED: Quota exceeded for requests per minute."],
+  ["cuFFT fails without saying why", "RuntimeError: cuFFT error: CUFFT_INTERNAL_ERROR"],
   ["cuBLAS fails for another reason", "CUBLAS_STATUS_INVALID_VALUE"],
 ])("does not blame the GPU's memory when %s", (_, output, hasGpus = true) => {
   expect(verdictOn(printed(output, hasGpus)).message).not.toContain("GPU");
