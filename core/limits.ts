@@ -221,6 +221,8 @@ export const timeouts = {
   /** A host's record notes this often that its problem goes on. Only a fault that was seen this lately can end a job. */
   problemNoteMs: 30 * SECOND,
   recentFaultMs: 3 * MINUTE,
+  /** The first dials after a break may fail at Berth's end without showing it, as when a laptop wakes before its VPN. */
+  unbrokenDialsMs: 10 * MINUTE,
 } as const;
 
 /** How much one call does, which keeps every function far from its timeout. */

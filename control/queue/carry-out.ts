@@ -107,10 +107,10 @@ async function startExecution(
 async function recordDecision(services: Services, { job, decision }: Decided): Promise<void> {
   const now = services.clock.now();
   if (decision.kind === "wait") {
-    const { waiting, fault, passedOverBy, shortLaunches, isOwnTrouble } = decision;
+    const { waiting, fault, passedOverBy, shortLaunches } = decision;
     await changeIfUnmoved(services, job, (latest) => {
       const noted = shortLaunches ? withShortLaunches(latest, shortLaunches) : latest;
-      const kept = keptWaiting(fault ? withRefusalNoted(noted, fault, now) : noted, waiting, now, isOwnTrouble);
+      const kept = keptWaiting(fault ? withRefusalNoted(noted, fault, now) : noted, waiting, now, decision);
       return passedOverBy ? passedOver(kept, passedOverBy, now) : kept;
     });
   }

@@ -74,6 +74,8 @@ export const host = z.object({
       message: z.string(),
       /** When the first of these dials failed. Format 1 did not store it. */
       since: z.number().optional(),
+      /** When Berth last took up these dials again after a break. */
+      resumedAt: z.number().optional(),
       /** When its shim last rang the doorbell. */
       rangAt: z.number().optional(),
       /** Much of its fleet went silent with it. */

@@ -24,6 +24,14 @@ export function isKnownToBeOutOfService(record: Host, now: number): boolean {
   return now - (faultSeenAt(record) ?? now) - uncountedMs <= timeouts.recentFaultMs;
 }
 
+export const failsAtOurEnd = ({ intent, silence }: Host): boolean => intent === "serve" && silence?.fault === "ours";
+
+/** Whether Berth has been dialling a silent host for too short a time to tell that the silence is the host's fault. */
+export function isNewlyDialled({ intent, silence }: Host, now: number): boolean {
+  const dialledSince = silence?.resumedAt ?? silence?.since;
+  return intent === "serve" && dialledSince !== undefined && now - dialledSince < timeouts.unbrokenDialsMs;
+}
+
 function faultSeenAt({ silence, health, enrolment, problemSeenAt }: Host): number | undefined {
   const failedToEnrolAt = enrolment?.error ? enrolment.notBefore - timeouts.enrolAgainMs : undefined;
   if (silence) return Math.max(silence.countedAt, failedToEnrolAt ?? 0);

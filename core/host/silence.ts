@@ -11,7 +11,8 @@ export function withFailedDial(record: Host, fault: DialFault, message: string, 
     !silence || now - silence.countedAt >= (fault === "ours" ? timeouts.offlineDialSpacingMs : timeouts.dialSpacingMs);
   if (!counts && silence.message === message) return record;
   const count = counts ? { failedDials: (silence?.failedDials ?? 0) + 1, countedAt: now } : silence;
-  const next = { ...record, silence: { since: now, ...silence, ...count, fault, message } };
+  const resumed = silence && now - silence.countedAt > timeouts.recentFaultMs && { resumedAt: now };
+  const next = { ...record, silence: { since: now, ...silence, ...count, ...resumed, fault, message } };
   // Its shim or its Node has gone, which installing again mends.
   return fault === "command" && !isLeaving(record) ? withEnrolment(next, { error: message }) : next;
 }

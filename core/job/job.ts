@@ -192,11 +192,10 @@ export const job = jobView.omit({ estimatedCost: true, hostSilence: true, childr
   attempts: z.array(attempt),
   /** How many of its attempts, from the first on, are in items of their own. */
   earlierAttempts: z.number().optional(),
-  /**
-   * Set while it waits because Berth could not decide on it. A job that no pass has read has the same reason, `dispatch`.
-   * With the reason `out_of_service`, it marks a wait that has been started again: see core/queue/no-host.ts.
-   */
+  /** Set while it waits because Berth could not decide on it. A job that no pass has read has the same reason, `dispatch`. */
   waitsOutTrouble: z.boolean().optional(),
+  /** Set while its wait for a host that is out of service has been started again: see core/queue/no-host.ts. */
+  isInSecondWait: z.boolean().optional(),
   /** When another job first took what this one is waiting for: see queue/passed-over.ts. */
   passedOverAt: z.number().optional(),
   isPassedOverByTeam: z.boolean().optional(),

@@ -42,8 +42,16 @@ export function newJob(id: string, { owner, team }: Pick<Job, "owner" | "team">,
   };
 }
 
-export function keptWaiting(job: Job, waiting: Waiting, now: number, isOwnTrouble?: boolean): Job {
-  const sameReason = job.waiting?.reason === waiting.reason && !job.waitsOutTrouble === !isOwnTrouble;
+export function keptWaiting(
+  job: Job,
+  waiting: Waiting,
+  now: number,
+  { isOwnTrouble, isSecondWait }: Pick<Wait, "isOwnTrouble" | "isSecondWait"> = {},
+): Job {
+  const sameReason =
+    job.waiting?.reason === waiting.reason &&
+    !job.waitsOutTrouble === !isOwnTrouble &&
+    !job.isInSecondWait === !isSecondWait;
   if (job.state !== "queued" || job.isParked || (sameReason && job.waiting?.message === waiting.message)) return job;
   // A wait for a busy fleet, or for the job's team, is no part of a shortage.
   const launches =
@@ -53,6 +61,7 @@ export function keptWaiting(job: Job, waiting: Waiting, now: number, isOwnTroubl
     launches,
     waiting,
     waitsOutTrouble: isOwnTrouble,
+    isInSecondWait: isSecondWait,
     waitingSince: sameReason ? job.waitingSince : now,
   };
 }
@@ -94,6 +103,7 @@ export function placed(job: Job, placement: Placement, now: number): Job {
     state: "provisioning",
     waiting: null,
     waitsOutTrouble: undefined,
+    isInSecondWait: undefined,
     isParked: undefined,
     passedOverAt: undefined,
     isPassedOverByTeam: undefined,

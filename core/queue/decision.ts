@@ -24,8 +24,10 @@ export interface Placement {
 export interface Wait {
   kind: "wait";
   waiting: Waiting;
-  /** Berth could not decide on the job, and `waiting` says why. Or it could not watch the hosts that the job waits for. */
+  /** Berth could not decide on the job, and `waiting` says why. */
   isOwnTrouble?: boolean;
+  /** The job waits for its hosts once more, because Berth could not watch them during the first wait. */
+  isSecondWait?: boolean;
   /** What keeps the job from getting an instance. */
   fault?: LaunchFault;
   /** The host that is booting for the job. */
@@ -67,8 +69,7 @@ const isForDispatch = (waiting: Waiting | null) => waiting?.reason === "dispatch
 export const hasNoReasonYet = (job: Job): boolean => isForDispatch(job.waiting) && !job.waitsOutTrouble;
 
 /** Whether the job's wait for a host has been started again, because Berth could not watch the hosts during the first. */
-export const isInSecondWait = ({ waiting, waitsOutTrouble }: Job): boolean =>
-  waiting?.reason === "out_of_service" && !!waitsOutTrouble;
+export const isInSecondWait = (job: Job): boolean => job.waiting?.reason === "out_of_service" && !!job.isInSecondWait;
 
 export const hasTimeLimit = (waiting: Waiting): boolean =>
   !isForRoom(waiting) && !isForTeam(waiting) && waiting.reason !== "launching";
@@ -98,12 +99,12 @@ export function despiteUnreadRecords({ job, decision }: Decided, names: string[]
 
 /** A wait that has run out goes on by its own clock. Were that clock to start again each time, the job would never end. */
 function prolongWait(job: Job, message: string, verdict: Verdict, now: number): Decision {
-  const { waiting, waitingSince, waitsOutTrouble, launches } = job;
+  const { waiting, waitingSince, launches } = job;
   const isForHost = waiting?.reason === "out_of_service";
   const since = isForHost ? waitingSince : (launches.shortSince ?? launches.throttledSince ?? now);
   if (now - since >= timeouts.ownTroubleMs) return { kind: "refuse", verdict };
   return isForHost
-    ? { kind: "wait", waiting: { ...waiting, message }, isOwnTrouble: waitsOutTrouble }
+    ? { kind: "wait", waiting: { ...waiting, message }, isSecondWait: job.isInSecondWait }
     : waitOutOwnTrouble(job, message, verdict, now);
 }
 

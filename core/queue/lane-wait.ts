@@ -17,8 +17,9 @@ export function withWaitOf(job: Job, first: Job, now: number): Job {
       ...job,
       waiting: { ...job.waiting, reason: "out_of_service" },
       waitingSince: Math.max(first.waitingSince, queuedAt),
+      waitsOutTrouble: undefined,
       // A job that was queued during the second wait is still in its own first.
-      waitsOutTrouble: queuedAt <= first.waitingSince ? first.waitsOutTrouble : undefined,
+      isInSecondWait: queuedAt <= first.waitingSince ? first.isInSecondWait : undefined,
     };
   }
   if (hasWaitFromPastOutage(job, first)) return { ...job, waiting: FOR_DISPATCH, waitingSince: now };

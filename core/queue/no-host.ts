@@ -1,6 +1,6 @@
 // What a job is told when no host in service can take it.
 import { capacityOf, type Host, isIdle } from "../host/host.ts";
-import { isKnownToBeOutOfService } from "../host/recent-fault.ts";
+import { failsAtOurEnd, isKnownToBeOutOfService, isNewlyDialled } from "../host/recent-fault.ts";
 import { forbidden, type Rules } from "../host/rules.ts";
 import type { Job } from "../job/job.ts";
 import { timeouts } from "../limits.ts";
@@ -35,26 +35,33 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
     return { kind: "refuse", verdict };
   }
   // The job's hour may have passed while Berth was down, or had no network. Its wait then starts again, but only once.
-  const isInDoubt = !isKnown || hosts.some(({ silence }) => silence?.fault === "ours");
+  const isInDoubt = !isKnown || hosts.some((host) => failsAtOurEnd(host) || isNewlyDialled(host, now));
   const startsAgain = !isInSecondWait(job) && isInDoubt && waited >= timeouts.outOfServiceMs;
   if (!startsAgain && waited >= (isKnown ? timeouts.outOfServiceMs : timeouts.ownTroubleMs)) {
-    return { kind: "refuse", verdict: noHostCame(job, waited, why) };
+    return { kind: "refuse", verdict: noHostCame(job, waited, why, hintAbout(hosts, isKnown)) };
   }
   return {
     kind: "wait",
     waiting: { reason: "out_of_service", message: `Waiting for a host. ${why}.` },
-    ...((startsAgain || isInSecondWait(job)) && { isOwnTrouble: true }),
+    ...((startsAgain || isInSecondWait(job)) && { isSecondWait: true }),
   };
 }
 
-function noHostCame(job: Job, waitedMs: number, why: string): Verdict {
+function noHostCame(job: Job, waitedMs: number, why: string, hint: string): Verdict {
   const message = sentences(
     `No host that could run the job came into service in ${formatDuration(waitedMs)}.`,
     isInSecondWait(job) && "That leaves out an earlier wait, during which Berth could not always check the hosts.",
     `${why}.`,
   );
-  const hint = "Fix the host or add another, and submit the job again.";
   return verdictOf("no_capacity", "schedule", message, { hint, evidence: { waitedMs } });
+}
+
+function hintAbout(hosts: Host[], isKnown: boolean): string {
+  if (!isKnown)
+    return "Berth could not check every host, so one may be well. Look for the cause in the control plane's log, and submit the job again.";
+  if (hosts.some(failsAtOurEnd))
+    return "A check failed at Berth's own end, so the host may be well. Check its name and its key in the fleet's file, and the control plane's network. Then submit the job again.";
+  return "Fix the host or add another, and submit the job again.";
 }
 
 /** No fleet that the job may use allows all that it asks for. `fleet` is one of them. */

@@ -14,7 +14,7 @@ let table;
 let lane;
 
 const tell = (job, waiting, isOwnTrouble) =>
-  new JobTable(table).update(job.id, (latest) => keptWaiting(latest, waiting, 0, isOwnTrouble));
+  new JobTable(table).update(job.id, (latest) => keptWaiting(latest, waiting, 0, { isOwnTrouble }));
 const shownFor = async (job) => (await explainWaits({ jobs: new JobTable(table) })(job)).waiting.message;
 
 beforeEach(async () => {

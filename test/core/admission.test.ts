@@ -57,7 +57,7 @@ it("reports a defect on the job that brings it out, and places the next", () => 
   // The day for which it waits out the defect begins with the defect, however long the job had been queued by then.
   const decisionOn = (job, now) => place([job], [hostWith("h")], now)[0].decision;
   const { waiting, isOwnTrouble } = decisionOn(broken, DAY);
-  const told = keptWaiting(broken, waiting, DAY, isOwnTrouble);
+  const told = keptWaiting(broken, waiting, DAY, { isOwnTrouble });
   expect(decisionOn(told, 2 * DAY - 1).kind).toBe("wait");
   expect(decisionOn(told, 2 * DAY).verdict.reason).toBe("internal_error");
 });

@@ -7,9 +7,9 @@ import { queuedJob } from "../support/records.ts";
 
 function waitingJob(reason, since, { memory = "8GB", queuedAt = 0, isSecondWait } = {}) {
   const job = { ...queuedJob({ resources: { memory } }), submittedAt: isoTime(queuedAt) };
-  return { ...keptWaiting(job, { reason, message: "" }, since, isSecondWait), waitingSince: since };
+  return { ...keptWaiting(job, { reason, message: "" }, since, { isSecondWait }), waitingSince: since };
 }
-const clockOf = ({ waiting, waitingSince, waitsOutTrouble }) => [waiting.reason, waitingSince, !!waitsOutTrouble];
+const clockOf = ({ waiting, waitingSince, isInSecondWait }) => [waiting.reason, waitingSince, !!isInSecondWait];
 
 const LATER = HOUR + 20 * MINUTE;
 

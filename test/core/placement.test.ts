@@ -127,8 +127,8 @@ it("starts a job's wait again if a dial fails at Berth's own end just as the hou
     return place([job], [hostWith("a", { silence })], now)[0].decision;
   };
   const waitAt = (job, now) => {
-    const { waiting, isOwnTrouble } = decideAt(job, now);
-    return keptWaiting(job, waiting, now, isOwnTrouble);
+    const decision = decideAt(job, now);
+    return keptWaiting(job, decision.waiting, now, decision);
   };
   const job = [0, HOUR, 2 * HOUR - MINUTE].reduce(waitAt, queuedJob());
   expect([job.waitingSince, decideAt(job, 2 * HOUR).verdict.reason]).toEqual([HOUR, "no_capacity"]);

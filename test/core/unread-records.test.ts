@@ -23,8 +23,8 @@ function endOf(decide) {
   for (let [job, now] = [queuedJob(), 0]; now < 2 * DAY; now += MINUTE) {
     const { decision } = despiteUnreadRecords({ job, decision: decide(job, now) }, ["b"], now);
     if (decision.kind === "refuse") return [decision.verdict.reason, Math.floor(now / HOUR)];
-    const { fault, waiting, isOwnTrouble } = decision;
-    job = keptWaiting(fault ? withRefusalNoted(job, fault, now) : job, waiting, now, isOwnTrouble);
+    const { fault, waiting } = decision;
+    job = keptWaiting(fault ? withRefusalNoted(job, fault, now) : job, waiting, now, decision);
   }
 }
 
