@@ -86,18 +86,19 @@ async function failureLines(client: Client, { id, children, summary }: JobView, 
     const examples = await Promise.all(
       (reason === "stopped" || reason === "skipped" ? [] : indexes).map((index) => client.job(childIdOf(id, index))),
     );
-    const bodies = await Promise.all(
-      // Children that never had a host all have the same to say.
-      examples
-        .filter((child, index) => index === 0 || child.attempts.length > 0)
-        .map(async (child) => [
-          `${child.name}${ownVariables(child)}: ${plain(child.verdict?.message ?? "")}`,
-          ...indented(await lastErrors(client, child, STDERR_LINES.child, colors)),
-        ]),
-    );
-    const hint = reason === "exit_nonzero" ? undefined : examples[0]?.verdict?.hint;
-    const body = [...bodies.flat(), ...(hint ? [`${colors.dim("Hint:")} ${plain(hint)}`] : [])];
-    return ["", `${colors.bold(reason)}: ${title}`, ...indented(body)];
+    // Children that never had a host all have the same to say.
+    const shown = examples.filter((child, index) => index === 0 || child.attempts.length > 0);
+    // One reason can have several causes, each with its own hint. Neighbours with the same hint share its line.
+    const hints = shown.map(({ verdict }) => reason !== "exit_nonzero" && verdict?.hint);
+    const bodies = shown.map(async (child, place) => {
+      const hint = hints[place] !== hints[place + 1] && hints[place];
+      return [
+        `${child.name}${ownVariables(child)}: ${plain(child.verdict?.message ?? "")}`,
+        ...indented(await lastErrors(client, child, STDERR_LINES.child, colors)),
+        ...(hint ? [`${colors.dim("Hint:")} ${plain(hint)}`] : []),
+      ];
+    });
+    return ["", `${colors.bold(reason)}: ${title}`, ...indented((await Promise.all(bodies)).flat())];
   });
   return (await Promise.all(groups)).flat();
 }
