@@ -15,7 +15,7 @@ import type { Database } from "./database.ts";
 import { openDatabase } from "./database.ts";
 import { dockerLogins } from "./docker-logins.ts";
 import { publishEndpoint } from "./endpoint-file.ts";
-import { type Endpoint, homeIn } from "./home.ts";
+import { type Endpoint, homeIn, readEndpoint } from "./home.ts";
 import { checkDatabase, takeLock } from "./leveldb.ts";
 import { localLink } from "./link.ts";
 import { logFiles } from "./log-files.ts";
@@ -55,7 +55,10 @@ export async function runControlPlane({
   mkdirSync(home.database, { recursive: true, mode: 0o700 });
   if (!(await checkDatabase(home.database))) return false;
   const table = await openDatabase(home.database, clock);
-  if (existsSync(home.endpoint)) await table.repairIndexes();
+  if (existsSync(home.endpoint) && !readEndpoint(home)?.hasAtomicWrites) {
+    stderrLog.info("checking the indexes, since an earlier release may have crashed", {});
+    await table.repairIndexes();
+  }
   const secrets = secretFiles(home.secrets);
   const link = localLink({ shimScript, shimFolder: home.shim, env, secrets, clock });
   const blobs = new BlobFiles(home.blobs);
@@ -92,7 +95,14 @@ export async function runControlPlane({
     usedAt = clock.now();
   };
   const url = await serveApi(services, { blobs, token, onRequest, stop: () => stop.abort() });
-  const endpoint: Endpoint = { url, token, pid: process.pid, onDemand, dockerHost: env.DOCKER_HOST };
+  const endpoint: Endpoint = {
+    url,
+    token,
+    pid: process.pid,
+    onDemand,
+    dockerHost: env.DOCKER_HOST,
+    hasAtomicWrites: true,
+  };
   const removeEndpoint = await publishEndpoint(home, endpoint, services);
   onReady(endpoint);
 
@@ -101,7 +111,7 @@ export async function runControlPlane({
   void keepExpiring(table, stop.signal);
   await keepSweeping(services, stop.signal);
   await link.close(LOCAL_HOST);
-  // Writes in flight land first. The file's absence is what says that the indexes need no repair.
+  // Writes in flight land first.
   await clock.sleep(50);
   await removeEndpoint();
   // The lock is used here so that it is not collected as garbage, and so released, before the process exits.

@@ -29,7 +29,10 @@ function withExpiryKeys(request: { Item?: Record<string, unknown> }): object {
 }
 
 export interface Database extends TableAccess {
-  /** Release 0.1.0 wrote an item's indexes before the item, so its crash can have dropped an unfinished job from them. */
+  /**
+   * Release 0.1.0 wrote an item's indexes before the item, so its crash can have dropped an unfinished job from them.
+   * This reads every item of the table.
+   */
   repairIndexes(): Promise<void>;
   deleteExpired(): Promise<void>;
 }

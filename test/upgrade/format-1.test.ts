@@ -1,16 +1,21 @@
 // A home that the release of format 1 really wrote: see make-fixture.ts.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { ClassicLevel } from "classic-level";
 import { expect, it, onTestFinished } from "vitest";
 import { storesIn } from "../../adapters/store/stores.ts";
 import { createApi } from "../../control/api/api.ts";
 import { systemClock as clock } from "../../core/clock.ts";
 import { openDatabase } from "../../local/database.ts";
+import { indexPrefix } from "../../local/level-items.ts";
 import { Berth } from "../support/berth.ts";
 import { checkHome, WITH_KEY, withTeam } from "./old-home.ts";
 
 const before = JSON.parse(readFileSync("test/upgrade/format-1/before.json", "utf8"));
+
+const REPAIR = "checking the indexes";
+const localLog = (berth) => readFileSync(join(berth.home, "local.log"), "utf8");
 
 function userWithOldHome() {
   const berth = new Berth();
@@ -23,8 +28,34 @@ function userWithOldHome() {
 it("opens whole, gives a job that ended meanwhile its true verdict, and runs the queued ones", async () => {
   const berth = await userWithOldHome().start();
   await checkHome(berth, before);
-  expect(readFileSync(join(berth.home, "local.log"), "utf8")).toContain("jobs are now stored in format 2");
+  expect(localLog(berth)).toContain("jobs are now stored in format 2");
   expect(await berth.json("local", "retention")).toEqual({ retentionSeconds: null });
+});
+
+it("runs the queued jobs that a crash of the old release dropped from the index", async () => {
+  const berth = userWithOldHome();
+  const database = new ClassicLevel(join(berth.home, "database"));
+  const lanes = indexPrefix("berth", "byLane");
+  const entries = await database.iterator({ gte: lanes, lt: `${lanes}\xff` }).all();
+  const dropped = entries.filter(([, entry]) => before.queued.some((id) => entry.includes(id)));
+  expect(dropped).toHaveLength(before.queued.length);
+  for (const [key] of dropped) await database.del(key);
+  await database.close();
+  const { pid } = spawnSync("true");
+  berth.file({ format: 1, url: "http://127.0.0.1:1", token: "old", pid, onDemand: true }, "home/local.json");
+
+  await checkHome(await berth.start(), before);
+  expect(localLog(berth)).toContain(REPAIR);
+});
+
+it("does not read the whole table after a crash of its own", async () => {
+  const berth = await userWithOldHome().start();
+  const [{ pid }, logBefore] = [berth.endpoint, localLog(berth)];
+  process.kill(pid, "SIGKILL");
+
+  await checkHome(await berth.start(), before);
+  expect(berth.endpoint.pid).not.toBe(pid);
+  expect(localLog(berth).slice(logBefore.length)).not.toContain(REPAIR);
 });
 
 it("still knows the job that an idempotency key made", async () => {
