@@ -6,9 +6,9 @@ import { withRefusalNoted, withShortLaunches } from "../../core/capacity/launch-
 import { type Host, isLeaving } from "../../core/host/host.ts";
 import type { Waiting } from "../../core/job/job.ts";
 import { type Job, openAttempt } from "../../core/job/job.ts";
-import { keptWaiting, movedToOwnLane, passedOver, placed, refused } from "../../core/job/lifecycle.ts";
+import { keepingRoomIdle, keptWaiting, movedToOwnLane, passedOver, placed, refused } from "../../core/job/lifecycle.ts";
 import { batchSizes } from "../../core/limits.ts";
-import { type Decided, isForRoom, isForTeam, type Placement } from "../../core/queue/decision.ts";
+import { type Decided, hasMoreToRecord, isForRoom, isForTeam, type Placement } from "../../core/queue/decision.ts";
 import type { LatecomerPlan } from "../../core/queue/latecomers.ts";
 import { SECOND } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
@@ -71,10 +71,7 @@ export function worthRecording(decisions: Decided[], hints: { jobIds: string[]; 
   const refreshed = hints.isFromSweep ? batchSizes.refreshedWaits : 0;
   return decisions.filter(({ job, decision }, index) => {
     const hasOnlyNewNumbers =
-      decision.kind === "wait" &&
-      !decision.passedOverBy &&
-      !decision.shortLaunches &&
-      isSameWait(decision.waiting, job.waiting);
+      decision.kind === "wait" && !hasMoreToRecord(decision) && isSameWait(decision.waiting, job.waiting);
     return !hasOnlyNewNumbers || index < refreshed || hints.jobIds.includes(job.id);
   });
 }
@@ -107,11 +104,12 @@ async function startExecution(
 async function recordDecision(services: Services, { job, decision }: Decided): Promise<void> {
   const now = services.clock.now();
   if (decision.kind === "wait") {
-    const { waiting, fault, passedOverBy, shortLaunches } = decision;
+    const { waiting, fault, passedOverBy, shortLaunches, startsKeepingRoomIdle } = decision;
     await changeIfUnmoved(services, job, (latest) => {
       const noted = shortLaunches ? withShortLaunches(latest, shortLaunches) : latest;
       const kept = keptWaiting(fault ? withRefusalNoted(noted, fault, now) : noted, waiting, now, decision);
-      return passedOverBy ? passedOver(kept, passedOverBy, now) : kept;
+      const marked = startsKeepingRoomIdle ? keepingRoomIdle(kept) : kept;
+      return passedOverBy ? passedOver(marked, passedOverBy, now) : marked;
     });
   }
   if (decision.kind === "refuse")

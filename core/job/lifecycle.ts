@@ -72,6 +72,9 @@ export function passedOver(job: Job, by: Wait["passedOverBy"], now: number): Job
   return { ...job, passedOverAt: job.passedOverAt ?? now, isPassedOverByTeam: by === "team" || undefined };
 }
 
+export const keepingRoomIdle = (job: Job): Job =>
+  job.state === "queued" && !job.keepsRoomIdle ? { ...job, keepsRoomIdle: true } : job;
+
 /** Moves a queued job to the lane of those jobs like it that as many hosts could hold. */
 export const movedToOwnLane = (job: Job, ableHosts: number): Job =>
   job.state === "queued" && job.ableHosts !== ableHosts ? { ...job, ableHosts } : job;
@@ -107,6 +110,7 @@ export function placed(job: Job, placement: Placement, now: number): Job {
     isParked: undefined,
     passedOverAt: undefined,
     isPassedOverByTeam: undefined,
+    keepsRoomIdle: undefined,
     placements: job.placements + 1,
     attempts,
     launches: NO_LAUNCHES,

@@ -35,10 +35,13 @@ const byPriority = (a: Job, b: Job) => b.spec.priority - a.spec.priority;
 const byAge = (a: Job, b: Job) => (a.id < b.id ? -1 : 1);
 
 /**
- * Once hosts have been emptied for a job on several nodes, nobody holds anything. Were an older job to take one of them then,
- * the rest would stand idle again.
+ * Once hosts have been emptied for a large job, or for a job on several nodes, nobody holds anything. Were an older job to
+ * take some of that room then, the rest would stand idle again.
  */
-const onTie = (a: Job, b: Job) => Number(!!b.spec.cluster) - Number(!!a.spec.cluster) || byAge(a, b);
+const onTie = (a: Job, b: Job) =>
+  Number(!!b.spec.cluster) - Number(!!a.spec.cluster) ||
+  Number(!!b.keepsRoomIdle) - Number(!!a.keepsRoomIdle) ||
+  byAge(a, b);
 
 interface OwnerQueue {
   held: Amount;

@@ -40,6 +40,8 @@ export interface Wait {
   shortLaunches?: number;
   /** What it waits for has just gone to a job of another team, or to a younger job of its own team. */
   passedOverBy?: "team" | "owner";
+  /** Somebody else's job now has to wait for free room that is set aside for this one, which the job's record does not say yet. */
+  startsKeepingRoomIdle?: boolean;
   /** A host that the job may use is idle, and is too small for it. */
   leavesHostIdle?: boolean;
 }
@@ -54,6 +56,10 @@ export interface Decided {
 }
 
 export const hostsOf = ({ host, followers = [] }: Placement): string[] => [host, ...followers.map((one) => one.host)];
+
+/** Whether a wait has more to put on the job's record than its reason. */
+export const hasMoreToRecord = ({ passedOverBy, shortLaunches, startsKeepingRoomIdle }: Wait): boolean =>
+  !!(passedOverBy || shortLaunches || startsKeepingRoomIdle);
 
 /** Whether the job waits only because other jobs have the room. Such a wait has no time limit. */
 export const isForRoom = (waiting: Waiting | null): boolean =>

@@ -14,7 +14,7 @@ import { verdictOf } from "../verdict/verdict.ts";
 import { Turns } from "./admission.ts";
 import { type Decided, type Decision, despiteDefect, hostsOf, isForTeam } from "./decision.ts";
 import { HostRooms } from "./host-room.ts";
-import { markPassedOver } from "./passed-over.ts";
+import { markIdleRoom, markPassedOver } from "./passed-over.ts";
 import { place } from "./placement.ts";
 import { NO_TEAMS, type Sharing, TeamLimits } from "./team-limits.ts";
 
@@ -77,6 +77,7 @@ export function planPass(
     decisions.push({ job, decision });
   }
   markPassedOver(decisions, hosts, sharing.teams);
+  markIdleRoom(decisions);
 
   // 3. Provision: what demand is left over.
   const pass =

@@ -1,11 +1,12 @@
 // Notes which waiting jobs a pass has passed over. Some minutes later such a job goes first, so that it cannot starve.
+// Also notes the jobs for which room stands idle. Such a job wins a tie, so that the room has not stood idle for nothing.
 import type { Host } from "../host/host.ts";
 import type { Job } from "../job/job.ts";
 import { largestShare } from "../team/amount.ts";
 import { reservedByTeam } from "../team/holds.ts";
 import { type Team, teamNameOf } from "../team/team.ts";
 import { capacityOfAll, weightOf } from "./admission.ts";
-import { type Decided, hostsOf } from "./decision.ts";
+import { type Decided, hostsOf, type Wait } from "./decision.ts";
 import { laneOf } from "./lane.ts";
 
 /** Only the first waiting job of a lane counts, or a long queue would soon go ahead of everyone. */
@@ -25,13 +26,26 @@ export function markPassedOver(decisions: Decided[], hosts: Host[], teams: Team[
   }
 }
 
+/** On each host, the first job that has to wait is the one for which free room is set aside. */
+export function markIdleRoom(decisions: Decided[]): void {
+  const firstOn = new Map<string, { job: Job; wait: Wait }>();
+  for (const { job, decision } of decisions) {
+    if (decision.kind !== "wait" || !decision.busyHost) continue;
+    const first = firstOn.get(decision.busyHost) ?? { job, wait: decision };
+    firstOn.set(decision.busyHost, first);
+    const isSomebodyElses = job.owner !== first.job.owner || teamNameOf(job) !== teamNameOf(first.job);
+    if (decision.waiting.reason === "behind" && isSomebodyElses && !first.job.keepsRoomIdle)
+      first.wait.startsKeepingRoomIdle = true;
+  }
+}
+
 /**
- * For a job of the same team that has just been served. A job on several nodes keeps hosts idle while it waits, so for such a job
- * another owner's older jobs count too.
+ * For a job of the same team that has just been served. Another owner's older jobs count too if the waiting job keeps room
+ * idle, as a job on several nodes always does.
  */
 export const hasOvertaken = (served: Job, waiting: Job): boolean =>
   served.spec.priority === waiting.spec.priority &&
-  (served.id > waiting.id || (!!waiting.spec.cluster && served.owner !== waiting.owner));
+  (served.id > waiting.id || (!!(waiting.spec.cluster || waiting.keepsRoomIdle) && served.owner !== waiting.owner));
 
 function fleetAround(name: string, hosts: Host[]): Host[] {
   const fleet = hosts.find((host) => host.name === name)?.fleet;

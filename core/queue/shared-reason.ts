@@ -2,7 +2,7 @@
 // So only one of the jobs at the front stores that reason, and the API shows it for the others.
 import type { Job, Waiting } from "../job/job.ts";
 import { batchSizes } from "../limits.ts";
-import { type Decided, hasNoReasonYet, hasTimeLimit, isForRoom, isForTeam } from "./decision.ts";
+import { type Decided, hasMoreToRecord, hasNoReasonYet, hasTimeLimit, isForRoom, isForTeam } from "./decision.ts";
 
 /**
  * Takes the decisions for one long lane, in the lane's order and with each job as it is stored. Gives the ids of the jobs
@@ -28,8 +28,7 @@ const wouldOnlyStoreReason = ({ job, decision }: Decided) =>
   job.launches.shortSince === undefined &&
   decision.kind === "wait" &&
   !decision.fault &&
-  !decision.passedOverBy &&
-  !decision.shortLaunches;
+  !hasMoreToRecord(decision);
 
 /** What is shown for a job that is ahead of the one which stores its lane's reason. */
 export function waitingAhead(own: Waiting, { id, waiting: shared }: Job): Waiting {

@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { totalsId } from "../../core/cost/totals.ts";
 import { DAY, HOUR, MINUTE } from "../../core/units.ts";
 import { runUntilMet } from "./run-until-met.ts";
-import { shareByWeight } from "./users/teams.ts";
+import { largeBehindOlderSmall, shareByWeight } from "./users/teams.ts";
 import { addOwnFleet, clientOf, endRun, runToEnd, submitMany } from "./users/users.ts";
 import { World } from "./world.ts";
 
@@ -14,6 +14,21 @@ it.each([
 ])("finds nothing wrong with %s", async (theme, wanted) => {
   const { violations, first } = await runUntilMet(theme, wanted);
   expect([violations, first.jobs.length > 2]).toEqual([[], true]);
+});
+
+it.each([
+  ["another team that holds nothing", { hasTeams: true, holdsSome: false }],
+  ["another team that holds some room", { hasTeams: true, holdsSome: true }],
+  ["a teammate who holds nothing", { hasTeams: false, holdsSome: false }],
+  ["a teammate who holds some room", { hasTeams: false, holdsSome: true }],
+])("gives the room that has stood idle to the large job of %s, ahead of older jobs", async (_, situation) => {
+  const world = new World(1);
+  await world.run(undefined, async () => {
+    await addOwnFleet(world, [{}]);
+    await largeBehindOlderSmall(world, situation);
+    await world.settle();
+  });
+  expect(world.audit.violations).toEqual([]);
 });
 
 it("keeps two teams to their weights, also with jobs so long that every waiting one is overdue", async () => {

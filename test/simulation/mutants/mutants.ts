@@ -190,6 +190,8 @@ const BY_SUBJECT = {
     ["ignores teams' weights", "core/queue/admission.ts", "largestShare(held, this.#total) / weight", "largestShare(held, this.#total)"],
     ["counts a team's room as default's", "control/jobs/attempts.ts", "owner, team })", "owner })"],
     ["lets priority count between teams", "core/queue/admission.ts", "(byTeam(team, next.team) ||", "(byPriority(job, next.job) || byTeam(team, next.team) ||"],
+    ["gives older jobs the room that stood idle for a large one", "core/queue/admission.ts", "Number(!!b.keepsRoomIdle) - Number(!!a.keepsRoomIdle) ||", ""],
+    ["keeps room idle for as long as a teammate has older jobs", "core/queue/passed-over.ts", "waiting.spec.cluster || waiting.keepsRoomIdle", "waiting.spec.cluster"],
     ["lets another team starve a large job", "core/queue/admission.ts", "team.owed.add(job)", "void 0"],
   ],
   limits: [

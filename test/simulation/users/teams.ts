@@ -77,6 +77,27 @@ export async function largeAmongSmall(world) {
   if (time.now() - began > 11 * MINUTE) audit.fail("late", `${large.id} was starved by another team's small jobs.`);
 }
 
+/**
+ * One host of 4 CPUs has a long queue of small jobs, and then somebody else submits a large one. The room that is set aside
+ * for that job stands idle, so the job must really get it. With `holdsSome`, its owner already has one of the CPUs.
+ */
+export async function largeBehindOlderSmall(
+  world,
+  { hasTeams = world.chance.happens(0.5), holdsSome = world.chance.happens(0.5) } = {},
+) {
+  const { chance, time, audit } = world;
+  if (hasTeams) await applyTeams(world, [{ ...RED_AND_BLUE[0], weight: 1 }, RED_AND_BLUE[1]]);
+  if (holdsSome) await submit(world, { seconds: (20 * MINUTE) / SECOND });
+  await submitAll(world, 40, () => ({ owner: "second", seconds: chance.between(50, 60) }));
+  await time.sleep(20 * SECOND);
+  const large = await submit(world, { cpus: holdsSome ? 3 : 4 });
+  const began = time.now();
+  await world.until(() => large.record.attempts.length > 0);
+  // An owner who holds nothing waits only for the running jobs. Any other is first passed over for five minutes.
+  if (time.now() - began > (holdsSome ? 9 * MINUTE : 75 * SECOND))
+    audit.fail("late", `Room stood idle for ${large.id}, and older jobs took it again.`);
+}
+
 /** Two members submit far more than their limits, in several sizes. */
 export async function pressOnLimits(world) {
   const { chance, time } = world;
