@@ -24,7 +24,7 @@ import type { ScheduleView } from "../core/schedule/schedule.ts";
 import type { AuditEntry } from "../core/team/audit.ts";
 import type { TeamView } from "../core/team/team.ts";
 import { SECOND } from "../core/units.ts";
-import { Failure, usageError } from "./failure.ts";
+import { Failure, UnknownRoute, UPGRADE_HINT, usageError } from "./failure.ts";
 import { pathOf, Requests, type Transport } from "./requests.ts";
 
 /** A job's id, the start of its id, its name, or its record. */
@@ -154,9 +154,7 @@ export class Client {
     const query = { ...selectors, all, cursor, limit: limit || undefined };
     const page = await this.#requests.toRoute("GET /v1/jobs", {}, { query });
     if (page.isSelected || Object.keys(selectors).length === 0) return page;
-    throw new Failure(
-      "This control plane is too old to know selectors. Deploy the stack again, or run: berth local stop",
-    );
+    throw new Failure(`This control plane is too old to know selectors. ${UPGRADE_HINT}`);
   }
 
   /** The unfinished jobs, all jobs if `which` is true, or those that its selectors choose. */
@@ -205,8 +203,8 @@ export class Client {
     // A request that is repeated must not go on to the next job of the same name.
     const { id, name } = await this.job(job);
     const isGone = (error: unknown): Removal => {
-      if (error instanceof Failure && error.status === 404) return { id, name, isDone: true, isKeptForReruns: false };
-      throw error;
+      if (!(error instanceof Failure) || error instanceof UnknownRoute || error.status !== 404) throw error;
+      return { id, name, isDone: true, isKeptForReruns: false };
     };
     for (let pauseMs = 20; ; pauseMs = Math.min(1.5 * pauseMs, 2 * SECOND)) {
       const removal = await this.#requests.toRoute("POST /v1/jobs/{job}/remove", { job: id }).catch(isGone);

@@ -17,6 +17,15 @@ export class Failure extends Error {
   }
 }
 
+export const UPGRADE_HINT = "Deploy the stack again, or run: berth local stop";
+
+/** The control plane has no such route. That 404 says nothing about the job or the other thing that was asked for. */
+export class UnknownRoute extends Failure {
+  constructor(detail: string) {
+    super(`${detail} The control plane may be older than this client. ${UPGRADE_HINT}`, exitCodes.usage, 404);
+  }
+}
+
 export const usageError = (message: string): Failure => new Failure(message, exitCodes.usage);
 
 /** Tells the user on stderr why the command failed, and returns its exit code. */

@@ -5,7 +5,7 @@ import { withQuery } from "../core/api/query.ts";
 import type { AnswerOf, ParamsOf, QueryOf, RouteKey } from "../core/api/routes.ts";
 import { messageOf } from "../core/errors.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
-import { exitCodes, Failure } from "./failure.ts";
+import { exitCodes, Failure, UnknownRoute } from "./failure.ts";
 
 /** As much of a `Response` as is used, so that local mode need not load `fetch`. */
 export type Answer = Pick<Response, "ok" | "status" | "text" | "arrayBuffer"> & { headers: Pick<Headers, "get"> };
@@ -20,6 +20,8 @@ const REQUEST_MS = 30 * SECOND;
 /** How long a command keeps trying: one that has been answered before rides out a restart, or a full disk. */
 const RETRY_FOR_MS = { first: 0, later: 1 * MINUTE };
 const TRIES = 3;
+/** In release 0.1.0, only these words tell a missing route from a missing job. So every release uses them. */
+const NO_ROUTE = "There is no route ";
 
 export class Requests {
   readonly transport: Transport;
@@ -63,6 +65,7 @@ export class Requests {
         this.#retryForMs = this.#laterRetryForMs;
         if (response.ok) return await read(response);
         const answer = JSON.parse(await response.text());
+        if (response.status === 404 && answer.detail?.startsWith(NO_ROUTE)) throw new UnknownRoute(answer.detail);
         const isUsers = response.status < 500 && response.status !== 429;
         // A 502 is a host that failed the control plane.
         isFinal = response.status === 502 && tries >= TRIES;

@@ -74,6 +74,15 @@ it("acts on no selector that its control plane has ignored", async () => {
   await expect(ofOldRelease.jobPage({ label: "batch=7" })).rejects.toThrow("too old to know selectors");
 });
 
+it("does not call a job deleted when its control plane has no route to remove it", async () => {
+  const id = await runToEnd("true", { name: "stays" });
+  const ofOldRelease = new Client((path, request) => berth.request(path.replace(/remove$/, "unknown"), request));
+  await expect(ofOldRelease.remove(id)).rejects.toMatchObject({
+    status: 404,
+    message: expect.stringMatching(/^There is no route .* berth local stop$/),
+  });
+});
+
 it("reruns by name once for one key, keeps an array's shape, and lets flags change a single child's values", async () => {
   const client = targetClient(berth.env);
   const file = {

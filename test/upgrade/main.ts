@@ -16,8 +16,13 @@ const oldCli = join(release, "dist/berth.js");
 const berth = await Object.assign(new Berth(), { entry: oldCli }).start();
 const goAhead = join(berth.folder, "go-ahead");
 const before = await fillHome(berth, goAhead);
+// The new release has been installed, and the old control plane is still running.
+berth.entry = CLI;
+const removal = await berth.cli("rm", before.keyed.id);
+assert.deepEqual([removal.code, removal.stdout], [2, ""]);
+assert.match(removal.stderr, /berth local stop/);
 await berth.stop();
-await Object.assign(berth, { entry: CLI }).start();
+await berth.start();
 assert.equal((await berth.job(before.running)).state, "running");
 writeFileSync(goAhead, "");
 // From here on the commands are the old CLI's, and the control plane is the new one.
