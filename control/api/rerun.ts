@@ -62,7 +62,7 @@ export async function rerunOf(
     const joined = joinTeam(access.caller, work, access.teams);
     if (joined.ok && !access.allows("dependOn", { ...old, dependantTeam: joined.team?.name ?? DEFAULT_TEAM })) {
       const message =
-        "cannot be changed in a rerun of a private team's failures, because the rerun shows the old job's outputs.";
+        "cannot be changed with --failed if the old team is private or has been removed, because the rerun shows the old job's outputs. Run the whole job again, or rerun it in the old team, which an admin can apply again.";
       await access.refuse("rerun", old, invalidBody([{ path: ["changes", "team"], message }], 403));
     }
     await requireShortChain(services, old);

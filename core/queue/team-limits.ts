@@ -19,7 +19,7 @@ import {
 } from "../team/amount.ts";
 import { type Spending, whyOverBudget } from "../team/budget.ts";
 import { type Excess, Holdings, type Holds, type WantedHold } from "../team/holds.ts";
-import { leastAmountOf, whyBeyondLimits } from "../team/rules.ts";
+import { isPaused, leastAmountOf, whyBeyondLimits } from "../team/rules.ts";
 import { findTeam, hasLimits, type Team, teamNameOf } from "../team/team.ts";
 import { verdictOf } from "../verdict/verdict.ts";
 import { isOverdue } from "./admission.ts";
@@ -208,8 +208,7 @@ function cutToLimits(job: Job, room: Room, { limits, memberLimits }: Team): Room
 /** Each node counts as a job. A limit of no jobs only pauses the team. */
 function whyBeyond(job: Job, team: Team, room: Room): string | undefined {
   const inAll = times(amountOf(room), nodesOf(job));
-  const isPaused = team.limits.jobs === 0 || team.memberLimits.jobs === 0;
-  return whyBeyondLimits(team, isPaused ? { ...inAll, jobs: 0 } : inAll);
+  return whyBeyondLimits(team, isPaused(team) ? { ...inAll, jobs: 0 } : inAll);
 }
 
 function waitFor({ name }: Team, { scope, measure, most, inUse }: Excess, more: string): Wait {

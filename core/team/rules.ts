@@ -60,7 +60,9 @@ function* brokenRules(team: Team, spec: JobSpec): Generator<Problem> {
     yield { path: ["max_duration"], message: overTheMost(formatDuration(maxDurationSeconds * SECOND)) };
 
   const beyondLimit = whyBeyondLimits(team, times(leastAmountOf(spec.resources), nodeCountOf(spec)));
-  if (beyondLimit) yield { path: ["resources"], message: `${beyondLimit}.` };
+  if (isPaused(team))
+    yield { path: ["team"], message: `the team ${team.name} is paused, because it has a limit of 0 jobs.` };
+  else if (beyondLimit) yield { path: ["resources"], message: `${beyondLimit}.` };
 
   for (const fleet of spec.fleets.filter((one) => !allows(team.fleets, one)))
     yield { path: ["fleets"], message: mayNotUse(team, "fleets", `the fleet ${fleet}`) };
@@ -106,6 +108,8 @@ export const leastAmountOf = ({ cpus, memoryBytes, gpu }: Resources): Amount => 
   gpus: gpu ? (gpu.count.min ?? 1) : 0,
   jobs: 1,
 });
+
+export const isPaused = ({ limits, memberLimits }: Team): boolean => limits.jobs === 0 || memberLimits.jobs === 0;
 
 /** Why a job that needs this much would pass a limit even if its team held nothing else. */
 export function whyBeyondLimits({ name, limits, memberLimits }: Team, need: Amount): string | undefined {

@@ -107,3 +107,21 @@ it("removes a team, after which its members' jobs are in default", async () => {
     (await berth.run({ commands: "true" })).job.team,
   ]).toEqual([["poor"], "default"]);
 });
+
+it("says that a team is paused, and not that a job's resources are too large", async () => {
+  await apply({ name: "paused", limits: { jobs: 0 } });
+  expect(await berth.cli("run", "--team", "paused", "--", "true")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("team: the team paused is paused, because it has a limit of 0 jobs."),
+  });
+});
+
+it("says how to rerun the failures of a team that has been removed, and that way works", async () => {
+  await apply({ name: "gone" });
+  const { job } = await berth.run({ team: "gone", array: 2, commands: "test $BERTH_INDEX = 0", ...small });
+  await berth.cli("team", "rm", "gone");
+  const { stderr } = await berth.cli("rerun", job.id, "--failed", "--team", "default");
+  expect(stderr).toMatch(/is private or has been removed.* apply again\./);
+  await apply({ name: "gone" });
+  expect((await berth.json("rerun", job.id, "--failed")).children.total).toBe(1);
+});
