@@ -10,7 +10,7 @@ import { sentences } from "../verdict/case.ts";
 import { outgrewMemoryLimit, type Verdict, verdictOf } from "../verdict/verdict.ts";
 import { type Decision, isInSecondWait } from "./decision.ts";
 import { whyUnavailable } from "./host-room.ts";
-import { describeRequest, describeRoom, requestOf } from "./sizing.ts";
+import { describeHiddenLack, describeRequest, describeRoom, requestOf } from "./sizing.ts";
 
 /** `hosts` could run the job, but are all out of service. */
 export function awaitService(job: Job, hosts: Host[], now: number): Decision {
@@ -119,11 +119,21 @@ function unschedulable(job: Job, hosts: Host[]): Verdict {
   const models = [...new Set(largest.health.gpus.map(({ name }) => name))];
   const kind = [request.arch && largest.health.arch, request.gpu && models.join(", ")].filter(Boolean).join("; ");
   const has = describeRoom(largest, request) + (kind && ` (${kind})`);
+  const sizes = { memoryBytes: request.memoryBytes.min ?? 0, diskBytes: request.diskBytes.min ?? 0 };
+  const hintForRequest = () => {
+    if (request.arch && able.every(({ health }) => health.arch !== request.arch))
+      return `No host is ${request.arch}: change resources.cpu, or add one that is.`;
+    if (request.gpu && request.gpu.count.min !== 0 && largest.gpus.length === 0)
+      return "No host that the job may use has a GPU: leave out resources.gpu, or add a host that has one.";
+    const isSizeTooLarge = sizes.memoryBytes > largest.memoryBytes || sizes.diskBytes > largest.diskBytes;
+    return `Ask for less in resources${isSizeTooLarge ? " (a size with no unit is in GB)" : ""}, or add a larger host.`;
+  };
   return refuse(
-    `No host could ever fit the job. It asks for ${describeRequest(request)}; the largest, ${largest.name}, has ${has} for jobs.`,
-    request.arch && able.every(({ health }) => health.arch !== request.arch)
-      ? `No host is ${request.arch}: change resources.cpu, or add one that is.`
-      : "Ask for less in resources (a size with no unit is in GB), or add a larger host.",
+    sentences(
+      `No host could ever fit the job. It asks for ${describeRequest(request)}; the largest, ${largest.name}, has ${has} for jobs.`,
+      describeHiddenLack(largest, sizes),
+    ),
+    hintForRequest(),
     {
       requestedCpus: request.cpus.min,
       requestedMemoryBytes: request.memoryBytes.min,

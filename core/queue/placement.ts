@@ -7,10 +7,11 @@ import { allowsVolume } from "../host/rules.ts";
 import type { Job, Rental, Room, Waiting } from "../job/job.ts";
 import { canonicalImage } from "../spec/image.ts";
 import { amountOf, largestShare } from "../team/amount.ts";
+import { sentences } from "../verdict/case.ts";
 import type { Decision, Placement } from "./decision.ts";
 import { type Fit, type Prospects, runtimeOn, unpromised } from "./host-room.ts";
 import { awaitService, notAllowed, unschedulableVerdict } from "./no-host.ts";
-import { describeRoom, requestOf } from "./sizing.ts";
+import { describeHiddenLack, describeRoom, requestOf } from "./sizing.ts";
 
 /** What placement has to ask the other two parts of a pass about its job. */
 export interface Questions {
@@ -113,7 +114,7 @@ function waitingOn(job: Job, { hostRoom, need }: Fit): Waiting {
         reason: "behind",
         message: `Waiting its turn. ${numbers}, but that room is set aside for a job ahead of this one.`,
       }
-    : { reason: "busy", message: `Waiting for room. ${numbers}.` };
+    : { reason: "busy", message: sentences(`Waiting for room. ${numbers}.`, describeHiddenLack(hostRoom.free, need)) };
 }
 
 function least<T>(items: T[], measure: (item: T) => number): T {

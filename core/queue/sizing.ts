@@ -76,4 +76,15 @@ export function describeRoom(room: Room, request: Resources): string {
   ]);
 }
 
+/** Sizes are rounded, so a room that is only a little too small would be described just as the request is. */
+export function describeHiddenLack(room: Room, need: Pick<Room, "memoryBytes" | "diskBytes">): string | undefined {
+  const lacks = [
+    { noun: "memory", had: room.memoryBytes, wanted: need.memoryBytes },
+    { noun: "disk", had: room.diskBytes, wanted: need.diskBytes },
+  ]
+    .filter(({ had, wanted }) => had < wanted && formatSize(had) === formatSize(wanted))
+    .map(({ noun, had, wanted }) => `${formatSize(wanted - had)} too little ${noun}`);
+  return lacks.length > 0 ? `That is ${listed(lacks)}.` : undefined;
+}
+
 const listed = (items: string[]) => joinedWithAnd(items.filter(Boolean));

@@ -1,9 +1,10 @@
-// How long a job waits for a host that does not answer, and what it is told at the end.
+// What a job is told when no host can take it, and how long it waits for a host that does not answer.
 import { expect, it } from "vitest";
+import { capacityOf } from "../../core/host/host.ts";
 import { withFailedDial } from "../../core/host/silence.ts";
 import { keptWaiting } from "../../core/job/lifecycle.ts";
-import { DAY, MINUTE } from "../../core/units.ts";
-import { hostWith, place, queuedJob } from "../support/records.ts";
+import { DAY, MINUTE, MiB } from "../../core/units.ts";
+import { hostWith, place, queuedJob, room } from "../support/records.ts";
 
 const FIX_THE_HOST = /^Fix the host/;
 const EARLIER_WAIT = "That leaves out an earlier wait";
@@ -59,4 +60,25 @@ it("does not blame a host that Berth has stopped dialling", () => {
   const { minute, hint } = waitForSilentHost({ dials: (minute) => minute < 5, runsPass: () => true });
   expect(minute).toBe(25 * 60);
   expect(hint).toMatch(/^Berth could not check every host/);
+});
+
+const decisionOn = (resources, host = hostWith("a")) => place([queuedJob({ resources })], [host], 0)[0].decision;
+
+it.each([
+  [{ gpu: 1 }, "No host that the job may use has a GPU: leave out resources.gpu, or add a host that has one."],
+  [{ cpu: 5 }, "Ask for less in resources, or add a larger host."],
+  [{ memory: 512 }, "Ask for less in resources (a size with no unit is in GB), or add a larger host."],
+  [{ disk: 512 }, "Ask for less in resources (a size with no unit is in GB), or add a larger host."],
+])("gives a job that asks for %o the hint that fits its request", (resources, hint) => {
+  expect(decisionOn(resources).verdict.hint).toBe(hint);
+});
+
+it("says how much is lacking if, and only if, rounding hides it", () => {
+  const mebibytes = Math.floor(capacityOf(hostWith("a").health).memoryBytes / MiB);
+  const busy = hostWith("a", { reservations: { other: room(1, 1) } });
+  const lack = /That is [\d.]+ MiB too little memory\.$/;
+  expect(decisionOn({ memory: `${mebibytes + 5}MB` }).verdict.message).toMatch(lack);
+  expect(decisionOn({ memory: `${mebibytes + 500}MB` }).verdict.message).toMatch(/for jobs\.$/);
+  expect(decisionOn({ memory: `${mebibytes - 1024 + 5}MB` }, busy).waiting.message).toMatch(lack);
+  expect(decisionOn({ memory: `${mebibytes}MB` }, busy).waiting.message).toMatch(/free\.$/);
 });
