@@ -7,6 +7,7 @@ import {
   childrenWanted,
   makesChildren,
   observed,
+  stopCauseOf,
   stopsChildren,
   withBatch,
   withHalt,
@@ -83,12 +84,9 @@ const isStillWanted = (parent: ArrayParent, { start, indexes }: Batch, seen: Chi
   parent.progress.cursor.index === start.index && childrenWanted(parent, seen) >= indexes.length;
 
 /** The queued ones go first, since they would take the room that the others leave. */
-async function stopChildren(
-  services: Services,
-  { id, progress }: ArrayParent,
-  { queued }: ChildrenSeen,
-): Promise<void> {
-  await stopJobs(services, queued);
-  const others = progress.open.filter((index) => !queued.some((child) => child.index === index));
-  await inParallel(others, (index) => stopJob(services, childIdOf(id, index)));
+async function stopChildren(services: Services, parent: ArrayParent, { queued }: ChildrenSeen): Promise<void> {
+  const cause = stopCauseOf(parent);
+  await stopJobs(services, queued, cause);
+  const others = parent.progress.open.filter((index) => !queued.some((child) => child.index === index));
+  await inParallel(others, (index) => stopJob(services, childIdOf(parent.id, index), undefined, cause));
 }

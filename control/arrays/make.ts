@@ -1,5 +1,5 @@
 // Makes an array's children, a batch at a time.
-import { newChild, stopsChildren } from "../../core/array/parent.ts";
+import { newChild, stopCauseOf, stopsChildren } from "../../core/array/parent.ts";
 import type { Cursor } from "../../core/array/progress.ts";
 import { variablesOf } from "../../core/array/variables.ts";
 import { awaiting } from "../../core/dependency/waiting.ts";
@@ -50,7 +50,8 @@ export async function planBatch(
 
 /** The parent's record must list these children as open. */
 export async function makeChildren(services: Services, parent: ArrayParent, children: Job[]): Promise<void> {
-  const asWanted = (child: Job) => (stopsChildren(parent) ? stopRequested(child, services.clock.now()) : child);
+  const asWanted = (child: Job) =>
+    stopsChildren(parent) ? stopRequested(child, services.clock.now(), stopCauseOf(parent)) : child;
   await createChildren(services, children.map(asWanted));
 }
 

@@ -91,6 +91,7 @@ function withReport(job: Job, report: Report, now: number): Job {
     policy: job.spec,
     evidence: report.evidence,
     isHalted: attempt.node?.isHalted,
+    stoppedFor: job.stoppedFor,
   });
   return closed(next, attempt.id, verdict, now);
 }

@@ -2,6 +2,7 @@
 //
 // A parent has no attempts. It keeps a window of open children, which are ordinary jobs: enough of them wait in the queue
 // to take any room that appears, and more are made from a cursor as those get hosts.
+
 import { missingOutputsOf } from "../files/blobs.ts";
 import type { ArrayParent, Job, Waiting } from "../job/job.ts";
 import { FOR_DISPATCH, finished, newJob } from "../job/lifecycle.ts";
@@ -9,6 +10,7 @@ import { peakMemoryOf } from "../job/usage.ts";
 import { arrayLimits } from "../limits.ts";
 import { causeOf, earlierCause } from "../verdict/cause.ts";
 import { verdictOnChildren } from "../verdict/children.ts";
+import type { StopCause } from "../verdict/stop.ts";
 import { outgrewMemoryLimit, type Verdict, verdictOf } from "../verdict/verdict.ts";
 import { childIdOf, childNameOf } from "./ids.ts";
 import { learnedSizes, withNeedsOf } from "./learning.ts";
@@ -88,6 +90,10 @@ export const makesChildren = ({ verdict, stopRequestedAt, progress }: ArrayParen
 /** Whether the children that are still open are to be stopped. After any other halt they run to their own ends. */
 export const stopsChildren = ({ stopRequestedAt, progress }: ArrayParent): boolean =>
   !!stopRequestedAt || progress.halt?.cause === "max_failures";
+
+/** For an array that stops its children. */
+export const stopCauseOf = ({ stopRequestedAt }: ArrayParent): StopCause | undefined =>
+  stopRequestedAt ? undefined : "max_failures";
 
 export function withEnded(before: Progress, child: Job): Progress {
   const { index = -1, verdict, attempts, state } = child;

@@ -11,6 +11,7 @@ import { pullStatus, runtimeNames, stages, timelineEvent } from "../protocol/pro
 import type { ArraySpec } from "../spec/array.ts";
 import { jobSpec } from "../spec/job-spec.ts";
 import { steps } from "../stack/state-machine.ts";
+import { stopCause } from "../verdict/stop.ts";
 import { verdict } from "../verdict/verdict.ts";
 import { jobStates } from "./states.ts";
 import { usage } from "./usage.ts";
@@ -196,6 +197,8 @@ export const job = jobView.omit({ estimatedCost: true, hostSilence: true, childr
   waitsOutTrouble: z.boolean().optional(),
   /** Set while its wait for a host that is out of service has been started again: see core/queue/no-host.ts. */
   isInSecondWait: z.boolean().optional(),
+  /** Why Berth itself has asked the job to stop. It is absent if a user has. */
+  stoppedFor: stopCause.optional(),
   /** When another job first took what this one is waiting for: see queue/passed-over.ts. */
   passedOverAt: z.number().optional(),
   isPassedOverByTeam: z.boolean().optional(),

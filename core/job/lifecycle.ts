@@ -8,6 +8,7 @@ import type { Report } from "../protocol/protocol.ts";
 import { isForTeam, type Placement, type Wait } from "../queue/decision.ts";
 import { type JobSpec, withoutPassword } from "../spec/job-spec.ts";
 import { isoTime } from "../units.ts";
+import { type StopCause, whyStopped } from "../verdict/stop.ts";
 import { type Verdict, verdictOf } from "../verdict/verdict.ts";
 import { type Attempt, attemptIdOf, findAttempt, isParent, isRank, type Job, type Waiting } from "./job.ts";
 import { afterAttempt } from "./retry.ts";
@@ -138,9 +139,9 @@ export function withdrawn(job: Job, attemptId: string, now: number): Job {
   return requeued({ ...job, attempts: job.attempts.slice(0, -1) }, FOR_DISPATCH, now, now);
 }
 
-export function stopRequested(job: Job, now: number): Job {
+export function stopRequested(job: Job, now: number, stoppedFor?: StopCause): Job {
   if (job.verdict || job.stopRequestedAt) return job;
-  const asked = { ...job, stopRequestedAt: isoTime(now), awaited: undefined };
+  const asked = { ...job, stopRequestedAt: isoTime(now), stoppedFor, awaited: undefined };
   // A parent ends when its children have.
   return job.state === "queued" && !isParent(job) ? stoppedInQueue(asked, now) : asked;
 }
@@ -206,10 +207,12 @@ function requeued(job: Job, waiting: Waiting, waitingSince: number, now: number)
 
 function stoppedInQueue(job: Job, now: number): Job {
   const last = job.attempts.at(-1);
-  const message = last?.verdict
-    ? `Stopped on request, after attempt ${last.number} had ended as ${last.verdict.reason}.`
-    : "Stopped on request, before it had a host.";
-  return finished(job, verdictOf("stopped", "schedule", message), now);
+  const { stoppedFor } = job;
+  const when = last?.verdict
+    ? `after attempt ${last.number} had ended as ${last.verdict.reason}`
+    : "before it had a host";
+  const evidence = { ...(stoppedFor && { stoppedFor }) };
+  return finished(job, verdictOf("stopped", "schedule", `${whyStopped(stoppedFor)}, ${when}.`, { evidence }), now);
 }
 
 export function finished<Kind extends Job>(job: Kind, verdict: Verdict, now: number): Kind {

@@ -2,6 +2,7 @@ import type { Plan } from "../protocol/protocol.ts";
 import type { JobSpec } from "../spec/job-spec.ts";
 import { formatDuration } from "../units.ts";
 import type { Evidence } from "./evidence.ts";
+import type { StopCause } from "./stop.ts";
 import type { Verdict } from "./verdict.ts";
 
 /** All that a verdict is drawn from: what was asked, and what was seen. */
@@ -11,6 +12,7 @@ export interface Case {
   evidence: Evidence;
   /** For a rank: it was Berth that stopped it, since another rank had ended. */
   isHalted?: boolean;
+  stoppedFor?: StopCause;
 }
 
 /** A verdict, less the phase and the exit code, which come straight from the evidence. */

@@ -10,6 +10,7 @@ import { gpuSuspicion, leftGpuIdle } from "./gpu.ts";
 import { killsInPassing, memorySuspicion, outOfMemory } from "./memory.ts";
 import { withOutputs } from "./outputs.ts";
 import { filledShm } from "./shm.ts";
+import { whyStopped } from "./stop.ts";
 import { spaceSuspicion } from "./too-little-space.ts";
 import type { Verdict } from "./verdict.ts";
 
@@ -71,15 +72,15 @@ const exitHints: Record<number, string> = {
 };
 
 function stopped(facts: Case, interruption: Interruption): Finding {
-  const { evidence } = facts;
+  const { evidence, stoppedFor } = facts;
   const { fault, startedAt } = evidence;
   // The stop outranks the loss of the host, but the user must still learn that the log may be cut short.
   const cause = startedAt !== undefined && fault?.kind === "lost" ? fault.cause : undefined;
   const message =
     startedAt === undefined
-      ? "Stopped on request, before its command started."
+      ? `${whyStopped(stoppedFor)}, before its command started.`
       : sentences(
-          `Stopped on request${sinceStart(evidence, interruption.at)}.`,
+          `${whyStopped(stoppedFor)}${sinceStart(evidence, interruption.at)}.`,
           howItEnded(facts, interruption),
           cause && `${losses[cause]}, so the end of the log may be missing.`,
         );
@@ -94,6 +95,7 @@ function stopped(facts: Case, interruption: Interruption): Finding {
       forced: interruption.forced,
       confirmed: !interruption.unconfirmed,
       ...(cause && { cause }),
+      ...(stoppedFor && { stoppedFor }),
     },
   };
 }

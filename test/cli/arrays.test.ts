@@ -127,6 +127,33 @@ it("stops the rest at one more failure than max_failures, and a rerun takes up t
   expect([rerun.state, (await childrenOf(rerun.id)).map(({ index }) => index)]).toEqual(["succeeded", [0, 2, 3, 4]]);
 });
 
+it("tells the children that max_failures has stopped from those that a user has", async () => {
+  const go = join(berth.folder, "fail now");
+  // Each child takes half of the host, so one of them waits in the queue.
+  const { cpus } = (await berth.json("fleet", "ls"))[0].hosts[0].capacity;
+  const file = {
+    array: 4,
+    max_failures: 0,
+    resources: { cpu: cpus / 2, memory: "64MB" },
+    commands: `[ $BERTH_INDEX = 0 ] || exec sleep 600; until [ -e '${go}' ]; do sleep 0.05; done; false`,
+  };
+  async function stoppedChildren(stop) {
+    const id = await berth.submit(file);
+    await berth.when(id, ({ children }) => children.states.running === 2);
+    await stop(id);
+    await berth.final(id);
+    const verdicts = (await childrenOf(id)).slice(1).map(({ verdict }) => verdict);
+    return verdicts.map(({ message, evidence }) => [message.split(",")[0], evidence.stoppedFor]);
+  }
+
+  expect(await stoppedChildren((id) => berth.cli("stop", id))).toEqual(
+    Array(3).fill(["Stopped on request", undefined]),
+  );
+  expect(await stoppedChildren(() => berth.file("", "fail now"))).toEqual(
+    Array(3).fill(["Stopped because more of its array's children had failed than max_failures allows", "max_failures"]),
+  );
+});
+
 it("does not suggest the memory limit that an array already has", async () => {
   const id = await berth.submit({ array: 1, commands: "sleep 1", resources: { cpu: 0.1, memory: "16MB" } });
   await berth.cli("wait", id);
