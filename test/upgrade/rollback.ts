@@ -120,5 +120,7 @@ function submitShortJobs(berth, place) {
 async function checkShortJob(berth, id) {
   const { verdict, attempts } = await berth.final(id);
   const runs = attempts.filter((attempt) => attempt.verdict.phase === "run").length;
-  assert.deepEqual([verdict.reason, verdict.exitCode, runs, await berth.stdout(id)], ["exit_nonzero", 7, 1, "once\n"]);
+  const outcome = [verdict.reason, verdict.exitCode, runs, await berth.stdout(id)];
+  const story = `${id} ended as ${JSON.stringify(outcome)} in ${berth.home}: ${JSON.stringify(attempts, null, 2)}`;
+  assert.deepEqual(outcome, ["exit_nonzero", 7, 1, "once\n"], story);
 }
