@@ -98,7 +98,7 @@ export class Shim {
       const state = loadState(folder, attemptId);
       if (folder.isBuried(attemptId)) await this.#bury(attemptId, () => folder.bury(attemptId));
       else if (state) this.#add(attemptId, state).recover();
-      else this.#lose(attemptId, newState(machine.bootId), "run");
+      else if (!folder.discardIfNeverSaved(attemptId)) this.#lose(attemptId, newState(machine.bootId), "run");
     }
     this.#monitor.start(() => this.#announceForHost());
     void doorbell?.keepSendingHeartbeats(() => this.#attempts.size > 0);
@@ -156,6 +156,9 @@ export class Shim {
       this.#attempts.delete(attemptId);
     },
     exit: async () => {
+      // After a rollback the next shim is that of release 0.1.0, which gives up an attempt whose first write was cut short.
+      const areAllSaved = () => [...this.#attempts.values()].every((attempt) => attempt.report().seq > 0);
+      await this.#waiters.until(areAllSaved, timing.firstWriteMs);
       for (const attempt of this.#attempts.values()) attempt.suspend();
       this.#options.exit();
     },

@@ -76,6 +76,8 @@ export const timing = {
   },
   /** How long a shim may take to greet, and to exit when asked. Together, less than the control plane waits. */
   stuckShimMs: { greeting: 20 * SECOND, exit: 3 * SECOND },
+  /** How long a shim that is asked to exit waits for the first states of its newest attempts to be written. */
+  firstWriteMs: 2 * SECOND,
   /** How long the copy of an array's files is kept after its last child here has gone. */
   sharedInputMs: 1 * MINUTE,
   /** Far longer than any order can be in flight. */

@@ -1,7 +1,6 @@
 // What the shim knows about one attempt, kept on disk. Nothing is reported before it has been written, unless the
 // disk refuses: a verdict that cannot be stored is still worth giving.
 
-import { join } from "node:path";
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { Clock } from "../../core/clock.ts";
@@ -48,11 +47,9 @@ export const newState = (bootId: string, plan?: Plan): AttemptState => ({
   dead: false,
 });
 
-const stateFile = (folder: StateFolder, attemptId: string) => join(folder.attemptFolder(attemptId), "state.json");
-
 /** Returns nothing if the file is missing or torn. */
 export function loadState(folder: StateFolder, attemptId: string): AttemptState | undefined {
-  return folder.load(stateFile(folder, attemptId), attemptState);
+  return folder.load(folder.stateFile(attemptId), attemptState);
 }
 
 /** An attempt may be waiting on news of its `state`. `progress` gives way to it, and `quiet` news can wait for the next check. */
@@ -119,7 +116,7 @@ export class Journal {
 
   async #write(durable: boolean): Promise<void> {
     const { folder } = this.#context;
-    if (!this.#buried) await folder.save(stateFile(folder, this.#attemptId), this.state, durable);
+    if (!this.#buried) await folder.save(folder.stateFile(this.#attemptId), this.state, durable);
   }
 
   #snapshot(): Omit<Report, "log" | "seq"> {

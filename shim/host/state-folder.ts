@@ -18,6 +18,7 @@ import { removeTree } from "./remove-tree.ts";
 
 /** In pieces, because the job that filled the disk may take each one as it comes free. */
 const BALLAST = { pieces: 16, bytes: 128 * KiB };
+const STATE_FILE = "state.json";
 
 export const isNoSpace = (error: unknown): boolean => codeOf(error) === "ENOSPC" || codeOf(error) === "EDQUOT";
 
@@ -34,6 +35,26 @@ export class StateFolder {
 
   attemptFolder(attemptId: string): string {
     return join(this.path, "attempts", attemptId);
+  }
+
+  stateFile(attemptId: string): string {
+    return join(this.attemptFolder(attemptId), STATE_FILE);
+  }
+
+  /**
+   * Deletes an attempt's folder if a shim ended while it was writing the first state there, and returns whether it did.
+   * That shim acknowledged no order for the attempt, so the control plane will send the order again.
+   */
+  discardIfNeverSaved(attemptId: string): boolean {
+    const folder = this.attemptFolder(attemptId);
+    try {
+      const hasOnlyDrafts = readdirSync(folder).every((name) => name.startsWith(`${STATE_FILE}.`));
+      if (hasOnlyDrafts) rmSync(folder, { recursive: true });
+      return hasOnlyDrafts;
+    } catch {
+      // One folder that cannot be read or deleted must not keep the shim from starting.
+      return false;
+    }
   }
 
   attemptIds(): string[] {

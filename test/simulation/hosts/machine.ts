@@ -158,7 +158,7 @@ export class Machine {
     };
     const gpus = this.gpus.map((id) => ({ id, name: "NVIDIA A10G", memoryBytes: 22.5 * GiB }));
     const shim = new Shim({
-      folder: this.folder.open(effect),
+      folder: this.folder.open(effect, isDead),
       store: world.bucket.clientFor(this, clock),
       clock,
       generation,

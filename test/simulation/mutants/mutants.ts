@@ -103,6 +103,7 @@ const BY_SUBJECT = {
   ],
   shim: [
     ["starts a command again after a crash", "shim/attempt/attempt.ts", "this.#run(workload, \"resume\")", "this.#run(workload, \"run\")"],
+    ["gives up an attempt whose first write was cut short", "shim/shim.ts", "else if (!folder.discardIfNeverSaved(attemptId))", "else"],
     ["keeps an attempt's folder", "control/hosts/sync.ts", "link.call(host, \"forget\", { attemptId })", "Promise.resolve()"],
     ["starts a job without its secrets", "shim/attempt/attempt.ts", "if (plan.hasSecrets && !this.#secretEnv) throw new NeverStarted();", ""],
     ["restores no output", "core/files/blobs.ts", "job.attempts.slice(0, attempt.number - 1)", "[]"],
