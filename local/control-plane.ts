@@ -1,7 +1,7 @@
 // The life of local mode's one process.
 
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { checkHost } from "../control/hosts/check.ts";
 import type { Services } from "../control/ports/services.ts";
 import { renewFiles } from "../control/schedules/advance.ts";
@@ -15,7 +15,7 @@ import type { Database } from "./database.ts";
 import { openDatabase } from "./database.ts";
 import { dockerLogins } from "./docker-logins.ts";
 import { publishEndpoint } from "./endpoint-file.ts";
-import { type Endpoint, homeIn, readEndpoint } from "./home.ts";
+import { type Endpoint, homeIn } from "./home.ts";
 import { checkDatabase, takeLock } from "./leveldb.ts";
 import { localLink } from "./link.ts";
 import { logFiles } from "./log-files.ts";
@@ -55,10 +55,6 @@ export async function runControlPlane({
   mkdirSync(home.database, { recursive: true, mode: 0o700 });
   if (!(await checkDatabase(home.database))) return false;
   const table = await openDatabase(home.database, clock);
-  if (existsSync(home.endpoint) && !readEndpoint(home)?.hasAtomicWrites) {
-    stderrLog.info("checking the indexes, since an earlier release may have crashed", {});
-    await table.repairIndexes();
-  }
   const secrets = secretFiles(home.secrets);
   const link = localLink({ shimScript, shimFolder: home.shim, env, secrets, clock });
   const blobs = new BlobFiles(home.blobs);
@@ -74,6 +70,10 @@ export async function runControlPlane({
     announceBudget: async ({ team, text }) => leaveNotice(home, `budget-${team}`, text),
     link: reportingLostJobs(link, { findJob: (id) => services.jobs.get(id), home, log: stderrLog }),
   });
+  if (!(await services.jobs.upgrade.isDone())) {
+    stderrLog.info("checking the indexes, since this release has not opened the table before", {});
+    await table.repairIndexes();
+  }
   if ((await unfinishedJobs(services)) === 0) {
     // The machine may have been off for longer than an unused file is kept.
     for (const schedule of await allSchedules(services)) await renewFiles(services, schedule);
@@ -95,14 +95,7 @@ export async function runControlPlane({
     usedAt = clock.now();
   };
   const url = await serveApi(services, { blobs, token, onRequest, stop: () => stop.abort() });
-  const endpoint: Endpoint = {
-    url,
-    token,
-    pid: process.pid,
-    onDemand,
-    dockerHost: env.DOCKER_HOST,
-    hasAtomicWrites: true,
-  };
+  const endpoint: Endpoint = { url, token, pid: process.pid, onDemand, dockerHost: env.DOCKER_HOST };
   const removeEndpoint = await publishEndpoint(home, endpoint, services);
   onReady(endpoint);
 

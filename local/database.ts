@@ -30,8 +30,8 @@ function withExpiryKeys(request: { Item?: Record<string, unknown> }): object {
 
 export interface Database extends TableAccess {
   /**
-   * Release 0.1.0 wrote an item's indexes before the item, so its crash can have dropped an unfinished job from them.
-   * This reads every item of the table.
+   * Release 0.1.0 wrote an item's indexes before the item, and did not wait for its writes when it stopped. So a stop or
+   * a crash of that release can have dropped an unfinished job from the indexes. This reads every item of the table.
    */
   repairIndexes(): Promise<void>;
   deleteExpired(): Promise<void>;

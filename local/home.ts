@@ -33,8 +33,6 @@ const endpoint = object({
   /** A command started it, so it leaves when it is idle. */
   onDemand: boolean(),
   dockerHost: optional(string()),
-  /** It writes an item and its index entries in one batch, so its crash damages no index. Release 0.1.0 did not. */
-  hasAtomicWrites: optional(boolean()),
 });
 export type Endpoint = output<typeof endpoint>;
 

@@ -10,6 +10,7 @@ import { systemClock as clock } from "../../core/clock.ts";
 import { openDatabase } from "../../local/database.ts";
 import { indexPrefix } from "../../local/level-items.ts";
 import { Berth } from "../support/berth.ts";
+import { until } from "../support/scratch.ts";
 import { checkHome, WITH_KEY, withTeam } from "./old-home.ts";
 
 const before = JSON.parse(readFileSync("test/upgrade/format-1/before.json", "utf8"));
@@ -32,7 +33,7 @@ it("opens whole, gives a job that ended meanwhile its true verdict, and runs the
   expect(await berth.json("local", "retention")).toEqual({ retentionSeconds: null });
 });
 
-it("runs the queued jobs that a crash of the old release dropped from the index", async () => {
+it.each(["crash", "stop"])("runs the queued jobs that a %s of the old release dropped from the index", async (end) => {
   const berth = userWithOldHome();
   const database = new ClassicLevel(join(berth.home, "database"));
   const lanes = indexPrefix("berth", "byLane");
@@ -42,7 +43,8 @@ it("runs the queued jobs that a crash of the old release dropped from the index"
   for (const [key] of dropped) await database.del(key);
   await database.close();
   const { pid } = spawnSync("true");
-  berth.file({ format: 1, url: "http://127.0.0.1:1", token: "old", pid, onDemand: true }, "home/local.json");
+  const endpoint = { format: 1, url: "http://127.0.0.1:1", token: "old", pid, onDemand: true };
+  if (end === "crash") berth.file(endpoint, "home/local.json");
 
   await checkHome(await berth.start(), before);
   expect(localLog(berth)).toContain(REPAIR);
@@ -50,6 +52,7 @@ it("runs the queued jobs that a crash of the old release dropped from the index"
 
 it("does not read the whole table after a crash of its own", async () => {
   const berth = await userWithOldHome().start();
+  await until(() => localLog(berth).includes("jobs are now stored in format 2"));
   const [{ pid }, logBefore] = [berth.endpoint, localLog(berth)];
   process.kill(pid, "SIGKILL");
 
