@@ -50,7 +50,8 @@ export function awaitService(job: Job, hosts: Host[], now: number): Decision {
 function noHostCame(job: Job, waitedMs: number, why: string, hint: string): Verdict {
   const message = sentences(
     `No host that could run the job came into service in ${formatDuration(waitedMs)}.`,
-    isInSecondWait(job) && "That leaves out an earlier wait, during which Berth could not always check the hosts.",
+    isInSecondWait(job) &&
+      "That leaves out an earlier wait, at whose end Berth was not yet sure that the hosts were at fault.",
     `${why}.`,
   );
   return verdictOf("no_capacity", "schedule", message, { hint, evidence: { waitedMs } });
@@ -123,9 +124,13 @@ function unschedulable(job: Job, hosts: Host[]): Verdict {
   const hintForRequest = () => {
     if (request.arch && able.every(({ health }) => health.arch !== request.arch))
       return `No host is ${request.arch}: change resources.cpu, or add one that is.`;
-    if (request.gpu && request.gpu.count.min !== 0 && largest.gpus.length === 0)
-      return "No host that the job may use has a GPU: leave out resources.gpu, or add a host that has one.";
-    const isSizeTooLarge = sizes.memoryBytes > largest.memoryBytes || sizes.diskBytes > largest.diskBytes;
+    if (request.gpu && request.gpu.count.min !== 0 && largest.gpus.length === 0) return hintAboutNoGpu(hosts);
+    const gpuSizes = largest.health.gpus.map(({ memoryBytes }) => memoryBytes);
+    const isSizeTooLarge =
+      sizes.memoryBytes > largest.memoryBytes ||
+      sizes.diskBytes > largest.diskBytes ||
+      (request.gpu?.memoryBytes?.min ?? 0) > Math.max(0, ...gpuSizes) ||
+      (request.gpu?.totalMemoryBytes ?? 0) > gpuSizes.reduce((sum, size) => sum + size, 0);
     return `Ask for less in resources${isSizeTooLarge ? " (a size with no unit is in GB)" : ""}, or add a larger host.`;
   };
   return refuse(
@@ -146,4 +151,15 @@ function unschedulable(job: Job, hosts: Host[]): Verdict {
       largestGpus: largest.gpus.length,
     },
   );
+}
+
+/** None of the hosts that could run the job has a GPU. Another host may have one, and be unable to run the job. */
+function hintAboutNoGpu(hosts: Host[]): string {
+  const withGpus = hosts.find(({ health }) => health && health.gpus.length > 0);
+  if (withGpus)
+    return `${withGpus.name} has a GPU, but no Docker engine. Start Docker there, and submit the job again.`;
+  const unchecked = hosts.find(({ health }) => !health);
+  return unchecked
+    ? `No host that Berth has checked has a GPU. It has never been able to check ${unchecked.name}: see berth fleet ls.`
+    : "No host that the job may use has a GPU: leave out resources.gpu, or add a host that has one.";
 }

@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { capacityOf } from "../../core/host/host.ts";
 import { withFailedDial } from "../../core/host/silence.ts";
 import { keptWaiting } from "../../core/job/lifecycle.ts";
-import { DAY, MINUTE, MiB } from "../../core/units.ts";
+import { DAY, GiB, MINUTE, MiB } from "../../core/units.ts";
 import { hostWith, place, queuedJob, room } from "../support/records.ts";
 
 const FIX_THE_HOST = /^Fix the host/;
@@ -71,6 +71,21 @@ it.each([
   [{ disk: 512 }, "Ask for less in resources (a size with no unit is in GB), or add a larger host."],
 ])("gives a job that asks for %o the hint that fits its request", (resources, hint) => {
   expect(decisionOn(resources).verdict.hint).toBe(hint);
+});
+
+it("gives the hint that fits when a host has a GPU, or may have one", () => {
+  const plain = hostWith("plain");
+  const health = { ...plain.health, gpus: [{ id: "GPU-0", name: "NVIDIA A10", memoryBytes: 24 * GiB }] };
+  const hintFor = (gpu, other) =>
+    place([queuedJob({ image: "python", resources: { gpu } })], [plain, { ...hostWith("other"), ...other }], 0)[0]
+      .decision.verdict.hint;
+  const neverChecked = { health: undefined, enrolment: { error: "login refused", notBefore: 0 } };
+
+  expect(hintFor({ memory: 24000 }, { health })).toContain("a size with no unit is in GB");
+  expect(hintFor({ total_memory: 24000 }, { health })).toContain("a size with no unit is in GB");
+  expect(hintFor(2, { health })).toBe("Ask for less in resources, or add a larger host.");
+  expect(hintFor(1, { health: { ...health, runtimes: ["process"] } })).toMatch(/^other has a GPU, but no Docker/);
+  expect(hintFor(1, neverChecked)).toContain("never been able to check other");
 });
 
 it("says how much is lacking if, and only if, rounding hides it", () => {
