@@ -102,6 +102,13 @@ export function pathOf<Key extends RouteKey>(
   const values = new Map<string, unknown>(Object.entries(params));
   const path = key
     .slice(key.indexOf(" ") + 1)
-    .replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(String(values.get(name))));
+    .replace(/\{(\w+)\}/g, (_, name) => asPathSegment(String(values.get(name))));
   return withQuery(path, query);
+}
+
+/** A URL drops an empty segment, and one of dots however it is encoded. The request would then go to another route. */
+function asPathSegment(value: string): string {
+  if (["", ".", ".."].includes(value))
+    throw new Failure(`Nothing can have "${value}" as its name or id.`, exitCodes.usage, 404);
+  return encodeURIComponent(value);
 }
