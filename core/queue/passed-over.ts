@@ -21,7 +21,10 @@ export function markPassedOver(decisions: Decided[], hosts: Host[], teams: Team[
     const placed = (decision.keptHosts ?? [decision.busyHost]).flatMap((host) => placedOn.get(host) ?? []);
     const isTeammate = (other: Job) => teamNameOf(other) === teamNameOf(job);
     const rival = placed.find((other) => !isTeammate(other));
-    if (rival && isBelowShare(job, rival, fleetAround(decision.busyHost, hosts), teams)) decision.passedOverBy = "team";
+    // Room stands idle only for a team whose turn it was. If that team never got the room, the waste would never end.
+    const isOwed =
+      rival && (job.keepsRoomIdle || isBelowShare(job, rival, fleetAround(decision.busyHost, hosts), teams));
+    if (isOwed) decision.passedOverBy = "team";
     else if (placed.filter(isTeammate).some((other) => hasOvertaken(other, job))) decision.passedOverBy = "owner";
   }
 }

@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { totalsId } from "../../core/cost/totals.ts";
 import { DAY, HOUR, MINUTE } from "../../core/units.ts";
 import { runUntilMet } from "./run-until-met.ts";
-import { largeBehindOlderSmall, shareByWeight } from "./users/teams.ts";
+import { largeBehindOlderSmall, largeOfTeamWithItsShare, shareByWeight } from "./users/teams.ts";
 import { addOwnFleet, clientOf, endRun, runToEnd, submitMany } from "./users/users.ts";
 import { World } from "./world.ts";
 
@@ -21,11 +21,22 @@ it.each([
   ["another team that holds some room", { hasTeams: true, holdsSome: true }],
   ["a teammate who holds nothing", { hasTeams: false, holdsSome: false }],
   ["a teammate who holds some room", { hasTeams: false, holdsSome: true }],
+  ["another team that also waits for another fleet", { hasTeams: true, holdsSome: false, waitsElsewhere: true }],
+  ["a teammate who also waits for another fleet", { hasTeams: false, holdsSome: false, waitsElsewhere: true }],
 ])("gives the room that has stood idle to the large job of %s, ahead of older jobs", async (_, situation) => {
   const world = new World(1);
   await world.run(undefined, async () => {
     await addOwnFleet(world, [{}]);
     await largeBehindOlderSmall(world, situation);
+    await world.settle();
+  });
+  expect(world.audit.violations).toEqual([]);
+});
+
+it("gives the room that has stood idle to the large job of a team that already has its share", async () => {
+  const world = new World(1);
+  await world.run(undefined, async () => {
+    await largeOfTeamWithItsShare(world);
     await world.settle();
   });
   expect(world.audit.violations).toEqual([]);

@@ -5,7 +5,14 @@ import { MINUTE, SECOND } from "../../core/units.ts";
 import { clusterAmongSmall, launchShort, liveWithClusters } from "./users/clusters.ts";
 import { removeSourceOfRerun } from "./users/graphs.ts";
 import { FEATURES } from "./users/jobs.ts";
-import { largeAmongSmall, largeBehindOlderSmall, pressOnLimits, shareByWeight, spendBudget } from "./users/teams.ts";
+import {
+  largeAmongSmall,
+  largeBehindOlderSmall,
+  largeOfTeamWithItsShare,
+  pressOnLimits,
+  shareByWeight,
+  spendBudget,
+} from "./users/teams.ts";
 import { addOwnFleet, endRun, setSecrets, submit, submitMany } from "./users/users.ts";
 
 export const THEMED_SEEDS = 20;
@@ -108,6 +115,7 @@ const THEMES = {
   "a rerun that needs an output of a pipeline which has been removed": { story: removeSourceOfRerun },
   "a host that comes back while Berth itself is down": { story: repairHostDuringOutage },
   "a large job behind somebody else's older, small ones": { story: largeBehindOlderSmall },
+  "a large job of a team that already has its share": { story: largeOfTeamWithItsShare },
 };
 
 /** The jobs' hour of waiting for their host passes during the outage, and the host's record still shows its fault. */

@@ -1,6 +1,6 @@
 // What an admin does with teams, and some stories of teams that share a fleet.
-import { HOUR, MINUTE, SECOND } from "../../../core/units.ts";
-import { clientOf, submit, untilAccepted } from "./users.ts";
+import { GiB, HOUR, MINUTE, SECOND } from "../../../core/units.ts";
+import { addOwnFleet, clientOf, submit, untilAccepted } from "./users.ts";
 
 /** `teams` are team files. Memory is in GB, as a bare number. */
 export async function applyTeams(world, teams) {
@@ -79,23 +79,49 @@ export async function largeAmongSmall(world) {
 
 /**
  * One host of 4 CPUs has a long queue of small jobs, and then somebody else submits a large one. The room that is set aside
- * for that job stands idle, so the job must really get it. With `holdsSome`, its owner already has one of the CPUs.
+ * for that job stands idle, so the job must really get it. With `holdsSome`, its owner already has one of the CPUs. With
+ * `waitsElsewhere`, its owner also has an older job, which is waiting for another fleet.
  */
 export async function largeBehindOlderSmall(
   world,
-  { hasTeams = world.chance.happens(0.5), holdsSome = world.chance.happens(0.5) } = {},
+  { hasTeams = world.chance.happens(0.5), holdsSome = world.chance.happens(0.5), waitsElsewhere = false } = {},
 ) {
   const { chance, time, audit } = world;
   if (hasTeams) await applyTeams(world, [{ ...RED_AND_BLUE[0], weight: 1 }, RED_AND_BLUE[1]]);
   if (holdsSome) await submit(world, { seconds: (20 * MINUTE) / SECOND });
-  await submitAll(world, 40, () => ({ owner: "second", seconds: chance.between(50, 60) }));
+  if (waitsElsewhere) {
+    await addOwnFleet(world, [{}], "other");
+    await submit(world, { owner: "third", fleet: "other", cpus: 4, seconds: (20 * MINUTE) / SECOND });
+  }
+  await submitAll(world, 40, () => ({ owner: "second", fleet: "own", seconds: chance.between(50, 60) }));
+  if (waitsElsewhere) await submit(world, { fleet: "other" });
   await time.sleep(20 * SECOND);
-  const large = await submit(world, { cpus: holdsSome ? 3 : 4 });
+  const large = await submit(world, { fleet: "own", cpus: holdsSome ? 3 : 4 });
   const began = time.now();
   await world.until(() => large.record.attempts.length > 0);
   // An owner who holds nothing waits only for the running jobs. Any other is first passed over for five minutes.
   if (time.now() - began > (holdsSome ? 9 * MINUTE : 75 * SECOND))
     audit.fail("late", `Room stood idle for ${large.id}, and older jobs took it again.`);
+}
+
+/**
+ * Red holds its third of a host, and a third team holds very little. So red's turn comes while blue holds more than red,
+ * and room is set aside for red's large job. Blue takes that room again each time that it comes to hold less.
+ */
+export async function largeOfTeamWithItsShare(world) {
+  const { chance, time, audit } = world;
+  const seconds = (30 * MINUTE) / SECOND;
+  await addOwnFleet(world, [{ cpus: 6, memoryBytes: 64 * GiB }], "wide");
+  await applyTeams(world, [{ ...RED_AND_BLUE[0], weight: 1 }, RED_AND_BLUE[1], { name: "green", members: ["third"] }]);
+  await submit(world, { fleet: "wide", owner: "third", cpus: 0.5, seconds });
+  await submit(world, { fleet: "wide", cpus: 2, seconds });
+  await submitAll(world, 60, () => ({ fleet: "wide", owner: "second", cpus: 0.5, seconds: chance.between(60, 80) }));
+  await time.sleep(20 * SECOND);
+  const large = await submit(world, { fleet: "wide", cpus: 3 });
+  const began = time.now();
+  await world.until(() => large.record.attempts.length > 0);
+  if (time.now() - began > 9 * MINUTE)
+    audit.fail("late", `Room stood idle for ${large.id}, and it never got that room.`);
 }
 
 /** Two members submit far more than their limits, in several sizes. */
