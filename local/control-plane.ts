@@ -9,6 +9,7 @@ import { switchFormatWhenSafe } from "../control/sweep/upgrade.ts";
 import { systemClock as clock } from "../core/clock.ts";
 import { LOCAL_FLEET, newHost } from "../core/host/host.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../core/units.ts";
+import { removeDrafts } from "../transfer/replace-file.ts";
 import { trimBallast } from "./ballast.ts";
 import { BlobFiles } from "./blob-files.ts";
 import type { Database } from "./database.ts";
@@ -55,6 +56,8 @@ export async function runControlPlane({
   mkdirSync(home.database, { recursive: true, mode: 0o700 });
   if (!(await checkDatabase(home.database))) return false;
   const table = await openDatabase(home.database, clock);
+  // A draft holds a secret's value, and removing the secret would not remove the draft.
+  removeDrafts(home.secrets);
   const secrets = secretFiles(home.secrets);
   const link = localLink({ shimScript, shimFolder: home.shim, env, secrets, clock });
   const blobs = new BlobFiles(home.blobs);

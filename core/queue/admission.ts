@@ -38,30 +38,20 @@ const byAge = (a: Job, b: Job) => (a.id < b.id ? -1 : 1);
  * Once hosts have been emptied for a large job, or for a job on several nodes, nobody holds anything. Were an older job to
  * take some of that room then, the rest would stand idle again.
  */
-const onTie = (a: Candidate, b: Candidate) =>
-  Number(!!b.job.spec.cluster) - Number(!!a.job.spec.cluster) ||
-  Number(b.queue.keepingRoomIdle.size > 0) - Number(a.queue.keepingRoomIdle.size > 0) ||
-  byAge(a.job, b.job);
+const onTie = (a: Job, b: Job) =>
+  Number(!!b.spec.cluster) - Number(!!a.spec.cluster) ||
+  Number(!!b.keepsRoomIdle) - Number(!!a.keepsRoomIdle) ||
+  byAge(a, b);
 
-interface Queue {
+interface OwnerQueue {
   held: Amount;
-  /** Its jobs for which room stands idle, until they have had a turn. They may be behind jobs that wait for other hosts. */
-  keepingRoomIdle: Set<Job>;
-}
-
-/** The next job of a team or an owner. */
-interface Candidate<Of extends Queue = Queue> {
-  queue: Of;
-  job: Job;
-}
-
-interface OwnerQueue extends Queue {
   /** The next one is last. */
   jobs: Job[];
 }
 
-interface TeamQueue extends Queue {
+interface TeamQueue {
   weight: number;
+  held: Amount;
   owners: Map<string, OwnerQueue>;
   /** The team's overdue jobs that another has passed over. It goes first until they have had a turn, or it gets room. */
   owed: Set<Job>;
@@ -81,7 +71,6 @@ export class Turns {
     for (const job of jobs.toSorted((a, b) => this.#byUrgency(b, a) || byAge(b, a))) {
       const { team, owner } = this.#queuesOf(job);
       owner.jobs.push(job);
-      if (job.keepsRoomIdle) for (const queue of [team, owner]) queue.keepingRoomIdle.add(job);
       if (job.isPassedOverByTeam && isOverdue(job, now)) team.owed.add(job);
     }
     for (const reservation of hosts.flatMap(({ reservations }) => Object.values(reservations)))
@@ -93,15 +82,14 @@ export class Turns {
     const byTeam = (a: TeamQueue, b: TeamQueue) =>
       Number(b.owed.size > 0) - Number(a.owed.size > 0) || weightedShare(a) - weightedShare(b);
     for (;;) {
-      let next: Candidate<TeamQueue> | undefined;
-      for (const queue of this.#queues.values()) {
-        const job = this.#nextIn(queue);
-        if (job && (!next || (byTeam(queue, next.queue) || onTie({ queue, job }, next)) < 0)) next = { queue, job };
+      let next: { team: TeamQueue; job: Job } | undefined;
+      for (const team of this.#queues.values()) {
+        const job = this.#nextIn(team);
+        if (job && (!next || (byTeam(team, next.team) || onTie(job, next.job)) < 0)) next = { team, job };
       }
       if (!next) return;
-      const { team, owner } = this.#queuesOf(next.job);
-      owner.jobs.pop();
-      for (const jobs of [team.owed, team.keepingRoomIdle, owner.keepingRoomIdle]) jobs.delete(next.job);
+      this.#queuesOf(next.job).owner.jobs.pop();
+      next.team.owed.delete(next.job);
       yield next.job;
     }
   }
@@ -113,13 +101,13 @@ export class Turns {
   }
 
   #nextIn({ owners }: TeamQueue): Job | undefined {
-    let next: (Candidate & { share: number }) | undefined;
-    for (const queue of owners.values()) {
-      const job = queue.jobs.at(-1);
+    let next: { job: Job; share: number } | undefined;
+    for (const { held, jobs } of owners.values()) {
+      const job = jobs.at(-1);
       if (!job) continue;
-      const share = largestShare(queue.held, this.#total);
-      if (!next || (this.#byUrgency(job, next.job) || share - next.share || onTie({ queue, job }, next)) < 0)
-        next = { queue, job, share };
+      const share = largestShare(held, this.#total);
+      if (!next || (this.#byUrgency(job, next.job) || share - next.share || onTie(job, next.job)) < 0)
+        next = { job, share };
     }
     return next?.job;
   }
@@ -135,9 +123,8 @@ export class Turns {
       held: NOTHING,
       owners: new Map(),
       owed: new Set(),
-      keepingRoomIdle: new Set(),
     };
-    const owner = team.owners.get(holder.owner ?? "") ?? { held: NOTHING, jobs: [], keepingRoomIdle: new Set() };
+    const owner = team.owners.get(holder.owner ?? "") ?? { held: NOTHING, jobs: [] };
     this.#queues.set(name, team);
     team.owners.set(holder.owner ?? "", owner);
     return { team, owner };
