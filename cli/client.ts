@@ -132,7 +132,7 @@ export class Client {
     return (await this.rerunOnce(job, options)).job;
   }
 
-  rerunOnce(job: JobReference, { failed, changes, idempotencyKey }: RerunOptions = {}): Promise<Submitted> {
+  async rerunOnce(job: JobReference, { failed, changes, idempotencyKey }: RerunOptions = {}): Promise<Submitted> {
     return this.#create(pathOf("POST /v1/jobs/{job}/rerun", named(job)), { failed, changes }, idempotencyKey);
   }
 
@@ -177,7 +177,7 @@ export class Client {
     return this.logPage(job, { attempt, cursor, live });
   }
 
-  logPage(job: JobReference, query: Partial<QueryOf<"GET /v1/jobs/{job}/logs">>): Promise<LogFrames> {
+  async logPage(job: JobReference, query: Partial<QueryOf<"GET /v1/jobs/{job}/logs">>): Promise<LogFrames> {
     const path = pathOf("GET /v1/jobs/{job}/logs", named(job), query);
     return this.#requests.send(path, { headers: { accept: rawLog.type } }, async (response) => ({
       frames: coalesce(decodeFrames(Buffer.from(await response.arrayBuffer())).frames),

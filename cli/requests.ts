@@ -109,6 +109,10 @@ export function pathOf<Key extends RouteKey>(
 /** A URL drops an empty segment, and one of dots however it is encoded. The request would then go to another route. */
 function asPathSegment(value: string): string {
   if (["", ".", ".."].includes(value))
-    throw new Failure(`Nothing can have "${value}" as its name or id.`, exitCodes.usage, 404);
+    throw new Failure(
+      `Berth cannot look anything up by "${value}". Give an id, or another name.`,
+      exitCodes.usage,
+      404,
+    );
   return encodeURIComponent(value);
 }

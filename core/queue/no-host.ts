@@ -125,11 +125,11 @@ function unschedulable(job: Job, hosts: Host[]): Verdict {
     if (request.arch && able.every(({ health }) => health.arch !== request.arch))
       return `No host is ${request.arch}: change resources.cpu, or add one that is.`;
     if (request.gpu && request.gpu.count.min !== 0 && largest.gpus.length === 0) return hintAboutNoGpu(hosts);
-    const gpuSizes = largest.health.gpus.map(({ memoryBytes }) => memoryBytes);
+    const gpuSizes = able.flatMap(({ health }) => health.gpus.map(({ memoryBytes }) => memoryBytes));
     const isSizeTooLarge =
       sizes.memoryBytes > largest.memoryBytes ||
       sizes.diskBytes > largest.diskBytes ||
-      (request.gpu?.memoryBytes?.min ?? 0) > Math.max(0, ...gpuSizes) ||
+      (request.gpu?.memoryBytes?.min ?? 0) > gpuSizes.reduce((most, size) => Math.max(most, size), 0) ||
       (request.gpu?.totalMemoryBytes ?? 0) > gpuSizes.reduce((sum, size) => sum + size, 0);
     return `Ask for less in resources${isSizeTooLarge ? " (a size with no unit is in GB)" : ""}, or add a larger host.`;
   };
@@ -157,7 +157,7 @@ function unschedulable(job: Job, hosts: Host[]): Verdict {
 function hintAboutNoGpu(hosts: Host[]): string {
   const withGpus = hosts.find(({ health }) => health && health.gpus.length > 0);
   if (withGpus)
-    return `${withGpus.name} has a GPU, but no Docker engine. Start Docker there, and submit the job again.`;
+    return `${withGpus.name} has a GPU, but no Docker engine. If it is large enough for the job, start Docker there.`;
   const unchecked = hosts.find(({ health }) => !health);
   return unchecked
     ? `No host that Berth has checked has a GPU. It has never been able to check ${unchecked.name}: see berth fleet ls.`

@@ -43,7 +43,7 @@ export class StateFolder {
 
   /**
    * Deletes an attempt's folder if a shim ended while it was writing the first state there, and returns whether it did.
-   * That shim acknowledged no order for the attempt, so the control plane will send the order again.
+   * No command can have started, and the control plane sends an order again if it has had no answer.
    */
   discardIfNeverSaved(attemptId: string): boolean {
     const folder = this.attemptFolder(attemptId);

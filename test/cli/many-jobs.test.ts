@@ -86,8 +86,11 @@ it("does not call a job deleted when its control plane has no route to remove it
 it.each(["", ".", ".."])("does not blame the control plane for %j as a job's name", async (name) => {
   for (const command of ["status", "logs", "stop", "rm"]) {
     const { code, stderr } = await berth.cli(command, name);
-    expect([command, code, stderr]).toEqual([command, 2, expect.stringContaining(`"${name}" as its name or id`)]);
+    expect([command, code, stderr]).toEqual([command, 2, expect.stringContaining(`look anything up by "${name}"`)]);
   }
+  const client = targetClient(berth.env);
+  for (const method of ["job", "logs", "rerunOnce"])
+    await expect(client[method](name)).rejects.toMatchObject({ status: 404 });
 });
 
 it("reruns by name once for one key, keeps an array's shape, and lets flags change a single child's values", async () => {

@@ -83,6 +83,13 @@ it("gives the hint that fits when a host has a GPU, or may have one", () => {
 
   expect(hintFor({ memory: 24000 }, { health })).toContain("a size with no unit is in GB");
   expect(hintFor({ total_memory: 24000 }, { health })).toContain("a size with no unit is in GB");
+  const withMore = { health: { ...health, gpus: [0, 1].map((id) => ({ id, name: "T4", memoryBytes: 16 * GiB })) } };
+  const jobs = [queuedJob({ resources: { gpu: { memory: "20GB", count: 2 } } })];
+  const hosts = [
+    { ...plain, ...withMore },
+    { ...hostWith("other"), health },
+  ];
+  expect(place(jobs, hosts, 0)[0].decision.verdict.hint).toBe("Ask for less in resources, or add a larger host.");
   expect(hintFor(2, { health })).toBe("Ask for less in resources, or add a larger host.");
   expect(hintFor(1, { health: { ...health, runtimes: ["process"] } })).toMatch(/^other has a GPU, but no Docker/);
   expect(hintFor(1, neverChecked)).toContain("never been able to check other");
