@@ -108,7 +108,7 @@ async function recordDecision(services: Services, { job, decision }: Decided): P
     await changeIfUnmoved(services, job, (latest) => {
       const noted = shortLaunches ? withShortLaunches(latest, shortLaunches) : latest;
       const kept = keptWaiting(fault ? withRefusalNoted(noted, fault, now) : noted, waiting, now, decision);
-      const marked = startsKeepingRoomIdle ? keepingRoomIdle(kept) : kept;
+      const marked = startsKeepingRoomIdle ? keepingRoomIdle(kept, startsKeepingRoomIdle) : kept;
       return passedOverBy ? passedOver(marked, passedOverBy, now) : marked;
     });
   }

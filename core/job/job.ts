@@ -202,8 +202,8 @@ export const job = jobView.omit({ estimatedCost: true, hostSilence: true, childr
   /** When another job first took what this one is waiting for: see queue/passed-over.ts. */
   passedOverAt: z.number().optional(),
   isPassedOverByTeam: z.boolean().optional(),
-  /** Somebody else's job has had to wait for free room that was set aside for this one. */
-  keepsRoomIdle: z.boolean().optional(),
+  /** Another team's job, or only another owner's in the same team, has had to wait for free room that was set aside for this one. */
+  keepsRoomIdle: z.enum(["from team", "from owner"]).optional(),
   /** How many hosts and offers could hold it. It is set only to move the job out of a lane whose first job fits fewer. */
   ableHosts: z.number().optional(),
   /** Counts withdrawn placements too, so that no attempt's id is ever used again. */

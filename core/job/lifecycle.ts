@@ -73,8 +73,8 @@ export function passedOver(job: Job, by: Wait["passedOverBy"], now: number): Job
   return { ...job, passedOverAt: job.passedOverAt ?? now, isPassedOverByTeam: by === "team" || undefined };
 }
 
-export const keepingRoomIdle = (job: Job): Job =>
-  job.state === "queued" && !job.keepsRoomIdle ? { ...job, keepsRoomIdle: true } : job;
+export const keepingRoomIdle = (job: Job, keepsRoomIdle: Job["keepsRoomIdle"]): Job =>
+  job.state === "queued" && job.keepsRoomIdle !== keepsRoomIdle ? { ...job, keepsRoomIdle } : job;
 
 /** Moves a queued job to the lane of those jobs like it that as many hosts could hold. */
 export const movedToOwnLane = (job: Job, ableHosts: number): Job =>

@@ -12,6 +12,7 @@ import { timeouts } from "../limits.ts";
 import { type Amount, amountOf, largestShare, NOTHING, plus } from "../team/amount.ts";
 import { findTeam, type Team, teamNameOf } from "../team/team.ts";
 import { GiB } from "../units.ts";
+import { isForTeam } from "./decision.ts";
 import { requestOf } from "./sizing.ts";
 
 /** Counted as one more host, so that shares can be compared before the first instance is up. */
@@ -33,15 +34,15 @@ export const isOverdue = ({ passedOverAt }: Job, now: number): boolean =>
 
 const byPriority = (a: Job, b: Job) => b.spec.priority - a.spec.priority;
 const byAge = (a: Job, b: Job) => (a.id < b.id ? -1 : 1);
+const byIdleRoom = (a: Job, b: Job) => Number(!!b.keepsRoomIdle) - Number(!!a.keepsRoomIdle);
+const isHeldByTeam = ({ waiting }: Job) => !!waiting && isForTeam(waiting);
 
 /**
  * Once hosts have been emptied for a large job, or for a job on several nodes, nobody holds anything. Were an older job to
  * take some of that room then, the rest would stand idle again.
  */
 const onTie = (a: Job, b: Job) =>
-  Number(!!b.spec.cluster) - Number(!!a.spec.cluster) ||
-  Number(!!b.keepsRoomIdle) - Number(!!a.keepsRoomIdle) ||
-  byAge(a, b);
+  Number(!!b.spec.cluster) - Number(!!a.spec.cluster) || byIdleRoom(a, b) || byAge(a, b);
 
 interface OwnerQueue {
   held: Amount;
@@ -53,7 +54,7 @@ interface TeamQueue {
   weight: number;
   held: Amount;
   owners: Map<string, OwnerQueue>;
-  /** The team's overdue jobs that another has passed over. It goes first until they have had a turn, or it gets room. */
+  /** The team's overdue jobs that another has passed over. They go first, until one of the team's jobs gets room. */
   owed: Set<Job>;
 }
 
@@ -64,14 +65,23 @@ export class Turns {
   readonly #total: Amount;
   readonly #byUrgency: (a: Job, b: Job) => number;
 
-  constructor(jobs: Job[], hosts: Host[], teams: Team[], now: number) {
+  constructor(jobs: Job[], hosts: Host[], teams: Team[], now: number, shareHost: (a: Job, b: Job) => boolean) {
     this.#teams = teams;
     this.#total = plus(capacityOfAll(hosts), A_SMALL_HOST);
     this.#byUrgency = (a, b) => byPriority(a, b) || Number(isOverdue(b, now)) - Number(isOverdue(a, now));
-    for (const job of jobs.toSorted((a, b) => this.#byUrgency(b, a) || byAge(b, a))) {
+    // Room that was set aside for such a job would only go to its team's more urgent jobs, beyond the team's weight.
+    const isOutranked = (job: Job) =>
+      jobs.some(
+        (other) =>
+          byPriority(other, job) < 0 &&
+          teamNameOf(other) === teamNameOf(job) &&
+          !isHeldByTeam(other) &&
+          shareHost(other, job),
+      );
+    for (const job of jobs.toSorted((a, b) => this.#byUrgency(b, a) || byIdleRoom(b, a) || byAge(b, a))) {
       const { team, owner } = this.#queuesOf(job);
       owner.jobs.push(job);
-      if (job.isPassedOverByTeam && isOverdue(job, now)) team.owed.add(job);
+      if (job.isPassedOverByTeam && isOverdue(job, now) && !isOutranked(job)) team.owed.add(job);
     }
     for (const reservation of hosts.flatMap(({ reservations }) => Object.values(reservations)))
       if (reservation.owner !== undefined) this.#add(reservation, amountOf(reservation));
@@ -88,7 +98,8 @@ export class Turns {
         if (job && (!next || (byTeam(team, next.team) || onTie(job, next.job)) < 0)) next = { team, job };
       }
       if (!next) return;
-      this.#queuesOf(next.job).owner.jobs.pop();
+      const { jobs } = this.#queuesOf(next.job).owner;
+      jobs.splice(jobs.lastIndexOf(next.job), 1);
       next.team.owed.delete(next.job);
       yield next.job;
     }
@@ -100,10 +111,12 @@ export class Turns {
     this.#queuesOf(job).team.owed.clear();
   }
 
-  #nextIn({ owners }: TeamQueue): Job | undefined {
+  #nextIn({ owners, owed }: TeamQueue): Job | undefined {
+    // A job that waits for one of the team's limits keeps its place, so that an owed job does not take that limit from it.
+    const mayGo = (job: Job) => owed.size === 0 || owed.has(job) || isHeldByTeam(job);
     let next: { job: Job; share: number } | undefined;
     for (const { held, jobs } of owners.values()) {
-      const job = jobs.at(-1);
+      const job = jobs.findLast(mayGo);
       if (!job) continue;
       const share = largestShare(held, this.#total);
       if (!next || (this.#byUrgency(job, next.job) || share - next.share || onTie(job, next.job)) < 0)

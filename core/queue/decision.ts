@@ -41,7 +41,7 @@ export interface Wait {
   /** What it waits for has just gone to a job of another team, or to a younger job of its own team. */
   passedOverBy?: "team" | "owner";
   /** Somebody else's job now has to wait for free room that is set aside for this one, which the job's record does not say yet. */
-  startsKeepingRoomIdle?: boolean;
+  startsKeepingRoomIdle?: Job["keepsRoomIdle"];
   /** A host that the job may use is idle, and is too small for it. */
   leavesHostIdle?: boolean;
 }

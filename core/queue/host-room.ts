@@ -75,14 +75,29 @@ export class HostRooms {
   /** It is the job's turn, so what was promised to it is open. */
   turnOf(job: Job): Prospects {
     if (job.waiting?.reason === "launching") for (const { promised } of this.#hostRooms) promised.delete(job.id);
-    const request = requestOf(job);
-    const { fleets, instance, privileged, volumes } = job.spec;
-    const key = JSON.stringify([request, fleets, instance, privileged, volumes, whyContainer(job.spec)]);
-    const prospects = this.#byRequest.get(key) ?? this.#prospectsOf(job);
-    this.#byRequest.set(key, prospects);
-    if (!request.gpu) return prospects;
+    const prospects = this.#sharedProspectsOf(job);
+    if (!requestOf(job).gpu) return prospects;
     // Which GPUs it needs depends on which are still free.
     return { ...prospects, inService: prospects.inService.flatMap(({ hostRoom }) => fitOn(hostRoom, job) ?? []) };
+  }
+
+  /** Whether some host in service could hold each of the two jobs. */
+  couldShareHost(one: Job, other: Job): boolean {
+    try {
+      const ofOne = new Set(this.#sharedProspectsOf(one).inService.map(({ hostRoom }) => hostRoom));
+      return this.#sharedProspectsOf(other).inService.some(({ hostRoom }) => ofOne.has(hostRoom));
+    } catch {
+      // The defect is reported when it is the turn of the job that brings it out. It must not end the whole pass.
+      return false;
+    }
+  }
+
+  #sharedProspectsOf(job: Job): Prospects {
+    const { fleets, instance, privileged, volumes } = job.spec;
+    const key = JSON.stringify([requestOf(job), fleets, instance, privileged, volumes, whyContainer(job.spec)]);
+    const prospects = this.#byRequest.get(key) ?? this.#prospectsOf(job);
+    this.#byRequest.set(key, prospects);
+    return prospects;
   }
 
   #prospectsOf(job: Job): Prospects {

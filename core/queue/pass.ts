@@ -47,6 +47,7 @@ export function planPass(
     hosts,
     sharing.teams,
     now,
+    (a, b) => hostRooms.couldShareHost(a, b),
   );
   /** A job counts against its owner and its team once it has a host, or one is booting or can be launched for it. */
   const charged = (job: Job, placed: Decision, canLaunch: () => boolean) => {

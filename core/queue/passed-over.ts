@@ -21,9 +21,10 @@ export function markPassedOver(decisions: Decided[], hosts: Host[], teams: Team[
     const placed = (decision.keptHosts ?? [decision.busyHost]).flatMap((host) => placedOn.get(host) ?? []);
     const isTeammate = (other: Job) => teamNameOf(other) === teamNameOf(job);
     const rival = placed.find((other) => !isTeammate(other));
-    // Room stands idle only for a team whose turn it was. If that team never got the room, the waste would never end.
+    // If another team has waited for room that stood idle, it was this team's turn. The waste ends only when it gets the room.
     const isOwed =
-      rival && (job.keepsRoomIdle || isBelowShare(job, rival, fleetAround(decision.busyHost, hosts), teams));
+      rival &&
+      (job.keepsRoomIdle === "from team" || isBelowShare(job, rival, fleetAround(decision.busyHost, hosts), teams));
     if (isOwed) decision.passedOverBy = "team";
     else if (placed.filter(isTeammate).some((other) => hasOvertaken(other, job))) decision.passedOverBy = "owner";
   }
@@ -36,9 +37,10 @@ export function markIdleRoom(decisions: Decided[]): void {
     if (decision.kind !== "wait" || !decision.busyHost) continue;
     const first = firstOn.get(decision.busyHost) ?? { job, wait: decision };
     firstOn.set(decision.busyHost, first);
-    const isSomebodyElses = job.owner !== first.job.owner || teamNameOf(job) !== teamNameOf(first.job);
-    if (decision.waiting.reason === "behind" && isSomebodyElses && !first.job.keepsRoomIdle)
-      first.wait.startsKeepingRoomIdle = true;
+    const noted = first.wait.startsKeepingRoomIdle ?? first.job.keepsRoomIdle;
+    if (decision.waiting.reason !== "behind" || noted === "from team") continue;
+    if (teamNameOf(job) !== teamNameOf(first.job)) first.wait.startsKeepingRoomIdle = "from team";
+    else if (job.owner !== first.job.owner && !noted) first.wait.startsKeepingRoomIdle = "from owner";
   }
 }
 

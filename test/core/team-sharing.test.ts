@@ -1,5 +1,6 @@
 import fc from "fast-check";
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
+import { keepingRoomIdle } from "../../core/job/lifecycle.ts";
 import { planPass } from "../../core/queue/pass.ts";
 import { NO_TEAMS } from "../../core/queue/team-limits.ts";
 import { alertsOwed, NO_SPENDING, whyOverBudget, withAlertSent, withSpent } from "../../core/team/budget.ts";
@@ -59,6 +60,51 @@ it("keeps room for such a job after five minutes, and not before", () => {
   const hosts = [hostWith("h", { reservations: { ...heldBy("a", 1), ...heldBy("b", 0.5) } })];
   const placedAt = (now) => teamsPlaced([large, jobOf("b")], hosts, [], now);
   expect([placedAt(4 * MINUTE), placedAt(5 * MINUTE)]).toEqual([["b"], []]);
+});
+
+describe("a large job that another team has passed over for five minutes", () => {
+  const passedOver = { passedOverAt: 0, isPassedOverByTeam: true };
+  const large = { ...jobOf("a", { cpu: 3, fleets: ["shared"] }), ...passedOver };
+  const shared = hostWith("h", { fleet: "shared", reservations: { ...heldBy("a", 1), ...heldBy("b", 0.5) } });
+  const other = hostWith("o", { fleet: "other", cpus: 1 });
+  const placedWith = (jobs) => placedIn(pass([large, ...jobs], [shared, other], [], 5 * MINUTE));
+
+  it("keeps its room, and does not put its team first on other hosts", () => {
+    const [urgent, rival] = [jobOf("a", { fleets: ["other"], priority: 10 }), jobOf("b", { fleets: ["other"] })];
+    expect(placedWith([urgent, rival, jobOf("b", { fleets: ["shared"] })])).toEqual([rival]);
+  });
+
+  it("does not put its team's more urgent jobs first on its own host", () => {
+    const [urgent, rival] = [jobOf("a", { cpu: 2, priority: 10 }), jobOf("b", { cpu: 2 })];
+    expect(placedWith([urgent, rival])).toEqual([rival]);
+  });
+
+  it("keeps its room while a more urgent job of its team brings out a defect", () => {
+    const broken = jobOf("a", { priority: 10 });
+    broken.spec = { ...broken.spec, volumes: undefined };
+    expect(placedWith([broken, jobOf("b", { fleets: ["shared"] })])).toEqual([]);
+  });
+
+  it("leaves the team's limit to a more urgent job that waits for it", () => {
+    const small = { ...jobOf("a", { fleets: ["shared"] }), ...passedOver };
+    const waiting = { reason: "limit", message: "" };
+    const urgent = { ...jobOf("a", { fleets: ["other"], priority: 10 }), waiting };
+    const teams = [{ name: "a", limits: { cpu: 2 } }];
+    expect(placedIn(pass([small, urgent], [shared, other], teams, 5 * MINUTE))).toEqual([urgent]);
+  });
+});
+
+it.each([
+  ["a", "from owner", undefined],
+  ["b", "from team", "team"],
+])("owes room to a team that has its share only if another team waited for it: a job of %s", (team, idle, by) => {
+  const large = jobOf("a", { cpu: 6 });
+  const hostHolding = (reservations) => [hostWith("h", { cpus: 8, reservations })];
+  const behind = jobOf(team, { owner: "lee", cpu: 0.5 });
+  const first = pass([large, behind], hostHolding({ ...heldBy("a", 1), ...heldBy(team, 2, "lee") }), []);
+  const marked = keepingRoomIdle(large, decisionOn(large, first).startsKeepingRoomIdle);
+  const later = pass([marked, jobOf("b")], hostHolding(heldBy("a", 4)), []);
+  expect([marked.keepsRoomIdle, decisionOn(marked, later).passedOverBy]).toEqual([idle, by]);
 });
 
 it("says which limit holds a job and how much of it is in use, and keeps no room for that job", () => {

@@ -2,7 +2,7 @@
 // hardly any seed. A themed seed has nothing else.
 
 import { MINUTE, SECOND } from "../../core/units.ts";
-import { clusterAmongSmall, launchShort, liveWithClusters } from "./users/clusters.ts";
+import { clusterAmongSmall, clusterBehindOlderJobs, launchShort, liveWithClusters } from "./users/clusters.ts";
 import { removeSourceOfRerun } from "./users/graphs.ts";
 import { FEATURES } from "./users/jobs.ts";
 import {
@@ -116,6 +116,7 @@ const THEMES = {
   "a host that comes back while Berth itself is down": { story: repairHostDuringOutage },
   "a large job behind somebody else's older, small ones": { story: largeBehindOlderSmall },
   "a large job of a team that already has its share": { story: largeOfTeamWithItsShare },
+  "a job on several nodes behind somebody else's older jobs": { story: clusterBehindOlderJobs },
 };
 
 /** The jobs' hour of waiting for their host passes during the outage, and the host's record still shows its fault. */

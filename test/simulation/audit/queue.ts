@@ -84,12 +84,12 @@ const hasRunningJob = ({ unfinished }, isTheirs, now) =>
 /**
  * For each machine in service, the first job that it could ever hold, if it has the room for that job now. Whose turn it
  * is among owners depends on what each holds, so the machine must have room for each owner's first job. It must
- * also have room for each job that has been passed over for long, because such a job goes ahead of its owner's older ones
- * of the same priority.
+ * also have room for each job that has been passed over for long, or for which room has stood idle, because such a job
+ * goes ahead of its owner's older ones of the same priority.
  */
 export function jobsWithRoom({ audit, time }, front) {
-  const isOverdue = ({ queuedAt, record }) =>
-    time.now() - Math.max(queuedAt, record.passedOverAt ?? Infinity) >= PASSED_OVER_MS;
+  const goesAhead = ({ queuedAt, record }) =>
+    record.keepsRoomIdle || time.now() - Math.max(queuedAt, record.passedOverAt ?? Infinity) >= PASSED_OVER_MS;
   const taken = new Map();
   for (const { record } of audit.unfinished) {
     const { id, host, reserved, verdict } = record.attempts.at(-1) ?? {};
@@ -106,7 +106,7 @@ export function jobsWithRoom({ audit, time }, front) {
     const able = front.filter(({ job, size }) => mayUse(job, machine) && !lacking(mostRoom, [size]));
     const firsts = able.filter(({ job }) => {
       const ownersFirst = able.find((other) => ownerOf(other.job) === ownerOf(job)).job;
-      return job === ownersFirst || (isOverdue(job) && job.priority === ownersFirst.priority);
+      return job === ownersFirst || (goesAhead(job) && job.priority === ownersFirst.priority);
     });
     const hasRoomFor = ({ size }) => {
       const sureRoom = { ...room, diskBytes: size.diskBytes > 0 ? room.diskBytes - DISK_NOISE_BYTES : Infinity };

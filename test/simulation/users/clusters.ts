@@ -2,7 +2,7 @@
 import { MINUTE, SECOND } from "../../../core/units.ts";
 import { fileOf, withDefaults } from "./jobs.ts";
 import { applyTeams } from "./teams.ts";
-import { clientOf, endRun, runToEnd, submit, untilAccepted, uploadInput } from "./users.ts";
+import { addOwnFleet, clientOf, endRun, runToEnd, submit, submitMany, untilAccepted, uploadInput } from "./users.ts";
 
 /**
  * `cluster` has its `nodes`, the `traits` that all of them ask for, and perhaps a `startupOrder` and `stopCriteria`. A
@@ -100,6 +100,23 @@ export async function clusterAmongSmall(world) {
     await small();
   }
   if (!cluster.record.verdict) audit.fail("late", `${cluster.id} was starved by small jobs.`);
+}
+
+/**
+ * Another owner's older jobs fill the one host that has a GPU, one at a time. A job on two nodes needs that host and the
+ * other, which stands idle although nobody is waiting for it.
+ */
+export async function clusterBehindOlderJobs(world) {
+  const { chance, time, audit, faults } = world;
+  await addOwnFleet(world, [{ gpuCount: 1 }, {}], "pair");
+  const older = () => ({ owner: "second", fleet: "pair", cpus: 4, gpus: 1, seconds: chance.between(50, 60) });
+  await submitMany(world, 5, older);
+  await time.sleep(20 * SECOND);
+  const cluster = await submitCluster(world, { nodes: 2, traits: { fleet: "pair", cpus: 4, seconds: 10 } });
+  // The audit of the queue does not know that room is being set aside for a job on several nodes.
+  faults.excuse(2 * MINUTE, "waiting");
+  await time.sleep(2 * MINUTE);
+  if (!cluster.record?.verdict) audit.fail("late", `A host stood idle for ${cluster.id}, while older jobs went first.`);
 }
 
 /** Two jobs need three instances each. The first zone has only two to give, and their team may hold only one job's worth. */
