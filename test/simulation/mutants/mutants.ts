@@ -12,7 +12,7 @@ const BY_SUBJECT = {
     ["ignores a job's market", "core/queue/host-room.ts", "accepts(demand, own, instance) &&", ""],
     ["counts written disk twice", "core/host/host.ts", " + (reservedBytesWritten ?? 0)", ""],
     ["is not told of freed room", "control/hosts/sync.ts", "if (changed) await queues.dispatch({ hosts: [host.name] });", ""],
-    ["places a job by the spot policy of a like job ahead of it", "core/queue/host-room.ts", "JSON.stringify([request, fleets, instance, privileged,", "JSON.stringify([request, fleets, privileged,"],
+    ["places a job by the spot policy of a like job ahead of it", "core/queue/host-room.ts", "JSON.stringify([requestOf(job), fleets, instance, privileged,", "JSON.stringify([requestOf(job), fleets, privileged,"],
     ["counts unreserved writes as free disk", "shim/attempt/attempt.ts", "Math.min(workload.disk.currentBytes, workload.plan.diskBytes)", "workload.disk.currentBytes"],
   ],
   retries: [
