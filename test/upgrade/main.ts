@@ -36,7 +36,7 @@ console.log("A job ran across an upgrade of local mode, and the old CLI works ag
 console.log(`${await runAcrossRollbacks(oldCli)} jobs ran across rollbacks, and each ended with its true verdict.`);
 
 const servicesFrom = await oldServicesIn(release);
-const totals = { seeds: SEEDS, jobs: 0, inFormat2: 0, violations: 0 };
+const totals = { seeds: SEEDS, jobs: 0, inFormat2: 0, removedBesideOld: 0, violations: 0 };
 for (let seed = 1; seed <= SEEDS; seed++) {
   const { audit, jobs } = await deployOver(servicesFrom, seed);
   // The old release is slower at some things than the audit now allows, such as a retry after a short pause.
@@ -44,8 +44,10 @@ for (let seed = 1; seed <= SEEDS; seed++) {
   for (const { kind, what } of harms) console.log(`seed ${seed}: ${kind}: ${what}`);
   totals.jobs += jobs.length;
   totals.inFormat2 += jobs.filter(({ record }) => record?.format === 2).length;
+  totals.removedBesideOld += jobs.filter((job) => job.isRemovedBesideOld).length;
   totals.violations += harms.length;
 }
 console.log(JSON.stringify(totals));
 assert.equal(totals.violations, 0);
 assert.notEqual(totals.inFormat2, 0);
+assert.notEqual(totals.removedBesideOld, 0);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Unreachable } from "../../control/ports/services.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import { FEATURES, randomTraits } from "../simulation/users/jobs.ts";
-import { addOwnFleet, setSecrets, submit } from "../simulation/users/users.ts";
+import { addOwnFleet, clientOf, setSecrets, submit } from "../simulation/users/users.ts";
 import { World } from "../simulation/world.ts";
 
 /** The old release has faults of its own with these: it throttles on many secrets, and follows a log in another way. */
@@ -46,6 +46,19 @@ export async function oldServicesIn(folder) {
   };
 }
 
+/** The old release has no route for a removal, and does not finish one that the new release has begun. */
+async function removeOnceEnded(world, job, rollsBack) {
+  await world.until(() => job.record.verdict, SECOND);
+  try {
+    await clientOf(world).call("POST", `/v1/jobs/${job.id}/remove`);
+  } catch (error) {
+    if (error.status === 404) return;
+    throw error;
+  }
+  job.isRemovedBesideOld = world.oldFunctions.mayRun;
+  if (!rollsBack) world.audit.graphs.removedIds.add(job.id);
+}
+
 /**
  * Jobs arrive for half an hour. The old release has the stack at first, and shares it during a deploy. With an even
  * seed that deploy rolls back. Gives the world at its end.
@@ -53,6 +66,7 @@ export async function oldServicesIn(folder) {
 export async function deployOver(servicesFrom, seed) {
   const world = new World(seed);
   const { chance, time, oldFunctions } = world;
+  const rollsBack = seed % 2 === 0;
   Object.assign(oldFunctions, { servicesFrom, share: 1 });
   const features = chance.some(
     Object.keys(FEATURES).filter((name) => !LEFT_OUT.includes(name)),
@@ -62,13 +76,16 @@ export async function deployOver(servicesFrom, seed) {
     await time.sleep(chance.between(0, chance.pick([6, 6, 30]) * MINUTE));
     // With or without a deploy, the old release calls a job completed though part of an output was left out. It also blames
     // a job's limit for a kill by its host.
-    await submit(world, { ...randomTraits(chance, features, 0.5), hasUnreadableOutput: false, meetsFullHost: false });
+    const traits = { ...randomTraits(chance, features, 0.5), hasUnreadableOutput: false, meetsFullHost: false };
+    const job = await submit(world, traits);
+    // A stop that came after the removal would find no job.
+    if (job.stopAfterSeconds === undefined && chance.happens(0.3)) await removeOnceEnded(world, job, rollsBack);
   };
   const deploy = async () => {
     await time.sleep(chance.between(10 * SECOND, 3 * MINUTE));
     oldFunctions.share = 0.5;
     await oldFunctions.deploy(3 * MINUTE);
-    oldFunctions.share = seed % 2 === 0 ? 1 : 0;
+    oldFunctions.share = rollsBack ? 1 : 0;
   };
   await world.run({ max: 3, idleSeconds: 60 }, async () => {
     setSecrets(world);
