@@ -3,7 +3,7 @@
 
 import { MINUTE, SECOND } from "../../core/units.ts";
 import { clusterAmongSmall, clusterBehindOlderJobs, launchShort, liveWithClusters } from "./users/clusters.ts";
-import { removeSourceOfRerun } from "./users/graphs.ts";
+import { remove, removeSourceOfRerun } from "./users/graphs.ts";
 import { FEATURES } from "./users/jobs.ts";
 import {
   largeAmongSmall,
@@ -13,7 +13,7 @@ import {
   shareByWeight,
   spendBudget,
 } from "./users/teams.ts";
-import { addOwnFleet, endRun, setSecrets, submit, submitMany } from "./users/users.ts";
+import { addOwnFleet, endRun, runToEnd, setSecrets, submit, submitMany } from "./users/users.ts";
 
 export const THEMED_SEEDS = 20;
 const JOBS = 20;
@@ -47,8 +47,8 @@ const THEMES = {
     traits: () => ({ cpus: 4, seconds: 5, failingRuns: 1, retry: { events: ["error"] } }),
     prepare: loseRepliesToRequeues,
   },
-  "a queue that stands still through an upgrade": {
-    traits: () => ({ cpus: 4, seconds: 90 }),
+  "a removed job and a queue that stands still, during an upgrade": {
+    story: removeJobThenFillQueue,
     prepare: (world) => void world.oldFunctions.deploy(3 * MINUTE),
   },
   "a shim that dies while it holds secrets": { traits: FEATURES.secrets, rates: { "shim crash": 0.1 } },
@@ -118,6 +118,12 @@ const THEMES = {
   "a large job of a team that already has its share": { story: largeOfTeamWithItsShare },
   "a job on several nodes behind somebody else's older jobs": { story: clusterBehindOlderJobs },
 };
+
+async function removeJobThenFillQueue(world) {
+  const { id } = await runToEnd(world, { seconds: 1 });
+  await remove(world, id);
+  await submitMany(world, JOBS, () => ({ cpus: 4, seconds: 90 }));
+}
 
 /** The jobs' hour of waiting for their host passes during the outage, and the host's record still shows its fault. */
 async function repairHostDuringOutage(world) {

@@ -5,9 +5,13 @@ import { DAY, epochSeconds, KiB } from "../../../core/units.ts";
 const JOB_ITEM_BYTES = 8 * KiB;
 const PARENT_ITEM_BYTES = 80 * KiB;
 
+/** A job may be removed during an upgrade. These items are in no index, and the old functions never ask for their keys. */
+const ITEMS_OF_REMOVAL = /^(advance|deleted)#/;
+
 export function checkItem({ audit, oldFunctions }, key, text = "{}") {
   if (!text.includes('"format":2')) return;
-  if (oldFunctions.mayRun) audit.fail("lost", `${key} is in format 2, while a function that cannot read it may run.`);
+  if (oldFunctions.mayRun && !ITEMS_OF_REMOVAL.test(key))
+    audit.fail("lost", `${key} is in format 2, while a function that cannot read it may run.`);
   // An array lists its open children, and one item has all the steps of a pipeline until they are made.
   if (text.length > (/"progress":\{"total"|"steps":\[/.test(text) ? PARENT_ITEM_BYTES : JOB_ITEM_BYTES))
     audit.fail("wrongData", `${key} has grown to ${text.length} bytes.`);

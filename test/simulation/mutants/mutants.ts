@@ -91,6 +91,7 @@ const BY_SUBJECT = {
     ["does not wait for the last old invocation", "core/stack/upgrade.ts", "< timeouts.oldFunctionsMs", "< 0"],
     ["does not wait for the switch", "adapters/store/job-parts.ts", "!(await this.#mayWriteFormat2())", "false"],
     ["compresses a host before the switch", "adapters/store/hosts.ts", "() => upgrade.isDone()", "() => true"],
+    ["leaves a tombstone before the switch", "adapters/store/jobs.ts", "await this.delete(id, item);", "await this.deleteForGood(id, item.revision);"],
     ["keeps a token apart before the switch", "core/job/run-token.ts", " && format >= 2", ""],
     ["leaves the old queue unsorted", "control/sweep/health.ts", "await sortOldQueue(services, fronts);", ""],
     ["drops a spec that has outgrown the job's item", "adapters/store/job-parts.ts", "heldSpec && !mayStay &&", "job.format === 1 && !mayStay &&"],
@@ -144,6 +145,7 @@ const BY_SUBJECT = {
     ["leaves a removed child's log", "control/jobs/deletion.ts", "await services.logs.delete(attempt.id);", ""],
     ["keeps a source when its rerun has gone", "control/jobs/deletion.ts", "if (source) await services.queues.advance(source);", ""],
     ["makes a deleted child again", "adapters/store/jobs.ts", "this.deleteForGood(id, item.revision)", "this.delete(id, item)"],
+    ["keeps a deleted job's tombstone for years", "adapters/store/items.ts", "+ timeouts.tombstoneMs)", "+ 100_000 * timeouts.tombstoneMs)"],
   ],
   dependencies: [
     ["releases a job when the first of its dependencies is met", "core/dependency/release.ts", "if (awaited.jobs.length > 0 || !awaited.isListed)", "if (!awaited.isListed)"],

@@ -75,7 +75,7 @@ export async function rerunPipeline(world, source, isMended) {
 
 export const untilRunEnded = (world, run) => world.until(() => world.audit.graphs.hasEnded(run), 2 * SECOND);
 
-async function remove(world, id) {
+export async function remove(world, id) {
   world.note("a user removes", id);
   world.audit.graphs.removedIds.add(id);
   // A repeat of a request whose reply was lost may find that the job has gone.
