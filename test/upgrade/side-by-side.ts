@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Unreachable } from "../../control/ports/services.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import { FEATURES, randomTraits } from "../simulation/users/jobs.ts";
-import { addOwnFleet, clientOf, setSecrets, submit } from "../simulation/users/users.ts";
+import { addOwnFleet, requestRemoval, setSecrets, submit } from "../simulation/users/users.ts";
 import { World } from "../simulation/world.ts";
 
 /** The old release has faults of its own with these: it throttles on many secrets, and follows a log in another way. */
@@ -46,15 +46,10 @@ export async function oldServicesIn(folder) {
   };
 }
 
-/** The old release has no route for a removal, and does not finish one that the new release has begun. */
+/** The old release does not finish a removal that the new release has begun. */
 async function removeOnceEnded(world, job, rollsBack) {
   await world.until(() => job.record.verdict, SECOND);
-  try {
-    await clientOf(world).call("POST", `/v1/jobs/${job.id}/remove`);
-  } catch (error) {
-    if (error.status === 404) return;
-    throw error;
-  }
+  if (!(await requestRemoval(world, job.id))) return;
   job.isRemovedBesideOld = world.oldFunctions.mayRun;
   if (!rollsBack) world.audit.graphs.removedIds.add(job.id);
 }

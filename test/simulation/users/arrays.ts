@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { MINUTE, SECOND } from "../../../core/units.ts";
 import { fileOf, withDefaults } from "./jobs.ts";
-import { clientOf, untilAccepted, uploadInput } from "./users.ts";
+import { clientOf, requestRemoval, untilAccepted, uploadInput } from "./users.ts";
 
 /** The item of this number. It is text that a careless reader would take for something else. */
 export const itemOf = ({ itemLength = 0 }, number) => `item ${number}, "\${{ secrets.s0 }}"`.padEnd(itemLength);
@@ -47,9 +47,7 @@ export async function stopArray(world, array) {
 export async function removeArray(world, array) {
   world.note("a user removes", array.id);
   array.isRemoved = true;
-  // A repeat of a request whose reply was lost may find that the array has gone.
-  const request = clientOf(world).call("POST", `/v1/jobs/${array.id}/remove`);
-  await request.catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+  await requestRemoval(world, array.id);
 }
 
 export const untilEnded = (world, array) => world.until(() => array.record?.verdict, 2 * SECOND);

@@ -2,7 +2,17 @@
 import { MINUTE, SECOND } from "../../../core/units.ts";
 import { fileOf, withDefaults } from "./jobs.ts";
 import { applyTeams } from "./teams.ts";
-import { addOwnFleet, clientOf, endRun, runToEnd, submit, submitMany, untilAccepted, uploadInput } from "./users.ts";
+import {
+  addOwnFleet,
+  clientOf,
+  endRun,
+  requestRemoval,
+  runToEnd,
+  submit,
+  submitMany,
+  untilAccepted,
+  uploadInput,
+} from "./users.ts";
 
 /**
  * `cluster` has its `nodes`, the `traits` that all of them ask for, and perhaps a `startupOrder` and `stopCriteria`. A
@@ -80,8 +90,7 @@ export function liveWithClusters(world, count = 5) {
     await untilClusterEnded(world, cluster);
     if (chance.happens(0.4)) return;
     cluster.isRemoved = true;
-    const request = clientOf(world).call("POST", `/v1/jobs/${cluster.id}/remove`);
-    await request.catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+    await requestRemoval(world, cluster.id);
   };
   return Promise.all(Array.from({ length: count }, live));
 }

@@ -2,7 +2,7 @@
 // failures again, and remove them.
 import { MINUTE, SECOND } from "../../../core/units.ts";
 import { fileOf, withDefaults } from "./jobs.ts";
-import { clientOf, untilAccepted } from "./users.ts";
+import { clientOf, requestRemoval, untilAccepted } from "./users.ts";
 
 export const OUTPUT = "out";
 export const inputPath = ({ node }) => `from-${node.name}`;
@@ -78,9 +78,7 @@ export const untilRunEnded = (world, run) => world.until(() => world.audit.graph
 export async function remove(world, id) {
   world.note("a user removes", id);
   world.audit.graphs.removedIds.add(id);
-  // A repeat of a request whose reply was lost may find that the job has gone.
-  const request = clientOf(world).call("POST", `/v1/jobs/${id}/remove`);
-  await request.catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+  await requestRemoval(world, id);
 }
 
 /** One graph's whole life, for a seed. `traitsOf()` gives what a node asks for. */

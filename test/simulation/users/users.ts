@@ -103,6 +103,20 @@ export async function stop(world, job) {
   job.stopTakenAt = world.time.now();
 }
 
+/**
+ * Gives whether the API accepted the removal. It answers 404 if a repeated request finds that the job has gone, and if
+ * the request reaches release 0.1.0, which has no such route.
+ */
+export async function requestRemoval(world, id) {
+  try {
+    await clientOf(world).call("POST", `/v1/jobs/${id}/remove`);
+    return true;
+  } catch (error) {
+    if (error.status === 404) return false;
+    throw error;
+  }
+}
+
 async function read(world, job, view) {
   const reader = world.audit.addReader(job);
   let attempt = 1;
