@@ -2,7 +2,7 @@
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { Clock } from "../../../core/clock.ts";
-import { canonicalImage, type ImageName } from "../../../core/spec/image.ts";
+import { canonicalImage, type ImageName, parseImage } from "../../../core/spec/image.ts";
 import { counted } from "../../../core/units.ts";
 import type { DiskSpace } from "../../../core/verdict/evidence.ts";
 import { diskSpace } from "../../host/disk.ts";
@@ -12,7 +12,7 @@ import type { Daemon } from "./daemon.ts";
 import { type Engine, EngineError, ignoring } from "./engine.ts";
 import type { EngineFacts } from "./facts.ts";
 import { type Pacing, pullFault, pullImage } from "./pull.ts";
-import { type PulledImage, PulledImages } from "./pulled-images.ts";
+import { type BegunPull, type PulledImage, PulledImages } from "./pulled-images.ts";
 import { SharedPulls } from "./shared-pulls.ts";
 
 const imageInfo = z.object({
@@ -51,6 +51,7 @@ export class Images {
   inUse: () => string[] = () => [];
   readonly #pulled: PulledImages;
   readonly #pulls = new SharedPulls();
+  readonly #pullsUnderWay = new Set<BegunPull>();
   readonly #removals = pLimit(1);
   #evictions = 0;
   readonly #pacing: Pacing;
@@ -76,21 +77,23 @@ export class Images {
     const { engine, facts } = connection;
     // The image counts as in use by now, so only a removal that had already begun can still take it.
     await this.#removals(() => {});
+    const name = canonicalImage(image.reference);
     const cached = await inspectImage(engine, image.reference);
-    const entry = cached && this.#pulled.find(canonicalImage(image.reference), cached.Id);
+    const entry = cached && this.#pulled.find(name, cached.Id);
+    const isPrivate = entry?.isPrivate ?? this.#pulled.hasPrivatePullOf(name);
     // `latest` moves by convention. An image that was built here has no registry to be checked against.
     const mayHaveMoved = image.version === "latest" && !!cached?.RepoDigests?.length;
-    if (!cached || mayHaveMoved || entry?.isPrivate) {
-      const key = JSON.stringify([canonicalImage(image.reference), request.auth]);
+    if (!cached || mayHaveMoved || isPrivate) {
+      const key = JSON.stringify([name, request.auth]);
       await this.#pulls
         .join(key, request, (shared) => this.#pull(connection, image, shared))
         .catch((error) => {
-          if (!cached || entry?.isPrivate || !(error instanceof Faulted)) throw error;
+          if (!cached || isPrivate || !(error instanceof Faulted)) throw error;
           request.note(`Using the host's copy, since a newer one could not be pulled: ${error.message}`);
         });
     } else if (entry) void this.#pulled.record({ ...entry, usedAt: this.#pacing.clock.now() });
 
-    const info = cached && !mayHaveMoved && !entry?.isPrivate ? cached : await inspectImage(engine, image.reference);
+    const info = cached && !mayHaveMoved && !isPrivate ? cached : await inspectImage(engine, image.reference);
     if (!info) throw pullFault("registry", "the pull ended without an error, and without the image");
     // An image with a single platform pulls anywhere. Engines in a virtual machine emulate the other one.
     if (info.Os !== "linux" || (facts.sharesKernel && !platforms[facts.arch].includes(info.Architecture))) {
@@ -101,15 +104,19 @@ export class Images {
     }
   }
 
+  /** Records the images that arrived although their pulls were cut short, by a stop or by the end of a shim or an engine. */
+  async settleInterruptedPulls({ engine }: Connection): Promise<void> {
+    for (const pull of this.#pulled.begunPulls().filter((begun) => !this.#pullsUnderWay.has(begun)))
+      await this.#settle(engine, pull).catch(ignoringRefusal);
+  }
+
   /** Evicts the longest unused first, until `enough` holds of the disk. */
   async evict({ engine, facts }: Connection, enough: (space: DiskSpace) => boolean = () => false): Promise<void> {
     for (const entry of this.#unused()) {
       const space = facts.diskPath ? diskSpace(facts.diskPath) : undefined;
       if (space && enough(space)) return;
-      await this.#removals(() => this.#remove(engine, entry)).catch((error) => {
-        // Without force the engine keeps an image that any container uses, and on a full disk it can fail outright.
-        if (!(error instanceof EngineError)) throw error;
-      });
+      // Without force the engine keeps an image that any container uses, and on a full disk it can fail outright.
+      await this.#removals(() => this.#remove(engine, entry)).catch(ignoringRefusal);
     }
   }
 
@@ -125,6 +132,28 @@ export class Images {
     const { engine } = connection;
     const name = canonicalImage(image.reference);
     const before = await inspectImage(engine, image.reference);
+    // A name that was here before Berth came is somebody else's, even if Berth brings it up to date.
+    if (before && !this.#pulled.find(name, before.Id)) return this.#pullMakingRoom(connection, image, request);
+
+    const pull = { name, isPrivate: !!request.auth && !request.auth.isShared };
+    this.#pullsUnderWay.add(pull);
+    try {
+      await this.#pulled.beginPull(pull);
+      await this.#pullMakingRoom(connection, image, request);
+      const after = await inspectImage(engine, image.reference);
+      if (after) await this.#record(engine, after, pull);
+      await this.#pulled.endPull(pull);
+    } catch (error) {
+      // Only a pull that is known to have failed has left no image for certain.
+      if (error instanceof Faulted) await this.#pulled.endPull(pull);
+      throw error;
+    } finally {
+      this.#pullsUnderWay.delete(pull);
+    }
+  }
+
+  async #pullMakingRoom(connection: Connection, image: ImageName, request: PullRequest): Promise<void> {
+    const { engine } = connection;
     request.note(`Pulling ${image.reference}.`);
     const { diskPath } = connection.facts;
     const freeBytes = () => (diskPath ? diskSpace(diskPath)?.freeBytes : undefined);
@@ -140,17 +169,24 @@ export class Images {
       );
       await pull();
     });
-    const after = await inspectImage(engine, image.reference);
-    // A name that was here before Berth came is somebody else's, even if Berth has brought it up to date.
-    if (!after || (before && !this.#pulled.find(name, before.Id))) return;
-    const usedAt = this.#pacing.clock.now();
+  }
+
+  async #settle(engine: Engine, pull: BegunPull): Promise<void> {
+    const { name } = pull;
+    const found = await inspectImage(engine, name);
+    if (found && cameFromRegistry(found, name) && !this.#pulled.find(name, found.Id))
+      await this.#record(engine, found, { name, isPrivate: this.#pulled.hasPrivatePullOf(name) });
+    await this.#pulled.endPull(pull);
+  }
+
+  async #record(engine: Engine, image: ImageInfo, { name, isPrivate }: BegunPull): Promise<void> {
     await this.#pulled.record({
       name,
-      id: after.Id,
-      bytes: await sizeOnDisk(engine, after),
-      base: after.RootFS.Layers?.[0] ?? after.Id,
-      usedAt,
-      isPrivate: !!request.auth && !request.auth.isShared,
+      id: image.Id,
+      bytes: await sizeOnDisk(engine, image),
+      base: image.RootFS.Layers?.[0] ?? image.Id,
+      usedAt: this.#pacing.clock.now(),
+      isPrivate,
     });
   }
 
@@ -158,6 +194,17 @@ export class Images {
     const used = this.inUse().map(canonicalImage);
     return this.#pulled.entries().filter(({ name }) => !used.includes(name));
   }
+}
+
+/** For `catch`: what the engine refuses for one image must not hold up the work on the others. */
+function ignoringRefusal(error: unknown): void {
+  if (!(error instanceof EngineError)) throw error;
+}
+
+/** An image that somebody has built here, or has given this name, has no digest in the name's repository. */
+function cameFromRegistry({ RepoDigests }: ImageInfo, name: string): boolean {
+  const repositoryOf = (reference: string) => parseImage(canonicalImage(reference))?.repository;
+  return !!RepoDigests?.some((digest) => repositoryOf(digest) === repositoryOf(name));
 }
 
 /** On containerd's image store, an inspection gives only the size of the download. The list adds what was unpacked. */

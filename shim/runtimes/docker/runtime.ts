@@ -82,6 +82,7 @@ export class DockerRuntime implements Runtime {
     if (!connection) return;
     if (this.#options.clock.now() - this.#factsReadAt >= timing.engineFactsMs) await this.#readFacts();
     if (this.#options.clock.now() >= this.#sweepAt) await this.#removeStrays(connection.engine, isLive);
+    await this.images.settleInterruptedPulls(connection);
     if (connection.facts.diskPath) await this.images.evict(connection, (space) => !underPressure(space));
   }
 
