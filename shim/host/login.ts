@@ -64,11 +64,12 @@ function logindSettings(): Promise<string | undefined> {
 }
 
 /** Most hosts let a user ask for this without root. */
-async function startToLinger(folder: StateFolder): Promise<boolean> {
-  if ((await outputOf("loginctl", "--no-ask-password", "enable-linger")) === undefined) return false;
-  // A full disk must not keep the shim from starting.
+export async function startToLinger(folder: StateFolder): Promise<boolean> {
+  // The mark is written first, since nobody would undo lingering that has none. A full disk must not stop the shim.
   await folder.save(lingerMark(folder), { format: 1 }).catch(console.error);
-  return true;
+  const lingers = (await outputOf("loginctl", "--no-ask-password", "enable-linger")) !== undefined;
+  if (!lingers) rmSync(lingerMark(folder), { force: true });
+  return lingers;
 }
 
 /** This is the call that `systemd-run --user --scope` makes, but for a process that is running already. */
