@@ -57,7 +57,7 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
     if (host) {
       // A host that has been away may hold jobs that were given up, so its first news is heard in full.
       await syncHost(services, host, { cursor: 0, waitMs: 0 });
-      await end({ installed: link.shimBuild, error: undefined });
+      await end({ installed: link.shimBuild, error: undefined, isErrorOurs: undefined });
       if ([...keysOf([taken.host])].some((path) => !keysOf([host]).has(path)))
         await dropUnusedKeys(services, [taken.host]);
       log.info("host enrolled", { host: host.name });
@@ -73,6 +73,7 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
     await end({
       notBefore: clock.now() + (isBooting(found) ? cloudTimeouts.bootRedialMs : timeouts.enrolAgainMs),
       error: `${isHosts ? "" : "Berth failed: "}${messageOf(error)}`,
+      isErrorOurs: !isHosts || error.fault === "ours",
     });
   }
   if (!isBooting(found)) await services.queues.dispatch({ hosts: [found.name] });

@@ -45,6 +45,8 @@ export const host = z.object({
       /** Somebody is installing or uninstalling until then. */
       leasedUntil: z.number(),
       error: z.string().optional(),
+      /** The error arose at Berth's own end, and so says nothing about the host. Format 1 did not store it. */
+      isErrorOurs: z.boolean().optional(),
       /** New settings for a host that works. They replace `ssh` only once they have worked too. */
       pending: sshAccess.optional(),
     })

@@ -24,7 +24,9 @@ export function isKnownToBeOutOfService(record: Host, now: number): boolean {
   return now - (faultSeenAt(record) ?? now) - uncountedMs <= timeouts.recentFaultMs;
 }
 
-export const failsAtOurEnd = ({ intent, silence }: Host): boolean => intent === "serve" && silence?.fault === "ours";
+/** A host that has never reported has no checks that could fail, only its enrolment. */
+export const failsAtOurEnd = ({ intent, silence, health, enrolment }: Host): boolean =>
+  intent === "serve" && (silence?.fault === "ours" || (!health && !!enrolment?.isErrorOurs));
 
 /** Whether Berth has been dialling a silent host for too short a time to tell that the silence is the host's fault. */
 export function isNewlyDialled({ intent, silence }: Host, now: number): boolean {

@@ -14,7 +14,9 @@ export function withFailedDial(record: Host, fault: DialFault, message: string, 
   const resumed = silence && now - silence.countedAt > timeouts.recentFaultMs && { resumedAt: now };
   const next = { ...record, silence: { since: now, ...silence, ...count, ...resumed, fault, message } };
   // Its shim or its Node has gone, which installing again mends.
-  return fault === "command" && !isLeaving(record) ? withEnrolment(next, { error: message }) : next;
+  return fault === "command" && !isLeaving(record)
+    ? withEnrolment(next, { error: message, isErrorOurs: undefined })
+    : next;
 }
 
 /** After a refused login, dialling again at once would only get this address locked out. */

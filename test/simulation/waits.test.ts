@@ -73,6 +73,21 @@ it("ends a whole lane of mixed sizes after two waits if every dial fails at Bert
   expect(new Set(await world.run(undefined, story, DAY))).toEqual(new Set(["no_capacity after 2 hours"]));
 });
 
+it.each([
+  ["ours", 2, /^A check failed at Berth's own end/],
+  ["network", 1, /^Fix the host/],
+])("blames a new host that cannot be enrolled only if the fault is its own: %s", async (dialFault, hours, hint) => {
+  const world = new World(1);
+  const story = async () => {
+    const [machine] = await applyOwnFleet(world, [{}]);
+    Object.assign(machine, { dialFault }).cutOff(DAY);
+    await world.time.sleep(MINUTE);
+    return runToEnd(world, {}, MINUTE);
+  };
+  const { record } = await world.run(undefined, story, DAY);
+  expect([hoursOf(record), record.verdict.hint]).toEqual([hours, expect.stringMatching(hint)]);
+});
+
 it("ends a job after a second wait of a day if Berth can never dial its host", async () => {
   const world = new World(1);
   const story = async () => {
