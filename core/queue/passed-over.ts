@@ -9,6 +9,8 @@ import { capacityOfAll, weightOf } from "./admission.ts";
 import { type Decided, hostsOf, type Wait } from "./decision.ts";
 import { laneOf } from "./lane.ts";
 
+const hostsKeptBy = ({ keptHosts, busyHost }: Wait): string[] => keptHosts ?? (busyHost ? [busyHost] : []);
+
 /** Only the first waiting job of a lane counts, or a long queue would soon go ahead of everyone. */
 export function markPassedOver(decisions: Decided[], hosts: Host[], teams: Team[]): void {
   const placedOn = new Map<string, Job[]>();
@@ -18,7 +20,7 @@ export function markPassedOver(decisions: Decided[], hosts: Host[], teams: Team[
       placedOn.set(host, [...(placedOn.get(host) ?? []), job]);
     if (decision.kind !== "wait" || !decision.busyHost || waitingLanes.has(laneOf(job))) continue;
     waitingLanes.add(laneOf(job));
-    const placed = (decision.keptHosts ?? [decision.busyHost]).flatMap((host) => placedOn.get(host) ?? []);
+    const placed = hostsKeptBy(decision).flatMap((host) => placedOn.get(host) ?? []);
     const isTeammate = (other: Job) => teamNameOf(other) === teamNameOf(job);
     const rival = placed.find((other) => !isTeammate(other));
     // If another team has waited for room that stood idle, it was this team's turn. The waste ends only when it gets the room.
@@ -36,7 +38,7 @@ export function markIdleRoom(decisions: Decided[]): void {
   for (const { job, decision } of decisions) {
     if (decision.kind !== "wait" || !decision.busyHost) continue;
     const first = firstOn.get(decision.busyHost) ?? { job, wait: decision };
-    firstOn.set(decision.busyHost, first);
+    for (const host of hostsKeptBy(decision)) if (!firstOn.has(host)) firstOn.set(host, { job, wait: decision });
     const noted = first.wait.startsKeepingRoomIdle ?? first.job.keepsRoomIdle;
     if (decision.waiting.reason !== "behind" || noted === "from team") continue;
     if (teamNameOf(job) !== teamNameOf(first.job)) first.wait.startsKeepingRoomIdle = "from team";

@@ -107,6 +107,21 @@ it.each([
   expect([marked.keepsRoomIdle, decisionOn(marked, later).passedOverBy]).toEqual([idle, by]);
 });
 
+it.each(["first", "second"])("notes that a job on two nodes keeps room idle on the %s of its hosts", (name) => {
+  const large = jobOf("a", { cpu: 4, nodes: 2, image: "python" });
+  const behind = jobOf("b", { resources: { cpu: 0.5, memory: "2GB" } });
+  const hosts = ["first", "second"].map((one) =>
+    // Only one host has room that the small job could use. The second is further from fitting the large job.
+    hostWith(one, {
+      memoryBytes: (one === name ? 16 : 1) * GiB,
+      reservations: heldBy("b", one === "first" ? 1 : 2),
+    }),
+  );
+  const planned = pass([large, behind], hosts, []);
+  expect(decisionOn(behind, planned)).toMatchObject({ busyHost: name, waiting: { reason: "behind" } });
+  expect(decisionOn(large, planned).startsKeepingRoomIdle).toBe("from team");
+});
+
 it("says which limit holds a job and how much of it is in use, and keeps no room for that job", () => {
   const [held, members] = [jobOf("a", { cpu: 2, owner: "lee" }), jobOf("a")];
   const hosts = [hostWith("h", { cpus: 6, reservations: { ...heldBy("a", 2), ...heldBy("b", 2.5) } })];
