@@ -96,6 +96,22 @@ it("starts a child as soon as its own index has ended, shows what each step wait
   expect(await reasonsOf(id)).toEqual({ work: "stopped", check: "stopped", tidy: "stopped" });
 });
 
+it.each([
+  ["the array", ["work"], "work was stopped, so merge did not run."],
+  ["one child, and later the array", ["work:1", "work"], "work:1 was stopped, so merge did not run."],
+])("names what a user stopped first when they stop %s", async (_, stopped, message) => {
+  const id = await berth.submit(
+    pipeline("halted", {
+      work: { array: 3, commands: gate("never") },
+      check: { array: 3, depends_on: { job: "work", same_index: true }, commands: "true" },
+      merge: { depends_on: "check", commands: "true" },
+    }),
+  );
+  await until(async () => (await berth.job(`${id}:check:2`)).state === "queued");
+  for (const name of stopped) await berth.cli("stop", `${id}:${name}`);
+  expect((await berth.final(id)).verdict.message).toBe(`${message} 0 of 3 jobs completed.`);
+});
+
 it("lets single jobs and whole pipelines wait for any job, and exits with 0 for one that is skipped", async () => {
   const first = await berth.submit({ name: "first", resources, commands: gate("go") });
   const after = await berth.json("run", "-d", "--after", "first", "--memory", "32MB", "--", "true");
