@@ -1,8 +1,8 @@
 // The command line. Each command's code is loaded only when it runs.
 
 import { Command, InvalidArgumentError, Option } from "commander";
+import { RELEASE } from "../core/release.ts";
 import { parseDuration } from "../core/units.ts";
-import manifest from "../package.json" with { type: "json" };
 import { command, examplesHelp } from "./help.ts";
 import { jobFlags, listFlags, mapFlags, selectorFlags } from "./job-flags.ts";
 import { addPlatformCommands } from "./platform-commands.ts";
@@ -25,7 +25,7 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
     .description(
       "Runs jobs on this machine, on SSH hosts or on EC2. Berth says why each job ended, and cleans up after it.",
     )
-    .version(manifest.version)
+    .version(RELEASE)
     .option("--json", "print the result as one JSON value, and nothing else on stdout")
     .option("--admin", "act as an admin of the stack, who may change anyone's jobs in any team")
     .configureHelp({ showGlobalOptions: true })

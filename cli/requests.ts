@@ -1,11 +1,13 @@
 // Sends the client's requests. Every call can safely be made twice, so each is made again if the connection fails.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ProblemDocument } from "../core/api/bodies.ts";
 import { withQuery } from "../core/api/query.ts";
 import type { AnswerOf, ParamsOf, QueryOf, RouteKey } from "../core/api/routes.ts";
 import { messageOf } from "../core/errors.ts";
+import { isOlderRelease, RELEASE } from "../core/release.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
-import { exitCodes, Failure, UnknownRoute } from "./failure.ts";
+import { exitCodes, Failure, UnknownRoute, UPGRADE_HINT } from "./failure.ts";
 
 /** As much of a `Response` as is used, so that local mode need not load `fetch`. */
 export type Answer = Pick<Response, "ok" | "status" | "text" | "arrayBuffer"> & { headers: Pick<Headers, "get"> };
@@ -70,7 +72,7 @@ export class Requests {
         // A 502 is a host that failed the control plane.
         isFinal = response.status === 502 && tries >= TRIES;
         throw new Failure(
-          answer.detail ?? answer.message,
+          answer.errors ? describeInvalidBody(answer) : (answer.detail ?? answer.message),
           isUsers ? exitCodes.usage : exitCodes.berth,
           response.status,
         );
@@ -86,6 +88,12 @@ export class Requests {
       }
     }
   }
+}
+
+/** An older control plane takes a new key for a mistake, and may even suggest another key in its place. */
+function describeInvalidBody({ detail, release = "0.1.0" }: ProblemDocument): string {
+  if (!isOlderRelease(release)) return detail;
+  return `${detail}\nThe control plane runs Berth ${release}, which may not know all that this client (${RELEASE}) does. ${UPGRADE_HINT}`;
 }
 
 interface Inputs<Key extends RouteKey> {

@@ -3,6 +3,7 @@ import type { Context } from "hono";
 import type * as z from "zod";
 import type { ProblemDocument } from "../../core/api/bodies.ts";
 import { inputLimits } from "../../core/limits.ts";
+import { RELEASE } from "../../core/release.ts";
 import { describeProblem, type Problem, parseDocument, TOO_DEEP, TOO_MANY_ENTRIES } from "../../core/spec/problems.ts";
 
 /** A request that cannot be served. It is answered with an RFC 9457 problem document. */
@@ -20,7 +21,14 @@ export class ApiError extends Error {
   toResponse(): Response {
     const { status } = this;
     const title = STATUS_CODES[status] ?? "Error";
-    const problem: ProblemDocument = { type: "about:blank", title, status, detail: this.message, errors: this.#errors };
+    const problem: ProblemDocument = {
+      type: "about:blank",
+      title,
+      status,
+      detail: this.message,
+      errors: this.#errors,
+      release: RELEASE,
+    };
     const challenge = status === 401 ? { "www-authenticate": "Bearer" } : undefined;
     return Response.json(problem, { status, headers: { "content-type": "application/problem+json", ...challenge } });
   }

@@ -79,6 +79,8 @@ export const problemDocument = z.object({
   status: z.number(),
   detail: z.string(),
   errors: z.array(z.object({ pointer: z.string(), detail: z.string() })).optional(),
+  /** The control plane's release, since an older one refuses what a newer client accepts. Release 0.1.0 gave none. */
+  release: z.string().optional(),
 });
 export type ProblemDocument = z.infer<typeof problemDocument>;
 

@@ -83,6 +83,21 @@ it("does not call a job deleted when its control plane has no route to remove it
   });
 });
 
+it.each([
+  ["0.1.0, which names no release", { release: undefined }, "runs Berth 0.1.0"],
+  ["an older release", { release: "0.1.12" }, "runs Berth 0.1.12"],
+  ["this release", {}, undefined],
+  ["a newer release", { release: "0.100.0" }, undefined],
+])("suggests an upgrade only if the control plane that refuses a file is older: %s", async (_, fields, said) => {
+  const client = new Client(async (path, request) => {
+    const answer = await berth.request(path, request);
+    return Response.json({ ...(await answer.json()), ...fields }, { status: answer.status });
+  });
+  const { message } = await client.submit({ commands: "true", quantum: 1 }).catch((error) => error);
+  expect(message).toMatch(/^quantum: unknown key/);
+  expect(/runs Berth [\d.]+/.exec(message)?.[0]).toBe(said);
+});
+
 it.each(["", ".", ".."])("does not blame the control plane for %j as a job's name", async (name) => {
   for (const command of ["status", "logs", "stop", "rm"]) {
     const { code, stderr } = await berth.cli(command, name);
