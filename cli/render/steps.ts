@@ -1,6 +1,7 @@
 // A pipeline's steps as a tree, in the order in which they can run.
 
 import { describeCounts } from "../../core/array/counts.ts";
+import { childNameOf } from "../../core/array/ids.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { shownStateOf } from "../../core/job/shown-state.ts";
 import { inRunningOrder, namesNeededBy } from "../../core/pipeline/graph.ts";
@@ -27,11 +28,18 @@ export function stepTree(pipeline: JobView, steps: JobView[], colors: Colors): s
     ({ job }, after) => [
       tinted(job.state, shownStateOf(job), colors),
       colors.dim(after),
-      plain(describeStep(job).replaceAll(`${pipeline.name}:`, "")),
+      plain(withShortNames(describeStep(job), pipeline)),
     ],
   );
   return [colors.bold(pipeline.name), ...lines];
 }
+
+/** A step's whole name begins with its pipeline's, which the tree gives once, at its top. */
+const withShortNames = (text: string, { name, spec }: JobView) =>
+  (spec.pipeline?.jobs ?? []).reduce(
+    (short, step) => short.replaceAll(` ${childNameOf(name, step)}`, ` ${step}`),
+    text,
+  );
 
 /** For `berth check`. */
 export function outlineOf({ name, schedule }: JobSpec, steps: JobSpec[]): string[] {

@@ -120,9 +120,7 @@ async function findIndex(services: Services, parent: ArrayParent, index: number)
     throw refuse(
       `that child ran in an earlier array, which has been removed. For its outputs: berth outputs ${parent.id}`,
     );
-  throw refuse(
-    parent.verdict
-      ? `${parent.name} ended without creating that child`
-      : "that child will be created when there is room for it",
-  );
+  if (parent.verdict) throw refuse(`${parent.name} ended without creating that child`);
+  const when = parent.awaited ? `the jobs that ${parent.name} depends on have ended` : "there is room for it";
+  throw refuse(`that child will be created when ${when}`);
 }

@@ -8,7 +8,7 @@ import type { ArrayParent, Job, Waiting } from "../job/job.ts";
 import { FOR_DISPATCH, finished, newJob } from "../job/lifecycle.ts";
 import { peakMemoryOf } from "../job/usage.ts";
 import { arrayLimits } from "../limits.ts";
-import { causeOf, earlierCause } from "../verdict/cause.ts";
+import { causeOf, weightierCause } from "../verdict/cause.ts";
 import { verdictOnChildren } from "../verdict/children.ts";
 import type { StopCause } from "../verdict/stop.ts";
 import { outgrewMemoryLimit, type Verdict, verdictOf } from "../verdict/verdict.ts";
@@ -108,7 +108,7 @@ export function withEnded(before: Progress, child: Job): Progress {
   const lacked = state === "succeeded" ? missingOutputsOf(child) : [];
   if (lacked.length > 0)
     after.lacking = { ...Object.fromEntries(lacked.map((path) => [path, index])), ...before.lacking };
-  if (state === "failed") after.firstCause = earlierCause(before.firstCause, causeOf(child));
+  if (state === "failed" || reason === "stopped") after.firstCause = weightierCause(before.firstCause, causeOf(child));
   if (reason === "oom_killed") {
     const outgrownBytes = outgrewMemoryLimit(verdict) ? Number(verdict.evidence.limitBytes ?? 0) : 0;
     after.outgrownBytes = Math.max(outgrownBytesOf(before) ?? 0, outgrownBytes);

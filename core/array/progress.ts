@@ -29,7 +29,7 @@ export const progress = z.object({
   ended: countsByReason,
   /** The lowest few indexes that ended for each reason. */
   examples,
-  /** The earliest failure among its children, or among the jobs that they depended on. */
+  /** The earliest failure among its children, or among the jobs that they depended on. With none, the earliest stop. */
   firstCause: cause.optional(),
   /** For each output that some child has succeeded without creating: one such child's index. */
   lacking: z.record(z.string(), z.number()).optional(),

@@ -65,6 +65,12 @@ export function causeOf(job: Job): Cause {
 
 export const earlierCause = (one: Cause | undefined, other: Cause): Cause => (one && one.at <= other.at ? one : other);
 
+/** Among an array's children, a failure says more than a stop does, even if the stop came first. */
+export function weightierCause(one: Cause | undefined, other: Cause): Cause {
+  if (!one || (one.reason === "stopped") === (other.reason === "stopped")) return earlierCause(one, other);
+  return one.reason === "stopped" ? other : one;
+}
+
 export const dependencyFailed = (first: Cause): Verdict =>
   verdictOf("dependency_failed", "schedule", `It did not run, because ${first.name} ${first.ending}.`, {
     hint: first.at ? `To see more: berth status ${first.id}` : null,

@@ -1,5 +1,5 @@
 // The verdict on a pipeline, from those on its steps.
-import { parentIdOf, rootIdOf } from "../array/ids.ts";
+import { rootIdOf } from "../array/ids.ts";
 import type { Job, Pipeline } from "../job/job.ts";
 import { counted, inWords } from "../units.ts";
 import { sentences } from "./case.ts";
@@ -7,14 +7,6 @@ import { asEvidence, causeOf, earlierCause } from "./cause.ts";
 import { type Cause, type Verdict, verdictOf } from "./verdict.ts";
 
 const namesOf = (steps: Job[]) => inWords(steps.map(({ spec }) => spec.name));
-
-/** When a user has stopped a whole array, the cause is that array, and not the child that happened to stop first. */
-function causeAmong(steps: Job[], step: Job): Cause {
-  const found = causeOf(step);
-  if (found.reason !== "stopped") return found;
-  const array = steps.find(({ id }) => id === parentIdOf(found.id));
-  return array?.stopRequestedAt && array.stopRequestedAt <= found.at ? causeOf(array) : found;
-}
 
 /** `steps` are all of the pipeline's, and each has ended. */
 export function verdictOnSteps(pipeline: Pipeline, steps: Job[]): Verdict {
@@ -43,7 +35,7 @@ export function verdictOnSteps(pipeline: Pipeline, steps: Job[]): Verdict {
   const hint = `To run again only the jobs that did not succeed: berth rerun ${pipeline.id} --failed`;
   const failed = unsuccessful.filter(({ state }) => state === "failed");
   const first = (pipeline.stopRequestedAt ? failed : unsuccessful)
-    .map((step) => causeAmong(steps, step))
+    .map(causeOf)
     .reduce<Cause | undefined>(earlierCause, undefined);
   const message = sentences(
     !!pipeline.stopRequestedAt && "Stopped on request.",
@@ -55,10 +47,12 @@ export function verdictOnSteps(pipeline: Pipeline, steps: Job[]): Verdict {
 }
 
 function describeFailures(pipeline: Pipeline, first: Cause, unsuccessful: Job[]): string {
-  const isHeldBack = ({ verdict }: Job) => verdict?.reason === "dependency_failed";
-  const hasFirstCause = (step: Job) => causeAmong(unsuccessful, step).id === first.id;
-  const notRun = unsuccessful.filter((step) => isHeldBack(step) && hasFirstCause(step));
-  const others = unsuccessful.filter((step) => step.state === "failed" && !isHeldBack(step) && !hasFirstCause(step));
+  const isHeldBack = ({ verdict, progress }: Job) =>
+    verdict?.reason === "dependency_failed" || (!!progress && progress.ended.dependency_failed === progress.total);
+  const notRun = unsuccessful.filter((step) => isHeldBack(step) && causeOf(step).id === first.id);
+  const others = unsuccessful.filter(
+    (step) => step.state === "failed" && !isHeldBack(step) && causeOf(step).id !== first.id,
+  );
   const name = rootIdOf(first.id) === pipeline.id ? first.name.slice(`${pipeline.name}:`.length) : first.name;
   return sentences(
     `${name} ${first.ending}${notRun.length > 0 ? `, so ${namesOf(notRun)} did not run` : ""}.`,

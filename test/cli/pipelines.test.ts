@@ -96,20 +96,38 @@ it("starts a child as soon as its own index has ended, shows what each step wait
   expect(await reasonsOf(id)).toEqual({ work: "stopped", check: "stopped", tidy: "stopped" });
 });
 
+// biome-ignore format: a table
 it.each([
-  ["the array", ["work"], "work was stopped, so merge did not run."],
-  ["one child, and later the array", ["work:1", "work"], "work:1 was stopped, so merge did not run."],
-])("names what a user stopped first when they stop %s", async (_, stopped, message) => {
+  ["a whole array", ["pretrain"], 0, "pretrain was stopped", "check and merge"],
+  ["one child, and later its array", ["pretrain:1", "pretrain"], 0, "pretrain:1 was stopped", "check and merge"],
+  ["one child", ["pretrain:1"], 0, "pretrain:1 was stopped", "merge"],
+  ["one child that is waiting", ["check:1"], 0, "check:1 was stopped", "merge"],
+  ["one child, and another then fails", ["pretrain:1"], 3, "pretrain:0 exited with 3", "merge"],
+])("names the first cause, in the verdict and in the tree, when a user stops %s", async (what, stopped, code, cause, notRun) => {
+  const go = what.replace(/\W/g, "-");
+  // The first step's name ends with the pipeline's.
   const id = await berth.submit(
-    pipeline("halted", {
-      work: { array: 3, commands: gate("never") },
-      check: { array: 3, depends_on: { job: "work", same_index: true }, commands: "true" },
+    pipeline("train", {
+      pretrain: { array: 3, commands: `${gate(go)}; [ $BERTH_INDEX != 0 ] || exit ${code}` },
+      check: { array: 3, depends_on: { job: "pretrain", same_index: true }, commands: "true" },
       merge: { depends_on: "check", commands: "true" },
     }),
   );
   await until(async () => (await berth.job(`${id}:check:2`)).state === "queued");
   for (const name of stopped) await berth.cli("stop", `${id}:${name}`);
-  expect((await berth.final(id)).verdict.message).toBe(`${message} 0 of 3 jobs completed.`);
+  berth.file("", go);
+  const { message } = (await berth.final(id)).verdict;
+  expect(message.replace(/ \d of 3 jobs completed\.$/, "")).toBe(`${cause}, so ${notRun} did not run.`);
+  expect((await berth.cli("status", id)).stdout).toContain(`It did not run, because ${cause}.`);
+});
+
+it("says that the child of a step that is waiting will be created when the wait ends", async () => {
+  const steps = { prepare: { commands: gate("never") }, work: { array: 2, depends_on: "prepare", commands: "true" } };
+  const id = await berth.submit(pipeline("early", steps));
+  expect((await berth.cli("stop", "early:work:1")).stderr).toContain(
+    "when the jobs that early:work depends on have ended",
+  );
+  await berth.cli("stop", id);
 });
 
 it("lets single jobs and whole pipelines wait for any job, and exits with 0 for one that is skipped", async () => {
