@@ -1,7 +1,8 @@
-import { beforeAll, describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { MiB } from "../../core/units.ts";
 import { imageStores } from "../support/guest/guest-host.ts";
 import { layer } from "../support/images.ts";
+import { refuseAnonymous } from "../support/registry.ts";
 import { ownEngineSuite } from "./own-engine-suite.ts";
 import { ON_CONTAINERD, verdictSuite } from "./verdict-suite.ts";
 
@@ -28,6 +29,17 @@ export function containerdSuite(host) {
       return capacity.diskBytes - health.disk.freeBytes;
     };
     await expect.poll(evictableBytes).toBeGreaterThan(12 * MiB);
+  });
+
+  it("a private image that is on the host needs credentials under its digest too", async () => {
+    host.registry.challenges = true;
+    onTestFinished(() => Object.assign(host.registry, { challenges: false }));
+    const signedIn = { commands: "true", registry_auth: { username: "me", password: "s3cret" } };
+    const tagged = host.registry.add("by-digest", { onManifest: refuseAnonymous });
+    await host.run({ ...signedIn, image: tagged });
+    const [image] = await host.guest.lines(`docker image inspect --format '{{index .RepoDigests 0}}' ${tagged}`);
+    const runs = [await host.run({ commands: "true", image }), await host.run({ ...signedIn, image })];
+    expect(runs.map(({ verdict }) => verdict.reason)).toEqual(["image_denied", "completed"]);
   });
 
   verdictSuite(host, ON_CONTAINERD);

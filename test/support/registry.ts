@@ -12,6 +12,10 @@ export function refuse(response, status, code, message) {
   return true;
 }
 
+/** An `onManifest` for a private repository, which takes any credentials. */
+export const refuseAnonymous = ({ headers }, response) =>
+  !headers.authorization && refuse(response, 401, "UNAUTHORIZED", "who?");
+
 export class Registry {
   #repositories = new Map();
   #blobs = new Map();
@@ -19,10 +23,11 @@ export class Registry {
   /** With `challenges`, clients are asked for credentials, and so send any that they have. */
   static async start({ challenges = false, address = "127.0.0.1" } = {}) {
     const registry = new Registry();
+    registry.challenges = challenges;
     registry.busybox = await busyboxLayer();
     registry.server = createServer((request, response) => {
       if (request.url !== "/v2/") return registry.#serve(request, response);
-      return challenges && !request.headers.authorization
+      return registry.challenges && !request.headers.authorization
         ? refuse(response, 401, "UNAUTHORIZED", "sign in")
         : response.end();
     });

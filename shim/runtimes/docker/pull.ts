@@ -22,6 +22,26 @@ const pullLine = z.object({
 
 export const pullFault = (cause: PullCause, detail: string) => new Faulted({ kind: "pull", cause, tries: 1, detail });
 
+function faultIn(message: string, image: ImageName, auth: PullRequest["auth"]): Faulted {
+  const detail = hiding(message, [auth?.password ?? "", auth?.identitytoken ?? ""]);
+  return pullFault(classifyPull(message, image.repository), detail);
+}
+
+/** The engine silently ignores a header that is not padded, which Node's "base64url" is not. */
+function authHeader(auth: PullRequest["auth"]): Record<string, string> {
+  const encoded = Buffer.from(JSON.stringify(auth ?? {})).toString("base64");
+  return { "x-registry-auth": encoded.replaceAll("+", "-").replaceAll("/", "_") };
+}
+
+/** An engine answers a pull by digest from its own store if it can, and so checks no credentials. This asks the registry. */
+export async function requireAccess(engine: Engine, image: ImageName, { auth, signal }: PullRequest): Promise<void> {
+  await engine
+    .send("GET", `/distribution/${image.reference}/json`, { headers: authHeader(auth), signal })
+    .catch((error) => {
+      throw error instanceof EngineError ? faultIn(error.message, image, auth) : error;
+    });
+}
+
 export interface Pacing {
   clock: Clock;
   stallMs: number;
@@ -37,10 +57,7 @@ export async function pullImage(
   freeBytes: () => number | undefined,
 ): Promise<void> {
   const { clock, stallMs } = pacing;
-  const failure = (message: string) => {
-    const detail = hiding(message, [auth?.password ?? "", auth?.identitytoken ?? ""]);
-    return pullFault(classifyPull(message, image.repository), detail);
-  };
+  const failure = (message: string) => faultIn(message, image, auth);
   const layers = new Layers();
   const began = clock.now();
   let movedAt = began;
@@ -57,15 +74,10 @@ export async function pullImage(
     over.abort();
   })();
 
-  // The engine silently ignores a header that is not padded, which Node's "base64url" is not.
-  const encoded = Buffer.from(JSON.stringify(auth ?? {}))
-    .toString("base64")
-    .replaceAll("+", "-")
-    .replaceAll("/", "_");
   try {
     for await (const line of engine.lines(pullLine, "POST", "/images/create", {
       query: { fromImage: image.repository, tag: image.version },
-      headers: { "x-registry-auth": encoded },
+      headers: authHeader(auth),
       signal: AbortSignal.any([signal, over.signal]),
       timeoutMs: timing.pullMs,
     })) {

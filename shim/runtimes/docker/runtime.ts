@@ -81,9 +81,10 @@ export class DockerRuntime implements Runtime {
     const connection = this.#problem ? undefined : this.#connection;
     if (!connection) return;
     if (this.#options.clock.now() - this.#factsReadAt >= timing.engineFactsMs) await this.#readFacts();
-    if (this.#options.clock.now() >= this.#sweepAt) await this.#removeStrays(connection.engine, isLive);
-    await this.images.settleInterruptedPulls(connection);
+    const isSweepDue = this.#options.clock.now() >= this.#sweepAt;
+    if (isSweepDue) await this.#removeStrays(connection.engine, isLive);
     if (connection.facts.diskPath) await this.images.evict(connection, (space) => !underPressure(space));
+    if (isSweepDue) await this.images.updatePrivateImages(connection);
   }
 
   async removeEverything(): Promise<void> {

@@ -15,7 +15,8 @@ import {
 } from "../sandbox.ts";
 import { containerConfig, containerName, labels, signalNumber } from "./container-config.ts";
 import { EngineGone, ignoring } from "./engine.ts";
-import { type Connection, inspectImage } from "./images.ts";
+import { inspectImage } from "./image-info.ts";
+import type { Connection } from "./images.ts";
 import { containerWrites, inspectContainer, statsOf } from "./inspect.ts";
 import { findJobFolders, giveJobFolders } from "./job-folders.ts";
 import type { DockerParts } from "./parts.ts";

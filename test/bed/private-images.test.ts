@@ -1,0 +1,108 @@
+// An image that one job's credentials have pulled is kept from other jobs, however its pull ended and however they name it.
+import { execFile } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, expect, it } from "vitest";
+import { dockerBed } from "../support/docker-bed.ts";
+import { behindProxy } from "../support/engine-proxy.ts";
+import { describeInBed } from "../support/in-bed.ts";
+import { Registry, refuseAnonymous } from "../support/registry.ts";
+import { scratchFolder, until } from "../support/scratch.ts";
+
+const tiny = { commands: "true", resources: { cpu: 0.1, memory: "64MB" } };
+const signedIn = { ...tiny, registry_auth: { username: "me", password: "s3cret" } };
+const onManifest = refuseAnonymous;
+const reasonOf = async (berth, job) => (await berth.run(job)).verdict.reason;
+const isPull = ({ url }) => url.includes("/images/create");
+
+async function restartShim(berth) {
+  const oldShim = berth.shimPid;
+  process.kill(oldShim, "SIGKILL");
+  await until(() => berth.shimPid !== oldShim);
+}
+
+describeInBed("a private image", () => {
+  const bed = dockerBed();
+  let registry;
+  beforeAll(async () => {
+    registry = await Registry.start({ challenges: true });
+  });
+  afterAll(() => registry.stop());
+
+  const docker = (...words) => promisify(execFile)("docker", words, { env: bed.berth.env });
+  const hasArrived = async (image) => (await bed.engine.imageNames()).includes(image);
+
+  /** The engine finishes the first pull, and the shim never hears of that. */
+  function withFirstPullUnanswered(env = {}) {
+    let pulls = 0;
+    const delayAnswer = (request) => isPull(request) && ++pulls === 1 && new Promise(() => {});
+    return behindProxy(bed.engine, { env, delayAnswer });
+  }
+
+  it("is guarded from the moment that it arrives, and after a shim that never saw it arrive", async () => {
+    const image = registry.add("unseen", { onManifest });
+    const berth = await withFirstPullUnanswered();
+    const id = await berth.submit({ ...signedIn, image });
+    await until(() => hasArrived(image));
+    expect(await reasonOf(berth, { ...tiny, image })).toBe("image_denied");
+
+    await restartShim(berth);
+    expect((await berth.final(id)).state).toBe("succeeded");
+    expect(await reasonOf(berth, { ...tiny, image })).toBe("image_denied");
+  });
+
+  it("is guarded if it arrived in a pull that seemed to have stalled", async () => {
+    const image = registry.add("stalled", { onManifest });
+    const berth = await withFirstPullUnanswered({ BERTH_PULL_STALL_SECONDS: "4" });
+    const { job } = await berth.run({ ...signedIn, image });
+    expect(job).toMatchObject({ state: "succeeded", attempts: [{ pull: { failures: 1 } }] });
+    expect(await reasonOf(berth, { ...tiny, image })).toBe("image_denied");
+  });
+
+  it("is guarded under its digest, and open under a tag that the host's owner gives it", async () => {
+    const image = registry.add("renamed", { onManifest });
+    await bed.run({ ...signedIn, image });
+    const [digest] = JSON.parse(await bed.engine.api(`/images/${image}/json`)).RepoDigests;
+    await docker("tag", image, "for-everyone:1");
+    expect([
+      await reasonOf(bed.berth, { ...tiny, image: digest }),
+      await reasonOf(bed.berth, { ...signedIn, image: digest }),
+      await reasonOf(bed.berth, { ...tiny, image: "for-everyone:1" }),
+    ]).toEqual(["image_denied", "completed", "completed"]);
+  });
+
+  it("is guarded when it replaces the owner's latest, and only then", async () => {
+    const image = registry.name("updated", "latest");
+    registry.add("updated");
+    const ownersConfig = scratchFolder("docker-config");
+    const auths = { [image.split("/")[0]]: { auth: btoa("owner:password") } };
+    writeFileSync(join(ownersConfig, "config.json"), JSON.stringify({ auths }));
+    await docker("--config", ownersConfig, "pull", image);
+    const reasonAfterUpdateTo = async (config) => {
+      registry.add("updated", { onManifest, config });
+      await bed.run({ ...signedIn, image });
+      return reasonOf(bed.berth, { ...tiny, image });
+    };
+    const reasons = [await reasonAfterUpdateTo({}), await reasonAfterUpdateTo({ WorkingDir: "/new" })];
+    expect(reasons).toEqual(["completed", "image_denied"]);
+  });
+
+  it("is not mistaken for one that the owner makes after its pull has failed", async () => {
+    const image = registry.name("missing");
+    expect(await reasonOf(bed.berth, { ...signedIn, image })).toBe("image_not_found");
+    await docker("pull", bed.image);
+    await docker("tag", bed.image, image);
+    expect(await reasonOf(bed.berth, { ...tiny, image })).toBe("completed");
+  });
+
+  it("is forgotten once it has gone", async () => {
+    const image = registry.add("removed", { onManifest });
+    const isListed = () => readFileSync(join(bed.berth.home, "shim/private-images.json"), "utf8").includes(image);
+    await bed.run({ ...signedIn, image });
+    expect(isListed()).toBe(true);
+    await docker("rmi", image);
+    await restartShim(bed.berth);
+    await expect.poll(isListed).toBe(false);
+  });
+});
