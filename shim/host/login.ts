@@ -17,6 +17,8 @@ const MOVE_WAIT = { tries: 100, ms: 50 };
 /** This file says that it was the shim that made the user linger, so that the shim undoes that when it leaves. */
 const lingerMark = (folder: StateFolder) => join(folder.path, "linger.json");
 
+const isLingering = () => existsSync(join("/var/lib/systemd/linger", userInfo().username));
+
 const isInLogin = () => /\/session-[^/\n]+\.scope$/m.test(readIfThere("/proc/self/cgroup") ?? "");
 
 /** Gives a warning if the shim will die with its login. It changes the user's settings only if it `mayLinger`. */
@@ -31,7 +33,7 @@ export async function outliveLogin(
   const { username } = userInfo();
   if (!killsAtLogout(settings, username)) return undefined;
 
-  const lingers = existsSync(join("/var/lib/systemd/linger", username)) || (mayLinger && (await startToLinger(folder)));
+  const lingers = isLingering() || (mayLinger && (await startToLinger(folder)));
   if (lingers && (await moveToUserSystemd(clock))) return undefined;
   return {
     message:
@@ -67,7 +69,8 @@ function logindSettings(): Promise<string | undefined> {
 export async function startToLinger(folder: StateFolder): Promise<boolean> {
   // The mark is written first, since nobody would undo lingering that has none. A full disk must not stop the shim.
   await folder.save(lingerMark(folder), { format: 1 }).catch(console.error);
-  const lingers = (await outputOf("loginctl", "--no-ask-password", "enable-linger")) !== undefined;
+  // A slow logind may do as it was asked, although the call has timed out.
+  const lingers = (await outputOf("loginctl", "--no-ask-password", "enable-linger")) !== undefined || isLingering();
   if (!lingers) rmSync(lingerMark(folder), { force: true });
   return lingers;
 }
