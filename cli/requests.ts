@@ -5,7 +5,7 @@ import type { ProblemDocument } from "../core/api/bodies.ts";
 import { withQuery } from "../core/api/query.ts";
 import type { AnswerOf, ParamsOf, QueryOf, RouteKey } from "../core/api/routes.ts";
 import { messageOf } from "../core/errors.ts";
-import { isOlderRelease, RELEASE } from "../core/release.ts";
+import { describeOlderRelease } from "../core/release.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { exitCodes, Failure, UnknownRoute, UPGRADE_HINT } from "./failure.ts";
 
@@ -91,9 +91,9 @@ export class Requests {
 }
 
 /** An older control plane takes a new key for a mistake, and may even suggest another key in its place. */
-function describeInvalidBody({ detail, release = "0.1.0" }: ProblemDocument): string {
-  if (!isOlderRelease(release)) return detail;
-  return `${detail}\nThe control plane runs Berth ${release}, which may not know all that this client (${RELEASE}) does. ${UPGRADE_HINT}`;
+function describeInvalidBody({ detail, release }: ProblemDocument): string {
+  const older = describeOlderRelease(release);
+  return older ? `${detail}\n${older} ${UPGRADE_HINT}` : detail;
 }
 
 interface Inputs<Key extends RouteKey> {

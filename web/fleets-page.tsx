@@ -77,7 +77,7 @@ function describeMachine({ instance, address, price }: HostView): string {
 }
 
 function Host({ host }: { host: HostView }) {
-  const { name, state, reason, warnings, capacity, reserved, jobs } = host;
+  const { name, state, reason, warnings = [], capacity, reserved, jobs } = host;
   return (
     <li class="card">
       <h3>

@@ -1,7 +1,8 @@
 import type { Check } from "../../core/api/bodies.ts";
 import { messageOf } from "../../core/errors.ts";
+import { describeOlderRelease } from "../../core/release.ts";
 import type { Client } from "../client.ts";
-import { exitCodes } from "../failure.ts";
+import { exitCodes, UPGRADE_HINT } from "../failure.ts";
 import { columns } from "../render/table.ts";
 import { colorsFor, plain, printJson, printLines } from "../render/text.ts";
 import { readTarget } from "../target.ts";
@@ -10,8 +11,9 @@ export async function doctor(client: Client, env: NodeJS.ProcessEnv, { json }: {
   const target = readTarget(env);
   const name = target ? "Credentials" : "Local mode";
   const checks = await client.doctor().then(
-    ({ caller, checks: rest }): Check[] => [
+    ({ caller, checks: rest, release }): Check[] => [
       { name, status: "ok", message: target ? `${target.stack} knows you as ${caller}.` : "Local mode is running." },
+      ...warnIfOlder(release),
       ...rest,
     ],
     (error): Check[] => [{ name, status: "failed", message: messageOf(error) }],
@@ -25,4 +27,9 @@ export async function doctor(client: Client, env: NodeJS.ProcessEnv, { json }: {
   ]);
   await (json ? printJson(checks) : printLines(columns(rows)));
   return checks.some(({ status }) => status === "failed") ? exitCodes.berth : 0;
+}
+
+function warnIfOlder(release: string | undefined): Check[] {
+  const message = describeOlderRelease(release);
+  return message ? [{ name: "Release", status: "warning", message, hint: UPGRADE_HINT }] : [];
 }

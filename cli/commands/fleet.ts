@@ -114,7 +114,8 @@ export async function printFleets(fleets: FleetView[]): Promise<void> {
     ...hosts.map((host) => row(name, host)),
   ]);
   await printLines(titledColumns(titles, rows));
-  for (const { name, warnings } of fleets.flatMap(({ hosts }) => hosts)) {
+  // Release 0.1.0 sends no warnings.
+  for (const { name, warnings = [] } of fleets.flatMap(({ hosts }) => hosts)) {
     for (const { message, hint } of warnings)
       await write(process.stderr, `berth: warning: ${name}: ${plain(message)} ${plain(hint)}\n`);
   }

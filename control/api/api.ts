@@ -3,6 +3,7 @@ import { bodyLimit } from "hono/body-limit";
 import { openApi } from "../../core/api/openapi.ts";
 import { withRing } from "../../core/host/silence.ts";
 import { inputLimits } from "../../core/limits.ts";
+import { RELEASE } from "../../core/release.ts";
 import type { Caller } from "../../core/team/access.ts";
 import { formatSize } from "../../core/units.ts";
 import { LinkUnavailable, willPass } from "../ports/passing-trouble.ts";
@@ -45,7 +46,7 @@ export function createApi(services: Services, identify: (context: Context) => Ca
   api.use((context, next) => (context.req.method === "GET" ? next() : limitBody(context, next)));
 
   serve(api, "GET /v1/doctor", async ({ access, reply }) =>
-    reply({ caller: access.caller.name, checks: await diagnose(services) }),
+    reply({ caller: access.caller.name, checks: await diagnose(services), release: RELEASE }),
   );
   serve(api, "GET /v1/openapi.json", async ({ reply }) => reply(openApi()));
   addJobRoutes(api, services);

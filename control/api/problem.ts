@@ -26,8 +26,7 @@ export class ApiError extends Error {
       title,
       status,
       detail: this.message,
-      errors: this.#errors,
-      release: RELEASE,
+      ...(this.#errors && { errors: this.#errors, release: RELEASE }),
     };
     const challenge = status === 401 ? { "www-authenticate": "Bearer" } : undefined;
     return Response.json(problem, { status, headers: { "content-type": "application/problem+json", ...challenge } });

@@ -72,6 +72,9 @@ export const logPage = z.object({
 });
 export type LogPage = z.infer<typeof logPage>;
 
+/** The control plane's release, since an older one refuses what a newer client accepts. Release 0.1.0 gave none. */
+const release = z.string().optional();
+
 /** RFC 9457. `errors` points into the request's body. */
 export const problemDocument = z.object({
   type: z.string(),
@@ -79,8 +82,7 @@ export const problemDocument = z.object({
   status: z.number(),
   detail: z.string(),
   errors: z.array(z.object({ pointer: z.string(), detail: z.string() })).optional(),
-  /** The control plane's release, since an older one refuses what a newer client accepts. Release 0.1.0 gave none. */
-  release: z.string().optional(),
+  release,
 });
 export type ProblemDocument = z.infer<typeof problemDocument>;
 
@@ -165,5 +167,5 @@ export const check = z.object({
 });
 export type Check = z.infer<typeof check>;
 
-export const checkList = z.object({ caller: z.string(), checks: z.array(check) });
+export const checkList = z.object({ caller: z.string(), checks: z.array(check), release });
 export type CheckList = z.infer<typeof checkList>;

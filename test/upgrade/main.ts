@@ -21,9 +21,18 @@ berth.entry = CLI;
 const removal = await berth.cli("rm", before.keyed.id);
 assert.deepEqual([removal.code, removal.stdout], [2, ""]);
 assert.match(removal.stderr, /berth local stop/);
+for (const command of [["ps", "--all"], ["status", before.keyed.id], ["fleet", "ls"], ["secret", "ls"], ["offers"]])
+  assert.equal(
+    (await berth.cli(...command)).code,
+    0,
+    `berth ${command.join(" ")} fails against the old control plane.`,
+  );
+assert.match((await berth.cli("run", berth.file({ array: 2, commands: "true" }))).stderr, /runs Berth 0\.1\.0/);
+assert.match((await berth.cli("doctor")).stdout, /^warning +Release .*runs Berth 0\.1\.0/m);
 await berth.stop();
 await berth.start();
 assert.equal((await berth.job(before.running)).state, "running");
+assert.doesNotMatch((await berth.cli("doctor")).stdout, /runs Berth/);
 writeFileSync(goAhead, "");
 // From here on the commands are the old CLI's, and the control plane is the new one.
 berth.entry = oldCli;
