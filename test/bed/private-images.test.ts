@@ -7,7 +7,7 @@ import { afterAll, beforeAll, expect, it } from "vitest";
 import { dockerBed } from "../support/docker-bed.ts";
 import { behindProxy } from "../support/engine-proxy.ts";
 import { describeInBed } from "../support/in-bed.ts";
-import { Registry, refuseAnonymous } from "../support/registry.ts";
+import { Registry, refuse, refuseAnonymous } from "../support/registry.ts";
 import { scratchFolder, until } from "../support/scratch.ts";
 
 const tiny = { commands: "true", resources: { cpu: 0.1, memory: "64MB" } };
@@ -88,9 +88,26 @@ describeInBed("a private image", () => {
     expect(reasons).toEqual(["completed", "image_denied"]);
   });
 
-  it("is not mistaken for one that the owner makes after its pull has failed", async () => {
-    const image = registry.name("missing");
+  it("is not mistaken for another version that the owner gives its name after its pull has failed", async () => {
+    const refuseSecond = ({ url }, response) => url.endsWith("/2") && refuse(response, 404, "MANIFEST_UNKNOWN", "no");
+    const first = bed.registry.add("partial", { onManifest: refuseSecond });
+    const image = bed.registry.name("partial", "2");
     expect(await reasonOf(bed.berth, { ...signedIn, image })).toBe("image_not_found");
+    await docker("pull", first);
+    await docker("tag", first, image);
+    expect(await reasonOf(bed.berth, { ...tiny, image })).toBe("completed");
+  });
+
+  it("is not mistaken for one that the owner makes after its pull has been stopped", async () => {
+    let isAsked = false;
+    const neverAnswer = () => {
+      isAsked = true;
+      return true;
+    };
+    const image = registry.add("stopped", { onManifest: neverAnswer });
+    const id = await bed.berth.submit({ ...signedIn, image });
+    await until(() => isAsked);
+    await bed.berth.cli("stop", id);
     await docker("pull", bed.image);
     await docker("tag", bed.image, image);
     expect(await reasonOf(bed.berth, { ...tiny, image })).toBe("completed");

@@ -38,8 +38,9 @@ export function containerdSuite(host) {
     const tagged = host.registry.add("by-digest", { onManifest: refuseAnonymous });
     await host.run({ ...signedIn, image: tagged });
     const [image] = await host.guest.lines(`docker image inspect --format '{{index .RepoDigests 0}}' ${tagged}`);
-    const runs = [await host.run({ commands: "true", image }), await host.run({ ...signedIn, image })];
-    expect(runs.map(({ verdict }) => verdict.reason)).toEqual(["image_denied", "completed"]);
+    // This store lists the digest among the image's tags once a job has pulled by it.
+    const runs = [await host.run({ ...signedIn, image }), await host.run({ commands: "true", image })];
+    expect(runs.map(({ verdict }) => verdict.reason)).toEqual(["completed", "image_denied"]);
   });
 
   verdictSuite(host, ON_CONTAINERD);

@@ -5,7 +5,7 @@
 import { join } from "node:path";
 import pLimit from "p-limit";
 import * as z from "zod";
-import { canonicalImage } from "../../../core/spec/image.ts";
+import { canonicalImage, parseImage } from "../../../core/spec/image.ts";
 import type { StateFolder } from "../../host/state-folder.ts";
 import { Faulted } from "../sandbox.ts";
 import type { Engine } from "./engine.ts";
@@ -61,11 +61,12 @@ export class PrivateImages {
   }
 
   async #update(engine: Engine, known: Entry): Promise<void> {
-    const { name, id, earlierId } = known;
+    const { name, id } = known;
     const found = await inspectImage(engine, id ?? name);
     if (found && id) return;
     const others = this.#without(known);
-    const isNew = found && found.Id !== earlierId && !others.some((one) => one.name === name && one.id === found.Id);
+    const isNew =
+      found && mayBeFromPull(known, found) && !others.some((one) => one.name === name && one.id === found.Id);
     await this.#save(isNew ? [...others, { name, id: found.Id }] : others);
   }
 
@@ -85,12 +86,19 @@ export class PrivateImages {
 const hasLeftNoImage = (error: unknown) =>
   error instanceof Faulted && error.fault.kind === "pull" && error.fault.cause !== "stalled";
 
+/** On the classic image store, an image that was built, loaded or tagged here has no digest in the pulled repository. */
+function mayBeFromPull({ name, earlierId }: Entry, { Id, RepoDigests }: ImageInfo): boolean {
+  const repositoryOf = (reference: string) => parseImage(canonicalImage(reference))?.repository;
+  return Id !== earlierId && !!RepoDigests?.some((digest) => repositoryOf(digest) === repositoryOf(name));
+}
+
 /**
  * Whether a job that asks for `name`, and would get `image`, needs credentials because of this entry. A digest or an id
  * leads to the same image as the pulled name does. Another tag is the choice of whoever gave it, and is left open.
  */
-export function covers({ name: pulledName, id, earlierId }: Entry, name: string, image: ImageInfo): boolean {
-  const [tags = [], digests = []] = [image.RepoTags, image.RepoDigests].map((names) => names?.map(canonicalImage));
-  if (name !== pulledName && tags.includes(name)) return false;
-  return id ? id === image.Id : image.Id !== earlierId && [name, ...tags, ...digests].includes(pulledName);
+export function covers(guarded: Entry, name: string, image: ImageInfo): boolean {
+  const names = [...(image.RepoTags ?? []), ...(image.RepoDigests ?? [])].map(canonicalImage);
+  const isTag = names.includes(name) && !name.includes("@");
+  if (isTag && name !== guarded.name) return false;
+  return guarded.id ? guarded.id === image.Id : names.includes(guarded.name) && mayBeFromPull(guarded, image);
 }
