@@ -4,6 +4,7 @@ import { afterEnding, type Ending } from "../../core/dependency/release.ts";
 import { missingOutputsOf } from "../../core/files/blobs.ts";
 import { isArray, type Job } from "../../core/job/job.ts";
 import { stopRequested } from "../../core/job/lifecycle.ts";
+import { causeOfSharedStop } from "../../core/verdict/cause.ts";
 import { inParallel } from "../in-parallel.ts";
 import { changeJob } from "../jobs/change.ts";
 import type { Services } from "../ports/services.ts";
@@ -23,15 +24,10 @@ export const holderOfOutputs = async ({ jobs }: Services, job: Job): Promise<Job
 
 export async function endingOf(services: Services, job: Job): Promise<Ending> {
   const holder = await holderOfOutputs(services, job);
-  const stoppedArray = await arrayStoppedWith(services, job);
-  return { id: job.id, job, missingOutputs: missingOutputsOf(holder ?? job), stoppedArray };
-}
-
-async function arrayStoppedWith(services: Services, { parent, verdict, stopRequestedAt }: Job) {
-  if (!parent || !stopRequestedAt || verdict?.reason !== "stopped") return undefined;
-  const array = await services.jobs.get(parent).catch(skipUnreadable(services));
-  const wasStoppedFirst = isArray(array) && array.stopRequestedAt && array.stopRequestedAt <= stopRequestedAt;
-  return wasStoppedFirst ? { id: array.id, name: array.name } : undefined;
+  const parentId = job.verdict?.reason === "stopped" ? job.parent : undefined;
+  const parent = parentId ? await services.jobs.get(parentId).catch(skipUnreadable(services)) : undefined;
+  const cause = isArray(parent) ? causeOfSharedStop(job, parent) : undefined;
+  return { id: job.id, job, missingOutputs: missingOutputsOf(holder ?? job), cause };
 }
 
 /**

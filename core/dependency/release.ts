@@ -4,7 +4,7 @@ import { isArray, type Job } from "../job/job.ts";
 import { FOR_DISPATCH, finished } from "../job/lifecycle.ts";
 import { isSameOutput } from "../spec/dependencies.ts";
 import { causeOf, dependencyFailed, missingOutputCause } from "../verdict/cause.ts";
-import { type Verdict, verdictOf } from "../verdict/verdict.ts";
+import { type Cause, type Verdict, verdictOf } from "../verdict/verdict.ts";
 import type { AwaitedJob } from "./awaited.ts";
 import { waitingFor } from "./waiting.ts";
 
@@ -16,19 +16,19 @@ export interface Ending {
   job?: Job;
   /** The outputs that it declared and did not create. */
   missingOutputs: string[];
-  /** For a child that was stopped with all of its array. That array is the cause, and not the child that stopped first. */
-  stoppedArray?: Pick<Job, "id" | "name">;
+  /** Present for a child that was stopped with the rest of its array, and so is no cause itself. */
+  cause?: Cause;
 }
 
 /** The verdict that the ending gives the dependant, or nothing if the dependant's condition is met. */
 export function verdictAfter({ id, name, when, outputs = [] }: AwaitedJob, ending: Ending): Verdict | undefined {
-  const { job, missingOutputs, stoppedArray } = ending;
+  const { job, missingOutputs, cause } = ending;
   if (when === "ended") return undefined;
   if (!job) return dependencyFailed({ id, name, reason: "stopped", ending: "has been deleted", at: "" });
   if (job.verdict?.reason === "skipped") return skipped(job, "was skipped");
   if (when === "failed")
     return job.state === "failed" ? undefined : skipped(job, job.state === "stopped" ? "was stopped" : "did not fail");
-  if (job.state !== "succeeded") return dependencyFailed({ ...causeOf(job), ...stoppedArray });
+  if (job.state !== "succeeded") return dependencyFailed(cause ?? causeOf(job));
   const missing = missingOutputs.find((path) => outputs.some((output) => isSameOutput(path, output)));
   return missing === undefined ? undefined : dependencyFailed(missingOutputCause(job, missing));
 }

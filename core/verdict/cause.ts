@@ -1,7 +1,7 @@
 // The first cause of a failure, which is passed on to the jobs that could not run because of it.
 import * as z from "zod";
 import { childIdOf, childNameOf } from "../array/ids.ts";
-import type { Job } from "../job/job.ts";
+import type { ArrayParent, Job } from "../job/job.ts";
 import { formatDuration, formatSize, SECOND } from "../units.ts";
 import { type Cause, cause, type Verdict, verdictOf } from "./verdict.ts";
 
@@ -61,6 +61,13 @@ const fromEvidence = z
 export function causeOf(job: Job): Cause {
   const passedOn = fromEvidence.safeParse(job.verdict?.evidence).data;
   return passedOn ?? ((job.verdict?.reason !== "stopped" && job.progress?.firstCause) || ownCause(job));
+}
+
+/** For a child that has been stopped: why its whole array was, if that is what stopped the child. */
+export function causeOfSharedStop(child: Job, array: ArrayParent): Cause | undefined {
+  if (child.stoppedFor === "max_failures") return array.progress.firstCause;
+  const wasArrayStoppedFirst = array.stopRequestedAt && array.stopRequestedAt <= (child.stopRequestedAt ?? "");
+  return wasArrayStoppedFirst ? { ...ownCause(child), id: array.id, name: array.name } : undefined;
 }
 
 export const earlierCause = (one: Cause | undefined, other: Cause): Cause => (one && one.at <= other.at ? one : other);

@@ -121,6 +121,18 @@ it.each([
   expect((await berth.cli("status", id)).stdout).toContain(`It did not run, because ${cause}.`);
 });
 
+it("blames the child that failed, and not those that max_failures then stopped", async () => {
+  const follows = { job: "work", same_index: true };
+  const id = await berth.submit(
+    pipeline("limited", {
+      work: { array: 3, max_failures: 0, commands: `[ $BERTH_INDEX != 1 ] || exit 3; ${gate("never")}` },
+      check: { array: 3, concurrency: 1, max_failures: 0, depends_on: follows, commands: "true" },
+      merge: { depends_on: "check", commands: "true" },
+    }),
+  );
+  expect((await berth.final(id)).verdict.message).toMatch(/^work:1 exited with 3, so .*merge did not run\. 0 of/);
+});
+
 it("says that the child of a step that is waiting will be created when the wait ends", async () => {
   const steps = { prepare: { commands: gate("never") }, work: { array: 2, depends_on: "prepare", commands: "true" } };
   const id = await berth.submit(pipeline("early", steps));
