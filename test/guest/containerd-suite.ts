@@ -38,7 +38,7 @@ export function containerdSuite(host) {
     const tagged = host.registry.add("by-digest", { onManifest: refuseAnonymous });
     await host.run({ ...signedIn, image: tagged });
     const [image] = await host.guest.lines(`docker image inspect --format '{{index .RepoDigests 0}}' ${tagged}`);
-    // This store lists the digest among the image's tags once a job has pulled by it.
+    // The job with credentials goes first, since its pull gives the image a record under that digest.
     const runs = [await host.run({ ...signedIn, image }), await host.run({ commands: "true", image })];
     expect(runs.map(({ verdict }) => verdict.reason)).toEqual(["completed", "image_denied"]);
   });

@@ -149,10 +149,10 @@ const BY_SUBJECT = {
   ],
   dependencies: [
     ["releases a job when the first of its dependencies is met", "core/dependency/release.ts", "if (awaited.jobs.length > 0 || !awaited.isListed)", "if (!awaited.isListed)"],
-    ["runs a job whose dependency has failed", "core/dependency/release.ts", 'if (job.state !== "succeeded") return dependencyFailed(causeOf(job));', ""],
+    ["runs a job whose dependency has failed", "core/dependency/release.ts", 'if (job.state !== "succeeded") return dependencyFailed(cause ?? causeOf(job));', ""],
     ["runs a job that was to follow a failure", "core/dependency/release.ts", 'job.state === "failed" ? undefined', 'job.state !== "stopped" ? undefined'],
     ["fails a job whose dependency was skipped", "core/dependency/release.ts", 'if (job.verdict?.reason === "skipped") return skipped(job, "was skipped");', ""],
-    ["gives the nearest failure as the cause", "core/dependency/release.ts", "dependencyFailed(causeOf(job))", "dependencyFailed({ ...causeOf(job), id: job.id, reason: job.verdict.reason })"],
+    ["gives the nearest failure as the cause", "core/dependency/release.ts", "dependencyFailed(cause ?? causeOf(job))", "dependencyFailed({ ...causeOf(job), id: job.id, reason: job.verdict.reason })"],
     ["does not read a job after it has joined its list", "control/dependencies/listing.ts", "target.verdict ? [await endingOf(services, target)] : []", "[]"],
     ["does not mark a job that has dependants", "control/dependencies/listing.ts", "{ ...latest, hasDependants: true }", "latest"],
     ["does not dispatch a job that has been released", "core/job/effects.ts", "(!isInLane(before) ||", '(before.state !== "queued" ||'],
