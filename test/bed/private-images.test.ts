@@ -72,6 +72,16 @@ describeInBed("a private image", () => {
     ]).toEqual(["image_denied", "completed", "completed"]);
   });
 
+  it("is guarded if it was pulled by its digest", async () => {
+    const tagged = registry.add("pinned", { onManifest });
+    await bed.run({ ...signedIn, image: tagged });
+    const [image] = JSON.parse(await bed.engine.api(`/images/${tagged}/json`)).RepoDigests;
+    await docker("rmi", tagged);
+    const reasons = [];
+    for (const job of [signedIn, tiny, signedIn]) reasons.push(await reasonOf(bed.berth, { ...job, image }));
+    expect(reasons).toEqual(["completed", "image_denied", "completed"]);
+  });
+
   it("is guarded when it replaces the owner's latest, and only then", async () => {
     const image = registry.name("updated", "latest");
     registry.add("updated");

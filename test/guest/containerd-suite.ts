@@ -38,7 +38,7 @@ export function containerdSuite(host) {
     const tagged = host.registry.add("by-digest", { onManifest: refuseAnonymous });
     await host.run({ ...signedIn, image: tagged });
     const [image] = await host.guest.lines(`docker image inspect --format '{{index .RepoDigests 0}}' ${tagged}`);
-    // The job with credentials goes first, since its pull gives the image a record under that digest.
+    // The job with credentials goes first, since it must not open the image to the next.
     const runs = [await host.run({ ...signedIn, image }), await host.run({ commands: "true", image })];
     expect(runs.map(({ verdict }) => verdict.reason)).toEqual(["completed", "image_denied"]);
   });

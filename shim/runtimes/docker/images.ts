@@ -67,8 +67,10 @@ export class Images {
     if (!cached || mayHaveMoved || isPrivate) {
       const key = JSON.stringify([name, request.auth]);
       const pull = async (shared: PullRequest) => {
-        if (isPrivate && name.includes("@")) await requireAccess(engine, image, shared);
-        await this.#pull(connection, image, shared);
+        const isPrivateDigest = isPrivate && name.includes("@");
+        if (isPrivateDigest) await requireAccess(engine, image, shared);
+        // Pulling the digest of an image that came under a tag could give it a second name, which Berth would not evict.
+        if (!isPrivateDigest || entry) await this.#pull(connection, image, shared);
       };
       await this.#pulls.join(key, request, pull).catch((error) => {
         if (!cached || isPrivate || !(error instanceof Faulted)) throw error;
