@@ -5,7 +5,7 @@ import { type Host, isBooting, isIdle, isLeaving } from "../host/host.ts";
 import { forbidden } from "../host/rules.ts";
 import type { Job, Room, Waiting } from "../job/job.ts";
 import { cloudLimits } from "../limits.ts";
-import { type Decided, type Decision, despiteDefect } from "../queue/decision.ts";
+import { type Decided, type Decision, despiteDefect, hostsKeptBy } from "../queue/decision.ts";
 import { asOutgrown } from "../queue/no-host.ts";
 import { counted } from "../units.ts";
 import { matchesAny } from "../wildcard.ts";
@@ -177,7 +177,7 @@ export class Scaler {
     const fleets = fleetsFor(job, cloud);
     // A host that will have room is waited for, for as long as it takes.
     const isBusy = otherwise.kind === "wait" && otherwise.waiting.reason !== "out_of_service";
-    if (otherwise.kind === "wait") this.noteAwaited([otherwise.keptHosts ?? otherwise.busyHost ?? []].flat());
+    if (otherwise.kind === "wait") this.noteAwaited(hostsKeptBy(otherwise));
     if (fleets.length === 0 || isBusy) return otherwise;
     const verdict = launchVerdict(job, this.#now);
     if (verdict) return { kind: "refuse", verdict };

@@ -57,6 +57,8 @@ export interface Decided {
 
 export const hostsOf = ({ host, followers = [] }: Placement): string[] => [host, ...followers.map((one) => one.host)];
 
+export const hostsKeptBy = ({ keptHosts, busyHost }: Wait): string[] => keptHosts ?? (busyHost ? [busyHost] : []);
+
 /** Whether a wait has more to put on the job's record than its reason. */
 export const hasMoreToRecord = ({ passedOverBy, shortLaunches, startsKeepingRoomIdle }: Wait): boolean =>
   !!(passedOverBy || shortLaunches || startsKeepingRoomIdle);

@@ -6,10 +6,8 @@ import { largestShare } from "../team/amount.ts";
 import { reservedByTeam } from "../team/holds.ts";
 import { type Team, teamNameOf } from "../team/team.ts";
 import { capacityOfAll, weightOf } from "./admission.ts";
-import { type Decided, hostsOf, type Wait } from "./decision.ts";
+import { type Decided, hostsKeptBy, hostsOf, type Wait } from "./decision.ts";
 import { laneOf } from "./lane.ts";
-
-const hostsKeptBy = ({ keptHosts, busyHost }: Wait): string[] => keptHosts ?? (busyHost ? [busyHost] : []);
 
 /** Only the first waiting job of a lane counts, or a long queue would soon go ahead of everyone. */
 export function markPassedOver(decisions: Decided[], hosts: Host[], teams: Team[]): void {

@@ -49,9 +49,7 @@ describeInBed("any image", () => {
       ],
     });
     await until(async () => (await bed.berth.cli("logs", id)).stderr.includes("flooded"));
-    const oldShim = bed.berth.shimPid;
-    process.kill(oldShim, "SIGKILL");
-    await until(() => bed.berth.shimPid !== oldShim);
+    await bed.berth.restartShim();
     await bed.berth.cli("stop", id);
 
     const { stdout, stderr } = await bed.berth.cli("logs", id);

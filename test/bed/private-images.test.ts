@@ -16,12 +16,6 @@ const onManifest = refuseAnonymous;
 const reasonOf = async (berth, job) => (await berth.run(job)).verdict.reason;
 const isPull = ({ url }) => url.includes("/images/create");
 
-async function restartShim(berth) {
-  const oldShim = berth.shimPid;
-  process.kill(oldShim, "SIGKILL");
-  await until(() => berth.shimPid !== oldShim);
-}
-
 describeInBed("a private image", () => {
   const bed = dockerBed();
   let registry;
@@ -47,7 +41,7 @@ describeInBed("a private image", () => {
     await until(() => hasArrived(image));
     expect(await reasonOf(berth, { ...tiny, image })).toBe("image_denied");
 
-    await restartShim(berth);
+    await berth.restartShim();
     expect((await berth.final(id)).state).toBe("succeeded");
     expect(await reasonOf(berth, { ...tiny, image })).toBe("image_denied");
   });
@@ -129,7 +123,7 @@ describeInBed("a private image", () => {
     await bed.run({ ...signedIn, image });
     expect(isListed()).toBe(true);
     await docker("rmi", image);
-    await restartShim(bed.berth);
+    await bed.berth.restartShim();
     await expect.poll(isListed).toBe(false);
   });
 });

@@ -94,6 +94,13 @@ export class Berth {
     return this;
   }
 
+  /** Kills the shim, and waits for the one that takes its place. */
+  async restartShim() {
+    const oldShim = this.shimPid;
+    process.kill(oldShim, "SIGKILL");
+    await until(() => this.shimPid !== oldShim);
+  }
+
   request(path, { headers, ...request } = {}) {
     const { url, token } = this.endpoint;
     return fetch(url + path, { ...request, headers: { authorization: `Bearer ${token}`, ...headers } });
