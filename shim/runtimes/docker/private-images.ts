@@ -2,14 +2,13 @@
 //
 // A pull is written down before it begins, since the engine can finish one whose end the shim never sees. Such an image
 // may also be one that the host's owner has put there since. So this list only guards images, and never makes one Berth's.
-import { join } from "node:path";
-import pLimit from "p-limit";
 import * as z from "zod";
 import { canonicalImage, parseImage } from "../../../core/spec/image.ts";
 import type { StateFolder } from "../../host/state-folder.ts";
 import { Faulted } from "../sandbox.ts";
 import type { Engine } from "./engine.ts";
 import { type ImageInfo, inspectImage } from "./image-info.ts";
+import { ImageList } from "./image-list.ts";
 
 const entry = z.object({
   name: z.string(),
@@ -20,23 +19,16 @@ const entry = z.object({
 });
 type Entry = z.infer<typeof entry>;
 
-const storedEntries = z.object({ format: z.literal(1), images: z.array(entry) });
-
 export class PrivateImages {
-  readonly #folder: StateFolder;
-  readonly #file: string;
-  readonly #inTurn = pLimit(1);
+  readonly #list: ImageList<Entry>;
   readonly #beingPulled = new Set<Entry>();
-  #entries: Entry[];
 
   constructor(folder: StateFolder) {
-    this.#folder = folder;
-    this.#file = join(folder.path, "private-images.json");
-    this.#entries = folder.load(this.#file, storedEntries)?.images ?? [];
+    this.#list = new ImageList(folder, "private-images.json", entry);
   }
 
-  entries(): Entry[] {
-    return this.#entries;
+  entries(): readonly Entry[] {
+    return this.#list.entries;
   }
 
   /** Guards whatever `pull` leaves under the name. `before` is the image that has the name now. */
@@ -44,11 +36,11 @@ export class PrivateImages {
     const begun = { name, earlierId: before?.Id };
     this.#beingPulled.add(begun);
     try {
-      await this.#save([...this.#entries, begun]);
+      await this.#list.replace([...this.#list.entries, begun]);
       await pull();
       await this.#update(engine, begun);
     } catch (error) {
-      if (hasLeftNoImage(error)) await this.#save(this.#without(begun));
+      if (hasLeftNoImage(error)) await this.#list.replace(this.#without(begun));
       throw error;
     } finally {
       this.#beingPulled.delete(begun);
@@ -57,7 +49,7 @@ export class PrivateImages {
 
   /** Finds out what the pulls that were cut short have left, and forgets the images that have gone. */
   async update(engine: Engine): Promise<void> {
-    for (const one of this.#entries) if (!this.#beingPulled.has(one)) await this.#update(engine, one);
+    for (const one of this.#list.entries) if (!this.#beingPulled.has(one)) await this.#update(engine, one);
   }
 
   async #update(engine: Engine, known: Entry): Promise<void> {
@@ -67,18 +59,11 @@ export class PrivateImages {
     const others = this.#without(known);
     const isNew =
       found && mayBeFromPull(known, found) && !others.some((one) => one.name === name && one.id === found.Id);
-    await this.#save(isNew ? [...others, { name, id: found.Id }] : others);
+    await this.#list.replace(isNew ? [...others, { name, id: found.Id }] : others);
   }
 
   #without(unwanted: Entry): Entry[] {
-    return this.#entries.filter((other) => other !== unwanted);
-  }
-
-  async #save(images: Entry[]): Promise<void> {
-    this.#entries = images;
-    await this.#inTurn(() => this.#folder.save(this.#file, { format: 1, images })).catch((error) =>
-      console.error("Could not save the list of private images:", error),
-    );
+    return this.#list.entries.filter((other) => other !== unwanted);
   }
 }
 
