@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { dockerBed } from "../support/docker-bed.ts";
 import { behindProxy } from "../support/engine-proxy.ts";
+import { HOST_ARCH } from "../support/images.ts";
 import { describeInBed } from "../support/in-bed.ts";
 import { Registry, refuse, refuseAnonymous } from "../support/registry.ts";
 import { scratchFolder, until } from "../support/scratch.ts";
@@ -74,6 +75,31 @@ describeInBed("a private image", () => {
     const reasons = [];
     for (const job of [signedIn, tiny, signedIn]) reasons.push(await reasonOf(bed.berth, { ...job, image }));
     expect(reasons).toEqual(["completed", "image_denied", "completed"]);
+  });
+
+  it("is guarded under the digest of its own platform, which the engine does not list", async () => {
+    const tagged = registry.add("listed", { onManifest, listedAs: HOST_ARCH });
+    await bed.run({ ...signedIn, image: tagged });
+    const image = registry.nameByPlatformDigest("listed");
+    const reasons = [];
+    for (const job of [tiny, signedIn, tiny]) reasons.push(await reasonOf(bed.berth, { ...job, image }));
+    expect(reasons).toEqual(["image_denied", "completed", "image_denied"]);
+  });
+
+  it("does not keep a job from naming a public image by its digest", async () => {
+    await bed.run({ ...signedIn, image: registry.add("neighbour", { onManifest }) });
+    bed.registry.add("public", { listedAs: HOST_ARCH });
+    expect(await reasonOf(bed.berth, { ...tiny, image: bed.registry.nameByPlatformDigest("public") })).toBe(
+      "completed",
+    );
+  });
+
+  it("blames the registry, and not the engine, if the check of a job's credentials gets no answer", async () => {
+    const berth = await behindProxy(bed.engine, { env: { BERTH_PULL_STALL_SECONDS: "2" } });
+    await berth.run({ ...signedIn, image: registry.add("silent", { onManifest }) });
+    registry.add("silent", { onManifest: () => true });
+    const { verdict } = await berth.run({ ...signedIn, image: registry.nameByPlatformDigest("silent") });
+    expect(verdict).toMatchObject({ reason: "pull_failed", message: expect.stringContaining("for 2 s") });
   });
 
   it("is guarded when it replaces the owner's latest, and only then", async () => {

@@ -62,8 +62,13 @@ export class Registry {
     const top = listedAs
       ? this.#store(MANIFEST_LIST, { schemaVersion: 2, mediaType: MANIFEST_LIST, manifests })
       : image;
-    this.#repositories.set(repository, { top, ...hooks, layersSent: 0 });
+    this.#repositories.set(repository, { top, image, ...hooks, layersSent: 0 });
     return this.name(repository);
+  }
+
+  /** The name of the image itself, and not of a list that it is behind. */
+  nameByPlatformDigest(repository) {
+    return this.name(repository).replace(/:1$/, `@${this.#repositories.get(repository).image.digest}`);
   }
 
   layersSent(repository) {

@@ -12,7 +12,7 @@ import type { Daemon } from "./daemon.ts";
 import { type Engine, EngineError } from "./engine.ts";
 import type { EngineFacts } from "./facts.ts";
 import { type ImageInfo, inspectImage } from "./image-info.ts";
-import { covers, PrivateImages } from "./private-images.ts";
+import { covers, type PrivateImage, PrivateImages } from "./private-images.ts";
 import { type Pacing, pullFault, pullImage, requireAccess } from "./pull.ts";
 import { type PulledImage, PulledImages } from "./pulled-images.ts";
 import { SharedPulls } from "./shared-pulls.ts";
@@ -61,32 +61,29 @@ export class Images {
     const name = canonicalImage(image.reference);
     const cached = await inspectImage(engine, image.reference);
     const entry = cached && this.#pulled.find(name, cached.Id);
-    const isPrivate = !!cached && (entry?.isPrivate ?? this.#isGuarded(name, cached));
+    const isPrivate = !!cached && (entry?.isPrivate ?? this.#guarded().some((one) => covers(one, name, cached)));
     // `latest` moves by convention. An image that was built here has no registry to be checked against.
     const mayHaveMoved = image.version === "latest" && !!cached?.RepoDigests?.length;
-    if (!cached || mayHaveMoved || isPrivate) {
-      const key = JSON.stringify([name, request.auth]);
-      const pull = async (shared: PullRequest) => {
-        const isPrivateDigest = isPrivate && name.includes("@");
-        if (isPrivateDigest) await requireAccess(engine, image, shared);
-        // Pulling the digest of an image that came under a tag could give it a second name, which Berth would not evict.
-        if (!isPrivateDigest || entry) await this.#pull(connection, image, shared);
-      };
-      await this.#pulls.join(key, request, pull).catch((error) => {
-        if (!cached || isPrivate || !(error instanceof Faulted)) throw error;
-        request.note(`Using the host's copy, since a newer one could not be pulled: ${error.message}`);
-      });
-    } else if (entry) void this.#pulled.record({ ...entry, usedAt: this.#pacing.clock.now() });
-
-    const info = cached && !mayHaveMoved && !isPrivate ? cached : await inspectImage(engine, image.reference);
-    if (!info) throw pullFault("registry", "the pull ended without an error, and without the image");
-    // An image with a single platform pulls anywhere. Engines in a virtual machine emulate the other one.
-    if (info.Os !== "linux" || (facts.sharesKernel && !platforms[facts.arch].includes(info.Architecture))) {
-      throw pullFault(
-        "platform",
-        `it is ${info.Os}/${info.Architecture}, and the host is linux/${platforms[facts.arch][0]}`,
-      );
+    if (cached && !mayHaveMoved && !isPrivate) {
+      if (entry) void this.#pulled.record({ ...entry, usedAt: this.#pacing.clock.now() });
+      return requirePlatform(cached, facts);
     }
+
+    const isDigest = name.includes("@");
+    const pull = async (shared: PullRequest) => {
+      // Any digest may lead to a private image: the engine does not list those of an image's single platforms.
+      if (isDigest && this.#guarded().length > 0) await requireAccess(engine, image, shared, this.#pacing);
+      // Pulling the digest of an image that came under a tag could give it a second name, which Berth would not evict.
+      const cameUnderTag = isDigest && cached && !entry;
+      if (!cameUnderTag) await this.#pull(connection, image, shared);
+    };
+    await this.#pulls.join(JSON.stringify([name, request.auth]), request, pull).catch((error) => {
+      if (!cached || isPrivate || !(error instanceof Faulted)) throw error;
+      request.note(`Using the host's copy, since a newer one could not be pulled: ${error.message}`);
+    });
+    const pulled = await inspectImage(engine, image.reference);
+    if (!pulled) throw pullFault("registry", "the pull ended without an error, and without the image");
+    requirePlatform(pulled, facts);
   }
 
   updatePrivateImages({ engine }: Connection): Promise<void> {
@@ -106,9 +103,8 @@ export class Images {
   }
 
   /** Release 0.1.0 marked a private image only in the list of pulled images. */
-  #isGuarded(name: string, image: ImageInfo): boolean {
-    const marked = this.#pulled.entries().filter(({ isPrivate }) => isPrivate);
-    return [...marked, ...this.#private.entries()].some((entry) => covers(entry, name, image));
+  #guarded(): PrivateImage[] {
+    return [...this.#pulled.entries().filter(({ isPrivate }) => isPrivate), ...this.#private.entries()];
   }
 
   async #remove(engine: Engine, entry: PulledImage): Promise<void> {
@@ -158,6 +154,12 @@ export class Images {
     const used = this.inUse().map(canonicalImage);
     return this.#pulled.entries().filter(({ name }) => !used.includes(name));
   }
+}
+
+/** An image with a single platform pulls anywhere. Engines in a virtual machine emulate the other platform. */
+function requirePlatform({ Os, Architecture }: ImageInfo, { sharesKernel, arch }: EngineFacts): void {
+  if (Os === "linux" && (!sharesKernel || platforms[arch].includes(Architecture))) return;
+  throw pullFault("platform", `it is ${Os}/${Architecture}, and the host is linux/${platforms[arch][0]}`);
 }
 
 /** On containerd's image store, an inspection gives only the size of the download. The list adds what was unpacked. */

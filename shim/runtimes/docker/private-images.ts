@@ -17,17 +17,17 @@ const entry = z.object({
   /** The image that had the name before the pull. */
   earlierId: z.string().optional(),
 });
-type Entry = z.infer<typeof entry>;
+export type PrivateImage = z.infer<typeof entry>;
 
 export class PrivateImages {
-  readonly #list: ImageList<Entry>;
-  readonly #beingPulled = new Set<Entry>();
+  readonly #list: ImageList<PrivateImage>;
+  readonly #beingPulled = new Set<PrivateImage>();
 
   constructor(folder: StateFolder) {
     this.#list = new ImageList(folder, "private-images.json", entry);
   }
 
-  entries(): readonly Entry[] {
+  entries(): readonly PrivateImage[] {
     return this.#list.entries;
   }
 
@@ -52,7 +52,7 @@ export class PrivateImages {
     for (const one of this.#list.entries) if (!this.#beingPulled.has(one)) await this.#update(engine, one);
   }
 
-  async #update(engine: Engine, known: Entry): Promise<void> {
+  async #update(engine: Engine, known: PrivateImage): Promise<void> {
     const { name, id } = known;
     const found = await inspectImage(engine, id ?? name);
     if (found && id) return;
@@ -62,7 +62,7 @@ export class PrivateImages {
     await this.#list.replace(isNew ? [...others, { name, id: found.Id }] : others);
   }
 
-  #without(unwanted: Entry): Entry[] {
+  #without(unwanted: PrivateImage): PrivateImage[] {
     return this.#list.entries.filter((other) => other !== unwanted);
   }
 }
@@ -72,7 +72,7 @@ const hasLeftNoImage = (error: unknown) =>
   error instanceof Faulted && error.fault.kind === "pull" && error.fault.cause !== "stalled";
 
 /** On the classic image store, an image that was built, loaded or tagged here has no digest in the pulled repository. */
-function mayBeFromPull({ name, earlierId }: Entry, { Id, RepoDigests }: ImageInfo): boolean {
+function mayBeFromPull({ name, earlierId }: PrivateImage, { Id, RepoDigests }: ImageInfo): boolean {
   const repositoryOf = (reference: string) => parseImage(canonicalImage(reference))?.repository;
   return Id !== earlierId && !!RepoDigests?.some((digest) => repositoryOf(digest) === repositoryOf(name));
 }
@@ -81,7 +81,7 @@ function mayBeFromPull({ name, earlierId }: Entry, { Id, RepoDigests }: ImageInf
  * Whether a job that asks for `name`, and would get `image`, needs credentials because of this entry. A digest or an id
  * leads to the same image as the pulled name does. Another tag is the choice of whoever gave it, and is left open.
  */
-export function covers(guarded: Entry, name: string, image: ImageInfo): boolean {
+export function covers(guarded: PrivateImage, name: string, image: ImageInfo): boolean {
   const names = [...(image.RepoTags ?? []), ...(image.RepoDigests ?? [])].map(canonicalImage);
   const isTag = names.includes(name) && !name.includes("@");
   if (isTag && name !== guarded.name) return false;

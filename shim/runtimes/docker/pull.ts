@@ -1,6 +1,6 @@
 // One pull. The engine answers 200 and then reports failure inside the stream, so every line is read.
 import * as z from "zod";
-import type { Clock } from "../../../core/clock.ts";
+import { type Clock, settlesWithin } from "../../../core/clock.ts";
 import type { ImageName } from "../../../core/spec/image.ts";
 import { hiding } from "../../../core/spec/secrets.ts";
 import { formatDuration } from "../../../core/units.ts";
@@ -34,12 +34,26 @@ function authHeader(auth: PullRequest["auth"]): Record<string, string> {
 }
 
 /** An engine answers a pull by digest from its own store if it can, and so checks no credentials. This asks the registry. */
-export async function requireAccess(engine: Engine, image: ImageName, { auth, signal }: PullRequest): Promise<void> {
-  await engine
-    .send("GET", `/distribution/${image.reference}/json`, { headers: authHeader(auth), signal })
-    .catch((error) => {
-      throw error instanceof EngineError ? faultIn(error.message, image, auth) : error;
-    });
+export async function requireAccess(
+  engine: Engine,
+  image: ImageName,
+  { auth, signal }: PullRequest,
+  { clock, stallMs }: Pacing,
+): Promise<void> {
+  const givenUp = new AbortController();
+  const asked = engine.send("GET", `/distribution/${image.reference}/json`, {
+    headers: authHeader(auth),
+    signal: AbortSignal.any([signal, givenUp.signal]),
+    // The engine is silent for as long as the registry is, and must not be taken for lost.
+    timeoutMs: timing.pullMs,
+  });
+  if (!(await settlesWithin(clock, stallMs, asked))) {
+    givenUp.abort();
+    throw pullFault("stalled", `nothing arrived for ${formatDuration(stallMs)}`);
+  }
+  await asked.catch((error) => {
+    throw error instanceof EngineError ? faultIn(error.message, image, auth) : error;
+  });
 }
 
 export interface Pacing {
