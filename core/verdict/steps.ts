@@ -1,5 +1,5 @@
 // The verdict on a pipeline, from those on its steps.
-import { rootIdOf } from "../array/ids.ts";
+import { parentIdOf, rootIdOf } from "../array/ids.ts";
 import type { Job, Pipeline } from "../job/job.ts";
 import { counted, inWords } from "../units.ts";
 import { sentences } from "./case.ts";
@@ -7,6 +7,7 @@ import { asEvidence, causeOf, earlierCause } from "./cause.ts";
 import { type Cause, type Verdict, verdictOf } from "./verdict.ts";
 
 const namesOf = (steps: Job[]) => inWords(steps.map(({ spec }) => spec.name));
+const namesThatWere = (steps: Job[]) => `${namesOf(steps)} ${steps.length === 1 ? "was" : "were"}`;
 
 /** `steps` are all of the pipeline's, and each has ended. */
 export function verdictOnSteps(pipeline: Pipeline, steps: Job[]): Verdict {
@@ -23,7 +24,7 @@ export function verdictOnSteps(pipeline: Pipeline, steps: Job[]): Verdict {
     completed.length === steps.length
       ? `${steps.length === 1 ? "The only job" : `All ${counted(steps.length, "job")}`} completed.`
       : `${completed.length} of ${counted(steps.length, "job")} completed.`,
-    skipped.length > 0 && `${namesOf(skipped)} ${skipped.length === 1 ? "was" : "were"} not needed.`,
+    skipped.length > 0 && `${namesThatWere(skipped)} not needed.`,
   );
 
   // What the pipeline as a whole waited for has kept every step from running.
@@ -50,12 +51,17 @@ function describeFailures(pipeline: Pipeline, first: Cause, unsuccessful: Job[])
   const isHeldBack = ({ verdict, progress }: Job) =>
     verdict?.reason === "dependency_failed" || (!!progress && progress.ended.dependency_failed === progress.total);
   const notRun = unsuccessful.filter((step) => isHeldBack(step) && causeOf(step).id === first.id);
-  const others = unsuccessful.filter(
-    (step) => step.state === "failed" && !isHeldBack(step) && causeOf(step).id !== first.id,
-  );
+  const withOtherCauses = unsuccessful.filter((step) => causeOf(step).id !== first.id);
+  const alsoNotRun = withOtherCauses.filter(isHeldBack);
+  const endedIn = (state: Job["state"]) => withOtherCauses.filter((step) => step.state === state && !isHeldBack(step));
+  const failed = endedIn("failed");
+  // The message has already told of the whole pipeline's stop, and of the array in which the trouble began.
+  const stopped = pipeline.stopRequestedAt ? [] : endedIn("stopped").filter(({ id }) => id !== parentIdOf(first.id));
   const name = rootIdOf(first.id) === pipeline.id ? first.name.slice(`${pipeline.name}:`.length) : first.name;
   return sentences(
     `${name} ${first.ending}${notRun.length > 0 ? `, so ${namesOf(notRun)} did not run` : ""}.`,
-    others.length > 0 && `${namesOf(others)} also failed.`,
+    failed.length > 0 && `${namesOf(failed)} also failed.`,
+    stopped.length > 0 && `${namesThatWere(stopped)} stopped.`,
+    alsoNotRun.length > 0 && `${namesOf(alsoNotRun)} did not run${notRun.length > 0 ? " either" : ""}.`,
   );
 }

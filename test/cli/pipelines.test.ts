@@ -133,6 +133,23 @@ it("blames the child that failed, and not those that max_failures then stopped",
   expect((await berth.final(id)).verdict.message).toMatch(/^work:1 exited with 3, so .*merge did not run\. 0 of/);
 });
 
+it("accounts for the steps that a later failure or a stop kept from succeeding", async () => {
+  const id = await berth.submit(
+    pipeline("branches", {
+      build: { commands: "exit 3" },
+      ship: { depends_on: "build", commands: "true" },
+      lint: { depends_on: { job: "build", when: "failed" }, commands: "exit 4" },
+      report: { depends_on: "lint", commands: "true" },
+      watch: { commands: gate("never") },
+    }),
+  );
+  await until(async () => (await berth.job(`${id}:lint`)).verdict);
+  await berth.cli("stop", `${id}:watch`);
+  expect((await berth.final(id)).verdict.message).toBe(
+    "build exited with 3, so ship did not run. lint also failed. watch was stopped. report did not run either. 0 of 5 jobs completed.",
+  );
+});
+
 it("says that the child of a step that is waiting will be created when the wait ends", async () => {
   const steps = { prepare: { commands: gate("never") }, work: { array: 2, depends_on: "prepare", commands: "true" } };
   const id = await berth.submit(pipeline("early", steps));
