@@ -14,38 +14,49 @@ import { inParallel } from "../in-parallel.ts";
 import { willPass } from "../ports/passing-trouble.ts";
 import type { Services } from "../ports/services.ts";
 
+type Answers = Params<"errands">["answers"];
+
 /**
  * Returns when the shim has had no request for `waitMs`. An error in an answer can end the attempt, so Berth's own
  * trouble is thrown instead, once the other requests are answered. The shim keeps that request for the next sync.
  */
 export async function answerTransferRequests(services: Services, host: Host, waitMs: number): Promise<void> {
   const failures: unknown[] = [];
-  const tryToAnswer = async ({ id, attemptId, errand }: Result<"errands">["errands"][number]) => {
-    const job = await services.jobs.get(jobIdOf(attemptId));
-    return [{ id, ...(await answer(services, host, job, attemptId, errand).catch(asAnswer)) }];
-  };
-  const noAnswer = (error: unknown) => {
-    failures.push(error);
-    return [];
-  };
-  let answers: Params<"errands">["answers"] = [];
+  let answers: Answers = [];
   do {
     const { errands } = await services.link.call(host, "errands", { answers, waitMs });
-    answers = (await inParallel(errands, (request) => tryToAnswer(request).catch(noAnswer))).flat();
-    // The shim asks again for those that are left out.
-    answers = asManyAsFit(answers);
+    answers = await answerAsManyAsFit(services, host, errands, (error) => failures.push(error));
   } while (answers.length > 0);
   if (failures.length > 0) throw failures[0];
 }
 
-function asManyAsFit<Answer extends TransferAnswer>(answers: Answer[]): Answer[] {
+/** The answers travel in one call. The shim asks again for those that are left out. */
+async function answerAsManyAsFit(
+  services: Services,
+  host: Host,
+  requests: Result<"errands">["errands"],
+  onFailure: (error: unknown) => void,
+): Promise<Answers> {
+  const answers: Answers = [];
   let bytes = 0;
-  return answers.filter(({ data, archives = [] }) => {
-    const size = archives.reduce((sum, one) => sum + (one.data ?? one.url ?? one.sha256).length, data?.length ?? 0);
-    const fits = bytes === 0 || bytes + size <= batchSizes.transferCallBytes;
-    if (fits) bytes += size;
-    return fits;
+  const isFull = () => bytes > batchSizes.transferCallBytes;
+  await inParallel(requests, async ({ id, attemptId, errand }) => {
+    if (isFull()) return;
+    try {
+      const job = await services.jobs.get(jobIdOf(attemptId));
+      const answered = { id, ...(await answer(services, host, job, attemptId, errand).catch(asAnswer)) };
+      bytes += sizeOf(answered);
+      if (!isFull() || answers.length === 0) answers.push(answered);
+    } catch (error) {
+      onFailure(error);
+    }
   });
+  return answers;
+}
+
+/** Its bytes count as they are, and all the rest as JSON. */
+function sizeOf({ data, archives = [], ...rest }: TransferAnswer): number {
+  return archives.reduce((sum, archive) => sum + sizeOf(archive), (data?.length ?? 0) + JSON.stringify(rest).length);
 }
 
 function asAnswer(error: unknown): TransferAnswer {

@@ -1,8 +1,11 @@
-// S3, as the functions call it and as hosts reach it with signed URLs. Here a URL is just the object's key.
+// S3, as the functions call it and as hosts reach it with signed URLs. Here a URL is the object's key, and a signature of a real one's length.
 import { dirname } from "node:path/posix";
 import { StoreBusy } from "../../../transfer/http.ts";
 
 const PRICED_AS = { PutObject: "S3 writes", ListObjectsV2: "S3 lists", GetObject: "S3 reads" };
+
+/** Most of a real signature is the session token of the function that has signed it. */
+const SIGNATURE = `?${"s".repeat(1450)}`;
 
 export class SimulatedBucket {
   /** By folder, and then by key. */
@@ -53,7 +56,7 @@ export class SimulatedBucket {
     return {
       holds: (key, bytes) => call("S3", "S3 reads", () => this.get(key)?.length === bytes),
       read: (key, offset, length) => call("S3", "S3 reads", () => this.get(key)?.subarray(offset, offset + length)),
-      downloadUrl: async (key) => key,
+      downloadUrl: async (key) => key + SIGNATURE,
       uploadUrl: async (key) => ({ url: key, headers: {} }),
       deleteUnder: (prefix) =>
         call("S3", "S3 lists", () => {
@@ -75,9 +78,9 @@ export class SimulatedBucket {
     };
     const bucket = this;
     return {
-      async *download(key, signal) {
+      async *download(url, signal) {
         await request("S3 reads", signal);
-        yield bucket.get(key);
+        yield bucket.get(url.replace(SIGNATURE, ""));
       },
       async post({ prefix }, name, content, signal) {
         await request("S3 writes", signal);
