@@ -1,5 +1,6 @@
 // The sweep from EC2's side, which finds what the records have missed.
-import { withoutSlots } from "../../core/capacity/ledger.ts";
+import type { Observation } from "../../core/capacity/instance.ts";
+import { type Ledger, withoutSlots } from "../../core/capacity/ledger.ts";
 import { messageOf } from "../../core/errors.ts";
 import { cloudTimeouts } from "../../core/limits.ts";
 import { inParallel } from "../in-parallel.ts";
@@ -8,11 +9,17 @@ import { willPass } from "../ports/passing-trouble.ts";
 import type { ServicesWithEc2 } from "../ports/services.ts";
 
 export async function sweepInstances(services: ServicesWithEc2): Promise<void> {
-  const { cloud, hosts, clock, log } = services;
+  const { cloud } = services;
   // EC2 is read first. A host's record is written before its launch and its name is never used again, so an instance
   // in this list whose record is missing afterwards is a stray, however new it is.
   const running = await cloud.ec2.list();
   const { slots } = await cloud.store.ledger();
+  // One instance that cannot be dealt with must not keep any slot taken.
+  await recordOrEndUnknown(services, running, slots).finally(() => freeEmptySlots(services, slots));
+}
+
+async function recordOrEndUnknown(services: ServicesWithEc2, running: Observation[], slots: Ledger["slots"]) {
+  const { cloud, hosts, log } = services;
   const unsure = running.filter(({ id, host = "", state }) => slots[host]?.id !== id && state !== "shutting-down");
   await inParallel(unsure, async (seen) => {
     const host = seen.host ? await hosts.get(seen.host) : undefined;
@@ -24,8 +31,10 @@ export async function sweepInstances(services: ServicesWithEc2): Promise<void> {
       await cloud.ec2.terminate(seen.id);
     }
   });
+}
 
-  // A slot with no record is what a crash leaves, just after the slot was taken or just before it was freed.
+/** A slot with no record is what a crash leaves, just after the slot was taken or just before it was freed. */
+async function freeEmptySlots({ cloud, hosts, clock, log }: ServicesWithEc2, slots: Ledger["slots"]): Promise<void> {
   const listed = new Set(await hosts.names());
   const old = Object.entries(slots).flatMap(([name, { at }]) =>
     !listed.has(name) && clock.now() - at > cloudTimeouts.lagMs ? name : [],
