@@ -100,6 +100,8 @@ export const recordLimits = {
   idleSamples: 30,
   /** Text that an engine or a registry wrote. */
   detailLength: 600,
+  /** How many of the fleets that a job names are kept as evidence. */
+  namedFleets: 20,
   /** How many outputs a verdict names in one list. The attempt's `outputs` says what became of each. */
   namedOutputs: 3,
   /** How many of the paths that were left out of a job's outputs are named, and how much of each. */
@@ -108,6 +110,8 @@ export const recordLimits = {
   logBytes: 4 * GiB,
   /** A shorter secret is not masked in logs, since ordinary output would match it. */
   maskedSecretBytes: 8,
+  /** A host's record lists its jobs, and one answer of its shim reports on them all. */
+  jobsOnHost: 1000,
   /** The rows in one item of daily totals, and their keys together. Further keys are added up under one. */
   totalsRows: 1000,
   totalsKeyBytes: 128 * KiB,
@@ -245,7 +249,11 @@ export const batchSizes = {
   /** In one sweep, which comes to 288,000 a day. */
   expiredJobs: 200,
   /** How many a sweep looks through to find those. */
-  oldJobs: 5000,
+  oldJobs: 1000,
+  /** How many removed jobs one sweep has deleted, if their own messages were lost or they had to wait. */
+  removedJobs: 200,
+  /** How many parents one sweep advances, besides those that have a child on a host. */
+  parents: 200,
   /** How many children of a removed array one invocation deletes. */
   removedChildren: 500,
   /** How many ended jobs one sweep follows up, if their own messages were lost. */
@@ -262,8 +270,8 @@ export const batchSizes = {
    * reads fewer, since a client that keeps a list live asks for it every second.
    */
   listScan: { firstPage: [900], laterPages: [900, 9000] },
-  /** Lambda answers with at most 6 MB. */
-  listPageBytes: 3 * MiB,
+  /** Lambda answers with at most 6 MB, and its answer escapes the page once more, which can double its size. */
+  listPageBytes: 2 * MiB,
   logReadBytes: 1 * MiB,
   /** One page of a log that is read from its end. It holds several of the largest frames. */
   logTailBytes: 256 * KiB,

@@ -4,6 +4,8 @@ import {
   type IndexEntry,
   idempotencyRecord,
   type JobStore,
+  type SweepCursor,
+  sweepCursor,
 } from "../../control/ports/store.ts";
 import { type OutcomeBlock, outcomeBlock } from "../../core/array/outcomes.ts";
 import { type Dependants, dependants } from "../../core/dependency/awaited.ts";
@@ -11,7 +13,7 @@ import { type Job, job } from "../../core/job/job.ts";
 import { type RunToken, runToken } from "../../core/job/run-token.ts";
 import { type UnmadeSteps, unmadeSteps } from "../../core/pipeline/progress.ts";
 import { priorityKey } from "../../core/queue/lane.ts";
-import { ENDED, jobIndexKeys, NOTICES, type Partition, REMOVED } from "../../core/stack/table.ts";
+import { type DueList, jobIndexKeys, type Partition } from "../../core/stack/table.ts";
 import { epochSeconds } from "../../core/units.ts";
 import { Items, type TableAccess } from "./items.ts";
 import { JobParts, jobItem } from "./job-parts.ts";
@@ -19,8 +21,11 @@ import { LaneIndex } from "./lanes.ts";
 import { Table } from "./table.ts";
 import { UpgradeTable } from "./upgrade.ts";
 
-/** A job is written at each step, so its size matters. The functions of format 1 read only text. */
-const isCompressed = ({ format }: Job) => format >= 2;
+/**
+ * A job is written at each step, so its size matters. The functions of format 1 read only text. They never meet a job that
+ * waits for others, and with thousands of those, even its first write would not fit in an item as text.
+ */
+const isCompressed = ({ format, awaited }: Job) => format >= 2 || !!awaited;
 
 export class JobTable extends Table<Job> implements JobStore {
   readonly lanes = new LaneIndex(this.items);
@@ -29,6 +34,7 @@ export class JobTable extends Table<Job> implements JobStore {
   readonly outcomes: Table<OutcomeBlock>;
   readonly dependants: Table<Dependants>;
   readonly unmadeSteps: Table<UnmadeSteps>;
+  readonly sweepCursors: Table<SweepCursor>;
   readonly #deleted: Items;
   readonly #parts: JobParts;
   readonly #keys: Table<IdempotencyRecord>;
@@ -52,6 +58,7 @@ export class JobTable extends Table<Job> implements JobStore {
       attributes: ({ expiresAt }) => ({ expiresAt }),
       isCompressed: () => true,
     });
+    this.sweepCursors = new Table(access, { name: "cursor", schema: sweepCursor });
     this.#deleted = new Items(access, "deleted");
     this.#keys = new Table(access, {
       name: "claim",
@@ -84,14 +91,8 @@ export class JobTable extends Table<Job> implements JobStore {
     return (await this.#deleted.read(id)) !== undefined;
   }
 
-  async dueForFollowUp(now: number, limit: number): Promise<IndexEntry[]> {
-    const dueIn = (partition: string) =>
-      this.items.query({ index: "byLane", partition, limit, below: encodeTime(now + 1) });
-    return (await Promise.all([ENDED, NOTICES].map(dueIn))).flat();
-  }
-
-  dueForDeletion(now: number, limit: number): Promise<IndexEntry[]> {
-    return this.items.query({ index: "byLane", partition: REMOVED, limit, below: encodeTime(now + 1) });
+  dueBy(list: DueList, time: number, limit: number, after?: string): Promise<IndexEntry[]> {
+    return this.items.query({ index: "byLane", partition: list, limit, after, below: encodeTime(time + 1) });
   }
 
   placedChildren(parent: Job): Promise<string[]> {
@@ -134,8 +135,8 @@ export class JobTable extends Table<Job> implements JobStore {
     return this.items.query({ index: "byKind", partition: "job", limit, after, descending: true });
   }
 
-  submittedBefore(idPrefix: string, limit: number): Promise<IndexEntry[]> {
-    return this.items.query({ index: "byKind", partition: "job", limit, below: idPrefix });
+  submittedBefore(idPrefix: string, limit: number, after?: string): Promise<IndexEntry[]> {
+    return this.items.query({ index: "byKind", partition: "job", limit, after, below: idPrefix });
   }
 
   withIdPrefix(prefix: string, limit: number): Promise<IndexEntry[]> {

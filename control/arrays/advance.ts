@@ -1,5 +1,5 @@
 // Looks at an array's open children, counts those that have ended, and makes the next ones. It runs after each piece of
-// a child's news, and in every sweep. Any number of these may run at once, and each may die anywhere.
+// a child's news, and from the sweep. Any number of these may run at once, and each may die anywhere.
 import { childIdOf } from "../../core/array/ids.ts";
 import { startingAt } from "../../core/array/learning.ts";
 import {

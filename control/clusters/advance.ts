@@ -1,5 +1,5 @@
 // Moves the ranks of a job on several nodes through their round: see core/cluster/round.ts. It runs after each piece of a
-// rank's news, and in every sweep. Any number of these may run at once, and each may die anywhere.
+// rank's news, and from the sweep. Any number of these may run at once, and each may die anywhere.
 
 import { childIdOf } from "../../core/array/ids.ts";
 import { withBatch } from "../../core/array/parent.ts";

@@ -55,7 +55,7 @@ export async function awaitedByIndex(
   return indexes.map((_, place) => ofArrays.flatMap((entries) => entries[place] ?? []));
 }
 
-/** This is only a hint. Each sweep advances those arrays too. */
+/** This is only a hint. The sweep advances those arrays too. */
 export async function wakeFollowers({ jobs, queues }: Services, { id, hasDependants }: ArrayParent): Promise<void> {
   const { following = [] } = (hasDependants && (await jobs.dependants.get(id))) || {};
   await inParallel(following, (other) => queues.advance(other));

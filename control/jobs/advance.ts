@@ -2,13 +2,12 @@
 // follows an ending, or of a removal.
 
 import { isArray, isPipeline, type Job } from "../../core/job/job.ts";
-import { batchSizes, timeouts } from "../../core/limits.ts";
+import { timeouts } from "../../core/limits.ts";
 import { advanceArray } from "../arrays/advance.ts";
 import { deleteArray } from "../arrays/deletion.ts";
 import { advanceCluster, runsRanks } from "../clusters/advance.ts";
 import { listWithTargets } from "../dependencies/listing.ts";
 import { hasReaders } from "../dependencies/readers.ts";
-import { inParallel } from "../in-parallel.ts";
 import { advancePipeline } from "../pipelines/advance.ts";
 import { deletePipeline } from "../pipelines/deletion.ts";
 import type { Services } from "../ports/services.ts";
@@ -39,11 +38,4 @@ async function advanceRemoval(services: Services, found: Job): Promise<void> {
   }
   if (isArray(job)) return deleteArray(services, job);
   return isPipeline(job) ? deletePipeline(services, job) : deleteJob(services, job.id, job);
-}
-
-/** For the sweep. Each job gets a message of its own, so that one which is slow or fails holds up no other. */
-export async function advanceAll({ jobs, queues, clock }: Services): Promise<void> {
-  const parents = await jobs.unfinished("parents", Number.POSITIVE_INFINITY);
-  const removed = await jobs.dueForDeletion(clock.now(), batchSizes.expiredJobs);
-  await inParallel([...parents, ...removed], ({ id }) => queues.advance(id));
 }

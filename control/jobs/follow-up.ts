@@ -2,11 +2,10 @@
 import { announcementOf } from "../../core/job/announcement.ts";
 import { areNoticesDue, withChoresDone } from "../../core/job/follow-up.ts";
 import type { Chore, Job } from "../../core/job/job.ts";
-import { batchSizes, timeouts } from "../../core/limits.ts";
+import { timeouts } from "../../core/limits.ts";
 import { releaseDependants } from "../dependencies/release.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
-import { sendAdvance } from "../queue/hints.ts";
 import { changeJob } from "./change.ts";
 import { sendEvent } from "./event.ts";
 
@@ -42,13 +41,6 @@ export async function followUp(services: Services, job: Job): Promise<Job | unde
   // The ending's own message has usually brought the first try by now.
   if (after && owed.length === 0 && areNoticesDue(after, clock.now())) await queues.notify(job.id);
   return after;
-}
-
-/** For the sweep. */
-export async function followUpAll(services: Services): Promise<void> {
-  const { jobs, clock } = services;
-  const due = await jobs.dueForFollowUp(clock.now(), batchSizes.followUps);
-  await inParallel(due, ({ id }) => sendAdvance(services, id));
 }
 
 /** Whether the job's ending has been made known, so that its record may go. Its notices get at least one try. */

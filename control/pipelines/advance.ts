@@ -1,4 +1,4 @@
-// Counts a pipeline's steps, and ends it after the last. It runs after each piece of a step's news, and in every sweep.
+// Counts a pipeline's steps, and ends it after the last. It runs after each piece of a step's news, and from the sweep.
 import { childIdOf } from "../../core/array/ids.ts";
 import { isPipeline, type Job, type Pipeline } from "../../core/job/job.ts";
 import { arrayLimits } from "../../core/limits.ts";

@@ -13,7 +13,7 @@ import type { Job } from "../../core/job/job.ts";
 import type { RunToken } from "../../core/job/run-token.ts";
 import type { UnmadeSteps } from "../../core/pipeline/progress.ts";
 import type { Schedule } from "../../core/schedule/schedule.ts";
-import type { Partition } from "../../core/stack/table.ts";
+import type { DueList, Partition } from "../../core/stack/table.ts";
 import type { Upgrade } from "../../core/stack/upgrade.ts";
 import type { AuditRecord } from "../../core/team/audit.ts";
 import type { Spending } from "../../core/team/budget.ts";
@@ -91,6 +91,10 @@ export const idempotencyRecord = z.object({
 });
 export type IdempotencyRecord = z.infer<typeof idempotencyRecord>;
 
+/** The sort key at which the last sweep stopped, in a list that is too long for one sweep. */
+export const sweepCursor = z.object({ format: z.literal(1), revision: z.number(), after: z.string() });
+export type SweepCursor = z.infer<typeof sweepCursor>;
+
 /** The first jobs of a lane, the oldest first. */
 export interface LaneFront {
   lane: string;
@@ -123,10 +127,10 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   /** Leaves word of a deleted job, for as long as an idempotency key may still name it. `expiresAt` is in epoch seconds. */
   noteDeleted(id: string, expiresAt: number): Promise<void>;
   wasDeleted(id: string): Promise<boolean>;
-  /** The removed jobs whose deletion is due. */
-  dueForDeletion(now: number, limit: number): Promise<IndexEntry[]>;
-  /** The jobs whose endings are still to be followed up, and are due. Up to `limit` more have only notices left. */
-  dueForFollowUp(now: number, limit: number): Promise<IndexEntry[]>;
+  /** The jobs of the list that are due by `time`, the longest due first. */
+  dueBy(list: DueList, time: number, limit: number, after?: string): Promise<IndexEntry[]>;
+  /** By the name of their list. */
+  sweepCursors: GrowingRecords<SweepCursor>;
   /** By `runTokenId`. */
   runTokens: GrowingRecords<RunToken>;
   outcomes: RecordsOfJob<OutcomeBlock>;
@@ -148,7 +152,7 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   unfinished(partition: Partition, limit: number, after?: string): Promise<IndexEntry[]>;
   newestFirst(limit: number, after?: string): Promise<IndexEntry[]>;
   /** The oldest jobs come first. An id starts with the time of its submission. */
-  submittedBefore(idPrefix: string, limit: number): Promise<IndexEntry[]>;
+  submittedBefore(idPrefix: string, limit: number, after?: string): Promise<IndexEntry[]>;
   withIdPrefix(prefix: string, limit: number): Promise<IndexEntry[]>;
   newestNamed(name: string, limit: number, after?: string): Promise<IndexEntry[]>;
 }

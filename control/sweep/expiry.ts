@@ -8,13 +8,15 @@ import { deleteJob, removeJob } from "../jobs/deletion.ts";
 import { willPass } from "../ports/passing-trouble.ts";
 import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";
+import { shareOf } from "./long-lists.ts";
 
 export async function expireJobs(services: Services): Promise<void> {
   const { jobs, clock, log } = services;
   const retentionMs = services.retentionMs();
   if (retentionMs === undefined) return;
   const cutoff = Math.max(0, clock.now() - retentionMs);
-  const old = await jobs.submittedBefore(encodeTime(cutoff), batchSizes.oldJobs);
+  const read = (limit: number, after?: string) => jobs.submittedBefore(encodeTime(cutoff), limit, after);
+  const { ids: old } = await shareOf(services, { name: "expiry", most: batchSizes.oldJobs, read });
   const failures: unknown[] = [];
   let expired = 0;
 
@@ -32,7 +34,7 @@ export async function expireJobs(services: Services): Promise<void> {
   };
   // A job that cannot be cleaned up takes no place in the batch, so it holds up no other.
   while (old.length > 0 && expired < batchSizes.expiredJobs && !failures.some(willPass)) {
-    await inParallel(old.splice(0, batchSizes.expiredJobs), ({ id }) =>
+    await inParallel(old.splice(0, batchSizes.expiredJobs), (id) =>
       expire(id)
         .catch(skipUnreadable(services))
         .catch((error) => failures.push(error)),

@@ -2,12 +2,12 @@
 import { countCharges } from "../costs/count.ts";
 import { checkHost } from "../hosts/check.ts";
 import { inParallel } from "../in-parallel.ts";
-import { advanceAll, advanceJob } from "../jobs/advance.ts";
-import { followUpAll } from "../jobs/follow-up.ts";
+import { advanceJob } from "../jobs/advance.ts";
 import { checkMessage, hasCloud, type Services } from "../ports/services.ts";
 import type { QueueEvent } from "../queue/dispatch.ts";
 import { advanceSchedule, sweepSchedules } from "../schedules/advance.ts";
 import { checkBudgets } from "../teams/budgets.ts";
+import { sweepEndings, sweepParents, sweepRemovals } from "./advances.ts";
 import { sweepAttempts } from "./attempts.ts";
 import { expireJobs } from "./expiry.ts";
 import { sweepHosts } from "./hosts.ts";
@@ -40,8 +40,9 @@ async function sweep(services: Services): Promise<void> {
     () => sweepHosts(services),
     () => sweepQueue(services),
     () => sweepAttempts(services),
-    () => advanceAll(services),
-    () => followUpAll(services),
+    () => sweepParents(services),
+    () => sweepRemovals(services),
+    () => sweepEndings(services),
     () => sweepSchedules(services),
     () => countCharges(services).finally(() => checkBudgets(services)),
     () => expireJobs(services),

@@ -14,7 +14,7 @@ export type AwaitedJob = z.infer<typeof awaitedJob>;
 export const awaited = z.object({
   /** The dependencies that are not yet known to have ended. */
   jobs: z.array(awaitedJob),
-  /** Whether each of them lists this job as a dependant. Until then, each sweep looks at it. */
+  /** Whether each of them lists this job as a dependant. Until then, the sweep looks at it. */
   isListed: z.boolean(),
 });
 

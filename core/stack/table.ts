@@ -28,7 +28,7 @@ export const table = {
 export type IndexName = keyof typeof table.indexes;
 
 /**
- * `waiting` jobs wait for other jobs, which will release them, so no sweep reads those. `parents` are those that each
+ * `waiting` jobs wait for other jobs, which will release them, so no sweep reads those. `parents` are those that the
  * sweep advances: arrays, pipelines, and any job that is not yet on the lists of the jobs that it waits for.
  */
 export const PARTITIONS = ["parents", "waiting", "queued", "placed"] as const;
@@ -44,6 +44,7 @@ export const REMOVED = "removed";
 export const ENDED = "ended";
 export const NOTICES = "notices";
 export const SCHEDULES = "schedules";
+export type DueList = typeof REMOVED | typeof ENDED | typeof NOTICES;
 
 /** The index also lists the charges that are still to be added to the daily totals, and the audit log. */
 export const CHARGES = "charges";
