@@ -69,6 +69,17 @@ export function inWords(names: string[]): string {
   return names.length > 4 ? withTheRest(names.slice(0, 3), names.length) : joinedWithAnd(names);
 }
 
+/** `a or b`. It shortens a long list, and a long name, since a user may have written any number of any length. */
+export function anyOf(names: string[]): string {
+  const named = names.length > 4 ? [...names.slice(0, 3), `${withCommas(names.length - 3)} more`] : names;
+  return named.map(shortName).join(" or ");
+}
+
+const LONGEST_NAME = 100;
+
+export const shortName = (name: string): string =>
+  [...name].length > LONGEST_NAME ? `${[...name].slice(0, LONGEST_NAME).join("")}…` : name;
+
 /** `a, b and 7 more`, for a list of `total` items of which only the first few are named. */
 export const withTheRest = (named: string[], total: number): string =>
   named.join(", ") + (total > named.length ? ` and ${withCommas(total - named.length)} more` : "");

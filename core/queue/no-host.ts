@@ -3,9 +3,9 @@ import { capacityOf, type Host, isIdle } from "../host/host.ts";
 import { failsAtOurEnd, isKnownToBeOutOfService, isNewlyDialled } from "../host/recent-fault.ts";
 import { forbidden, type Rules } from "../host/rules.ts";
 import type { Job } from "../job/job.ts";
-import { timeouts } from "../limits.ts";
+import { recordLimits, timeouts } from "../limits.ts";
 import { whyContainer } from "../spec/job-spec.ts";
-import { formatDuration } from "../units.ts";
+import { anyOf, formatDuration, shortName } from "../units.ts";
 import { sentences } from "../verdict/case.ts";
 import { outgrewMemoryLimit, type Verdict, verdictOf } from "../verdict/verdict.ts";
 import { type Decision, isInSecondWait } from "./decision.ts";
@@ -111,11 +111,11 @@ function unschedulable(job: Job, hosts: Host[]): Verdict {
     );
   }
   if (!largest) {
-    const message = fleets.length > 0 ? `No fleet named ${fleets.join(" or ")} has a host.` : "No fleet has a host.";
+    const message = fleets.length > 0 ? `No fleet named ${anyOf(fleets)} has a host.` : "No fleet has a host.";
     const hint = job.spec.teamDefaults?.includes("fleets")
       ? `Those are the fleets that the team ${job.team} may use. Ask an admin to check them.`
       : "Name a fleet that has hosts, or add one.";
-    return refuse(message, hint, { fleets });
+    return refuse(message, hint, { fleets: fleets.slice(0, recordLimits.namedFleets).map(shortName) });
   }
   const models = [...new Set(largest.health.gpus.map(({ name }) => name))];
   const kind = [request.arch && largest.health.arch, request.gpu && models.join(", ")].filter(Boolean).join("; ");

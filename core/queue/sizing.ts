@@ -2,11 +2,11 @@
 
 import { capacityOf } from "../host/host.ts";
 import type { Job, Room } from "../job/job.ts";
-import { inputLimits } from "../limits.ts";
+import { inputLimits, recordLimits } from "../limits.ts";
 import type { Gpu, Health } from "../protocol/protocol.ts";
 import type { GpuRequest, Resources } from "../spec/resources.ts";
 import type { Range } from "../spec/values.ts";
-import { counted, formatSize, joinedWithAnd, MiB } from "../units.ts";
+import { anyOf, counted, formatSize, joinedWithAnd, MiB } from "../units.ts";
 import { isGpuNamed } from "./gpu-names.ts";
 
 /** What the job asks for now: growth replaces the sizes in its file. */
@@ -51,11 +51,13 @@ export function needOn(request: Resources, host: Health, freeGpus: string[]): Ro
   const share = Math.min(1, gpu ? gpuShare : cpus / host.cpus);
   const fairMemory = Math.floor((capacityOf(host).memoryBytes * share) / MiB) * MiB;
   const memoryBytes = Math.max(clamped(fairMemory, request.memoryBytes), inputLimits.minMemoryBytes);
-  return { cpus, memoryBytes, diskBytes: request.diskBytes.min ?? 0, gpus };
+  // Counting a job as at least this much limits the jobs on a host, with no measure of room besides the usual ones.
+  const leastCpus = host.cpus / recordLimits.jobsOnHost;
+  return { cpus: Math.max(cpus, leastCpus), memoryBytes, diskBytes: request.diskBytes.min ?? 0, gpus };
 }
 
 export function describeRequest({ cpus, arch, memoryBytes, diskBytes, gpu }: Resources): string {
-  const model = gpu?.names.length ? ` (${gpu.names.join(" or ")})` : "";
+  const model = gpu?.names.length ? ` (${anyOf(gpu.names)})` : "";
   const each = gpu?.memoryBytes.min ? ` of ${formatSize(gpu.memoryBytes.min)}` : "";
   return listed([
     counted(cpus.min || clamped(1, cpus), arch ? `${arch} CPU` : "CPU"),

@@ -15,6 +15,9 @@ const OTHER_MODELS: [kind: string, pattern: RegExp][] = [
   ["an AWS accelerator", /^(trainium|inferentia)/i],
 ];
 
+/** A job may list any number of models, and its verdict has to stay short. */
+const MODELS_NAMED = 4;
+
 export const ONLY_NVIDIA = "Berth has NVIDIA cards only";
 
 function describeIfOther(name: string): string | undefined {
@@ -25,7 +28,8 @@ function describeIfOther(name: string): string | undefined {
 /** Says why, if every model that the job would take is another maker's. */
 export function whyNoSuchGpu({ resources: { gpu } }: GpuWishes): string | undefined {
   const others = gpu?.names.map(describeIfOther) ?? [];
-  return others.length > 0 && others.every(Boolean) ? `${others.join(", ")}, and ${ONLY_NVIDIA}.` : undefined;
+  if (others.length === 0 || !others.every(Boolean)) return undefined;
+  return `${others.slice(0, MODELS_NAMED).join(", ")}, and ${ONLY_NVIDIA}.`;
 }
 
 export function gpuWarnings(wishes: GpuWishes): string[] {

@@ -30,6 +30,12 @@ it("lets jobs that each need most of a host take turns, and says what each waits
   ).toEqual(["a", "Waiting for room. It needs 1 CPU and 8 GiB of memory; a has 3 CPUs and 7.2 GiB of memory free."]);
 });
 
+it("puts at most 1,000 jobs on a host, however little they ask for", () => {
+  const jobs = Array.from({ length: 1001 }, () => asking({ cpu: 0.01, memory: "8MB" }));
+  const kinds = place(jobs, [hostWith("large", { cpus: 96 })], 0).map(({ decision }) => decision.kind);
+  expect(kinds.filter((kind) => kind === "place")).toHaveLength(1000);
+});
+
 it("counts a machine that is listed under two names once", () => {
   const ssh = { hops: [{ port: 22, hostKeys: ["ssh-ed25519 AAAA"] }] };
   const twins = [
