@@ -4,6 +4,7 @@ import {
   type IndexEntry,
   idempotencyRecord,
   type JobStore,
+  type OwedByJob,
   type SweepCursor,
   sweepCursor,
 } from "../../control/ports/store.ts";
@@ -113,18 +114,22 @@ export class JobTable extends Table<Job> implements JobStore {
     return entries.map(({ id }) => id);
   }
 
-  async deleteFinished(id: string, sendOwedEvent?: () => Promise<unknown>): Promise<{ source?: string }> {
+  async deleteFinished(id: string, beforeDeleting?: (owed: OwedByJob) => Promise<unknown>): Promise<OwedByJob> {
     const text = await this.items.read(id);
     const item = text ? jobItem.parse(JSON.parse(text)) : undefined;
     if (!item?.verdict) return {};
-    if (job.shape.followUp.parse(item.followUp)?.owed.includes("event")) await sendOwedEvent?.();
+    const owed = {
+      owesEvent: job.shape.followUp.parse(item.followUp)?.owed.includes("event"),
+      source: (item.progress ?? item.pipeline)?.source,
+    };
+    await beforeDeleting?.(owed);
     if (await this.upgrade.isDone({ readsAgain: true })) {
       await this.#parts.deleteForGood(id, item, () => this.deleteForGood(id, item.revision));
     } else {
       // No job has parts yet, and the functions of format 1 cannot read a tombstone.
       await this.delete(id, item);
     }
-    return { source: (item.progress ?? item.pipeline)?.source };
+    return owed;
   }
 
   unfinished(partition: Partition, limit: number, after?: string): Promise<IndexEntry[]> {

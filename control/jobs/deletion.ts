@@ -4,11 +4,12 @@ import { outputsPrefix } from "../../core/files/blobs.ts";
 import type { Job } from "../../core/job/job.ts";
 import { removed, rerunsOf } from "../../core/job/removal.ts";
 import { timeouts } from "../../core/limits.ts";
-import { DAY, epochSeconds } from "../../core/units.ts";
+import { DAY, epochSeconds, SECOND } from "../../core/units.ts";
 import { chargeIfRoomIsHeld } from "../costs/charges.ts";
 import { mayStillCome } from "../dependencies/readers.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
+import { sendAdvance } from "../queue/hints.ts";
 import { answerAgain, publishIfRoomIsHeld } from "./attempts.ts";
 import { changeJob } from "./change.ts";
 import { sendEvent } from "./event.ts";
@@ -28,8 +29,12 @@ export async function deleteJob(services: Services, id: string, job: Job | undef
   if (job) await deleteData(services, job, false);
   if (job && !job.removal && !job.parent) await releaseIdempotencyKey(services, job);
   if (job?.hasDependants) await services.jobs.dependants.deleteForGood(id);
-  // Since `job` was read, a sync may have failed to publish its event, noted that on the record, and released its room.
-  const { source } = await services.jobs.deleteFinished(id, async () => job && sendEvent(services, job));
+  const { source } = await services.jobs.deleteFinished(id, async (owed) => {
+    // Since `job` was read, a sync may have failed to publish its event, noted that on the record, and released its room.
+    if (job && owed.owesEvent) await sendEvent(services, job);
+    // This comes after the deletion has ended, in case the function dies before it has sent the message below.
+    if (owed.source) await sendAdvance(services, owed.source, timeouts.deletionMs / SECOND);
+  });
   if (source) await services.queues.advance(source);
 }
 

@@ -115,15 +115,22 @@ export interface UpgradeStore {
   change(how: (before: Upgrade) => Upgrade): Promise<boolean>;
 }
 
+/** What only a job's record tells of, and so has to be seen to before that record is deleted. */
+export interface OwedByJob {
+  /** The event of its ending is still to be published. */
+  owesEvent?: boolean;
+  /** The job whose failures this one ran again, and which may have been kept for its sake. */
+  source?: string;
+}
+
 export interface JobStore extends Omit<Records<Job>, "delete"> {
   lanes: Lanes;
   upgrade: UpgradeStore;
   /**
-   * Deletes a job that has its verdict. While that is only partly done, the job reads as absent and is still listed. If the
-   * record says that its ending's event is owed, `sendOwedEvent` has to succeed first. Once the upgrade is done, a stalled
-   * writer cannot create the job again. If the job was a rerun of another's failures, `source` is that other job's id.
+   * Deletes a job that has its verdict, once `beforeDeleting` has succeeded. While that is only partly done, the job reads
+   * as absent and is still listed. Once the upgrade is done, a stalled writer cannot create the job again.
    */
-  deleteFinished(id: string, sendOwedEvent?: () => Promise<unknown>): Promise<{ source?: string }>;
+  deleteFinished(id: string, beforeDeleting?: (owed: OwedByJob) => Promise<unknown>): Promise<OwedByJob>;
   /** Leaves word of a deleted job, for as long as an idempotency key may still name it. `expiresAt` is in epoch seconds. */
   noteDeleted(id: string, expiresAt: number): Promise<void>;
   wasDeleted(id: string): Promise<boolean>;

@@ -1,4 +1,4 @@
-// Arrays in the simulator, with no faults. The audit holds each run to the rules in audit/arrays.ts as well.
+// Arrays in the simulator, with no random faults. The audit holds each run to the rules in audit/arrays.ts as well.
 import { expect, it } from "vitest";
 import { GiB, MINUTE } from "../../core/units.ts";
 import { largeArray } from "./cost/array.ts";
@@ -105,4 +105,23 @@ it("keeps the room of 30 instances busy with an array, at about the cost of its 
   expect(violations).toEqual([]);
   expect(busyShare).toBeGreaterThan(0.8);
   expect(dollarsAChild).toBeLessThan(0.00035);
+});
+
+it("deletes an array that was kept for its rerun, though the message after that rerun's deletion is lost", async () => {
+  const removeBoth = async (world, source) => {
+    const { audit, faults, time } = world;
+    const rerun = await rerunFailures(world, source, () => ({}));
+    await untilEnded(world, rerun);
+    await removeArray(world, source);
+    await time.sleep(MINUTE);
+    const sawWrite = audit.sawWrite.bind(audit);
+    audit.sawWrite = (key, text) => {
+      if (key === `job#${rerun.id}` && !text) faults.beginOutage("SQS", MINUTE);
+      sawWrite(key, text);
+    };
+    await removeArray(world, rerun);
+  };
+  const wanted = { count: 2, traits: { seconds: 1 }, deedsOf: (index) => ({ failingRuns: 99 * index }) };
+  const { id, world } = await runArray({ hosts: [{}], after: removeBoth }, wanted);
+  expect(world.table.items.has(`job#${id}`)).toBe(false);
 });
