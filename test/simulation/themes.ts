@@ -1,7 +1,9 @@
 // Some faults show only where a certain kind of job meets a certain kind of trouble, which chance brings together in
 // hardly any seed. A themed seed has nothing else.
 
+import { batchSizes } from "../../core/limits.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
+import { liveWithArray } from "./users/arrays.ts";
 import { clusterAmongSmall, clusterBehindOlderJobs, launchShort, liveWithClusters } from "./users/clusters.ts";
 import { remove, removeSourceOfRerun } from "./users/graphs.ts";
 import { FEATURES } from "./users/jobs.ts";
@@ -117,12 +119,32 @@ const THEMES = {
   "a large job behind somebody else's older, small ones": { story: largeBehindOlderSmall },
   "a large job of a team that already has its share": { story: largeOfTeamWithItsShare },
   "a job on several nodes behind somebody else's older jobs": { story: clusterBehindOlderJobs },
+  "arrays behind more unreadable parents than one sweep takes, while functions die": {
+    story: liveWithThreeArrays,
+    rates: { crash: 0.02 },
+    prepare: addUnreadableParents,
+  },
 };
 
 async function removeJobThenFillQueue(world) {
   const { id } = await runToEnd(world, { seconds: 1 });
   await remove(world, id);
   await submitMany(world, JOBS, () => ({ cpus: 4, seconds: 90 }));
+}
+
+/** The faults end before the arrays have to, since a sweep that sends hundreds of messages hardly ever survives them. */
+function liveWithThreeArrays(world) {
+  void world.time.sleep(10 * MINUTE).then(() => Object.assign(world.faults, { rates: {} }));
+  return Promise.all([1, 2, 3].map(() => liveWithArray(world, { cpus: 4, seconds: 5 })));
+}
+
+/** They stand at the head of the sweep's list of parents, and never leave it. */
+function addUnreadableParents({ faults, table }) {
+  for (let number = 0; number <= batchSizes.parents; number++) {
+    const id = String(number).padStart(26, "0");
+    table.preload({ pk: `job#${id}`, lane: "parents", rank: `000#${id}`, revision: 0, record: "{" });
+  }
+  faults.record("damaged record");
 }
 
 /** The jobs' hour of waiting for their host passes during the outage, and the host's record still shows its fault. */
