@@ -36,7 +36,7 @@ export interface ShimOptions extends MonitorOptions {
 
 const SEQUENCE_PER_GENERATION = 2 ** 32;
 
-type Answering = "sync" | "pull" | "create" | "start" | "readLog" | "peekLog" | "sendLog" | "errands";
+type Answering = Exclude<Method, "forget" | "exit">;
 type Handlers = { [M in Method]: (params: Params<M>) => Promise<M extends Answering ? Result<M> : unknown> };
 
 export class Shim {
@@ -113,7 +113,7 @@ export class Shim {
     pull: ({ plan, pullTry, auth, ...order }) =>
       this.#carryOut(
         order,
-        () => (this.#attempts.get(order.attemptId) ?? this.#admit(order.attemptId, plan))?.pull(pullTry, auth),
+        () => (this.#attempts.get(order.attemptId) ?? this.#admit(order.attemptId, plan)).pull(pullTry, auth),
         ({ stage, pull }) => hasReached(stage, "pulled") || pull.failures >= pullTry,
       ),
     create: ({ secretEnv, masked, ...order }) =>
@@ -128,11 +128,8 @@ export class Shim {
         () => this.#known(order.attemptId, "run")?.start(),
         ({ stage }) => hasReached(stage, "running"),
       ),
-    stop: async ({ attemptId, force }) => {
-      await (this.#attempts.get(attemptId) ?? this.#admit(attemptId))?.interrupt("user", force);
-    },
-    vacate: async ({ attemptId }) =>
-      (this.#attempts.get(attemptId) ?? this.#admit(attemptId))?.interrupt("spot", false),
+    stop: ({ attemptId, force }) => this.#interrupt(attemptId, "user", force),
+    vacate: ({ attemptId }) => this.#interrupt(attemptId, "spot", false),
     readLog: async ({ attemptId, from, to }) =>
       this.#attempts.get(attemptId)?.log.read(from, to) ?? { from, data: Buffer.alloc(0) },
     sendLog: async ({ attemptId, to, form }) => {
@@ -169,6 +166,7 @@ export class Shim {
     begin: () => Promise<void> | undefined,
     isDone: (report: Report) => boolean,
   ): Promise<Result<"start">> {
+    if (this.#isForgotten(order.attemptId)) return { isForgotten: true };
     const { clock, doorbell } = this.#options;
     const until = clock.now() + (order.waitMs ?? 0);
     if (order.waitMs) this.#waiting.add(order);
@@ -185,6 +183,16 @@ export class Shim {
     } finally {
       this.#waiting.delete(order);
     }
+  }
+
+  async #interrupt(attemptId: string, by: "user" | "spot", force: boolean): Promise<Result<"stop">> {
+    if (this.#isForgotten(attemptId)) return { isForgotten: true };
+    await (this.#attempts.get(attemptId) ?? this.#admit(attemptId)).interrupt(by, force);
+    return {};
+  }
+
+  #isForgotten(attemptId: string): boolean {
+    return !this.#attempts.has(attemptId) && this.#options.folder.isBuried(attemptId);
   }
 
   async #sync({ cursor, waitMs }: Params<"sync">): Promise<Result<"sync">> {
@@ -241,17 +249,16 @@ export class Shim {
     });
   }
 
-  #admit(attemptId: string, plan?: Plan): Attempt | undefined {
-    const { folder, machine, isLocal } = this.#options;
+  #admit(attemptId: string, plan?: Plan): Attempt {
+    const { machine, isLocal } = this.#options;
     if (plan?.runtime === "process" && !isLocal) throw new Error("This host does not offer the process runtime.");
-    return folder.isBuried(attemptId) ? undefined : this.#add(attemptId, newState(machine.bootId, plan));
+    return this.#add(attemptId, newState(machine.bootId, plan));
   }
 
   /** An attempt that is told to go on, and that this shim has no trace of, may already have run. */
   #known(attemptId: string, phase: "create" | "run"): Attempt | undefined {
-    const { folder, machine } = this.#options;
     const attempt = this.#attempts.get(attemptId);
-    if (!attempt && !folder.isBuried(attemptId)) this.#lose(attemptId, newState(machine.bootId), phase);
+    if (!attempt) this.#lose(attemptId, newState(this.#options.machine.bootId), phase);
     return attempt;
   }
 

@@ -7,6 +7,7 @@ import { timeouts } from "../../core/limits.ts";
 import { planOf } from "../../core/protocol/plan.ts";
 import type { Report, Result } from "../../core/protocol/protocol.ts";
 import type { Outcome, Step } from "../../core/stack/state-machine.ts";
+import { RETRY_INTERRUPTIONS } from "../../core/verdict/faults.ts";
 import { type Verdict, verdictOf } from "../../core/verdict/verdict.ts";
 import { type Services, Unreachable } from "../ports/services.ts";
 import { NoSuchSecret, pullAuthOf, secretsForCreate } from "./order-secrets.ts";
@@ -19,7 +20,7 @@ export interface News {
 }
 
 export async function order(services: Services, job: Job, attempt: Attempt, step: Step, host?: Host): Promise<News> {
-  const { link, clock, log } = services;
+  const { clock, log } = services;
   const attemptId = attempt.id;
   if (!host)
     return {
@@ -29,9 +30,8 @@ export async function order(services: Services, job: Job, attempt: Attempt, step
   const again = { outcome: { next: "again", waitSeconds: timeouts.redialSeconds } } as const;
   if (isBackingOffLogin(host, clock.now())) return again;
   try {
-    if (isStopWanted(job, attempt)) return await link.call(host, "stop", { attemptId, force: false });
-    if (host.instance?.noticeAt !== undefined) return await link.call(host, "vacate", { attemptId });
-    return await askFor(services, job, attempt, step, host);
+    const { report, isForgotten } = await askFor(services, job, attempt, step, host);
+    return isForgotten ? { verdict: forgottenVerdict(attempt) } : { report };
   } catch (error) {
     if (error instanceof NoSuchSecret) {
       const rest = { hint: `Set it with: berth secret set ${error.secret}`, evidence: { secret: error.secret } };
@@ -43,6 +43,12 @@ export async function order(services: Services, job: Job, attempt: Attempt, step
   }
 }
 
+/** A shim forgets only an attempt that has been closed. If the record still shows it open, the record has gone back in time. */
+function forgottenVerdict(attempt: Attempt): Verdict {
+  const message = `The shim on ${attempt.host} has already ended this attempt, and no longer knows how it went. That happens when Berth's records are restored from a backup.`;
+  return verdictOf("host_lost", phaseOf(attempt), message, { hint: RETRY_INTERRUPTIONS, evidence: { cause: "state" } });
+}
+
 async function askFor(
   services: Services,
   job: Job,
@@ -51,7 +57,10 @@ async function askFor(
   host: Host,
 ): Promise<Result<"start">> {
   const { link } = services;
-  const order = { attemptId: attempt.id, waitMs: timeouts.orderMs };
+  const attemptId = attempt.id;
+  if (isStopWanted(job, attempt)) return link.call(host, "stop", { attemptId, force: false });
+  if (host.instance?.noticeAt !== undefined) return link.call(host, "vacate", { attemptId });
+  const order = { attemptId, waitMs: timeouts.orderMs };
   if (step === "Pull") {
     const plan = planOf(job, attempt);
     const auth = await pullAuthOf(services, job.spec, plan.image);

@@ -161,7 +161,11 @@ const nothing = z.object({});
 
 /** With `waitMs` the shim gives the step that long, and answers with a report in place of ringing its doorbell. */
 const order = z.object({ attemptId, waitMs: z.number().optional() });
-const orderResult = z.object({ report: report.optional() });
+const orderResult = z.object({
+  report: report.optional(),
+  /** The shim has only a tombstone of the attempt, so it will never run it or report on it. */
+  isForgotten: z.boolean().optional(),
+});
 
 export const methods = {
   /** Answers with what changed after `cursor`, waiting up to `waitMs` for a change. Cursor 0 asks for everything. */
@@ -184,9 +188,9 @@ export const methods = {
   },
   start: { params: order, result: orderResult },
   /** Also ends an attempt that the shim has never seen, so that a late order cannot start it. */
-  stop: { params: z.object({ attemptId, force: z.boolean() }), result: nothing },
+  stop: { params: z.object({ attemptId, force: z.boolean() }), result: orderResult },
   /** EC2 is about to take the host back. */
-  vacate: { params: z.object({ attemptId }), result: nothing },
+  vacate: { params: z.object({ attemptId }), result: orderResult },
   /**
    * The next whole frames between the offsets. Asking confirms that everything before `from` is stored. They start
    * later than was asked if another reader has confirmed more.

@@ -133,7 +133,11 @@ export class ProcessSandbox implements Sandbox {
       if (codeOf(error) !== "EEXIST") throw error;
       await this.#options.clock.sleep(timing.sampleMs);
     }
-    if (!this.#keeperPid()) throw new NeverStarted();
+    const keeper = this.#keeperPid();
+    if (!keeper) throw new NeverStarted();
+    // No shim saw the keeper go, so it need not have been killed. These files may be a copy that has been put back.
+    if (!this.#processes.isRunning(keeper) && exitCodeIn(readIfThere(this.#file("exit"))) === undefined)
+      throw new Faulted({ kind: "lost", cause: "state", detail: "it has ended, and its exit code was not recorded" });
     if (!this.#cgroup) for (const { pid } of this.#members()) signalProcess(pid, "SIGCONT");
     observer.started(statSync(this.#file("pid")).mtimeMs);
     return this.#watch(observer);
