@@ -2,6 +2,7 @@
 import type { Clock } from "../../core/clock.ts";
 import type { Plan } from "../../core/protocol/protocol.ts";
 import { formatSize, SECOND } from "../../core/units.ts";
+import { sentences } from "../../core/verdict/case.ts";
 import { type OomSource, oomKills } from "../../core/verdict/evidence.ts";
 import type { Measurement, Sandbox } from "../runtimes/sandbox.ts";
 import { timing } from "../timing.ts";
@@ -25,9 +26,12 @@ export class KillWitness {
   #hostKills: { total: number | undefined; latest: number; at: number };
   /** This shim has found the job's cgroup with no kill, and has been listening for events ever since. */
   #hasSeenJobUnharmed = false;
+  /** An earlier shim started the job, and this one has yet to read the counts that have built up since. */
+  #isCatchingUp: boolean;
 
   constructor(attempt: Witnessed) {
     this.#attempt = attempt;
+    this.#isCatchingUp = attempt.journal.state.step === "running";
     this.#hostKills = { total: attempt.hostOomKills(), latest: 0, at: 0 };
   }
 
@@ -41,15 +45,16 @@ export class KillWitness {
     const { evidence } = journal.state;
     const { memory } = evidence;
     const knownKills = oomKills(evidence);
+    const isTimeKnown = source !== "cgroup" || !this.#isCatchingUp;
     if (this.#isNew(source, kills, at)) {
       memory.kills[source] = kills;
-      memory.firstKillAt = Math.min(memory.firstKillAt ?? at, at);
+      if (isTimeKnown) memory.firstKillAt = Math.min(memory.firstKillAt ?? at, at);
       if (source === "engine_event") memory.lastEventAt = at;
     }
     // The last answer is kept, since the cgroup that gave it may be gone by the time that the job has ended.
     if (this.hasSeenKill) memory.isBelowLimit = sandbox.rulesOutMemoryLimit() ?? memory.isBelowLimit;
     if (oomKills(evidence) === knownKills) return;
-    journal.note("oom", this.#describeKill(source), at);
+    journal.note("oom", sentences(this.#describeKill(source), !isTimeKnown && "The shim was not running then."), at);
     void journal.publish();
   }
 
@@ -58,6 +63,7 @@ export class KillWitness {
     const { journal, clock } = this.#attempt;
     const { memory } = journal.state.evidence;
     this.hear("cgroup", oomKills, at);
+    this.#isCatchingUp = false;
     this.#hasSeenJobUnharmed ||= !!hasNoKillSoFar;
     const hasWaitedForKill = clock.now() - (memory.lastEventAt ?? Number.POSITIVE_INFINITY) >= KILL_FOLLOWS_MS;
     if (hasNoKillSoFar && memory.kills.engine_event && hasWaitedForKill) this.#dismissEvents();

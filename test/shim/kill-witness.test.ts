@@ -17,7 +17,7 @@ const restart = (_, host) => host.startShim();
 
 function evidenceAfter(steps) {
   const host = { now: 0, isRuledOut: true, kills: 0 };
-  const state = { evidence: noEvidence(), timeline: [] };
+  const state = { step: "starting", evidence: noEvidence(), timeline: [] };
   const attempt = {
     journal: { state, note: (kind, message) => state.timeline.push({ kind, message }), publish() {} },
     plan: { memoryBytes: 32 * MiB },
@@ -25,7 +25,10 @@ function evidenceAfter(steps) {
     clock: { now: () => host.now },
     hostOomKills: () => host.kills,
   };
-  host.startShim = () => Object.assign(host, { witness: new KillWitness(attempt) });
+  host.startShim = () => {
+    host.witness = new KillWitness(attempt);
+    state.step = "running";
+  };
   host.startShim();
   for (const step of steps) step(host.witness, host);
   return state.evidence;
@@ -61,3 +64,13 @@ it.each([
     expect(evidenceAfter(steps).memory.hostKills).toBe(hostKills);
   },
 );
+
+// biome-ignore format: a table
+it.each([
+  ["a kill that the shim saw", [sample(100, { oomKills: 1 })], 100],
+  ["a kill that came while there was no shim", [restart, sample(9000, { oomKills: 1 })], undefined],
+  ["such a kill, if the engine has its time", [restart, sample(9000, { oomKills: 1 }), event(100)], 100],
+  ["a kill that the next shim saw", [restart, unharmed(9000), sample(9100, { oomKills: 1 })], 9100],
+])("gives no time but the true one for %s", (_, steps, firstKillAt) => {
+  expect(evidenceAfter(steps).memory.firstKillAt).toBe(firstKillAt);
+});
