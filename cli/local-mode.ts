@@ -59,7 +59,9 @@ export async function ask(home: Home, path: string, request: Parameters<Transpor
     return response.status === 401 ? undefined : response;
   } catch (error) {
     if (codeOf(error) === "ECONNREFUSED") return undefined;
-    throw error;
+    if (Object(error).cause?.name !== "TimeoutError") throw error;
+    const advice = `If it stays so, end it with "kill -9 ${endpoint.pid}". That does not stop its jobs.`;
+    throw new Error(`local mode's control plane is running, but it is silent. ${advice}`, { cause: error });
   }
 }
 

@@ -15,6 +15,7 @@ const applying = () => import("./commands/apply.ts");
 const schedules = () => import("./commands/schedule.ts");
 
 const repeated = (entry: string, all: string[] = []) => [...all, entry];
+const joined = (entries: string, earlier?: string) => (earlier === undefined ? entries : `${earlier},${entries}`);
 const ENV_FLAG = { flag: "-e, --env <NAME[=VALUE]>", help: "set an environment variable" };
 const JOB = ["<job>", "the job's name, its id, or the start of its id"] as const;
 
@@ -53,6 +54,7 @@ export function program(env: NodeJS.ProcessEnv, words: string[], finish: (exitCo
       // For rerun, --name, --label and --team are a job's flags already.
       if (target.options.some((option) => option.name() === name)) continue;
       if (name === "label") target.option(flag, help, repeated);
+      else if (name === "state" || name === "reason") target.option(flag, help, joined);
       else target.option(flag, help);
     }
     return target.option(

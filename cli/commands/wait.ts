@@ -5,7 +5,7 @@ import { messageOf } from "../../core/errors.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { counted, formatDuration, SECOND } from "../../core/units.ts";
 import type { Client } from "../client.ts";
-import { exitCodeOf, exitCodes } from "../failure.ts";
+import { exitCodeOf, exitCodes, reportFailure } from "../failure.ts";
 import { follow } from "../follow.ts";
 import { ArrayProgress } from "../render/array-progress.ts";
 import { detailsOf } from "../render/ending.ts";
@@ -13,6 +13,7 @@ import { Reporter } from "../render/reporter.ts";
 import { colorsFor, printJson, printLines, tell, verdictLines } from "../render/text.ts";
 import { asJsonResult, chooseJobs, confirm, hasSelectors, type SelectionOptions } from "../selection.ts";
 import { Interrupts } from "../signals.ts";
+import { Unanswered, whileAnswered } from "../unanswered.ts";
 import type { Stay } from "./attach.ts";
 
 const colors = colorsFor(process.stdout);
@@ -20,13 +21,26 @@ const colors = colorsFor(process.stdout);
 type Options = SelectionOptions & { timeout?: number };
 
 export async function wait(client: Client, references: string[], options: Options): Promise<number> {
-  return waitForAll(client, references, await chooseJobs(client, references, options), options);
+  const choosing = whileAnswered(deadlineOf(options), () => chooseJobs(client, references, options));
+  const jobs = await choosing.catch(async (error) => {
+    if (!(error instanceof Unanswered)) throw error;
+    if (options.json) await printJson({ error: error.message });
+    // The call that has no answer would keep the process alive.
+    return process.exit(reportFailure(error));
+  });
+  return waitForAll(client, references, jobs, options);
 }
+
+const deadlineOf = ({ timeout = Number.POSITIVE_INFINITY }: Options) => Date.now() + timeout * SECOND;
 
 export async function stop(client: Client, references: string[], options: Options): Promise<number> {
   const isOne = references.length === 1 && !hasSelectors(options);
   const chosen = isOne ? [] : await chooseJobs(client, references, options, ({ verdict }) => !verdict);
   await confirm("stop", chosen, options);
+  if (hasSelectors(options) && chosen.length === 0 && !options.json) {
+    await printLines(["No unfinished job matches."]);
+    return 0;
+  }
   // Names are passed on as they are, because `client.stop` prefers a job of that name that has not ended.
   const asked = await eachOf<string | JobView, JobView>(references.length > 0 ? references : chosen, (job) =>
     client.stop(job),
@@ -65,20 +79,23 @@ export async function waitForAll(
   await interrupts.stopThenLeave(stopOnSignal ? stopAll : undefined, () => leave("Interrupted.", exitCodes.stopped));
   if (jobs.length === 0 && !json) await printLines(["No job matches."]);
 
-  const deadline = Date.now() + (timeout ?? Number.POSITIVE_INFINITY) * SECOND;
+  const deadline = deadlineOf(options);
   for (const [index, job] of from.entries()) {
     const progress = reporter.isLive ? new ArrayProgress(reporter) : undefined;
-    const onJob = (latest: JobView) => {
-      jobs[index] = latest;
-      progress?.update(latest);
+    const followJob = (onAnswer: () => void) => {
+      const onJob = (latest: JobView) => {
+        onAnswer();
+        jobs[index] = latest;
+        progress?.update(latest);
+      };
+      return follow(client, job, { onJob, onOutage: tell, timeoutMs: deadline - Date.now() });
     };
-    const ended = await follow(client, job, { onJob, onOutage: tell, timeoutMs: deadline - Date.now() }).catch(
-      async (error) => {
-        if (Object(error).exitCode !== exitCodes.timedOut) throw error;
-        jobs.splice(index + 1, jobs.length, ...(await eachOf(from.slice(index + 1), (other) => client.job(other))));
-        return leave(`Timed out after ${formatDuration((timeout ?? 0) * SECOND)}.`, exitCodes.timedOut);
-      },
-    );
+    const ended = await whileAnswered(deadline, followJob).catch(async (error) => {
+      if (error instanceof Unanswered) return leave(error.message, error.exitCode);
+      if (Object(error).exitCode !== exitCodes.timedOut) throw error;
+      jobs.splice(index + 1, jobs.length, ...(await eachOf(from.slice(index + 1), (other) => client.job(other))));
+      return leave(`Timed out after ${formatDuration((timeout ?? 0) * SECOND)}.`, exitCodes.timedOut);
+    });
     reporter.clear();
     if (!json)
       await printLines([...verdictLines(ended, ended.verdict, colors), ...(await detailsOf(client, ended, colors))]);

@@ -21,6 +21,8 @@ it("chooses jobs by selectors, and stops, waits for, reruns and removes them", a
   const [long, other] = [await submit("sleep 600", { labels }), await submit("sleep 600")];
   const inBatch = ["--label", "batch=a,b"];
   expect(idsOf(await berth.json("ps", ...inBatch, "--limit", "2"))).toEqual([long, bad]);
+  expect(idsOf(await berth.json("ps", ...inBatch, "--state", "failed", "--state", "succeeded"))).toEqual([bad, good]);
+  expect((await berth.cli("stop", "--state", "failed")).stdout).toBe("No unfinished job matches.\n");
   const queries = [
     "label=batch%0Akind=good",
     "reason=exit_nonzero",

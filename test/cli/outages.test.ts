@@ -34,3 +34,19 @@ it("says that the control plane does not answer while the network to it is cut, 
     });
   }
 });
+
+it("keeps to wait's timeout while local mode is frozen, and says which process does not answer", async () => {
+  const berth = await new Berth().start();
+  const id = await berth.submit({ commands: "sleep 600" });
+  const { pid } = berth.endpoint;
+  onTestFinished(async () => {
+    process.kill(pid, "SIGCONT");
+    await berth.cli("stop", id);
+    await berth.stop();
+  });
+  process.kill(pid, "SIGSTOP");
+
+  const [waited, stopped] = await Promise.all([berth.cli("wait", id, "--timeout", "1s"), berth.cli("local", "stop")]);
+  expect(waited).toMatchObject({ code: 124, stderr: expect.stringContaining("Berth has not answered") });
+  expect(stopped).toMatchObject({ code: 125, stderr: expect.stringContaining(`kill -9 ${pid}`) });
+});
