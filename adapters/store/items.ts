@@ -103,8 +103,8 @@ export class Items {
   /** Indexes lag: an entry may be stale, and a new one may be missing. */
   async query({ index, partition, limit, descending = false, after, below, prefix }: Query): Promise<IndexEntry[]> {
     const { partitionKey, sortKey, carries } = table.indexes[index];
-    const bound = prefix || after || below;
-    const range = prefix ? "begins_with(#sort, :bound)" : `#sort ${descending || !after ? "<" : ">"} :bound`;
+    const bound = prefix ?? below ?? after;
+    const range = prefix ? "begins_with(#sort, :bound)" : `#sort ${descending || below ? "<" : ">"} :bound`;
     const entries: IndexEntry[] = [];
     let start: Record<string, unknown> | undefined;
     do {
@@ -128,8 +128,7 @@ export class Items {
       }
       start = page.LastEvaluatedKey;
     } while (start && entries.length < limit);
-    // A key's condition takes one comparison, so with `after` the upper bound is applied here.
-    return after && below ? entries.filter(({ sortKey }) => sortKey < below) : entries;
+    return entries;
   }
 
   #put(

@@ -47,13 +47,13 @@ export function needOn(request: Resources, host: Health, freeGpus: string[]): Ro
 
   const gpuShare = wanted / Math.max(1, host.gpus.length);
   const unstatedCpus = gpu ? Math.floor(host.cpus * gpuShare * 1000) / 1000 : 1;
-  const cpus = request.cpus.min || clamped(unstatedCpus, request.cpus);
+  // Counting a job as at least this much limits the jobs on a host, with no measure of room besides the usual ones.
+  const leastCpus = host.cpus / recordLimits.jobsOnHost;
+  const cpus = Math.max(request.cpus.min || clamped(unstatedCpus, request.cpus), leastCpus);
   const share = Math.min(1, gpu ? gpuShare : cpus / host.cpus);
   const fairMemory = Math.floor((capacityOf(host).memoryBytes * share) / MiB) * MiB;
   const memoryBytes = Math.max(clamped(fairMemory, request.memoryBytes), inputLimits.minMemoryBytes);
-  // Counting a job as at least this much limits the jobs on a host, with no measure of room besides the usual ones.
-  const leastCpus = host.cpus / recordLimits.jobsOnHost;
-  return { cpus: Math.max(cpus, leastCpus), memoryBytes, diskBytes: request.diskBytes.min ?? 0, gpus };
+  return { cpus, memoryBytes, diskBytes: request.diskBytes.min ?? 0, gpus };
 }
 
 export function describeRequest({ cpus, arch, memoryBytes, diskBytes, gpu }: Resources): string {

@@ -36,6 +36,12 @@ it("puts at most 1,000 jobs on a host, however little they ask for", () => {
   expect(kinds.filter((kind) => kind === "place")).toHaveLength(1000);
 });
 
+it("gives such a small job the memory that goes with the CPUs that it is counted as", () => {
+  const { cpus, memoryBytes } = decide(asking({ cpu: 0.01 }), hostWith("large", { cpus: 100, memoryBytes: 400 * GiB }))
+    .placement.reserved;
+  expect([cpus, memoryBytes / GiB]).toEqual([0.1, expect.closeTo(0.39, 1)]);
+});
+
 it("counts a machine that is listed under two names once", () => {
   const ssh = { hops: [{ port: 22, hostKeys: ["ssh-ed25519 AAAA"] }] };
   const twins = [
