@@ -30,28 +30,38 @@ export async function answerTransferRequests(services: Services, host: Host, wai
   if (failures.length > 0) throw failures[0];
 }
 
-/** The answers travel in one call. The shim asks again for those that are left out. */
+/** The answers travel in one call. The oldest requests go first, and the shim asks again for those that are left out. */
 async function answerAsManyAsFit(
   services: Services,
   host: Host,
   requests: Result<"errands">["errands"],
   onFailure: (error: unknown) => void,
 ): Promise<Answers> {
-  const answers: Answers = [];
-  let bytes = 0;
-  const isFull = () => bytes > batchSizes.transferCallBytes;
-  await inParallel(requests, async ({ id, attemptId, errand }) => {
-    if (isFull()) return;
+  let madeBytes = 0;
+  const made = await inParallel(requests, async ({ id, attemptId, errand }) => {
+    // Requests are begun in their order, so by now the older ones have filled the call.
+    if (madeBytes >= batchSizes.transferCallBytes) return [];
     try {
       const job = await services.jobs.get(jobIdOf(attemptId));
       const answered = { id, ...(await answer(services, host, job, attemptId, errand).catch(asAnswer)) };
-      bytes += sizeOf(answered);
-      if (!isFull() || answers.length === 0) answers.push(answered);
+      madeBytes += sizeOf(answered);
+      return [answered];
     } catch (error) {
       onFailure(error);
+      return [];
     }
   });
-  return answers;
+  return asManyAsFit(made.flat());
+}
+
+function asManyAsFit(answers: Answers): Answers {
+  let bytes = 0;
+  return answers.filter((answered) => {
+    const size = sizeOf(answered);
+    const fits = bytes === 0 || bytes + size <= batchSizes.transferCallBytes;
+    if (fits) bytes += size;
+    return fits;
+  });
 }
 
 /** Its bytes count as they are, and all the rest as JSON. */
