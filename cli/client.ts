@@ -112,6 +112,11 @@ export class Client {
     this.#requests = new Requests(transport, true);
   }
 
+  /** When the control plane last served one of this client's requests, in epoch milliseconds. It is 0 until then. */
+  get answeredAt(): number {
+    return this.#requests.answeredAt;
+  }
+
   /** Returns a client that gives up after a few quick tries, for a caller who will ask again anyway. */
   impatient(): Client {
     const client = new Client(this.#requests.transport);

@@ -27,6 +27,7 @@ const NO_ROUTE = "There is no route ";
 
 export class Requests {
   readonly transport: Transport;
+  answeredAt = 0;
   readonly #laterRetryForMs: number;
   #retryForMs = RETRY_FOR_MS.first;
 
@@ -65,6 +66,7 @@ export class Requests {
       try {
         const response = await this.transport(path, { ...request, signal: AbortSignal.timeout(REQUEST_MS) });
         this.#retryForMs = this.#laterRetryForMs;
+        if (response.status < 500) this.answeredAt = Date.now();
         if (response.ok) return await read(response);
         const answer = JSON.parse(await response.text());
         if (response.status === 404 && answer.detail?.startsWith(NO_ROUTE)) throw new UnknownRoute(answer.detail);

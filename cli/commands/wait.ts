@@ -21,17 +21,16 @@ const colors = colorsFor(process.stdout);
 type Options = SelectionOptions & { timeout?: number };
 
 export async function wait(client: Client, references: string[], options: Options): Promise<number> {
-  const choosing = whileAnswered(deadlineOf(options), () => chooseJobs(client, references, options));
+  const deadline = Date.now() + (options.timeout ?? Number.POSITIVE_INFINITY) * SECOND;
+  const choosing = whileAnswered(client, deadline, chooseJobs(client, references, options));
   const jobs = await choosing.catch(async (error) => {
     if (!(error instanceof Unanswered)) throw error;
     if (options.json) await printJson({ error: error.message });
     // The call that has no answer would keep the process alive.
     return process.exit(reportFailure(error));
   });
-  return waitForAll(client, references, jobs, options);
+  return waitForAll(client, references, jobs, { ...options, deadline });
 }
-
-const deadlineOf = ({ timeout = Number.POSITIVE_INFINITY }: Options) => Date.now() + timeout * SECOND;
 
 export async function stop(client: Client, references: string[], options: Options): Promise<number> {
   const isOne = references.length === 1 && !hasSelectors(options);
@@ -54,9 +53,9 @@ export async function waitForAll(
   client: Client,
   references: string[],
   from: JobView[],
-  options: Options & Pick<Stay, "stopOnSignal" | "interrupts">,
+  options: Options & Pick<Stay, "stopOnSignal" | "interrupts"> & { deadline?: number },
 ): Promise<number> {
-  const { json, timeout, stopOnSignal, interrupts = new Interrupts() } = options;
+  const { json, timeout, deadline = Number.POSITIVE_INFINITY, stopOnSignal, interrupts = new Interrupts() } = options;
   const jobs = [...from];
   const reporter = new Reporter();
   const leave = async (message: string, exitCode: number) => {
@@ -79,18 +78,14 @@ export async function waitForAll(
   await interrupts.stopThenLeave(stopOnSignal ? stopAll : undefined, () => leave("Interrupted.", exitCodes.stopped));
   if (jobs.length === 0 && !json) await printLines(["No job matches."]);
 
-  const deadline = deadlineOf(options);
   for (const [index, job] of from.entries()) {
     const progress = reporter.isLive ? new ArrayProgress(reporter) : undefined;
-    const followJob = (onAnswer: () => void) => {
-      const onJob = (latest: JobView) => {
-        onAnswer();
-        jobs[index] = latest;
-        progress?.update(latest);
-      };
-      return follow(client, job, { onJob, onOutage: tell, timeoutMs: deadline - Date.now() });
+    const onJob = (latest: JobView) => {
+      jobs[index] = latest;
+      progress?.update(latest);
     };
-    const ended = await whileAnswered(deadline, followJob).catch(async (error) => {
+    const following = follow(client, job, { onJob, onOutage: tell, timeoutMs: deadline - Date.now() });
+    const ended = await whileAnswered(client, deadline, following).catch(async (error) => {
       if (error instanceof Unanswered) return leave(error.message, error.exitCode);
       if (Object(error).exitCode !== exitCodes.timedOut) throw error;
       jobs.splice(index + 1, jobs.length, ...(await eachOf(from.slice(index + 1), (other) => client.job(other))));
