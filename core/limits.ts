@@ -250,7 +250,7 @@ export const batchSizes = {
   expiredJobs: 200,
   /** How many a sweep looks through to find those. */
   oldJobs: 1000,
-  /** How many removed jobs one sweep has deleted, if their own messages were lost or they had to wait. */
+  /** How many removed jobs one sweep advances, if their own messages were lost or they had to wait. */
   removedJobs: 200,
   /** How many parents one sweep advances, besides those that have a child on a host. */
   parents: 200,
@@ -284,8 +284,8 @@ export const batchSizes = {
   transferUrls: 128,
   /** An input of up to this size comes with the list that names it, or is fetched beside others of that list. */
   smallOutputBytes: 64 * KiB,
-  /** The bytes in all the answers of one call. As base64 they must fit in the 6 MB that Lambda takes. */
-  transferCallBytes: 3 * MiB,
+  /** All the answers of one call, such as three full reads. As base64 they must fit in the 6 MB that Lambda takes. */
+  transferCallBytes: 3 * MiB + 64 * KiB,
   /** Calls in flight from one function. */
   concurrency: 16,
 } as const;

@@ -8,7 +8,7 @@ import { renewFiles } from "../control/schedules/advance.ts";
 import { switchFormatWhenSafe } from "../control/sweep/upgrade.ts";
 import { systemClock as clock } from "../core/clock.ts";
 import { LOCAL_FLEET, newHost } from "../core/host/host.ts";
-import { type DueList, ENDED, NOTICES } from "../core/stack/table.ts";
+import { type DueList, dueBy, ENDED, NOTICES } from "../core/stack/table.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../core/units.ts";
 import { removeDrafts } from "../transfer/replace-file.ts";
 import { trimBallast } from "./ballast.ts";
@@ -129,7 +129,7 @@ async function leaveWhenIdle(services: Services, idleMs: number, usedAt: () => n
 }
 
 async function hasWorkAhead(services: Services): Promise<boolean> {
-  const dueSoon = (list: DueList) => services.jobs.dueBy(list, clock.now() + DAY, 1);
+  const dueSoon = (list: DueList) => services.jobs.listed(list, { limit: 1, below: dueBy(clock.now() + DAY) });
   const followUps = [...(await dueSoon(ENDED)), ...(await dueSoon(NOTICES))];
   return followUps.length + (await unfinishedJobs(services)) + (await activeSchedules(services)) > 0;
 }

@@ -1,10 +1,10 @@
-import { encodeTime } from "ulid";
 import {
   type IdempotencyRecord,
   type IndexEntry,
   idempotencyRecord,
   type JobStore,
   type OwedByJob,
+  type Range,
   type SweepCursor,
   sweepCursor,
 } from "../../control/ports/store.ts";
@@ -14,7 +14,7 @@ import { type Job, job } from "../../core/job/job.ts";
 import { type RunToken, runToken } from "../../core/job/run-token.ts";
 import { type UnmadeSteps, unmadeSteps } from "../../core/pipeline/progress.ts";
 import { priorityKey } from "../../core/queue/lane.ts";
-import { type DueList, jobIndexKeys, type Partition } from "../../core/stack/table.ts";
+import { jobIndexKeys, type Partition, type SweptList } from "../../core/stack/table.ts";
 import { epochSeconds } from "../../core/units.ts";
 import { Items, type TableAccess } from "./items.ts";
 import { JobParts, jobItem } from "./job-parts.ts";
@@ -92,8 +92,10 @@ export class JobTable extends Table<Job> implements JobStore {
     return (await this.#deleted.read(id)) !== undefined;
   }
 
-  dueBy(list: DueList, time: number, limit: number, after?: string): Promise<IndexEntry[]> {
-    return this.items.query({ index: "byLane", partition: list, limit, after, below: encodeTime(time + 1) });
+  listed(list: SweptList, range: Range): Promise<IndexEntry[]> {
+    return list === "submitted"
+      ? this.items.query({ index: "byKind", partition: "job", ...range })
+      : this.items.query({ index: "byLane", partition: list, ...range });
   }
 
   placedChildren(parent: Job): Promise<string[]> {
@@ -138,10 +140,6 @@ export class JobTable extends Table<Job> implements JobStore {
 
   newestFirst(limit: number, after?: string): Promise<IndexEntry[]> {
     return this.items.query({ index: "byKind", partition: "job", limit, after, descending: true });
-  }
-
-  submittedBefore(idPrefix: string, limit: number, after?: string): Promise<IndexEntry[]> {
-    return this.items.query({ index: "byKind", partition: "job", limit, after, below: idPrefix });
   }
 
   withIdPrefix(prefix: string, limit: number): Promise<IndexEntry[]> {

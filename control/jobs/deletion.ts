@@ -32,7 +32,7 @@ export async function deleteJob(services: Services, id: string, job: Job | undef
   const { source } = await services.jobs.deleteFinished(id, async (owed) => {
     // Since `job` was read, a sync may have failed to publish its event, noted that on the record, and released its room.
     if (job && owed.owesEvent) await sendEvent(services, job);
-    // This comes after the deletion has ended, in case the function dies before it has sent the message below.
+    // This message is delayed until after the deletion, in case the function dies before it sends the one below.
     if (owed.source) await sendAdvance(services, owed.source, timeouts.deletionMs / SECOND);
   });
   if (source) await services.queues.advance(source);

@@ -13,7 +13,7 @@ import type { Job } from "../../core/job/job.ts";
 import type { RunToken } from "../../core/job/run-token.ts";
 import type { UnmadeSteps } from "../../core/pipeline/progress.ts";
 import type { Schedule } from "../../core/schedule/schedule.ts";
-import type { DueList, Partition } from "../../core/stack/table.ts";
+import type { Partition, SweptList } from "../../core/stack/table.ts";
 import type { Upgrade } from "../../core/stack/upgrade.ts";
 import type { AuditRecord } from "../../core/team/audit.ts";
 import type { Spending } from "../../core/team/budget.ts";
@@ -31,6 +31,13 @@ export interface IndexEntry extends Listed {
   sortKey: string;
   /** Only the list of all jobs has these, and not for a job that release 0.1.0 wrote last. See core/job/digests.ts. */
   digests?: string;
+}
+
+/** A part of a list, among the entries whose sort keys are less than `below`. */
+export interface Range {
+  limit: number;
+  below?: string;
+  descending?: boolean;
 }
 
 /** A record that is damaged, or is in a format that this release does not know. Berth leaves it as it is. */
@@ -92,7 +99,7 @@ export const idempotencyRecord = z.object({
 export type IdempotencyRecord = z.infer<typeof idempotencyRecord>;
 
 /** The sort key at which the last sweep stopped, in a list that is too long for one sweep. */
-export const sweepCursor = z.object({ format: z.literal(1), revision: z.number(), after: z.string() });
+export const sweepCursor = z.object({ format: z.literal(1), revision: z.number(), stoppedAt: z.string().optional() });
 export type SweepCursor = z.infer<typeof sweepCursor>;
 
 /** The first jobs of a lane, the oldest first. */
@@ -134,8 +141,7 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   /** Leaves word of a deleted job, for as long as an idempotency key may still name it. `expiresAt` is in epoch seconds. */
   noteDeleted(id: string, expiresAt: number): Promise<void>;
   wasDeleted(id: string): Promise<boolean>;
-  /** The jobs of the list that are due by `time`, the longest due first. */
-  dueBy(list: DueList, time: number, limit: number, after?: string): Promise<IndexEntry[]>;
+  listed(list: SweptList, range: Range): Promise<IndexEntry[]>;
   /** By the name of their list. */
   sweepCursors: GrowingRecords<SweepCursor>;
   /** By `runTokenId`. */
@@ -158,8 +164,6 @@ export interface JobStore extends Omit<Records<Job>, "delete"> {
   /** Jobs of a higher priority come first. */
   unfinished(partition: Partition, limit: number, after?: string): Promise<IndexEntry[]>;
   newestFirst(limit: number, after?: string): Promise<IndexEntry[]>;
-  /** The oldest jobs come first. An id starts with the time of its submission. */
-  submittedBefore(idPrefix: string, limit: number, after?: string): Promise<IndexEntry[]>;
   withIdPrefix(prefix: string, limit: number): Promise<IndexEntry[]>;
   newestNamed(name: string, limit: number, after?: string): Promise<IndexEntry[]>;
 }

@@ -2,19 +2,17 @@
 // which is slow or fails holds up no other.
 import { parentIdOf, rootIdOf } from "../../core/array/ids.ts";
 import { batchSizes } from "../../core/limits.ts";
-import { type DueList, ENDED, NOTICES, REMOVED } from "../../core/stack/table.ts";
+import { type DueList, dueBy, ENDED, NOTICES, REMOVED } from "../../core/stack/table.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
 import { sendAdvance } from "../queue/hints.ts";
 import { shareOf } from "./long-lists.ts";
 
 export async function sweepParents(services: Services): Promise<void> {
-  const { jobs, queues } = services;
-  const read = (limit: number, after?: string) => jobs.unfinished("parents", limit, after);
-  const { ids, isWhole } = await shareOf(services, { name: "parents", most: batchSizes.parents, read });
+  const { ids, isWhole } = await shareOf(services, "parents", batchSizes.parents);
   // A parent whose children are running has time limits to keep, and must not wait its turn among those that are queued.
   const atWork = isWhole ? [] : await parentsOfPlacedJobs(services);
-  await inParallel([...new Set([...atWork, ...ids])], (id) => queues.advance(id));
+  await inParallel([...new Set([...atWork, ...ids])], (id) => services.queues.advance(id));
 }
 
 async function parentsOfPlacedJobs({ jobs }: Services): Promise<string[]> {
@@ -36,7 +34,5 @@ export async function sweepEndings(services: Services): Promise<void> {
 }
 
 async function dueIn(services: Services, list: DueList, most: number): Promise<string[]> {
-  const { jobs, clock } = services;
-  const read = (limit: number, after?: string) => jobs.dueBy(list, clock.now(), limit, after);
-  return (await shareOf(services, { name: list, most, read })).ids;
+  return (await shareOf(services, list, most, dueBy(services.clock.now()))).ids;
 }

@@ -15,8 +15,8 @@ export async function expireJobs(services: Services): Promise<void> {
   const retentionMs = services.retentionMs();
   if (retentionMs === undefined) return;
   const cutoff = Math.max(0, clock.now() - retentionMs);
-  const read = (limit: number, after?: string) => jobs.submittedBefore(encodeTime(cutoff), limit, after);
-  const { ids: old } = await shareOf(services, { name: "expiry", most: batchSizes.oldJobs, read });
+  // An id starts with the time of its submission.
+  const { ids: old } = await shareOf(services, "submitted", batchSizes.oldJobs, encodeTime(cutoff));
   const failures: unknown[] = [];
   let expired = 0;
 

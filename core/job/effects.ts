@@ -6,7 +6,7 @@
 //   answerRun       The same, for the token that has an item of its own: see run-token.ts.
 //   dispatch        The job is in its lane, or among the paused jobs under the time when it is due.
 //   checkHost       The job has `stopRequestedAt`, which each check of its host reads.
-//   advance         An unfinished parent is on a list that each sweep goes through, and so is a removed job.
+//   advance         An unfinished parent is on a list that the sweep goes through, and so is a removed job.
 //   followUp        The job is listed with what its ending still calls for: see follow-up.ts. So it is for `notify`.
 //   publish         The room of the attempt that ended the job is released only after the event has been sent again.
 //   countVerdict    Nothing. It is only a metric and a line in the log.

@@ -1,4 +1,4 @@
-// A sweep does a bounded amount of work on each of its lists, and nothing at the head of a list hides the rest of it.
+// A sweep does a bounded amount of work on each of its lists, and nothing at the ends of a list hides the rest of it.
 import { encodeTime } from "ulid";
 import { expect, it } from "vitest";
 import { batchSizes } from "../../core/limits.ts";
@@ -30,41 +30,65 @@ async function finishedJobMaker(world) {
 
 const damage = { revision: "damaged" };
 
-it("deletes an expired job behind thousands of older ones that ended later, at a bounded cost", () => {
+it("deletes an expired job among thousands of old ones that ended later, at a bounded cost", () => {
   const world = unauditedWorld();
   const { time, meter } = world;
   return world.runWhole(undefined, async () => {
     const store = await finishedJobMaker(world);
     const endedDaysAgo = (days) => isoTime(time.now() - days * DAY);
-    const [first] = Array.from({ length: 5000 }, () => store({ ageMs: 110 * DAY, finishedAt: endedDaysAgo(85) }));
-    const expired = store({ ageMs: 109 * DAY, finishedAt: endedDaysAgo(109) });
+    const endedLate = () => store({ ageMs: 110 * DAY, finishedAt: endedDaysAgo(85) });
+    const [first] = Array.from({ length: 2500 }, endedLate);
+    const expired = store({ ageMs: 110 * DAY, finishedAt: endedDaysAgo(109) });
+    Array.from({ length: 2500 }, endedLate);
     const used = await meter.during(() => time.sleep(12 * MINUTE));
     expect([isStored(world, first), isStored(world, expired)]).toEqual([true, false]);
     expect(used["DynamoDB read units"] / 12).toBeLessThan(1.2 * batchSizes.oldJobs);
   });
 });
 
-it("deletes a removed job behind hundreds that cannot be deleted, and none before it is due", () => {
+it("deletes a removed job among hundreds that cannot be deleted, and none before it is due", () => {
   const world = unauditedWorld();
   const { time } = world;
   return world.runWhole(undefined, async () => {
     const store = await finishedJobMaker(world);
     const removal = (dueInMs) => ({ dueAt: time.now() + dueInMs, nextIndex: 0 });
-    for (let count = 0; count < 2 * batchSizes.removedJobs + 1; count++) store({ removal: removal(-HOUR), damage });
-    const [due, later] = [store({ removal: removal(-MINUTE) }), store({ removal: removal(HOUR) })];
+    for (let count = 0; count < 2 * batchSizes.removedJobs + 1; count++)
+      store({ removal: removal(count % 2 === 0 ? -HOUR : -MINUTE), damage });
+    const [due, later] = [store({ removal: removal(-10 * MINUTE) }), store({ removal: removal(HOUR) })];
     await time.sleep(6 * MINUTE);
     expect([isStored(world, due), isStored(world, later)]).toEqual([false, true]);
   });
 });
 
-it("publishes an ending behind thousands that cannot be followed up", () => {
+it("comes back to a removed job, though more jobs that cannot be deleted fall due in each minute than it takes", () => {
+  const world = unauditedWorld();
+  const { time } = world;
+  return world.runWhole(undefined, async () => {
+    const store = await finishedJobMaker(world);
+    const addUndeletable = () => {
+      for (let count = 0; count < batchSizes.removedJobs; count++)
+        store({ removal: { dueAt: time.now(), nextIndex: 0 }, damage });
+    };
+    addUndeletable();
+    const dueAt = time.now() + 1;
+    void world.every(MINUTE, addUndeletable);
+    await time.sleep(4 * MINUTE);
+    // This is as if the sweep had gone past it, and the message had been lost.
+    const passed = store({ removal: { dueAt, nextIndex: 0 } });
+    await time.sleep(20 * MINUTE);
+    expect(isStored(world, passed)).toBe(false);
+  });
+});
+
+it("publishes an ending among thousands that cannot be followed up", () => {
   const world = unauditedWorld();
   const { time } = world;
   return world.runWhole(undefined, async () => {
     const store = await finishedJobMaker(world);
     const followUp = (agoMs) => ({ owed: ["event"], dueAt: time.now() - agoMs });
-    for (let count = 0; count < batchSizes.followUps; count++) store({ followUp: followUp(HOUR), damage });
-    const owed = store({ followUp: followUp(MINUTE) });
+    for (let count = 0; count < batchSizes.followUps; count++)
+      store({ followUp: followUp(count % 2 === 0 ? HOUR : MINUTE), damage });
+    const owed = store({ followUp: followUp(10 * MINUTE) });
     await time.sleep(4 * MINUTE);
     expect(world.outside.events).toContain(owed);
   });

@@ -119,7 +119,7 @@ const THEMES = {
   "a large job behind somebody else's older, small ones": { story: largeBehindOlderSmall },
   "a large job of a team that already has its share": { story: largeOfTeamWithItsShare },
   "a job on several nodes behind somebody else's older jobs": { story: clusterBehindOlderJobs },
-  "arrays behind more unreadable parents than one sweep takes, while functions die": {
+  "arrays among more unreadable parents than one sweep takes, while functions die": {
     story: liveWithThreeArrays,
     rates: { crash: 0.02 },
     prepare: addUnreadableParents,
@@ -138,11 +138,12 @@ function liveWithThreeArrays(world) {
   return Promise.all([1, 2, 3].map(() => liveWithArray(world, { cpus: 4, seconds: 5 })));
 }
 
-/** They stand at the head of the sweep's list of parents, and never leave it. */
+/** They stand at both ends of the sweep's list of parents, and never leave it. */
 function addUnreadableParents({ faults, table }) {
   for (let number = 0; number <= batchSizes.parents; number++) {
     const id = String(number).padStart(26, "0");
-    table.preload({ pk: `job#${id}`, lane: "parents", rank: `000#${id}`, revision: 0, record: "{" });
+    const end = number % 2 === 0 ? "000" : "999";
+    table.preload({ pk: `job#${id}`, lane: "parents", rank: `${end}#${id}`, revision: 0, record: "{" });
   }
   faults.record("damaged record");
 }

@@ -133,7 +133,7 @@ const BY_SUBJECT = {
     ["leaves unmade what a dead advance had opened", "control/arrays/advance.ts", "await remakeMissing(services, before, missing);", "return;"],
     ["is not told that a child has ended", "core/job/effects.ts", "if (after.parent && (isNews", "if (after.parent && !after.verdict && (isNews"],
     ["is left out of the sweep", "control/sweep/health.ts", "() => sweepParents(services),", ""],
-    ["is hidden from the sweep by the head of its list", "control/sweep/long-lists.ts", "isPastHead ? after : endOfHead", "endOfHead"],
+    ["is hidden from the sweep in the middle of its list", "control/sweep/long-lists.ts", "others[half - 1]?.sortKey", "undefined"],
     ["ends while children are open", "core/array/parent.ts", "progress.open.length === 0 && (", "("],
     ["goes on making children after a stop", "core/array/parent.ts", "!verdict && !stopRequestedAt && !progress.halt", "!verdict && !progress.halt"],
     ["stops at max_failures, and not at one more", "core/array/parent.ts", "countFailed(progress) > (", "countFailed(progress) + 1 > ("],
