@@ -57,6 +57,7 @@ const BY_SUBJECT = {
     ["a throttled launch is a failed one", "core/capacity/launch-history.ts", "isShortage(fault) || fault.kind === \"throttled\"", "isShortage(fault)"],
   ],
   sweep: [
+    ["never gets to the middle of a long list", "control/sweep/long-lists.ts", "others[half - 1]?.sortKey", "undefined"],
     ["adopts no attempt", "control/sweep/health.ts", "() => sweepAttempts(services),", ""],
     ["sends no hint", "control/sweep/health.ts", "if (fronts.length > 0 || services.cloud) await", "if (false) await"],
     ["checks no host", "control/sweep/hosts.ts", "const names = entries.map(({ id }) => id);", "const names = [];"],
@@ -133,7 +134,6 @@ const BY_SUBJECT = {
     ["leaves unmade what a dead advance had opened", "control/arrays/advance.ts", "await remakeMissing(services, before, missing);", "return;"],
     ["is not told that a child has ended", "core/job/effects.ts", "if (after.parent && (isNews", "if (after.parent && !after.verdict && (isNews"],
     ["is left out of the sweep", "control/sweep/health.ts", "() => sweepParents(services),", ""],
-    ["is hidden from the sweep in the middle of its list", "control/sweep/long-lists.ts", "others[half - 1]?.sortKey", "undefined"],
     ["ends while children are open", "core/array/parent.ts", "progress.open.length === 0 && (", "("],
     ["goes on making children after a stop", "core/array/parent.ts", "!verdict && !stopRequestedAt && !progress.halt", "!verdict && !progress.halt"],
     ["stops at max_failures, and not at one more", "core/array/parent.ts", "countFailed(progress) > (", "countFailed(progress) + 1 > ("],
