@@ -70,7 +70,7 @@ export function inWords(names: string[]): string {
 }
 
 /** `a or b`. It shortens a long list, and a long name, since a user may have written any number of any length. */
-export function anyOf(names: string[]): string {
+export function alternativesInWords(names: string[]): string {
   const named = names.length > 4 ? [...names.slice(0, 3), `${withCommas(names.length - 3)} more`] : names;
   return named.map(shortName).join(" or ");
 }

@@ -5,7 +5,7 @@ import { forbidden, type Rules } from "../host/rules.ts";
 import type { Job } from "../job/job.ts";
 import { recordLimits, timeouts } from "../limits.ts";
 import { whyContainer } from "../spec/job-spec.ts";
-import { anyOf, formatDuration, shortName } from "../units.ts";
+import { alternativesInWords, formatDuration, shortName } from "../units.ts";
 import { sentences } from "../verdict/case.ts";
 import { outgrewMemoryLimit, type Verdict, verdictOf } from "../verdict/verdict.ts";
 import { type Decision, isInSecondWait } from "./decision.ts";
@@ -111,7 +111,8 @@ function unschedulable(job: Job, hosts: Host[]): Verdict {
     );
   }
   if (!largest) {
-    const message = fleets.length > 0 ? `No fleet named ${anyOf(fleets)} has a host.` : "No fleet has a host.";
+    const message =
+      fleets.length > 0 ? `No fleet named ${alternativesInWords(fleets)} has a host.` : "No fleet has a host.";
     const hint = job.spec.teamDefaults?.includes("fleets")
       ? `Those are the fleets that the team ${job.team} may use. Ask an admin to check them.`
       : "Name a fleet that has hosts, or add one.";

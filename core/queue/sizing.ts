@@ -6,7 +6,7 @@ import { inputLimits, recordLimits } from "../limits.ts";
 import type { Gpu, Health } from "../protocol/protocol.ts";
 import type { GpuRequest, Resources } from "../spec/resources.ts";
 import type { Range } from "../spec/values.ts";
-import { anyOf, counted, formatSize, joinedWithAnd, MiB } from "../units.ts";
+import { alternativesInWords, counted, formatSize, joinedWithAnd, MiB } from "../units.ts";
 import { isGpuNamed } from "./gpu-names.ts";
 
 /** What the job asks for now: growth replaces the sizes in its file. */
@@ -57,7 +57,7 @@ export function needOn(request: Resources, host: Health, freeGpus: string[]): Ro
 }
 
 export function describeRequest({ cpus, arch, memoryBytes, diskBytes, gpu }: Resources): string {
-  const model = gpu?.names.length ? ` (${anyOf(gpu.names)})` : "";
+  const model = gpu?.names.length ? ` (${alternativesInWords(gpu.names)})` : "";
   const each = gpu?.memoryBytes.min ? ` of ${formatSize(gpu.memoryBytes.min)}` : "";
   return listed([
     counted(cpus.min || clamped(1, cpus), arch ? `${arch} CPU` : "CPU"),

@@ -5,17 +5,16 @@ import { batchSizes } from "../../core/limits.ts";
 import { jobIndexKeys } from "../../core/stack/table.ts";
 import { DAY, HOUR, isoTime, MINUTE } from "../../core/units.ts";
 import { awsError } from "./aws/errors.ts";
-import { unauditedWorld } from "./unaudited-world.ts";
+import { submitFile, unauditedWorld } from "./unaudited-world.ts";
 import { addJob, fileOf } from "./users/jobs.ts";
-import { addOwnFleet, clientOf, untilAccepted } from "./users/users.ts";
+import { addOwnFleet, clientOf } from "./users/users.ts";
 
-const send = (world, file) => untilAccepted(world, () => clientOf(world).submit(file));
 const recordOf = ({ table }, id) => JSON.parse(table.items.get(`job#${id}`).record);
 const isStored = ({ table }, id) => !!table.items.get(`job#${id}`)?.record;
 
 /** Gives a function that stores a finished job, with the `fields` given. Its `damage` does not show in the indexes. */
 async function finishedJobMaker(world) {
-  const original = await send(world, { image: "any", fleets: "none" });
+  const original = await submitFile(world, { image: "any", fleets: "none" });
   await world.time.sleep(5 * MINUTE);
   const { spec } = await clientOf(world).job(original);
   let count = 0;
@@ -118,10 +117,10 @@ function withQueuedArrays(story) {
   const world = unauditedWorld();
   return world.runWhole(undefined, async () => {
     await addOwnFleet(world, [{}]);
-    await send(world, fileOf(addJob(world, { cpus: 4, seconds: 7 * 3600 })));
+    await submitFile(world, fileOf(addJob(world, { cpus: 4, seconds: 7 * 3600 })));
     await world.time.sleep(MINUTE);
     const queueArrays = async (count) => {
-      for (let made = 0; made < count; made++) await send(world, { ...large, array: 1 });
+      for (let made = 0; made < count; made++) await submitFile(world, { ...large, array: 1 });
     };
     await story(world, queueArrays);
   });
@@ -142,7 +141,7 @@ it("advances every queued array in turn, and one with a running child in every s
   withQueuedArrays(async (world, queueArrays) => {
     await queueArrays(2 * batchSizes.parents);
     await addOwnFleet(world, [{ cpus: 1 }], "small");
-    const running = await send(world, { ...fileOf(addJob(world, { cpus: 1, seconds: 3600 })), array: 1 });
+    const running = await submitFile(world, { ...fileOf(addJob(world, { cpus: 1, seconds: 3600 })), array: 1 });
     await world.time.sleep(3 * MINUTE);
 
     const advances = new Map();

@@ -3,11 +3,9 @@ import { expect, it } from "vitest";
 import { childIdOf } from "../../core/array/ids.ts";
 import { inputLimits } from "../../core/limits.ts";
 import { GiB, KiB, MINUTE, MiB } from "../../core/units.ts";
-import { unauditedWorld } from "./unaudited-world.ts";
+import { submitFile, unauditedWorld } from "./unaudited-world.ts";
 import { addJob, fileOf } from "./users/jobs.ts";
-import { addOwnFleet, clientOf, untilAccepted } from "./users/users.ts";
-
-const send = (world, file) => untilAccepted(world, () => clientOf(world).submit(file));
+import { addOwnFleet, clientOf } from "./users/users.ts";
 
 async function ended(world, id) {
   await world.until(() => JSON.parse(world.table.items.get(`job#${id}`).record).verdict);
@@ -19,7 +17,7 @@ it("answers many jobs on one host that ask for a large input at once, and their 
   const file = (traits) => fileOf(addJob(world, traits));
   return world.runWhole(undefined, async () => {
     await addOwnFleet(world, [{ cpus: 96, memoryBytes: 384 * GiB, diskBytes: 2000 * GiB }]);
-    const maker = await send(world, file({ outputs: ["data"], seconds: 1 }));
+    const maker = await submitFile(world, file({ outputs: ["data"], seconds: 1 }));
     await ended(world, maker);
     // The simulated engine writes only small outputs. A job that is given this one's URLs finds it too short, and ends.
     const item = world.table.items.get(`job#${maker}`);
@@ -27,10 +25,10 @@ it("answers many jobs on one host that ask for a large input at once, and their 
     record.attempts[0].outputs[0].bytes = 2 * GiB;
     world.table.items.set(item.pk, { ...item, record: JSON.stringify(record) });
 
-    const gate = await send(world, file({ seconds: 300 }));
-    const neighbour = await send(world, file({ seconds: 420, outputs: ["result"] }));
+    const gate = await submitFile(world, file({ seconds: 300 }));
+    const neighbour = await submitFile(world, file({ seconds: 420, outputs: ["result"] }));
     for (let count = 0; count < 64; count++)
-      await send(world, { ...file({}), depends_on: gate, inputs: [{ job: maker, output: "data" }] });
+      await submitFile(world, { ...file({}), depends_on: gate, inputs: [{ job: maker, output: "data" }] });
     await world.time.sleep(20 * MINUTE);
     expect((await clientOf(world).job(neighbour)).state).toBe("succeeded");
     expect((await (await world.request("/v1/jobs")).json()).jobs.length).toBe(0);
@@ -47,7 +45,7 @@ it.each([
   const world = unauditedWorld();
   return world.runWhole(undefined, async () => {
     await addOwnFleet(world, [{}]);
-    const { verdict } = await ended(world, await send(world, { image: "any", ...fields }));
+    const { verdict } = await ended(world, await submitFile(world, { image: "any", ...fields }));
     expect(JSON.stringify(verdict).length).toBeLessThan(4 * KiB);
     expect(verdict.message).toMatch(message);
   });
@@ -58,7 +56,7 @@ it("accepts a job with as many dependencies and inputs as the limits allow", () 
   const [name, count] = ["n".repeat(22), 2 * inputLimits.dependencies];
   return world.runWhole(undefined, async () => {
     await addOwnFleet(world, [{}]);
-    const array = await send(world, { name, image: "any", fleets: "none", outputs: "o", array: count });
+    const array = await submitFile(world, { name, image: "any", fleets: "none", outputs: "o", array: count });
     await ended(world, array);
     // The array has ended after its first few children, so the others are copies of those.
     const first = world.table.items.get(`job#${childIdOf(array, 0)}`);
@@ -78,7 +76,7 @@ it("accepts a job with as many dependencies and inputs as the limits allow", () 
 it("keeps a page of jobs within Lambda's answer, where its text is escaped once more", () => {
   const world = unauditedWorld();
   return world.runWhole(undefined, async () => {
-    for (let count = 0; count < 30; count++) await send(world, { image: "any", env: { A: '"'.repeat(64_000) } });
+    for (let count = 0; count < 30; count++) await submitFile(world, { image: "any", env: { A: '"'.repeat(64_000) } });
     await world.time.sleep(MINUTE);
     const body = await (await world.request("/v1/jobs?all=true")).text();
     expect(JSON.parse(body).jobs.length).toBeGreaterThan(10);

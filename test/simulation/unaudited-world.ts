@@ -1,3 +1,4 @@
+import { clientOf, untilAccepted } from "./users/users.ts";
 import { World } from "./world.ts";
 
 /**
@@ -12,3 +13,6 @@ export function unauditedWorld() {
   for (const check of ["sawCreate", "sawStart", "sawSignal", "conclude"]) audit[check] = () => {};
   return world;
 }
+
+/** Submits a job file of the story's own, and gives the job's id. */
+export const submitFile = (world, file) => untilAccepted(world, () => clientOf(world).submit(file));
