@@ -109,6 +109,8 @@ export const evidence = z.object({
   disk: diskEvidence,
   shm: z.object({ peakBytes: z.number().optional(), fullAt: z.number().optional(), used: z.boolean().optional() }),
   gpus: z.array(gpuEvidence).optional(),
+  /** How nvidia-smi failed, if that is why the last look at the host showed no card. */
+  gpuDriverFailure: z.string().optional(),
   signs: z.array(z.enum(signs)),
   /** In the order of the job's `outputs`, as far as the shim has got. */
   outputs: z.array(output).default([]),

@@ -62,24 +62,38 @@ export function leftGpuIdle({ plan, evidence }: Case, ending: string | undefined
   };
 }
 
+/**
+ * Whether a failed job's GPUs are suspected before its memory and its disk. Otherwise they are suspected last, because a
+ * card's memory may be full in any healthy job, and a running job outlives an upgrade that breaks nvidia-smi.
+ */
+export const isGpuSuspectedFirst = ({ evidence: { gpus = [], signs, gpuDriverFailure } }: Case): boolean =>
+  signs.includes("cuda_memory") || (!gpuDriverFailure && gpus.some(({ isGone }) => isGone));
+
 /** For a job that has failed. */
-export function gpuSuspicion({ plan, evidence: { gpus = [], signs, endedAt = 0 } }: Case): Suspicion | undefined {
-  const nameOf = (id = "") => `GPU ${plan.gpus.indexOf(id)}`;
+export function gpuSuspicion(facts: Case): Suspicion | undefined {
+  const { gpus = [], signs, gpuDriverFailure } = facts.evidence;
   const gone = gpus.find(({ isGone }) => isGone);
-  if (gone) {
-    return {
-      note: `Its ${nameOf(gone.id)}, ${gone.id}, had disappeared from the host by then: nvidia-smi no longer shows it.`,
-      hint: "Run the job again on another host. This host takes no jobs until the GPU is back or the host is rebooted.",
-      evidence: { goneGpu: gone.id },
-    };
-  }
-  const { id, full } = gpus.find((card) => card.full && endedAt - card.full.at <= LAST_MOMENTS_MS) ?? {};
+  if (!gone || (gpuDriverFailure && signs.includes("cuda_memory"))) return gpuMemorySuspicion(facts);
+  return {
+    note: gpuDriverFailure
+      ? `The host's GPUs or their driver had a fault by then: ${gpuDriverFailure}.`
+      : `Its ${nameOf(gone.id, facts)}, ${gone.id}, had disappeared from the host by then: nvidia-smi no longer shows it.`,
+    hint: "Run the job again on another host. This host takes no jobs until the GPU is back or the host is rebooted.",
+    evidence: { goneGpu: gone.id },
+  };
+}
+
+const nameOf = (id: string, { plan }: Case) => `GPU ${plan.gpus.indexOf(id)}`;
+
+function gpuMemorySuspicion(facts: Case): Suspicion | undefined {
+  const { gpus = [], signs, endedAt = 0 } = facts.evidence;
+  const { id = "", full } = gpus.find((card) => card.full && endedAt - card.full.at <= LAST_MOMENTS_MS) ?? {};
   const complained = signs.includes("cuda_memory");
   if (!full && !complained) return undefined;
   return {
     note: sentences(
       full &&
-        `The memory of its ${nameOf(id)} was full, with ${formatSize(full.usedBytes)} of ${formatSize(full.totalBytes)} in use.`,
+        `The memory of its ${nameOf(id, facts)} was full, with ${formatSize(full.usedBytes)} of ${formatSize(full.totalBytes)} in use.`,
       complained
         ? "Its output says that CUDA ran out of memory. That means the GPU's memory, not the job's memory limit."
         : "That may be the cause, though some libraries reserve all of a GPU's memory when they start.",

@@ -6,7 +6,7 @@ import { type Case, type Finding, type Suspicion, sentences, sinceStart } from "
 import { diskSuspicion, filledDisk, fullDiskInPassing, overDiskLimit } from "./disk.ts";
 import { type Interruption, oomKills } from "./evidence.ts";
 import { AVOID_SPOT, faulted, losses, withoutEngine, withoutPython } from "./faults.ts";
-import { gpuSuspicion, leftGpuIdle } from "./gpu.ts";
+import { gpuSuspicion, isGpuSuspectedFirst, leftGpuIdle } from "./gpu.ts";
 import { killsInPassing, memorySuspicion, outOfMemory } from "./memory.ts";
 import { withOutputs } from "./outputs.ts";
 import { filledShm } from "./shm.ts";
@@ -53,13 +53,9 @@ function exited(facts: Case): Finding {
   };
 }
 
-/** A GPU's memory may be full in any healthy job, so it is suspected last, unless the job's output speaks of it. */
 function firstSuspicion(facts: Case): Suspicion | undefined {
-  const ofGpu = gpuSuspicion(facts);
-  const isStrong = facts.evidence.signs.includes("cuda_memory") || ofGpu?.evidence?.goneGpu;
-  return (
-    (isStrong ? ofGpu : undefined) ?? memorySuspicion(facts) ?? spaceSuspicion(facts) ?? diskSuspicion(facts) ?? ofGpu
-  );
+  if (isGpuSuspectedFirst(facts)) return gpuSuspicion(facts);
+  return memorySuspicion(facts) ?? spaceSuspicion(facts) ?? diskSuspicion(facts) ?? gpuSuspicion(facts);
 }
 
 const exitHints: Record<number, string> = {

@@ -4,7 +4,8 @@ import { withGpuSample } from "../../core/job/usage.ts";
 import type { Plan } from "../../core/protocol/protocol.ts";
 import { SECOND } from "../../core/units.ts";
 import { idleCard, withGpuLook } from "../../core/verdict/gpu.ts";
-import type { GpuReading, HostGpus } from "../host/gpus.ts";
+import type { HostGpus } from "../host/gpus.ts";
+import type { GpuReading } from "../host/nvidia-smi.ts";
 import { timing } from "../timing.ts";
 import type { Journal } from "./journal.ts";
 
@@ -24,9 +25,9 @@ export async function sampleGpus(attempt: GpuContext, over: AbortSignal): Promis
   for (let pauseMs = first; plan.gpus.length > 0; pauseMs = Math.min(2 * pauseMs, most)) {
     await clock.sleep(pauseMs, over);
     if (over.aborted || evidence.interruption) return;
-    const readings = await gpus.look(pauseMs / 2);
+    const { cards } = await gpus.look(pauseMs / 2);
     if (over.aborted) return;
-    record(attempt, readings);
+    record(attempt, cards);
     if (idleCard(evidence.gpus, plan.utilizationPolicy)) return interrupt("gpu_idle", false);
   }
 }
@@ -35,11 +36,12 @@ export async function sampleGpus(attempt: GpuContext, over: AbortSignal): Promis
 export async function noteGoneGpus({ journal, plan, gpus }: GpuContext): Promise<void> {
   if (plan.gpus.length === 0) return;
   const { evidence } = journal.state;
-  const readings = await gpus.look(0);
+  const { cards, failure } = await gpus.look(0);
+  evidence.gpuDriverFailure = failure;
   evidence.gpus = plan.gpus.map((id) => ({
     ...evidence.gpus?.find((card) => card.id === id),
     id,
-    isGone: readings.every((reading) => reading.id !== id) || undefined,
+    isGone: cards.every((card) => card.id !== id) || undefined,
   }));
 }
 

@@ -4,7 +4,7 @@ import { arch, availableParallelism, networkInterfaces, totalmem } from "node:os
 import type { Health } from "../../core/protocol/protocol.ts";
 import { KiB } from "../../core/units.ts";
 import { counter, readIfThere } from "./files.ts";
-import { findGpus } from "./gpus.ts";
+import { findGpus } from "./nvidia-smi.ts";
 import { outputOf } from "./programs.ts";
 
 export type Machine = Pick<Health, "bootId" | "arch" | "cpus" | "memoryBytes" | "gpus" | "addresses">;
@@ -17,7 +17,7 @@ export async function describeMachine(): Promise<Machine> {
     arch: arch().startsWith("arm") ? "arm" : "x86",
     cpus: availableParallelism(),
     memoryBytes: Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY),
-    gpus: await findGpus(),
+    gpus: (await findGpus()).cards,
     addresses: ownAddresses(),
   };
 }

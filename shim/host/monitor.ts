@@ -6,8 +6,9 @@ import { formatSize, MiB } from "../../core/units.ts";
 import type { DockerRuntime } from "../runtimes/docker/runtime.ts";
 import { timing } from "../timing.ts";
 import { diskSpace, tooFull } from "./disk.ts";
-import { type GpuReading, HostGpus } from "./gpus.ts";
+import { HostGpus } from "./gpus.ts";
 import type { Machine } from "./machine.ts";
+import type { GpuLook } from "./nvidia-smi.ts";
 import type { Remains } from "./remains.ts";
 import type { StateFolder } from "./state-folder.ts";
 
@@ -16,7 +17,7 @@ export interface MonitorOptions {
   clock: Clock;
   machine: Machine;
   availableMemory(): number;
-  findGpus(): Promise<GpuReading[]>;
+  findGpus(): Promise<GpuLook>;
   /** Makes the shim outlive the login that started it, or gives a warning that it will not. */
   outliveLogin(): Promise<HostWarning | undefined>;
   docker: DockerRuntime;

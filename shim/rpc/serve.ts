@@ -8,9 +8,9 @@ import { GREETING, type Method, requestLine, schemas } from "../../core/protocol
 import { download, post } from "../../transfer/http.ts";
 import { messagesIn, sendMessage } from "../../transfer/messages.ts";
 import { Cgroups, hostOomKills } from "../host/cgroup.ts";
-import { findGpus } from "../host/gpus.ts";
 import { outliveLogin } from "../host/login.ts";
 import { availableMemory, describeMachine } from "../host/machine.ts";
+import { findGpus } from "../host/nvidia-smi.ts";
 import { isShuttingDown } from "../host/shutdown.ts";
 import { isNoSpace, StateFolder } from "../host/state-folder.ts";
 import { ProcessRuntime } from "../runtimes/process/runtime.ts";

@@ -165,7 +165,9 @@ export class Machine {
       docker,
       machine: { bootId: `${this.name} ${this.#boots}`, arch: "x86", cpus, memoryBytes, gpus },
       availableMemory: () => memoryBytes,
-      findGpus: async () => gpus.map((card) => ({ ...card, percent: engine.percentBusy(card.id), usedBytes: 0 })),
+      findGpus: async () => ({
+        cards: gpus.map((card) => ({ ...card, percent: engine.percentBusy(card.id), usedBytes: 0 })),
+      }),
       outliveLogin: async () => undefined,
       isShuttingDown: async () => this.isShuttingDown && world.without !== "shutdown",
       hostOomKills: () => 0,
