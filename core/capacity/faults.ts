@@ -57,7 +57,7 @@ type Wording = [reason: Reason, what: string, hint: string];
 const NOT_DIALLED_WORDING: Wording = [
   "provision_failed",
   "Berth could not connect to",
-  "Submit the job again. If this keeps happening, run berth doctor, and read the state of the stack's VpcLink function in Lambda's console.",
+  "Submit the job again. If this keeps happening, run berth doctor, read the state of the stack's VpcLink function in Lambda's console, and check that no network rule blocks SSH to the instances.",
 ];
 
 const wordings: Record<LaunchFault["kind"], Wording> = {

@@ -3,6 +3,7 @@
 import { timeouts } from "../limits.ts";
 import type { Health } from "../protocol/protocol.ts";
 import type { Host } from "./host.ts";
+import { isStillRinging } from "./silence.ts";
 
 const hasProblem = ({ problem, engineExpected }: Health) => !!problem || !!engineExpected;
 
@@ -19,6 +20,8 @@ export function isKnownToBeOutOfService(record: Host, now: number): boolean {
   if (record.intent !== "serve") return true;
   // A host that Berth has yet to dial has not failed at anything.
   if (record.enrolment?.requested) return false;
+  // A host that rings is well, and Berth is shut out of it.
+  if (isStillRinging(record, now)) return false;
   // Dials that fail at Berth's own end are seldom counted, though they go on.
   const uncountedMs = record.silence?.fault === "ours" ? timeouts.offlineDialSpacingMs : 0;
   return now - (faultSeenAt(record) ?? now) - uncountedMs <= timeouts.recentFaultMs;

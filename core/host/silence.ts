@@ -1,6 +1,6 @@
 // A host that does not answer may be dead, or Berth may be shut out of it. Only a dead one may lose its jobs.
 import { timeouts } from "../limits.ts";
-import { type DialFault, type Host, isBooting, isLeaving, withEnrolment } from "./host.ts";
+import { type DialFault, type Host, isBooting, isIdle, isLeaving, withEnrolment } from "./host.ts";
 
 /** More of a fleet than this, and at least two hosts, are unlikely to die at the same time. */
 const SUSPICIOUS_SHARE = 1 / 5;
@@ -11,7 +11,9 @@ export function withFailedDial(record: Host, fault: DialFault, message: string, 
     !silence || now - silence.countedAt >= (fault === "ours" ? timeouts.offlineDialSpacingMs : timeouts.dialSpacingMs);
   if (!counts && silence.message === message) return record;
   const count = counts ? { failedDials: (silence?.failedDials ?? 0) + 1, countedAt: now } : silence;
-  const resumed = silence && now - silence.countedAt > timeouts.recentFaultMs && { resumedAt: now };
+  // Dials that fail at Berth's own end go on between the few that are counted.
+  const uncountedMs = fault === "ours" && silence?.fault === "ours" ? timeouts.offlineDialSpacingMs : 0;
+  const resumed = silence && now - silence.countedAt - uncountedMs > timeouts.recentFaultMs && { resumedAt: now };
   const next = { ...record, silence: { since: now, ...silence, ...count, ...resumed, fault, message } };
   // Its shim or its Node has gone, which installing again mends.
   return fault === "command" && !isLeaving(record)
@@ -33,13 +35,25 @@ export const withSharedSilence = (record: Host): Host =>
   record.silence && !record.silence.isShared ? { ...record, silence: { ...record.silence, isShared: true } } : record;
 
 /** Judges by the time of the last failed dial, so that a host is never lost while nobody is dialling it. */
-export function isLost({ silence }: Host): boolean {
+export function isLost(host: Host): boolean {
+  const { silence } = host;
   if (!silence || silence.failedDials < timeouts.failedDials) return false;
-  const { countedAt, since = countedAt, rangAt, isShared } = silence;
+  const { countedAt, since = countedAt, resumedAt = 0, rangAt, isShared } = silence;
+  // Berth could hear no ring while it was down or asleep. So a host that it was keeping gets time to show a sign of life.
+  const wasKept = (isShared || rangAt !== undefined) && !isIdle(host);
+  if (wasKept && countedAt - resumedAt < timeouts.aliveAfterRingMs) return false;
   if (countedAt - since >= timeouts.ownTroubleMs) return true;
   if (isShared) return countedAt - (rangAt ?? since) >= timeouts.sharedSilenceMs;
   return rangAt === undefined || countedAt - rangAt >= timeouts.aliveAfterRingMs;
 }
+
+/** Whether Berth cannot dial a host whose shim it has just heard from. */
+export const isStillRinging = ({ silence }: Host, now: number): boolean =>
+  silence?.rangAt !== undefined && now - silence.rangAt < timeouts.aliveAfterRingMs;
+
+/** Whether a host's silence is a sign that Berth is shut out. */
+export const isShutOutOf = (host: Host, now: number): boolean =>
+  isStillRinging(host, now) || (!!host.silence?.isShared && !isLost(host));
 
 /**
  * The hosts that went silent together with much of their fleet. An instance that EC2 has ended is never among them: it
