@@ -10,6 +10,7 @@ import {
 import type { PricingClient } from "@aws-sdk/client-pricing";
 import { GetObjectCommand, NoSuchKey, PutObjectCommand, type S3Client } from "@aws-sdk/client-s3";
 import type { CloudServices } from "../../control/ports/ec2.ts";
+import { willPass } from "../../control/ports/passing-trouble.ts";
 import { type Catalogue, catalogue, type InstanceType, markets } from "../../core/capacity/catalogue.ts";
 import type { Clock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
@@ -60,8 +61,8 @@ export function awsCatalogue(sources: CatalogueSources): CloudServices["catalogu
       const isFresh = before && clock.now() - before.readAt < cloudTimeouts.catalogueMs.types;
       const { subnets, types, readAt } = isFresh ? before : await readTypes(sources);
       // Where prices cannot be read, the last that could be stand.
-      const errors: string[] = [];
-      const orNothing = (error: unknown): undefined => void errors.push(messageOf(error));
+      const errors: unknown[] = [];
+      const orNothing = (error: unknown): undefined => void errors.push(error);
       const [prices, spot] = await Promise.all([
         isFresh && !before.priceError ? undefined : onDemandPrices(pricing, region).catch(orNothing),
         spotPrices(ec2, clock.now()).catch(orNothing),
@@ -72,11 +73,16 @@ export function awsCatalogue(sources: CatalogueSources): CloudServices["catalogu
         price: prices ? prices.get(type.name) : old.get(type.name)?.price,
         spotPrices: (spot ? spot.get(type.name) : old.get(type.name)?.spotPrices) ?? {},
       }));
-      const after: Catalogue = { format: 1, readAt, subnets, types: priced, priceError: errors[0] };
+      const error = errors.find(willPass) ?? errors[0];
+      const trouble = errors.length > 0 && {
+        priceError: messageOf(error),
+        arePricesAwaited: willPass(error) && (!before || before.arePricesAwaited),
+      };
+      const after: Catalogue = { format: 1, readAt, subnets, types: priced, ...trouble };
       if (!(await isStillWanted())) return;
       await s3.send(new PutObjectCommand({ Bucket, Key, Body: JSON.stringify(after) }));
       cached = undefined;
-      if (errors[0]) throw new Error(errors[0]);
+      if (trouble) throw error;
     },
   };
 }

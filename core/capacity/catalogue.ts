@@ -30,5 +30,7 @@ export const catalogue = z.object({
   types: z.array(instanceType),
   /** Why some prices are missing or old. */
   priceError: z.string().optional(),
+  /** Some prices have never been read, because of trouble that should pass. */
+  arePricesAwaited: z.boolean().optional(),
 });
 export type Catalogue = z.infer<typeof catalogue>;

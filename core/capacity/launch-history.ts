@@ -53,7 +53,7 @@ export function withShortLaunches(job: Job, count: number): Job {
 }
 
 function withClocks(history: History, fault: LaunchFault, now: number): History {
-  const { shortSince, throttledSince } = clocksAfterGap(history, now - (history.lastFaultAt ?? now));
+  const { shortSince, throttledSince } = clocksAfterGap(history, fault, now);
   // An instance that failed to boot, or was too small, shows that the shortage had ended.
   const hadInstance = fault.kind === "boot" || fault.kind === "small";
   return {
@@ -67,13 +67,19 @@ function withClocks(history: History, fault: LaunchFault, now: number): History 
 
 /**
  * A refusal speaks for a few minutes. The rest of a longer gap between two, as when Berth itself was down, is no part of
- * a shortage. It does count towards the day for which a job waits out Berth's own trouble. After a very long gap, a new
- * wait begins.
+ * a shortage. Nor is any of the time between two launches that were throttled. Both do count towards the day for which a job
+ * waits out Berth's own trouble. After a very long gap, a new wait begins.
  */
-function clocksAfterGap(history: History, gapMs: number): Pick<History, "shortSince" | "throttledSince"> {
+function clocksAfterGap(
+  history: History,
+  fault: LaunchFault,
+  now: number,
+): Pick<History, "shortSince" | "throttledSince"> {
+  const { shortSince, throttledSince, lastFault, lastFaultAt = now } = history;
+  const gapMs = now - lastFaultAt;
   if (gapMs > cloudTimeouts.shortageMs) return {};
-  const { shortSince, throttledSince } = history;
-  const untriedMs = Math.max(0, gapMs - cloudTimeouts.recentRefusalMs);
+  const isThrottled = lastFault?.kind === "throttled" && fault.kind === "throttled";
+  const untriedMs = isThrottled ? gapMs : Math.max(0, gapMs - cloudTimeouts.recentRefusalMs);
   return { shortSince: shortSince === undefined ? undefined : shortSince + untriedMs, throttledSince };
 }
 

@@ -196,7 +196,10 @@ export class Scaler {
       return whileBlocked(job, blocks, holders.length > 0, this.#now);
     }
     if (otherwise.kind !== "refuse" || otherwise.verdict.reason === "no_capacity") return otherwise;
-    return { kind: "refuse", verdict: asOutgrown(job, noOffer(job, demandOf(job), fleets, cloud, otherwise.verdict)) };
+    const refusal = noOffer(job, demandOf(job), fleets, cloud, otherwise.verdict);
+    const isAboutPrice = refusal.evidence.maxPrice !== undefined;
+    if (isAboutPrice && cloud.catalogue?.arePricesAwaited) return awaitCatalogue(job, cloud.ledger, this.#now);
+    return { kind: "refuse", verdict: asOutgrown(job, refusal) };
   }
 
   /** An idle host goes at once. Failing that, the least busy takes no more jobs, or small ones could starve this one. */

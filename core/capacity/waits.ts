@@ -61,13 +61,18 @@ export function awaitCatalogue(job: Job, { catalogue }: Ledger, now: number): De
   if (job.waiting?.reason !== "out_of_service" || now - job.waitingSince < limitMs) {
     return {
       kind: "wait",
-      waiting: { reason: "out_of_service", message: `Waiting for EC2's instance types to be read.${why}` },
+      waiting: { reason: "out_of_service", message: `Waiting for EC2's instance types and prices to be read.${why}` },
     };
   }
   const rest = { hint: "Run berth doctor.", evidence: { cause: "catalogue", detail: catalogue?.error } };
   return {
     kind: "refuse",
-    verdict: verdictOf("provision_failed", "provision", `EC2's instance types could not be read.${why}`, rest),
+    verdict: verdictOf(
+      "provision_failed",
+      "provision",
+      `EC2's instance types and prices could not be read.${why}`,
+      rest,
+    ),
   };
 }
 

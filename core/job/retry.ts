@@ -28,12 +28,13 @@ const BERTHS_FAULTS: Reason[] = ["host_lost", "spot_interrupted", "internal_erro
 const isFalseStart = ({ verdict }: Attempt) =>
   !!verdict && BERTHS_FAULTS.includes(verdict.reason) && verdict.phase !== "run" && verdict.phase !== "collect";
 
-/**
- * A shim that was restarted between two steps, or a node whose room was gone. That is Berth's own trouble, and uses up none
- * of the job's tries.
- */
-const isOwnTrouble = ({ verdict }: Attempt) =>
-  verdict?.reason === "internal_error" && ["restart", "room"].includes(String(verdict.evidence.cause));
+/** Berth's own trouble uses up none of the job's tries. */
+function isOwnTrouble({ verdict }: Attempt): boolean {
+  // A shim that was restarted between two steps, or a node whose room was gone.
+  if (verdict?.reason === "internal_error") return ["restart", "room"].includes(String(verdict.evidence.cause));
+  // Idle instances shut themselves down during a long outage of Berth's, and their records still offer room afterwards.
+  return verdict?.phase === "provision" && verdict.evidence.code === "Client.InstanceInitiatedShutdown";
+}
 
 /** `job` already holds `attempt`, with its verdict. */
 export function afterAttempt(job: Job, attempt: Attempt, verdict: Verdict, now: number): Move {

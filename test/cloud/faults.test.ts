@@ -278,3 +278,22 @@ it("does not end a job at the first refusal after an outage of Berth's that came
   refusals = 1;
   expect([(await plane.final(id)).verdict.reason, refusals < 0]).toEqual(["completed", true]);
 });
+
+it.each([
+  ["RequestLimitExceeded", "completed"],
+  ["UnauthorizedOperation", "unschedulable"],
+])(
+  "gives a job with a max_price, after %s at the first reading of spot prices, the reason %s",
+  async (code, reason) => {
+    const prepare = ({ ec2 }) => {
+      ec2.before = (action) => {
+        if (action === "DescribeSpotPriceHistory") throw new Ec2Error(code);
+      };
+    };
+    const plane = await CloudPlane.start({ prepare });
+    const id = await plane.submit({ spot_policy: "spot", max_price: 1 });
+    await plane.pass(20 * MINUTE);
+    plane.ec2.before = () => {};
+    expect((await plane.final(id)).verdict.reason).toBe(reason);
+  },
+);
