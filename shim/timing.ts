@@ -18,8 +18,8 @@ export const timing = {
   transferRetryMs: [1 * SECOND, 4 * SECOND, 15 * SECOND],
   /** The same for one part of an output on its way to S3: about eight minutes in all. */
   partRetryMs: [0.2, 1, 2, 4, 8, 15, 30, 60, 120, 240].map((seconds) => seconds * SECOND),
-  /** The pauses while the store says that it is busy. They come to about an hour. */
-  busyStore: { firstMs: 1 * SECOND, longestMs: 1 * MINUTE, tries: 125 },
+  /** The pauses while the store is in trouble. They come to about a day if it says so, and to an hour if connections break. */
+  troubledStore: { firstMs: 1 * SECOND, longestMs: 1 * MINUTE, triesIfBusy: 2900, triesIfBroken: 125 },
   /** How long reading an output may yield nothing, as on a volume whose server has gone. */
   readStallMs: 5 * MINUTE,
   /** How long the engine may take to be sent one archive, which in local mode includes any time that the laptop sleeps. */

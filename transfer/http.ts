@@ -14,9 +14,19 @@ export interface StoreClient {
   post: typeof post;
 }
 
-/** The store is throttling its callers, or has a fault of its own. That passes. */
-export class StoreBusy extends Error {
+/** The store could not be reached, or refused a request. */
+export class StoreFailure extends Error {
+  override name = "StoreFailure";
+}
+
+/** The store says that it is throttling its callers, or has a fault of its own. That passes. */
+export class StoreBusy extends StoreFailure {
   override name = "StoreBusy";
+}
+
+/** A connection was made, and then broke or stood still. A store under load does that, and so do some firewalls. */
+export class ConnectionBroken extends StoreFailure {
+  override name = "ConnectionBroken";
 }
 
 export class NotInStore extends Error {
@@ -27,17 +37,21 @@ const BUSY_STATUSES = [429, 500, 502, 503, 504];
 
 const STALL_MS = 1 * MINUTE;
 
-/** A store under load drops connections. One that cannot be reached at all is more likely the host's own fault. */
+/** If the store cannot be reached at all, that is more likely the host's own fault than the store's. */
 function failureOf(host: string, error: unknown): Error {
   const message = `the transfer with ${host} failed: ${messageOf(error)}`;
-  return codeOf(error) === "ECONNRESET" || codeOf(error) === "EPIPE" ? new StoreBusy(message) : new Error(message);
+  const isBroken = error instanceof ConnectionBroken || codeOf(error) === "ECONNRESET" || codeOf(error) === "EPIPE";
+  return isBroken ? new ConnectionBroken(message) : new StoreFailure(message);
 }
 
 async function send(url: string, options: RequestOptions, body: Bytes | Buffer[] = []): Promise<IncomingMessage> {
   const { protocol, host } = new URL(url);
   const { request } = await (protocol === "https:" ? import("node:https") : import("node:http"));
   const sent = request(url, { ...options, timeout: STALL_MS });
-  sent.on("timeout", () => sent.destroy(new Error(`nothing moved for ${formatDuration(STALL_MS)}`)));
+  sent.on("timeout", () => {
+    const message = `nothing moved for ${formatDuration(STALL_MS)}`;
+    sent.destroy(sent.socket?.connecting ? new Error(message) : new ConnectionBroken(message));
+  });
   // A refusal can come before the whole body has gone, and says more than the broken pipe that follows it.
   const failed = pipeline(body, sent).then(() => new Promise<never>(() => {}));
   const [response]: IncomingMessage[] = await Promise.race([once(sent, "response"), failed]).catch((error) => {
@@ -50,7 +64,7 @@ async function send(url: string, options: RequestOptions, body: Bytes | Buffer[]
   sent.destroy();
   const message = `${host} answered ${response?.statusCode}${cause ? `: ${cause}` : ""}`;
   if (response?.statusCode === 404) throw new NotInStore(message);
-  throw BUSY_STATUSES.includes(response?.statusCode ?? 0) ? new StoreBusy(message) : new Error(message);
+  throw BUSY_STATUSES.includes(response?.statusCode ?? 0) ? new StoreBusy(message) : new StoreFailure(message);
 }
 
 export async function* download(url: string, signal?: AbortSignal): Bytes {

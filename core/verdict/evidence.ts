@@ -14,7 +14,12 @@ const fault = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("no_executable"), executable: z.string(), detail: z.string() }),
   z.object({ kind: z.literal("wrong_format"), detail: z.string() }),
   z.object({ kind: z.literal("refused"), detail: z.string() }),
-  z.object({ kind: z.literal("not_placed"), path: z.string(), detail: z.string() }),
+  z.object({
+    kind: z.literal("not_placed"),
+    path: z.string(),
+    detail: z.string(),
+    isStoreFailure: z.boolean().optional(),
+  }),
   z.object({ kind: z.literal("repo_path_taken"), detail: z.string() }),
   z.object({ kind: z.literal("lost"), cause: z.enum(["reboot", "shutdown", "engine", "state"]), detail: z.string() }),
   z.object({ kind: z.literal("internal"), cause: z.literal("restart").optional(), detail: z.string() }),

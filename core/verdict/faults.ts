@@ -116,7 +116,9 @@ function ofOther({ plan }: Case, fault: Exclude<Fault, { kind: "pull" }>): Wordi
       return [
         "start_failed",
         `${fault.path} could not be put in place`,
-        "Check that path in the job's files, inputs and outputs.",
+        fault.isStoreFailure
+          ? "The job is not at fault. Check that the host can reach the stack's S3 bucket, and submit the job again."
+          : "Check that path in the job's files, inputs and outputs.",
       ];
     case "repo_path_taken":
       return [

@@ -9,6 +9,7 @@ import { recordLimits } from "../../core/limits.ts";
 import { ITEMS_PATH, type Plan } from "../../core/protocol/protocol.ts";
 import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { NO_SPACE } from "../../core/verdict/pull-errors.ts";
+import { StoreFailure } from "../../transfer/http.ts";
 import { BadArchive, confined, type Entry, readTar, Tally, verified, writeTar } from "../../transfer/tar.ts";
 import type { Journal } from "../attempt/journal.ts";
 import { Faulted, type Workspace } from "../runtimes/sandbox.ts";
@@ -84,7 +85,8 @@ async function skipsRepo({ plan: { repo }, workspace, journal }: FileContext): P
 const notPlaced = (path: string) => (error: unknown) => {
   const detail = messageOf(error);
   if (error instanceof Faulted) throw error;
-  throw new Faulted(NO_SPACE.test(detail) ? { kind: "no_space", detail } : { kind: "not_placed", path, detail });
+  if (NO_SPACE.test(detail)) throw new Faulted({ kind: "no_space", detail });
+  throw new Faulted({ kind: "not_placed", path, detail, isStoreFailure: error instanceof StoreFailure || undefined });
 };
 
 async function* oneFile(content: Buffer): AsyncGenerator<Entry> {

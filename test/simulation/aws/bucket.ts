@@ -1,6 +1,6 @@
 // S3, as the functions call it and as hosts reach it with signed URLs. Here a URL is the object's key, and a signature of a real one's length.
 import { dirname } from "node:path/posix";
-import { StoreBusy } from "../../../transfer/http.ts";
+import { StoreBusy, StoreFailure } from "../../../transfer/http.ts";
 
 const PRICED_AS = { PutObject: "S3 writes", ListObjectsV2: "S3 lists", GetObject: "S3 reads" };
 
@@ -71,7 +71,7 @@ export class SimulatedBucket {
     const request = async (api, signal) => {
       await this.world.pass("upload", clock);
       signal?.throwIfAborted();
-      if (!machine.isReachable) throw new Error("the transfer with S3 failed: connect ETIMEDOUT");
+      if (!machine.isReachable) throw new StoreFailure("the transfer with S3 failed: connect ETIMEDOUT");
       if (this.world.faults.outageOf("S3")) throw new StoreBusy("S3 answered 503: Please reduce your request rate.");
       this.world.meter.use("calls");
       this.world.meter.use(api);

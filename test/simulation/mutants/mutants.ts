@@ -51,7 +51,7 @@ const BY_SUBJECT = {
     ["a throttled step ends its attempt", "control/ports/passing-trouble.ts", "isThrottlingError(Object(error)) ||", ""],
     ["a step that has waited for long ends its attempt", "control/jobs/steps.ts", "PASSING_ERRORS.includes(error) ||", ""],
     ["a throttled transfer request is the job's fault", "control/hosts/transfer-requests.ts", "await services.jobs.get(jobIdOf(attemptId));", "await services.jobs.get(jobIdOf(attemptId)).catch(() => undefined);"],
-    ["a busy bucket fails a transfer", "shim/files/retry-pauses.ts", "!(error instanceof StoreBusy)", "true"],
+    ["a busy bucket fails a transfer", "shim/files/retry-pauses.ts", "(error instanceof StoreBusy)", "(false)"],
     ["a host's fault from before an outage ends a job", "core/host/recent-fault.ts", "<= timeouts.recentFaultMs", "<= Infinity"],
     ["a host's problem has no time", "control/hosts/sync.ts", "withProblemNoted(after, health, now)", "after"],
     ["a throttled launch is a failed one", "core/capacity/launch-history.ts", "isShortage(fault) || fault.kind === \"throttled\"", "isShortage(fault)"],
