@@ -16,6 +16,7 @@ import { counted, formatDuration, formatSize } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
 import { changeJob } from "../jobs/change.ts";
 import type { Services, ServicesWithEc2 } from "../ports/services.ts";
+import { readHosts } from "../queue/read-hosts.ts";
 import { abandonLaunch, sendLaunch } from "./launch.ts";
 import { describeInstance, type InstanceHost, isInstance } from "./launch-record.ts";
 
@@ -70,13 +71,14 @@ export async function noteLinkDown({ hosts, clock }: Services, name: string, mes
   );
 }
 
-async function lateBoot({ cloud, hosts, clock }: ServicesWithEc2, host: InstanceHost): Promise<LaunchFault> {
+async function lateBoot(services: ServicesWithEc2, host: InstanceHost): Promise<LaunchFault> {
+  const { cloud, clock } = services;
   const { linkDown } = host.instance;
   if (linkDown && !hadTimeToBoot(host.instance))
     return faultOf("throttled", NOT_DIALLED, linkDown.message, describeInstance(host));
   // An instance that never answered is not at fault, if Berth cannot dial those that are known to be running either.
   const dialError = host.enrolment?.installed ? undefined : host.enrolment?.error;
-  if (dialError && (await hosts.all()).some((other) => other.instance && isShutOutOf(other, clock.now())))
+  if (dialError && (await readHosts(services)).hosts.some((other) => other.instance && isShutOutOf(other, clock.now())))
     return faultOf("throttled", NOT_DIALLED, dialError, describeInstance(host));
   const cause = host.enrolment?.error ?? unfitness(host) ?? "EC2 gave it no address";
   const consoleTail = await cloud.ec2.consoleTail(host.instance.id ?? "");
