@@ -201,6 +201,8 @@ export const timeouts = {
   tombstoneMs: 1 * HOUR,
   /** Longer than the API may take over one request, so a job that it had promised to write by then will never come. */
   submissionMs: 5 * MINUTE,
+  /** Longer than a fleet's apply takes, together with the time that an index needs to show its hosts. */
+  unusedKeyMs: 15 * MINUTE,
   idempotencyKeyMs: 7 * DAY,
   /** A rerun cannot upload its files again, so it takes any that will be kept for this much longer. */
   rerunUploadsMs: 2 * DAY,

@@ -69,6 +69,7 @@ export function grantRights(functions: Functions, parts: Parts): void {
     parameters("/ssh-keys/_instances/*"),
   );
   allow([health], ["ssm:GetParameter", "ssm:DeleteParameter"], parameters("/ssh-keys/*"));
+  allow([health], ["ssm:GetParametersByPath"], parameters("/ssh-keys*"));
   allow([cleanup], ["ssm:GetParametersByPath", "ssm:DeleteParameter"], [...parameters(""), ...parameters("/*")]);
 
   const images = [props.machineImages, ...props.fleets.map((fleet) => Object(fleet.machine_images))].flatMap((named) =>

@@ -2,8 +2,8 @@
 import { createHash } from "node:crypto";
 import { type Host, isLeaving, latestAccess, newHost } from "../../core/host/host.ts";
 import { addressOf, type FleetRequest, type Hop, keyPath, routeOf, type SshAccess } from "../../core/host/ssh.ts";
-import { dropUnusedKeys } from "../hosts/enrolment.ts";
 import { newHostIdentity } from "../hosts/identity.ts";
+import { dropUnusedKeys, keysOf } from "../hosts/keys.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
 import { ApiError } from "./problem.ts";
@@ -39,7 +39,7 @@ export async function applyFleet(services: Services, fleet: string, request: Fle
   const leaving = await inParallel(unlisted, ({ name }) =>
     hosts.update(name, (host) => (isLeaving(host) ? host : { ...host, intent: "remove" })),
   );
-  await dropUnusedKeys(services, before);
+  await dropUnusedKeys(services, keysOf(before));
   // Again, since a removal that did not yet see the new hosts may have deleted one.
   await storeKeys();
   return [...listed, ...leaving.filter((host) => host !== undefined)];

@@ -4,11 +4,10 @@
 import { messageOf } from "../../core/errors.ts";
 import { type Host, hasPinnedKeys, isBooting, isLeaving, latestAccess, withEnrolment } from "../../core/host/host.ts";
 import { isEnrolmentDue } from "../../core/host/next-action.ts";
-import { keyPath } from "../../core/host/ssh.ts";
 import { cloudTimeouts, timeouts } from "../../core/limits.ts";
-import { inParallel } from "../in-parallel.ts";
 import { willPass } from "../ports/passing-trouble.ts";
 import { type Services, Unreachable } from "../ports/services.ts";
+import { dropUnusedKeys, keysOf } from "./keys.ts";
 import { syncHost } from "./sync.ts";
 
 /** Changes the host, unless the lease has been taken away since. Returns it only if it has not. */
@@ -58,8 +57,8 @@ export async function enrol(services: Services, found: Host): Promise<Host | und
       // A host that has been away may hold jobs that were given up, so its first news is heard in full.
       await syncHost(services, host, { cursor: 0, waitMs: 0 });
       await end({ installed: link.shimBuild, error: undefined, isErrorOurs: undefined });
-      if ([...keysOf([taken.host])].some((path) => !keysOf([host]).has(path)))
-        await dropUnusedKeys(services, [taken.host]);
+      const replacedKeys = keysOf([taken.host]).filter((path) => !keysOf([host]).includes(path));
+      if (replacedKeys.length > 0) await dropUnusedKeys(services, replacedKeys);
       log.info("host enrolled", { host: host.name });
     }
   } catch (error) {
@@ -114,22 +113,6 @@ export async function retire(services: Services, name: string): Promise<void> {
   const latest = await release();
   if (!latest || !isLeaving(latest) || !(await hosts.delete(name, latest))) return;
   log.info("host removed", { host: name });
-  await dropUnusedKeys(services, [latest]);
+  await dropUnusedKeys(services, keysOf([latest]));
   await queues.dispatch({ hosts: [name] });
-}
-
-/** Deletes the keys that `before` used and that no host uses now. */
-export async function dropUnusedKeys({ hosts, secrets }: Services, before: Host[]): Promise<void> {
-  const used = keysOf(await hosts.all());
-  await inParallel(
-    [...keysOf(before)].filter((path) => !used.has(path)),
-    (path) => secrets.delete(path),
-  );
-}
-
-function keysOf(hosts: Host[]): Set<string> {
-  const hopsOf = ({ ssh, enrolment }: Host) => [...(ssh?.hops ?? []), ...(enrolment?.pending?.hops ?? [])];
-  return new Set(
-    hosts.flatMap((host) => hopsOf(host).flatMap(({ keys }) => keys.map((name) => keyPath(host.fleet, name)))),
-  );
 }

@@ -1,6 +1,7 @@
 // The guarantee behind every event: the schedule starts a sweep, and the sweep queues a check of each host.
 import { countCharges } from "../costs/count.ts";
 import { checkHost } from "../hosts/check.ts";
+import { sweepKeys } from "../hosts/keys.ts";
 import { inParallel } from "../in-parallel.ts";
 import { advanceJob } from "../jobs/advance.ts";
 import { checkMessage, hasCloud, type Services } from "../ports/services.ts";
@@ -38,6 +39,7 @@ export async function health(services: Services, event: HealthEvent): Promise<vo
 async function sweep(services: Services): Promise<void> {
   const chores = [
     () => sweepHosts(services),
+    () => sweepKeys(services),
     () => sweepQueue(services),
     () => sweepAttempts(services),
     () => sweepParents(services),

@@ -120,5 +120,7 @@ export type ShimSettings = z.infer<typeof shimSettings>;
 /** Where the key to all instances is kept, under a name that no fleet can have. */
 export const INSTANCE_KEYS = "_instances";
 
+export const KEYS_FOLDER = "ssh-keys/";
+
 /** Where one of a fleet's private keys is kept in the secret store. */
-export const keyPath = (fleet: string, name: string): string => `ssh-keys/${fleet}/${name}`;
+export const keyPath = (fleet: string, name: string): string => `${KEYS_FOLDER}${fleet}/${name}`;

@@ -46,7 +46,7 @@ export class World {
   lambda = new SimulatedLambda(this);
   table = new SimulatedTable(this);
   bucket = new SimulatedBucket(this);
-  parameters = new SimulatedParameters();
+  parameters = new SimulatedParameters(this);
   stepFunctions = new SimulatedStepFunctions(this);
   ec2 = new SimulatedEc2(this);
   outside = new Outside(this);

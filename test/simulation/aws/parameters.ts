@@ -6,6 +6,11 @@ const NAMES_IN_ONE_READ = 10;
 
 export class SimulatedParameters {
   values = new Map();
+  #writtenAt = new Map();
+
+  constructor(world) {
+    this.world = world;
+  }
 
   apiOf(operation) {
     return operation.startsWith("Get") ? "Parameter Store reads" : "Parameter Store writes";
@@ -25,7 +30,13 @@ export class SimulatedParameters {
     };
   }
 
+  GetParametersByPath({ Path }) {
+    const names = [...this.values.keys()].filter((name) => name.startsWith(`${Path}/`));
+    return { Parameters: names.map((Name) => ({ Name, LastModifiedDate: new Date(this.#writtenAt.get(Name)) })) };
+  }
+
   PutParameter({ Name, Value }) {
+    this.#writtenAt.set(Name, this.world.time.now());
     this.values.set(Name, Value);
   }
 

@@ -1,5 +1,6 @@
 // What one of Lambda's sandboxes has of the world. Where an adapter needs only a client, it is the real one.
 
+import { SSMClient } from "@aws-sdk/client-ssm";
 import { eventBridge } from "../../../adapters/aws/events.ts";
 import { invokeLink } from "../../../adapters/aws/invoke-link.ts";
 import { s3Logs } from "../../../adapters/aws/s3-logs.ts";
@@ -72,7 +73,9 @@ export function servicesFor(world, sandbox) {
     name: "table",
     clock,
   };
-  const secrets = ssmSecrets(clientOf("Parameter Store", world.parameters), "/berth", clock);
+  // The SDK's paginators take only a client of their own class.
+  const ssm = Object.setPrototypeOf(clientOf("Parameter Store", world.parameters), SSMClient.prototype);
+  const secrets = ssmSecrets(ssm, "/berth", clock);
   const blobs = bucket.blobStore(call);
   const lambda = { send: ({ input }) => call("Lambda", undefined, () => runLink(world, input.Payload)) };
   const note = (message, fields) => {
