@@ -14,7 +14,7 @@ import { teamNameOf } from "../../core/team/team.ts";
 import { epochSeconds } from "../../core/units.ts";
 import { listWithTargets } from "../dependencies/listing.ts";
 import { setGoing } from "../jobs/create.ts";
-import { makeSteps } from "../pipelines/make.ts";
+import { makeSteps, storeUnmadeSteps } from "../pipelines/make.ts";
 import type { Services } from "../ports/services.ts";
 import { storeAuditEntry } from "../teams/audit.ts";
 import type { Access } from "./access.ts";
@@ -64,9 +64,8 @@ export async function submit(services: Services, submission: Submission): Promis
   // The key is stored first. If the job's own write is then lost, the client's repeat makes it under the same id.
   const id = await idForSubmission(services, submission, freshId);
   await keepTargetsFor(services, id, spec);
-  const expiresAt = epochSeconds(clock.now() + timeouts.unmadeStepsMs);
   const isStored = id !== freshId && !!steps && !!(await jobs.get(id));
-  if (steps && !isStored) await jobs.unmadeSteps.create(id, { format: 2, revision: 0, steps, expiresAt });
+  if (steps && !isStored) await storeUnmadeSteps(services, id, steps);
   const plain = newRecord(id, { owner, team }, spec, clock.now());
   const fresh = (await adapt?.(plain)) ?? plain;
   if (access.caller.name !== owner)

@@ -8,7 +8,7 @@ import { changeJob } from "../jobs/change.ts";
 import { stopJobs } from "../jobs/stop.ts";
 import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";
-import { makeSteps } from "./make.ts";
+import { deleteUnmadeSteps, makeSteps } from "./make.ts";
 
 export async function advancePipeline(services: Services, found: Pipeline): Promise<void> {
   const { jobs, queues, clock, log } = services;
@@ -21,6 +21,8 @@ export async function advancePipeline(services: Services, found: Pipeline): Prom
   const read = (ids: string[]) => jobs.getAll(ids, skipUnreadable(services));
   const open = await read(openIds.filter((id) => !waiting.has(id)));
   const isOver = open.length === openIds.length && open.every(({ verdict }) => verdict);
+  // Whoever made the steps may have died before they deleted the specs.
+  if (isOver) await deleteUnmadeSteps(services, before.id);
   const seen = isOver ? await read(stepIdsOf(before)) : open;
   const count = (latest: Job) => (isPipeline(latest) ? withStepsCounted(latest, seen, clock.now()) : latest);
   const after = await changeJob(services, before.id, count, before);

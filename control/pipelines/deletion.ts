@@ -9,11 +9,12 @@ import { deleteData, deleteJob, hasReruns, keptForReruns, setRemoval } from "../
 import { isFollowedUp } from "../jobs/follow-up.ts";
 import type { Services } from "../ports/services.ts";
 import { skipUnreadable } from "../unreadable.ts";
+import { deleteUnmadeSteps } from "./make.ts";
 
 type Fate = "deleted" | "kept" | "being deleted";
 
 export async function deletePipeline(services: Services, parent: Pipeline): Promise<void> {
-  const { jobs, clock } = services;
+  const { clock } = services;
   const isNeeded = await hasReruns(services, parent);
   const fates = await inParallel(stepIdsOf(parent), (id) =>
     deleteStep(services, id, isNeeded).catch(skipUnreadable(services)),
@@ -22,8 +23,7 @@ export async function deletePipeline(services: Services, parent: Pipeline): Prom
     return setRemoval(services, parent, { dueAt: clock.now() + timeouts.deletionMs, nextIndex: 0 });
   if (isNeeded || fates.includes("kept")) return setRemoval(services, parent, keptForReruns(clock.now()));
 
-  const unmade = await jobs.unmadeSteps.get(parent.id);
-  if (unmade) await jobs.unmadeSteps.delete(parent.id, unmade);
+  await deleteUnmadeSteps(services, parent.id);
   await deleteJob(services, parent.id, parent);
 }
 

@@ -34,10 +34,15 @@ function standingOf({ pipeline, spec, waiting }: Pipeline, unfinished: Job[]): P
   return { state: "queued", waiting: forHost ?? (isReleased ? FOR_DISPATCH : waiting) };
 }
 
-/** For a pipeline whose steps were not made before their specs expired. */
-export function withStepsLost(parent: Pipeline, now: number): Pipeline {
+const losses = {
+  expired: "Berth tried for a week, and could not create the pipeline's jobs.",
+  replaced: "The pipeline's file changed while Berth was creating its jobs.",
+};
+
+/** For a pipeline whose steps can no longer be made, because their specs are gone. */
+export function withStepsLost(parent: Pipeline, cause: keyof typeof losses, now: number): Pipeline {
   if (parent.verdict || parent.pipeline.isMade) return parent;
-  const message = "Berth tried for a week, and could not create the pipeline's jobs. Submit the pipeline again.";
+  const message = `${losses[cause]} Submit the pipeline again.`;
   const pipeline = { ...parent.pipeline, open: [], ended: { internal_error: parent.spec.pipeline.jobs.length } };
   return finished({ ...parent, pipeline }, verdictOf("internal_error", "schedule", message), now);
 }
