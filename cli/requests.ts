@@ -73,8 +73,12 @@ export class Requests {
         const isUsers = response.status < 500 && response.status !== 429;
         // A 502 is a host that failed the control plane.
         isFinal = response.status === 502 && tries >= TRIES;
+        const message = answer.errors ? describeInvalidBody(answer) : (answer.detail ?? answer.message);
+        const mayHaveRemovedIt = response.status === 404 && tries > 1 && isRemoval(path, request.method);
         throw new Failure(
-          answer.errors ? describeInvalidBody(answer) : (answer.detail ?? answer.message),
+          mayHaveRemovedIt
+            ? `${message} An earlier try of this request got no clear answer, and may have removed it.`
+            : message,
           isUsers ? exitCodes.usage : exitCodes.berth,
           response.status,
         );
@@ -91,6 +95,8 @@ export class Requests {
     }
   }
 }
+
+const isRemoval = (path: string, method?: string) => method === "DELETE" || path.endsWith("/remove");
 
 /** An older control plane takes a new key for a mistake, and may even suggest another key in its place. */
 function describeInvalidBody({ detail, release }: ProblemDocument): string {

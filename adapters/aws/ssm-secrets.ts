@@ -8,6 +8,7 @@ import {
   type SSMClient,
 } from "@aws-sdk/client-ssm";
 import { inParallel } from "../../control/in-parallel.ts";
+import { willPass } from "../../control/ports/passing-trouble.ts";
 import type { SecretStore } from "../../control/ports/services.ts";
 import type { Clock } from "../../core/clock.ts";
 import { MINUTE } from "../../core/units.ts";
@@ -115,7 +116,7 @@ export function ssmSecrets(client: SSMClient, prefix: string, clock: Clock, KeyI
     async delete(path) {
       cache.delete(path);
       // A value that can no longer be decrypted, because its key is disabled, must still be deleted.
-      const head = await read(path).catch(() => undefined);
+      const head = await read(path).catch((error) => (willPass(error) ? Promise.reject(error) : undefined));
       await remove(path);
       await remove(tailOf(path, head));
     },

@@ -53,7 +53,8 @@ export class CloudTables implements CloudStore {
   }
 
   async remove(fleet: CloudFleet): Promise<void> {
-    if (!(await this.applied.delete(fleet.name, fleet))) return;
+    // If its reply is lost, a deletion that was made is reported as failed.
+    if (!(await this.applied.delete(fleet.name, fleet)) && (await this.applied.get(fleet.name))) return;
     await this.change((before) => ({ ...before, fleetNames: before.fleetNames.filter((name) => name !== fleet.name) }));
   }
 }

@@ -2,7 +2,7 @@ import { eachOf } from "../../core/each-of.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { counted } from "../../core/units.ts";
 import type { Client } from "../client.ts";
-import { usageError } from "../failure.ts";
+import { Failure, usageError } from "../failure.ts";
 import type { JobFlags } from "../job-flags.ts";
 import { changesIn } from "../job-source.ts";
 import { Progress } from "../render/progress.ts";
@@ -14,9 +14,23 @@ import { waitForAll } from "./wait.ts";
 
 type Options = RunOptions & Omit<SelectionOptions, "label"> & JobFlags & { failed?: boolean };
 
-/** Once a parent's failures have been run again, any that remain belong to the rerun. */
-const hasFailuresToRerun = ({ verdict, state, summary, pipeline }: JobView) =>
-  !!verdict && state !== "succeeded" && !(summary ?? pipeline)?.reruns;
+const hasFailed = ({ verdict, state }: JobView) => !!verdict && state !== "succeeded";
+
+/**
+ * Once a parent's failures have been run again, any that remain belong to the rerun. A parent notes a rerun before that is
+ * made, so the rerun may never have come to exist.
+ */
+async function withoutThoseRunAgain(client: Client, jobs: JobView[]): Promise<JobView[]> {
+  const exists = (id: string) =>
+    client.job(id).then(
+      () => true,
+      (error) => (error instanceof Failure && error.status === 404 ? false : Promise.reject(error)),
+    );
+  const wereRunAgain = await eachOf(jobs, async ({ summary, pipeline }) =>
+    (await eachOf((summary ?? pipeline)?.reruns ?? [], exists)).includes(true),
+  );
+  return jobs.filter((_, index) => !wereRunAgain[index]);
+}
 
 export async function rerun(
   client: Client,
@@ -28,7 +42,8 @@ export async function rerun(
   // --name, --label and --team choose the jobs if no job is given as an argument. Otherwise they apply to the new job.
   const rest = { ...options, name: undefined, label: undefined, team: undefined };
   const [selecting, changing] = references.length > 0 ? [rest, options] : [options, rest];
-  const jobs = await chooseJobs(client, references, selecting, (job) => !failed || hasFailuresToRerun(job));
+  const chosen = await chooseJobs(client, references, selecting, (job) => !failed || hasFailed(job));
+  const jobs = failed && references.length === 0 ? await withoutThoseRunAgain(client, chosen) : chosen;
   const progress = new Progress(options.quiet);
   const changes = await (await import("../files/send.ts")).uploadFiles(client, changesIn(changing, env), {
     reporter: progress,

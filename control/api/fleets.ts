@@ -18,11 +18,12 @@ export function addFleetRoutes(api: Api, services: Services): void {
   // A message for each, so that a host that is slow to fail holds up no other.
   const check = (changed: Host[]) => inParallel(changed, ({ name }) => queues.check({ hosts: [name] }));
 
-  async function change(name: string, how: (host: Host) => Host, mayBeEmpty = false): Promise<Host[]> {
+  /** A cloud fleet may have no hosts, and its name must not then be taken for a host's. */
+  async function change(name: string, how: (host: Host) => Host, isCloudFleet = false): Promise<Host[]> {
     const { hosts: all } = await readHosts(services);
     const ofFleet = all.filter(({ fleet }) => fleet === name);
-    const named = ofFleet.length > 0 ? ofFleet : all.filter((host) => host.name === name);
-    if (named.length === 0 && !mayBeEmpty)
+    const named = ofFleet.length > 0 || isCloudFleet ? ofFleet : all.filter((host) => host.name === name);
+    if (named.length === 0 && !isCloudFleet)
       throw new ApiError(404, `No fleet or host is named ${JSON.stringify(name)}.`);
     const changed = (await inParallel(named, (host) => hosts.update(host.name, how, host))).filter(
       (host) => host !== undefined,
@@ -57,8 +58,7 @@ export function addFleetRoutes(api: Api, services: Services): void {
   async function remove(name: string, intent: "remove" | "evict"): Promise<FleetView> {
     if (name === LOCAL_FLEET) throw new ApiError(409, "The local fleet cannot be removed, only drained.");
     const applied = await cloud?.store.applied.get(name);
-    if (applied) await cloud?.store.remove(applied);
-    else if (await isCloud(name))
+    if (!applied && (await isCloud(name)))
       throw new ApiError(
         409,
         `${name} is defined in the stack. Take it out of the construct's fleets, or remove its hosts by name.`,
@@ -68,7 +68,12 @@ export function addFleetRoutes(api: Api, services: Services): void {
       const silence = intent === "remove" && isIdle(host) ? undefined : host.silence;
       return host.intent === "evict" ? host : { ...host, intent, silence, drainReason: undefined };
     };
-    return fleetOf(name, await change(name, leave, !!applied));
+    if (!applied) return fleetOf(name, await change(name, leave));
+    // Once the record is gone, the stack's own fleet of this name may take its hosts over, and no repeat could remove them.
+    await change(name, leave, true);
+    await cloud?.store.remove(applied);
+    // More may have been launched in between.
+    return fleetOf(name, await change(name, leave, true));
   }
 
   serve(api, "GET /v1/fleets", async ({ query, access, reply }) => {

@@ -105,3 +105,15 @@ it("gives a whole value to a reader whose value is replaced between its two read
   };
   expect(await secrets.get(PATH)).toBe(longest("{{b}}..."));
 });
+
+it("does not report a removal that a throttled read would have left half done", async () => {
+  await secrets.put(PATH, longest("{{}}"));
+  const { GetParameter } = aws.operations;
+  aws.operations.GetParameter = () => {
+    throw new AwsError("ThrottlingException");
+  };
+  await expect(secrets.delete(PATH)).rejects.toMatchObject({ name: "ThrottlingException" });
+  aws.operations.GetParameter = GetParameter;
+  await secrets.delete(PATH);
+  expect(aws.parameters.size).toBe(0);
+});
