@@ -76,9 +76,7 @@ export class Requests {
         const message = answer.errors ? describeInvalidBody(answer) : (answer.detail ?? answer.message);
         const mayHaveRemovedIt = response.status === 404 && tries > 1 && isRemoval(path, request.method);
         throw new Failure(
-          mayHaveRemovedIt
-            ? `${message} An earlier try of this request got no clear answer, and may have removed it.`
-            : message,
+          mayHaveRemovedIt ? `${message} An earlier try of this request failed, but may have removed it.` : message,
           isUsers ? exitCodes.usage : exitCodes.berth,
           response.status,
         );

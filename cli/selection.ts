@@ -24,7 +24,7 @@ export const hasSelectors = (options: SelectionOptions): boolean =>
 export async function listSelected(
   client: Client,
   options: SelectionOptions & { all?: boolean },
-  isWanted: (job: JobView) => boolean = () => true,
+  isWanted: (job: JobView) => boolean | Promise<boolean> = () => true,
 ): Promise<JobView[]> {
   const { all, name, state, reason, owner, team, label, since, parent, limit = Number.POSITIVE_INFINITY } = options;
   // Only the unfinished jobs are listed in no set order.
@@ -33,7 +33,7 @@ export async function listSelected(
   const found = new Map<string, JobView>();
   try {
     for await (const job of client.jobs({ all, name, state, reason, owner, team, label, since, parent })) {
-      if (isWanted(job)) found.set(job.id, job);
+      if (await isWanted(job)) found.set(job.id, job);
       if (isOrdered && found.size >= limit) break;
     }
   } catch (error) {
@@ -60,7 +60,7 @@ export async function chooseJobs(
   client: Client,
   references: string[],
   options: SelectionOptions,
-  isWanted?: (job: JobView) => boolean,
+  isWanted?: (job: JobView) => boolean | Promise<boolean>,
 ): Promise<JobView[]> {
   if (references.length > 0 === hasSelectors(options))
     throw usageError(

@@ -171,6 +171,8 @@ export const timeouts = {
   offlineDialSpacingMs: 15 * MINUTE,
   /** How long a ring of its doorbell shows that a silent host is alive. A busy one rings about once a minute. */
   aliveAfterRingMs: 5 * MINUTE,
+  /** After a break in Berth's dialling, a silent host gets that long again, up to this many times in one silence. */
+  excusedBreaks: 20,
   /** Hosts that fall silent within this long of each other have gone silent together. */
   togetherMs: 5 * MINUTE,
   /** How long such hosts keep their jobs with no sign of life. */

@@ -18,7 +18,7 @@ export const timing = {
   transferRetryMs: [1 * SECOND, 4 * SECOND, 15 * SECOND],
   /** The same for one part of an output on its way to S3: about eight minutes in all. */
   partRetryMs: [0.2, 1, 2, 4, 8, 15, 30, 60, 120, 240].map((seconds) => seconds * SECOND),
-  /** The pauses while the store is in trouble. They come to about a day if it says so, and to an hour if connections break. */
+  /** The pauses come to about a day while S3 answers 429 or 5xx, and to an hour while connections to it break or stall. */
   troubledStore: { firstMs: 1 * SECOND, longestMs: 1 * MINUTE, triesIfBusy: 2900, triesIfBroken: 125 },
   /** How long reading an output may yield nothing, as on a volume whose server has gone. */
   readStallMs: 5 * MINUTE,

@@ -14,22 +14,18 @@ import { waitForAll } from "./wait.ts";
 
 type Options = RunOptions & Omit<SelectionOptions, "label"> & JobFlags & { failed?: boolean };
 
-const hasFailed = ({ verdict, state }: JobView) => !!verdict && state !== "succeeded";
-
 /**
  * Once a parent's failures have been run again, any that remain belong to the rerun. A parent notes a rerun before that is
  * made, so the rerun may never have come to exist.
  */
-async function withoutThoseRunAgain(client: Client, jobs: JobView[]): Promise<JobView[]> {
+async function hasFailuresToRerun(client: Client, { verdict, state, summary, pipeline }: JobView): Promise<boolean> {
+  if (!verdict || state === "succeeded") return false;
   const exists = (id: string) =>
     client.job(id).then(
       () => true,
       (error) => (error instanceof Failure && error.status === 404 ? false : Promise.reject(error)),
     );
-  const wereRunAgain = await eachOf(jobs, async ({ summary, pipeline }) =>
-    (await eachOf((summary ?? pipeline)?.reruns ?? [], exists)).includes(true),
-  );
-  return jobs.filter((_, index) => !wereRunAgain[index]);
+  return !(await eachOf((summary ?? pipeline)?.reruns ?? [], exists)).includes(true);
 }
 
 export async function rerun(
@@ -42,8 +38,7 @@ export async function rerun(
   // --name, --label and --team choose the jobs if no job is given as an argument. Otherwise they apply to the new job.
   const rest = { ...options, name: undefined, label: undefined, team: undefined };
   const [selecting, changing] = references.length > 0 ? [rest, options] : [options, rest];
-  const chosen = await chooseJobs(client, references, selecting, (job) => !failed || hasFailed(job));
-  const jobs = failed && references.length === 0 ? await withoutThoseRunAgain(client, chosen) : chosen;
+  const jobs = await chooseJobs(client, references, selecting, (job) => !failed || hasFailuresToRerun(client, job));
   const progress = new Progress(options.quiet);
   const changes = await (await import("../files/send.ts")).uploadFiles(client, changesIn(changing, env), {
     reporter: progress,

@@ -69,7 +69,8 @@ export function addFleetRoutes(api: Api, services: Services): void {
       return host.intent === "evict" ? host : { ...host, intent, silence, drainReason: undefined };
     };
     if (!applied) return fleetOf(name, await change(name, leave));
-    // Once the record is gone, the stack's own fleet of this name may take its hosts over, and no repeat could remove them.
+    // The hosts are marked before the record is deleted. After that they may belong to the stack's own fleet of this name,
+    // which a repeat of this request could not remove.
     await change(name, leave, true);
     await cloud?.store.remove(applied);
     // More may have been launched in between.

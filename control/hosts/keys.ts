@@ -21,7 +21,7 @@ export async function dropUnusedKeys({ hosts, secrets }: Services, paths: string
   );
 }
 
-/** Whoever takes a key's last host away may die before they delete the key. One sweep in each hour looks for such keys. */
+/** Whoever takes a key's last host away may die before they delete the key. The sweeps in each hour's first minute look for such keys. */
 export async function sweepKeys(services: Services): Promise<void> {
   const now = services.clock.now();
   if (now % HOUR >= MINUTE) return;

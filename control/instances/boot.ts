@@ -8,7 +8,7 @@ import { withMemory } from "../../core/capacity/ledger.ts";
 import { messageOf } from "../../core/errors.ts";
 import { capacityOf, type Host, holds, isBooting, isLeaving, withInstance } from "../../core/host/host.ts";
 import { type Findings, unfitness } from "../../core/host/next-action.ts";
-import { isShutOutOf } from "../../core/host/silence.ts";
+import { isShutOutOfInstances } from "../../core/host/silence.ts";
 import type { Job } from "../../core/job/job.ts";
 import { cloudTimeouts } from "../../core/limits.ts";
 import { needOn, requestOf } from "../../core/queue/sizing.ts";
@@ -76,10 +76,9 @@ async function lateBoot(services: ServicesWithEc2, host: InstanceHost): Promise<
   const { linkDown } = host.instance;
   if (linkDown && !hadTimeToBoot(host.instance))
     return faultOf("throttled", NOT_DIALLED, linkDown.message, describeInstance(host));
-  // An instance that never answered is not at fault, if Berth cannot dial those that are known to be running either.
-  const dialError = host.enrolment?.installed ? undefined : host.enrolment?.error;
-  if (dialError && (await readHosts(services)).hosts.some((other) => other.instance && isShutOutOf(other, clock.now())))
-    return faultOf("throttled", NOT_DIALLED, dialError, describeInstance(host));
+  const enrolmentError = host.enrolment?.installed ? undefined : host.enrolment?.error;
+  if (enrolmentError && isShutOutOfInstances((await readHosts(services)).hosts, host.fleet, clock.now()))
+    return faultOf("throttled", NOT_DIALLED, enrolmentError, describeInstance(host));
   const cause = host.enrolment?.error ?? unfitness(host) ?? "EC2 gave it no address";
   const consoleTail = await cloud.ec2.consoleTail(host.instance.id ?? "");
   const message = `it was not ready in ${formatDuration(cloudTimeouts.bootMs)}: ${cause}${consoleTail ? `. Its console output ends with: ${consoleTail}` : ""}`;

@@ -22,7 +22,7 @@ export async function advancePipeline(services: Services, found: Pipeline): Prom
   const open = await read(openIds.filter((id) => !waiting.has(id)));
   const isOver = open.length === openIds.length && open.every(({ verdict }) => verdict);
   // Whoever made the steps may have died before they deleted the specs.
-  if (isOver) await deleteUnmadeSteps(services, before.id);
+  if (isOver) await deleteUnmadeSteps(services, before.id).catch(skipUnreadable(services));
   const seen = isOver ? await read(stepIdsOf(before)) : open;
   const count = (latest: Job) => (isPipeline(latest) ? withStepsCounted(latest, seen, clock.now()) : latest);
   const after = await changeJob(services, before.id, count, before);

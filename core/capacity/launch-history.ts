@@ -67,7 +67,7 @@ function withClocks(history: History, fault: LaunchFault, now: number): History 
 
 /**
  * A refusal speaks for a few minutes. The rest of a longer gap between two, as when Berth itself was down, is no part of
- * a shortage. Nor is any of the time between two launches that were throttled. Both do count towards the day for which a job
+ * a shortage. If both launches were throttled, none of the gap is. The whole gap does count towards the day for which a job
  * waits out Berth's own trouble. After a very long gap, a new wait begins.
  */
 function clocksAfterGap(

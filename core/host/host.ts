@@ -78,6 +78,8 @@ export const host = z.object({
       since: z.number().optional(),
       /** When Berth last took up these dials again after a break. */
       resumedAt: z.number().optional(),
+      /** How many such breaks there have been. */
+      breaks: z.number().optional(),
       /** When its shim last rang the doorbell. */
       rangAt: z.number().optional(),
       /** Much of its fleet went silent with it. */

@@ -13,7 +13,8 @@ export function withFailedDial(record: Host, fault: DialFault, message: string, 
   const count = counts ? { failedDials: (silence?.failedDials ?? 0) + 1, countedAt: now } : silence;
   // Dials that fail at Berth's own end go on between the few that are counted.
   const uncountedMs = fault === "ours" && silence?.fault === "ours" ? timeouts.offlineDialSpacingMs : 0;
-  const resumed = silence && now - silence.countedAt - uncountedMs > timeouts.recentFaultMs && { resumedAt: now };
+  const isAfterBreak = silence && now - silence.countedAt - uncountedMs > timeouts.recentFaultMs;
+  const resumed = isAfterBreak && { resumedAt: now, breaks: (silence.breaks ?? 0) + 1 };
   const next = { ...record, silence: { since: now, ...silence, ...count, ...resumed, fault, message } };
   // Its shim or its Node has gone, which installing again mends.
   return fault === "command" && !isLeaving(record)
@@ -38,10 +39,11 @@ export const withSharedSilence = (record: Host): Host =>
 export function isLost(host: Host): boolean {
   const { silence } = host;
   if (!silence || silence.failedDials < timeouts.failedDials) return false;
-  const { countedAt, since = countedAt, resumedAt = 0, rangAt, isShared } = silence;
+  const { countedAt, since = countedAt, resumedAt = 0, breaks = 0, rangAt, isShared } = silence;
   // Berth could hear no ring while it was down or asleep. So a host that it was keeping gets time to show a sign of life.
   const wasKept = (isShared || rangAt !== undefined) && !isIdle(host);
-  if (wasKept && countedAt - resumedAt < timeouts.aliveAfterRingMs) return false;
+  const isJustResumed = breaks <= timeouts.excusedBreaks && countedAt - resumedAt < timeouts.aliveAfterRingMs;
+  if (wasKept && isJustResumed) return false;
   if (countedAt - since >= timeouts.ownTroubleMs) return true;
   if (isShared) return countedAt - (rangAt ?? since) >= timeouts.sharedSilenceMs;
   return rangAt === undefined || countedAt - rangAt >= timeouts.aliveAfterRingMs;
@@ -51,9 +53,12 @@ export function isLost(host: Host): boolean {
 export const isStillRinging = ({ silence }: Host, now: number): boolean =>
   silence?.rangAt !== undefined && now - silence.rangAt < timeouts.aliveAfterRingMs;
 
-/** Whether a host's silence is a sign that Berth is shut out. */
-export const isShutOutOf = (host: Host, now: number): boolean =>
-  isStillRinging(host, now) || (!!host.silence?.isShared && !isLost(host));
+/** Whether Berth can dial none of the instances that have been in service, though some of those in `fleet` seem to be well. */
+export function isShutOutOfInstances(hosts: Host[], fleet: string, now: number): boolean {
+  const settled = hosts.filter((host) => host.instance && !isBooting(host) && !isLeaving(host));
+  const seemsWell = (host: Host) => isStillRinging(host, now) || (host.silence?.isShared && !isLost(host));
+  return settled.every(({ silence }) => silence) && settled.some((host) => host.fleet === fleet && seemsWell(host));
+}
 
 /**
  * The hosts that went silent together with much of their fleet. An instance that EC2 has ended is never among them: it

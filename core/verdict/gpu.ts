@@ -76,7 +76,7 @@ export function gpuSuspicion(facts: Case): Suspicion | undefined {
   if (!gone || (gpuDriverFailure && signs.includes("cuda_memory"))) return gpuMemorySuspicion(facts);
   return {
     note: gpuDriverFailure
-      ? `The host's GPUs or their driver had a fault by then: ${gpuDriverFailure}.`
+      ? `When it ended, ${gpuDriverFailure}, so the host's GPUs or their driver may be the cause.`
       : `Its ${nameOf(gone.id, facts)}, ${gone.id}, had disappeared from the host by then: nvidia-smi no longer shows it.`,
     hint: "Run the job again on another host. This host takes no jobs until the GPU is back or the host is rebooted.",
     evidence: { goneGpu: gone.id },

@@ -10,7 +10,7 @@ import type { StateFolder } from "./state-folder.ts";
 const knownCards = z.object({ format: z.literal(1), gpus: z.array(gpu) });
 const KNOWN_FILE = "gpus.json";
 const DRIVER_HINT =
-  "If the host has GPUs, run nvidia-smi there. A driver that is stuck or has been upgraded usually needs a reboot, and a slow one needs nvidia-persistenced.";
+  "If the host has GPUs, run nvidia-smi there. A driver that is stuck or has been upgraded usually needs a reboot. If nvidia-smi is only slow, enable nvidia-persistenced.";
 
 interface GpuOptions {
   folder: StateFolder;
@@ -54,10 +54,13 @@ export class HostGpus {
     return this.#answering.length > 0 ? `${shown}, and not ${namesOf(gone)}` : shown;
   }
 
-  /** After a reboot the host works with the cards that it still has. One that was swapped for another is not missed. */
   warnings(): HostWarning[] {
-    if (this.#failure)
-      return [{ message: `Berth can see no GPU on the host, because ${this.#failure}.`, hint: DRIVER_HINT }];
+    const message = `Berth can see no GPU on the host, because ${this.#failure}.`;
+    return [...(this.#failure ? [{ message, hint: DRIVER_HINT }] : []), ...this.#lostCards()];
+  }
+
+  /** After a reboot the host works with the cards that it still has. One that was swapped for another is not missed. */
+  #lostCards(): HostWarning[] {
     const known = this.#known();
     if (known.length <= this.all.length) return [];
     const message = `The host has lost ${namesOf(without(known, this.all))}, and has ${counted(this.all.length, "GPU")} left.`;

@@ -34,7 +34,8 @@ export async function runProgram(program: string, ...args: string[]): Promise<Pr
 
 function resultOfFailure(program: string, error: ExecFileException): ProgramResult | undefined {
   const { code, signal, stdout = "", stderr = "" } = error;
-  if (code === "ENOENT") return undefined;
+  // If the PATH has a folder that this user may not search, a missing program gives EACCES.
+  if (code === "ENOENT" || code === "EACCES") return undefined;
   const [complaint] = (stderr.trim() || stdout.trim()).slice(0, QUOTED_LENGTH).split(/\r?\n/);
   return { stdout, failure: `${program} failed with ${complaint ? `"${complaint}"` : (signal ?? `code ${code}`)}` };
 }

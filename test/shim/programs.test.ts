@@ -14,8 +14,8 @@ it.each([
   expect(await runProgram("sh", "-c", script)).toEqual(result);
 });
 
-it("gives no result for a program that the host does not have", async () => {
-  expect(await runProgram("no-such-program")).toBeUndefined();
+it.each(["no-such-program", "/etc/passwd"])("gives no result for %s, which the host cannot run", async (program) => {
+  expect(await runProgram(program)).toBeUndefined();
 });
 
 it("gives up on a program that ignores its signal, and starts it again only once it has ended", async () => {

@@ -1,5 +1,6 @@
 // Trouble of Berth's own that lasts longer than a seed's does, or that comes on top of other trouble.
 import { describe, expect, it } from "vitest";
+import { isLost, withFailedDial } from "../../core/host/silence.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../core/units.ts";
 import { ConnectionBroken, StoreBusy, StoreFailure } from "../../transfer/http.ts";
 import { awsError } from "./aws/errors.ts";
@@ -57,6 +58,16 @@ describe("hosts that Berth cannot dial", () => {
     });
   });
 
+  it("are lost in the end, though Berth manages only one dial in four minutes", () => {
+    let host = { reservations: { attempt: {} }, silence: { since: 0, countedAt: 0, failedDials: 1, isShared: true } };
+    let now = 0;
+    while (!isLost(host) && now < DAY) {
+      now += 4 * MINUTE;
+      host = withFailedDial(host, "network", "timed out", now);
+    }
+    expect(now / MINUTE).toBe(84);
+  });
+
   it("keep a queued job waiting for more than an hour, if the only one still rings", () => {
     const world = new World(1);
     return world.runWhole(undefined, async () => {
@@ -87,6 +98,22 @@ describe("hosts that Berth cannot dial", () => {
       await world.time.sleep(3 * MINUTE);
       expect((await runToEnd(world, { cpus: 2 }, MINUTE)).record.verdict.reason).toBe("completed");
     });
+  });
+});
+
+it("launches no more after three failed boots, if Berth is shut out of one instance and can dial another", () => {
+  const world = new World(1);
+  return world.runWhole({ max: 5, types: ["m.large"] }, async () => {
+    await untilRunning(world, await submitMany(world, 2, () => ({ cpus: 2, seconds: 3 * 3600 })));
+    world.ec2.alive[0].machine.blockDials(2 * HOUR);
+    const launch = world.ec2.launch.bind(world.ec2);
+    world.ec2.launch = (request) => {
+      const launched = launch(request);
+      world.machines.get(launched.id).cutUntil = Infinity;
+      return launched;
+    };
+    await runToEnd(world, { cpus: 2 }, MINUTE);
+    expect(world.ec2.instances.length).toBe(2 + 3);
   });
 });
 

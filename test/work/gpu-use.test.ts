@@ -77,7 +77,7 @@ it("ends a failed job though nvidia-smi hangs and ignores signals", async () => 
   onTestFinished(() => writeFileSync(freed, ""));
   const hang = `trap '' TERM; until [ -e '${freed}' ]; do sleep 0.2; done`;
   const { verdict } = await runUntilSampled(1, `${causing(hang)}; exit 1`);
-  expect(verdict.message).toContain("had a fault by then: nvidia-smi did not answer within 10 s.");
+  expect(verdict.message).toContain("When it ended, nvidia-smi did not answer within 10 s, so");
   await expect.poll(async () => (await host()).reason).toBe("nvidia-smi did not answer within 10 s");
 });
 
@@ -93,6 +93,7 @@ it("quotes a failing nvidia-smi in the verdict and for the host, also after a re
   await expect
     .poll(async () => (await berth.cli("doctor")).stdout)
     .toContain(`no GPU on the host, because ${failure}.`);
+  expect(JSON.stringify(await host())).toContain("The host has lost NVIDIA L4 (GPU-aa)");
 });
 
 it.each([
