@@ -110,7 +110,7 @@ export const recordLimits = {
   logBytes: 4 * GiB,
   /** A shorter secret is not masked in logs, since ordinary output would match it. */
   maskedSecretBytes: 8,
-  /** A host's record lists its jobs, and one answer of its shim reports on them all. */
+  /** A host's record lists its jobs. */
   jobsOnHost: 1000,
   /** The rows in one item of daily totals, and their keys together. Further keys are added up under one. */
   totalsRows: 1000,
@@ -276,6 +276,8 @@ export const batchSizes = {
   listScan: { firstPage: [900], laterPages: [900, 9000] },
   /** Lambda answers with at most 6 MB, and its answer escapes the page once more, which can double its size. */
   listPageBytes: 2 * MiB,
+  /** The reports in one answer of a shim's. That answer passes through Lambda too. */
+  reportBytes: 2 * MiB,
   logReadBytes: 1 * MiB,
   /** One page of a log that is read from its end. It holds several of the largest frames. */
   logTailBytes: 256 * KiB,

@@ -18,6 +18,7 @@ import { DiskWatch } from "./host/disk-watch.ts";
 import { Monitor, type MonitorOptions } from "./host/monitor.ts";
 import { Remains } from "./host/remains.ts";
 import type { Doorbell } from "./rpc/doorbell.ts";
+import { pageOf } from "./rpc/report-page.ts";
 import type { Runtime } from "./runtimes/sandbox.ts";
 import { timing } from "./timing.ts";
 import { Waiters } from "./waiters.ts";
@@ -195,15 +196,18 @@ export class Shim {
     return !this.#attempts.has(attemptId) && this.#options.folder.isBuried(attemptId);
   }
 
-  async #sync({ cursor, waitMs }: Params<"sync">): Promise<Result<"sync">> {
+  async #sync({ cursor, waitMs, page }: Params<"sync">): Promise<Result<"sync">> {
     const since = cursor > this.#seq ? 0 : cursor;
-    if (since === 0) await this.#monitor.lookAround();
-    else await this.#waiters.until(() => this.#hostSeq > since || this.#reportsSince(since).length > 0, waitMs);
-    this.#options.doorbell?.heard();
+    // A later page does not answer a ring, which may be about an attempt on an earlier page.
+    if (!page?.after) {
+      if (since === 0) await this.#monitor.lookAround();
+      else await this.#waiters.until(() => this.#hostSeq > since || this.#reportsSince(since).length > 0, waitMs);
+      this.#options.doorbell?.heard();
+    }
     return {
       cursor: this.#seq,
       health: this.#monitor.health(),
-      reports: this.#reportsSince(since),
+      ...pageOf(this.#reportsSince(since), page),
       hasErrands: this.#context.transfers.any,
     };
   }

@@ -5,6 +5,7 @@ import { capacityOf, type Host, withoutReservations } from "../../core/host/host
 import { withProblemNoted } from "../../core/host/recent-fault.ts";
 import { findAttempt, type Job, jobIdOf } from "../../core/job/job.ts";
 import { closed, reported } from "../../core/job/lifecycle.ts";
+import { batchSizes } from "../../core/limits.ts";
 import { planOf } from "../../core/protocol/plan.ts";
 import { type Health, LEFTOVER, type Params, type Report, type Result } from "../../core/protocol/protocol.ts";
 import { judge } from "../../core/verdict/judge.ts";
@@ -24,7 +25,7 @@ import { discardUnfinishedOutputs } from "./unfinished-outputs.ts";
  */
 export async function syncHost(services: Services, host: Host, since: Params<"sync">): Promise<Result<"sync">> {
   const { link, hosts, queues } = services;
-  const news = await link.call(host, "sync", since);
+  const news = await readNews(services, host, since);
   // One attempt's trouble must not keep the others' room from being released.
   const failures: unknown[] = [];
   // Where the control plane carries the bytes, transfer requests take long, and local mode runs them apart.
@@ -48,6 +49,18 @@ export async function syncHost(services: Services, host: Host, since: Params<"sy
   if (changed) await queues.dispatch({ hosts: [host.name] });
   await inParallel(released, (attemptId) => link.call(host, "forget", { attemptId }));
   if (failures.length > 0) throw failures[0];
+  return news;
+}
+
+/** The cursor is the first page's, so that the next sync tells of whatever has changed while the pages were being read. */
+async function readNews({ link }: Services, host: Host, since: Params<"sync">): Promise<Result<"sync">> {
+  const read = (after?: string) =>
+    link.call(host, "sync", { ...since, page: { maxBytes: batchSizes.reportBytes, after } });
+  let news = await read();
+  while (news.next) {
+    const { reports, next, health } = await read(news.next);
+    news = { ...news, reports: [...news.reports, ...reports], next, health };
+  }
   return news;
 }
 

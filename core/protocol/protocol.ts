@@ -170,8 +170,20 @@ const orderResult = z.object({
 export const methods = {
   /** Answers with what changed after `cursor`, waiting up to `waitMs` for a change. Cursor 0 asks for everything. */
   sync: {
-    params: z.object({ cursor: z.number(), waitMs: z.number() }),
-    result: z.object({ cursor: z.number(), health, reports: z.array(report), hasErrands: z.boolean().default(false) }),
+    params: z.object({
+      cursor: z.number(),
+      waitMs: z.number(),
+      /** Asks for only so many bytes of reports, in the order of their attempts' ids. */
+      page: z.object({ maxBytes: z.number(), after: attemptId.optional() }).optional(),
+    }),
+    result: z.object({
+      cursor: z.number(),
+      health,
+      reports: z.array(report),
+      /** Present if there is another page. It is that page's `after`. */
+      next: attemptId.optional(),
+      hasErrands: z.boolean().default(false),
+    }),
   },
   /** Makes try number `pullTry`, if the one before it failed. The credentials are never written to disk. */
   pull: { params: order.extend({ plan, pullTry: z.number(), auth: pullAuth.optional() }), result: orderResult },

@@ -124,6 +124,12 @@ const THEMES = {
     rates: { crash: 0.02 },
     prepare: addUnreadableParents,
   },
+  "a host whose reports take several pages, while its shim and functions die": {
+    traits: (chance) => ({ cpus: 0.125, seconds: chance.pick([1, 150, 300]), lineSeconds: chance.pick([0, 10]) }),
+    rates: { crash: 0.01, "shim crash": 0.005, "lost doorbell": 0.1 },
+    // A thousand jobs on one host would take too long to simulate, so the limits are made smaller instead.
+    prepare: (world) => Object.assign(world, { syncScale: 1 / 512 }),
+  },
 };
 
 async function removeJobThenFillQueue(world) {

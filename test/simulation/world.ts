@@ -70,6 +70,8 @@ export class World {
   /** The rare things that this run has done: see branches.ts. */
   branches = new Set();
   metricHours = new Set();
+  /** It scales both a page of a shim's reports, and the largest answer to a sync that Lambda passes on. */
+  syncScale = 1;
 
   /** `without` takes one safeguard away, to show that a run would notice. */
   constructor(seed, { without, trace, latencies, account, endsAtViolation = false } = {}) {

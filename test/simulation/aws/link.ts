@@ -3,6 +3,7 @@ import { MiB, SECOND } from "../../../core/units.ts";
 import { awsError } from "./errors.ts";
 
 const PAYLOAD_BYTES = 6 * MiB;
+const TOO_LARGE = { errorType: "Function.ResponseSizeTooLarge", errorMessage: "The response is too large." };
 const DIAL_TIMEOUT_MS = 10 * SECOND;
 
 const tasks = {
@@ -22,8 +23,12 @@ const asBytes = (key, value) => (key === "data" && typeof value === "string" ? B
 export async function runLink(world, payload) {
   if (payload.length > PAYLOAD_BYTES) throw awsError("RequestTooLargeException", 413);
   world.lambda.requireActiveLink();
-  const reply = await world.lambda.execute("link", () => dial(world, JSON.parse(payload, asBytes)));
-  return { Payload: { transformToString: () => JSON.stringify(reply) } };
+  const request = JSON.parse(payload, asBytes);
+  const scale = request.method === "sync" ? world.syncScale : 1;
+  if (request.params?.page) request.params.page.maxBytes *= scale;
+  const reply = JSON.stringify(await world.lambda.execute("link", () => dial(world, request)));
+  if (Buffer.byteLength(reply) <= PAYLOAD_BYTES * scale) return { Payload: { transformToString: () => reply } };
+  return { FunctionError: "Unhandled", Payload: { transformToString: () => JSON.stringify(TOO_LARGE) } };
 }
 
 async function dial(world, request) {

@@ -53,6 +53,8 @@ const BY_SUBJECT = {
     ["a throttled transfer request is the job's fault", "control/hosts/transfer-requests.ts", "await services.jobs.get(jobIdOf(attemptId));", "await services.jobs.get(jobIdOf(attemptId)).catch(() => undefined);"],
     ["a busy bucket fails a transfer", "shim/files/retry-pauses.ts", "(error instanceof StoreBusy)", "(false)"],
     ["a host's fault from before an outage ends a job", "core/host/recent-fault.ts", "<= timeouts.recentFaultMs", "<= Infinity"],
+    ["asks for all of a full host's reports in one answer", "control/hosts/sync.ts", "maxBytes: batchSizes.reportBytes", "maxBytes: 2 ** 40"],
+    ["reads only the first page of a host's reports", "control/hosts/sync.ts", "while (news.next)", "while (false)"],
     ["a host's problem has no time", "control/hosts/sync.ts", "withProblemNoted(after, health, now)", "after"],
     ["a throttled launch is a failed one", "core/capacity/launch-history.ts", "isShortage(fault) || fault.kind === \"throttled\"", "isShortage(fault)"],
   ],
