@@ -1,5 +1,5 @@
 import { encodeTime } from "ulid";
-import type { CostStore } from "../../control/ports/store.ts";
+import type { CostStore, IndexEntry, Range } from "../../control/ports/store.ts";
 import { type ChargeRecord, chargeRecord } from "../../core/cost/charge.ts";
 import { type ChargeBatch, chargeBatch, NO_BATCH, type Totals, totals } from "../../core/cost/totals.ts";
 import { CHARGES } from "../../core/stack/table.ts";
@@ -24,8 +24,8 @@ export class CostTables implements CostStore {
     this.#batch = new Table(access, { name: "batch", schema: chargeBatch, isCompressed: () => true });
   }
 
-  async uncounted(limit: number): Promise<string[]> {
-    return (await this.#chargeItems.query({ index: "byLane", partition: CHARGES, limit })).map(({ id }) => id);
+  uncounted(range: Range): Promise<IndexEntry[]> {
+    return this.#chargeItems.query({ index: "byLane", partition: CHARGES, ...range });
   }
 
   async batch(): Promise<ChargeBatch> {

@@ -6,9 +6,11 @@ import type { ChargeRecord } from "../../core/cost/charge.ts";
 import { additionsOf, type ChargeBatch, NO_TOTALS, withChargeBatch } from "../../core/cost/totals.ts";
 import { eachOf } from "../../core/each-of.ts";
 import { batchSizes, timeouts } from "../../core/limits.ts";
+import { CHARGES } from "../../core/stack/table.ts";
 import { epochSeconds } from "../../core/units.ts";
 import { inParallel } from "../in-parallel.ts";
 import type { Services } from "../ports/services.ts";
+import { shareOf } from "../sweep/long-lists.ts";
 import { skipUnreadable } from "../unreadable.ts";
 
 /** These writes share one key of an index, and the table's capacity, with the jobs that are ending. */
@@ -17,7 +19,7 @@ const MARKS_AT_ONCE = 4;
 export async function countCharges(services: Services): Promise<void> {
   const { costs } = services;
   for (let batches = 0; batches < batchSizes.chargeBatches; batches++) {
-    const listed = await costs.uncounted(batchSizes.charges);
+    const { ids: listed, isWhole } = await shareOf(services, CHARGES, batchSizes.charges);
     if (listed.length === 0) return;
     const last = await costs.batch();
     const isUnfinished = last.ids.length > 0;
@@ -27,7 +29,7 @@ export async function countCharges(services: Services): Promise<void> {
     const batch = isUnfinished ? last : await beginBatch(services, last, charges);
     if (!batch) return;
     await finishBatch(services, batch, charges);
-    if (!isUnfinished && listed.length < batchSizes.charges) return;
+    if (!isUnfinished && isWhole) return;
   }
 }
 

@@ -208,8 +208,8 @@ export interface TeamStore {
 
 export interface CostStore {
   charges: Records<ChargeRecord>;
-  /** The ids of charges that are still to be added to the totals. */
-  uncounted(limit: number): Promise<string[]>;
+  /** The charges that are still to be added to the totals. */
+  uncounted(range: Range): Promise<IndexEntry[]>;
   batch(): Promise<ChargeBatch>;
   /** Changes the record of the batch, under the rules of `Records.update`. */
   changeBatch(how: (before: ChargeBatch) => ChargeBatch): Promise<ChargeBatch>;

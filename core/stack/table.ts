@@ -49,7 +49,7 @@ export type DueList = typeof REMOVED | typeof ENDED | typeof NOTICES;
 /** The entries of such a list that are due by `time` sort below this key. */
 export const dueBy = (time: number): string => encodeTime(time + 1);
 
-/** The lists that the sweep goes through. `submitted` has every job but children, the oldest first. */
+/** The lists of jobs that the sweep goes through. `submitted` has every job but children, the oldest first. */
 export type SweptList = DueList | "parents" | "submitted";
 
 /** The index also lists the charges that are still to be added to the daily totals, and the audit log. */

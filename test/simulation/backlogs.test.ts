@@ -2,7 +2,7 @@
 import { encodeTime } from "ulid";
 import { expect, it } from "vitest";
 import { batchSizes } from "../../core/limits.ts";
-import { jobIndexKeys } from "../../core/stack/table.ts";
+import { CHARGES, jobIndexKeys } from "../../core/stack/table.ts";
 import { DAY, HOUR, isoTime, MINUTE } from "../../core/units.ts";
 import { awsError } from "./aws/errors.ts";
 import { submitFile, unauditedWorld } from "./unaudited-world.ts";
@@ -90,6 +90,22 @@ it("publishes an ending among thousands that cannot be followed up", () => {
     const owed = store({ followUp: followUp(10 * MINUTE) });
     await time.sleep(4 * MINUTE);
     expect(world.outside.events).toContain(owed);
+  });
+});
+
+it("counts a charge among thousands that cannot be read", () => {
+  const world = unauditedWorld();
+  const { table, time } = world;
+  return world.runWhole(undefined, async () => {
+    for (let count = 0; count < 3 * batchSizes.charges; count++) {
+      const rank = encodeTime(time.now() + (count % 2 === 0 ? -DAY : DAY)) + count;
+      table.preload({ pk: `charge#${count}`, lane: CHARGES, rank, revision: 0, record: "{" });
+    }
+    await addOwnFleet(world, [{}]);
+    const id = await submitFile(world, fileOf(addJob(world, {})));
+    await time.sleep(15 * MINUTE);
+    const { charge, expiresAt } = JSON.parse(table.items.get(`charge#${id}-1`).record);
+    expect([charge, expiresAt]).toEqual([undefined, expect.any(Number)]);
   });
 });
 
