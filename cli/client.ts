@@ -314,8 +314,10 @@ export class Client {
     return this.#requests.toRoute("POST /v1/fleets/{name}/drain", { name }, { query: { undo, reason } });
   }
 
-  removeFleet(name: string, force: boolean): Promise<FleetView> {
-    return this.#requests.toRoute("DELETE /v1/fleets/{name}", { name }, { query: { force } });
+  async removeFleet(name: string, force: boolean): Promise<FleetView> {
+    // The request is repeated if its answer is lost. By then the fleet may be gone, and its name may stand for another fleet's host.
+    const fleetOnly = (await this.fleets()).some((fleet) => fleet.name === name);
+    return this.#requests.toRoute("DELETE /v1/fleets/{name}", { name }, { query: { force, fleetOnly } });
   }
 
   async teams(): Promise<TeamView[]> {

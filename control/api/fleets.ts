@@ -12,19 +12,22 @@ import { applyCloudFleet, cloudFleets } from "./cloud-fleets.ts";
 import { ApiError } from "./problem.ts";
 import { type Api, serve } from "./router.ts";
 
+/** What a name may stand for. Only a cloud fleet can exist with no hosts. */
+type Subject = "fleet or host" | "fleet" | "cloud fleet";
+
 /** In these routes `{name}` is a fleet's, or one host's. */
 export function addFleetRoutes(api: Api, services: Services): void {
   const { hosts, queues, cloud } = services;
   // A message for each, so that a host that is slow to fail holds up no other.
   const check = (changed: Host[]) => inParallel(changed, ({ name }) => queues.check({ hosts: [name] }));
 
-  /** A cloud fleet may have no hosts, and its name must not then be taken for a host's. */
-  async function change(name: string, how: (host: Host) => Host, isCloudFleet = false): Promise<Host[]> {
+  async function change(name: string, how: (host: Host) => Host, subject: Subject = "fleet or host"): Promise<Host[]> {
     const { hosts: all } = await readHosts(services);
     const ofFleet = all.filter(({ fleet }) => fleet === name);
-    const named = ofFleet.length > 0 || isCloudFleet ? ofFleet : all.filter((host) => host.name === name);
-    if (named.length === 0 && !isCloudFleet)
-      throw new ApiError(404, `No fleet or host is named ${JSON.stringify(name)}.`);
+    const named =
+      ofFleet.length > 0 || subject !== "fleet or host" ? ofFleet : all.filter((host) => host.name === name);
+    if (named.length === 0 && subject !== "cloud fleet")
+      throw new ApiError(404, `No ${subject} is named ${JSON.stringify(name)}.`);
     const changed = (await inParallel(named, (host) => hosts.update(host.name, how, host))).filter(
       (host) => host !== undefined,
     );
@@ -55,7 +58,8 @@ export function addFleetRoutes(api: Api, services: Services): void {
     return fleetOf(name, await change(name, (host) => (isLeaving(host) ? host : withIntent(host))));
   }
 
-  async function remove(name: string, intent: "remove" | "evict"): Promise<FleetView> {
+  async function remove(name: string, { force, fleetOnly }: QueryOf<"DELETE /v1/fleets/{name}">): Promise<FleetView> {
+    const intent = force ? "evict" : "remove";
     if (name === LOCAL_FLEET) throw new ApiError(409, "The local fleet cannot be removed, only drained.");
     const applied = await cloud?.store.applied.get(name);
     if (!applied && (await isCloud(name)))
@@ -68,13 +72,13 @@ export function addFleetRoutes(api: Api, services: Services): void {
       const silence = intent === "remove" && isIdle(host) ? undefined : host.silence;
       return host.intent === "evict" ? host : { ...host, intent, silence, drainReason: undefined };
     };
-    if (!applied) return fleetOf(name, await change(name, leave));
+    if (!applied) return fleetOf(name, await change(name, leave, fleetOnly ? "fleet" : "fleet or host"));
     // The hosts are marked before the record is deleted. After that they may belong to the stack's own fleet of this name,
     // which a repeat of this request could not remove.
-    await change(name, leave, true);
+    await change(name, leave, "cloud fleet");
     await cloud?.store.remove(applied);
     // More may have been launched in between.
-    return fleetOf(name, await change(name, leave, true));
+    return fleetOf(name, await change(name, leave, "cloud fleet"));
   }
 
   serve(api, "GET /v1/fleets", async ({ query, access, reply }) => {
@@ -97,8 +101,8 @@ export function addFleetRoutes(api: Api, services: Services): void {
     ),
   );
 
-  serve(api, "DELETE /v1/fleets/{name}", async ({ params: { name }, query: { force }, access, reply }) => {
-    const work = () => remove(name, force ? "evict" : "remove");
-    return reply(await access.perform("fleet.remove", { name }, work, force ? "by force" : undefined), 202);
+  serve(api, "DELETE /v1/fleets/{name}", async ({ params: { name }, query, access, reply }) => {
+    const work = () => remove(name, query);
+    return reply(await access.perform("fleet.remove", { name }, work, query.force ? "by force" : undefined), 202);
   });
 }

@@ -275,7 +275,10 @@ export const routes = {
     ...routeTo("fleet.remove"),
     summary: "Remove a fleet or a host, as an admin",
     params: fleetOrHost,
-    query: z.object({ force: flag }),
+    query: z.object({
+      force: flag,
+      fleetOnly: flag.describe("Never take the name for a host's, even if no fleet has it any more."),
+    }),
     answer: fleetView,
   },
   "GET /v1/teams": {

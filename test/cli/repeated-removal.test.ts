@@ -1,9 +1,13 @@
 import { expect, it } from "vitest";
 import { Client } from "../../cli/client.ts";
 
-/** A control plane that answers with each of these statuses in turn. */
+/** A control plane that has no fleets, and answers any other request with each of these statuses in turn. */
 const answering = (...statuses) =>
-  new Client(async () => Response.json({ detail: "There is no such thing." }, { status: statuses.shift() }));
+  new Client(async (path) =>
+    /^\/v1\/fleets(\?|$)/.test(path)
+      ? Response.json({ fleets: [], next: null })
+      : Response.json({ detail: "There is no such thing." }, { status: statuses.shift() }),
+  );
 
 it.each([
   ["removeFleet", (client) => client.removeFleet("a", false)],

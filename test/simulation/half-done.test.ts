@@ -123,6 +123,16 @@ describe("the removal of a cloud fleet", () => {
       expect(await hostNames(client)).toEqual(["gpu-0", "gpu-1"]);
     }));
 
+  it("leaves that host alone though the request is repeated after the fleet has gone", () =>
+    story({ max: 1 }, async (world, client) => {
+      await addOwnFleet(world, [{}, {}], "gpu");
+      await client.applyFleet("gpu-1", { type: "fleet", name: "gpu-1", nodes: "0..2" });
+      strikeAfterWrite(world, "crash", isDeletionOf("fleet#gpu-1"));
+      await expect(client.removeFleet("gpu-1", true)).rejects.toThrow('No fleet is named "gpu-1"');
+      await world.time.sleep(10 * MINUTE);
+      expect(await hostNames(client)).toEqual(["gpu-0", "gpu-1"]);
+    }));
+
   it("ends its instances, though it dies as the stack's own fleet of that name comes back", () =>
     story({ max: 2, idleSeconds: 86_400 }, async (world, client) => {
       await client.applyFleet("cloud", { type: "fleet", name: "cloud", nodes: "1..2" });
