@@ -5,7 +5,7 @@ import { messageOf } from "../../core/errors.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { counted, formatDuration, SECOND } from "../../core/units.ts";
 import type { Client } from "../client.ts";
-import { exitCodeOf, exitCodes, reportFailure } from "../failure.ts";
+import { exitCodeOf, exitCodes, Failure, reportFailure } from "../failure.ts";
 import { follow } from "../follow.ts";
 import { ArrayProgress } from "../render/array-progress.ts";
 import { detailsOf } from "../render/ending.ts";
@@ -57,9 +57,15 @@ export async function waitForAll(
 ): Promise<number> {
   const { json, timeout, deadline = Number.POSITIVE_INFINITY, stopOnSignal, interrupts = new Interrupts() } = options;
   const jobs = [...from];
+  const removedIds = new Set<string>();
+  const noteIfRemoved = ({ id, name }: JobView, error: unknown): undefined => {
+    if (!(error instanceof Failure && error.status === 404)) throw error;
+    removedIds.add(id);
+    reporter.say(`${name} was removed before its verdict could be read.`);
+  };
   const reporter = new Reporter();
   const leave = async (message: string, exitCode: number) => {
-    reporter.say([message, ...describeUnfinished(jobs)].join(" "));
+    reporter.say([message, ...describeUnfinished(jobs.filter(({ id }) => !removedIds.has(id)))].join(" "));
     if (json) await printJson(asJsonResult(references, jobs));
     process.exit(exitCode);
   };
@@ -87,16 +93,17 @@ export async function waitForAll(
     const following = follow(client, job, { onJob, onOutage: tell, timeoutMs: deadline - Date.now() });
     const ended = await whileAnswered(client, deadline, following).catch(async (error) => {
       if (error instanceof Unanswered) return leave(error.message, error.exitCode);
-      if (Object(error).exitCode !== exitCodes.timedOut) throw error;
-      jobs.splice(index + 1, jobs.length, ...(await eachOf(from.slice(index + 1), (other) => client.job(other))));
+      if (Object(error).exitCode !== exitCodes.timedOut) return noteIfRemoved(job, error);
+      const latestOf = (other: JobView) => client.job(other).catch((error) => noteIfRemoved(other, error) ?? other);
+      jobs.splice(index + 1, jobs.length, ...(await eachOf(from.slice(index + 1), latestOf)));
       return leave(`Timed out after ${formatDuration((timeout ?? 0) * SECOND)}.`, exitCodes.timedOut);
     });
     reporter.clear();
-    if (!json)
+    if (ended && !json)
       await printLines([...verdictLines(ended, ended.verdict, colors), ...(await detailsOf(client, ended, colors))]);
   }
   if (json) await printJson(asJsonResult(references, jobs));
-  return jobs.map(({ verdict }) => (verdict ? exitCodeOf(verdict) : 0)).find((code) => code !== 0) ?? 0;
+  return jobs.map(({ verdict }) => (verdict ? exitCodeOf(verdict) : exitCodes.usage)).find((code) => code !== 0) ?? 0;
 }
 
 /** Says, in a sentence for each kind, what becomes of the jobs that the command no longer waits for. */

@@ -25,6 +25,7 @@ export function statusLines(job: JobView, details: string[], colors: Colors): st
     ["Id", job.id],
     ["Owner", job.owner],
     ["Team", job.team === DEFAULT_TEAM ? null : job.team],
+    ["Priority", job.spec.priority === 0 ? null : String(job.spec.priority)],
     ["Labels", pairs(job.spec.labels)],
     [job.step ? "Pipeline" : job.spec.cluster ? "Node of" : "Array", job.parent],
     ["Schedule", job.schedule],
