@@ -26,6 +26,8 @@ export class UnknownRoute extends Failure {
   }
 }
 
+export const isNotFound = (error: unknown): boolean => error instanceof Failure && error.status === 404;
+
 export const usageError = (message: string): Failure => new Failure(message, exitCodes.usage);
 
 /** Tells the user on stderr why the command failed, and returns its exit code. */

@@ -5,7 +5,7 @@ import type { Frame } from "../core/protocol/log-frames.ts";
 import { formatDuration } from "../core/units.ts";
 import type { Verdict } from "../core/verdict/verdict.ts";
 import type { Client, JobReference } from "./client.ts";
-import { exitCodes, Failure } from "./failure.ts";
+import { exitCodes, Failure, isNotFound } from "./failure.ts";
 import { OutageNotices } from "./outages.ts";
 
 const POLL_MS = { least: 20, most: 500 };
@@ -75,7 +75,7 @@ export async function follow(
 /** Gives nothing if an attempt that `job` shows as open is gone. Berth takes back a placement whose room was taken. */
 function readLog(client: Client, job: JobView, attempt: number, cursor: number) {
   return client.logs(job.id, attempt, cursor, true).catch((error) => {
-    const isWithdrawn = error instanceof Failure && error.status === 404 && !job.attempts[attempt - 1]?.verdict;
+    const isWithdrawn = isNotFound(error) && !job.attempts[attempt - 1]?.verdict;
     if (!isWithdrawn) throw error;
     return undefined;
   });

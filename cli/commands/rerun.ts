@@ -2,7 +2,7 @@ import { eachOf } from "../../core/each-of.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { counted } from "../../core/units.ts";
 import type { Client } from "../client.ts";
-import { Failure, usageError } from "../failure.ts";
+import { isNotFound, usageError } from "../failure.ts";
 import type { JobFlags } from "../job-flags.ts";
 import { changesIn } from "../job-source.ts";
 import { Progress } from "../render/progress.ts";
@@ -23,7 +23,7 @@ async function hasFailuresToRerun(client: Client, { verdict, state, summary, pip
   const exists = (id: string) =>
     client.job(id).then(
       () => true,
-      (error) => (error instanceof Failure && error.status === 404 ? false : Promise.reject(error)),
+      (error) => (isNotFound(error) ? false : Promise.reject(error)),
     );
   return !(await eachOf((summary ?? pipeline)?.reruns ?? [], exists)).includes(true);
 }

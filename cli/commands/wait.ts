@@ -5,8 +5,8 @@ import { messageOf } from "../../core/errors.ts";
 import type { JobView } from "../../core/job/job.ts";
 import { counted, formatDuration, SECOND } from "../../core/units.ts";
 import type { Client } from "../client.ts";
-import { exitCodeOf, exitCodes, Failure, reportFailure } from "../failure.ts";
-import { follow } from "../follow.ts";
+import { exitCodeOf, exitCodes, isNotFound, reportFailure } from "../failure.ts";
+import { type FinalJob, follow } from "../follow.ts";
 import { ArrayProgress } from "../render/array-progress.ts";
 import { detailsOf } from "../render/ending.ts";
 import { Reporter } from "../render/reporter.ts";
@@ -57,16 +57,24 @@ export async function waitForAll(
 ): Promise<number> {
   const { json, timeout, deadline = Number.POSITIVE_INFINITY, stopOnSignal, interrupts = new Interrupts() } = options;
   const jobs = [...from];
-  const removedIds = new Set<string>();
-  const noteIfRemoved = ({ id, name }: JobView, error: unknown): undefined => {
-    if (!(error instanceof Failure && error.status === 404)) throw error;
-    removedIds.add(id);
-    reporter.say(`${name} was removed before its verdict could be read.`);
-  };
   const reporter = new Reporter();
+  const removed = new Map<string, { id: string; name: string; error: string }>();
+  const noteIfRemoved = ({ id, name }: JobView, failure: unknown): undefined => {
+    if (!isNotFound(failure)) throw failure;
+    const error = `${name} was removed before its verdict could be read.`;
+    removed.set(id, { id, name, error });
+    reporter.say(error);
+  };
+  const printRecords = () =>
+    printJson(
+      asJsonResult(
+        references,
+        jobs.map((job) => removed.get(job.id) ?? job),
+      ),
+    );
   const leave = async (message: string, exitCode: number) => {
-    reporter.say([message, ...describeUnfinished(jobs.filter(({ id }) => !removedIds.has(id)))].join(" "));
-    if (json) await printJson(asJsonResult(references, jobs));
+    reporter.say([message, ...describeUnfinished(jobs.filter(({ id }) => !removed.has(id)))].join(" "));
+    if (json) await printRecords();
     process.exit(exitCode);
   };
   const stopAll = async () => {
@@ -94,16 +102,24 @@ export async function waitForAll(
     const ended = await whileAnswered(client, deadline, following).catch(async (error) => {
       if (error instanceof Unanswered) return leave(error.message, error.exitCode);
       if (Object(error).exitCode !== exitCodes.timedOut) return noteIfRemoved(job, error);
-      const latestOf = (other: JobView) => client.job(other).catch((error) => noteIfRemoved(other, error) ?? other);
+      const latestOf = async (other: JobView) =>
+        other.verdict ? other : client.job(other).catch((error) => noteIfRemoved(other, error) ?? other);
       jobs.splice(index + 1, jobs.length, ...(await eachOf(from.slice(index + 1), latestOf)));
       return leave(`Timed out after ${formatDuration((timeout ?? 0) * SECOND)}.`, exitCodes.timedOut);
     });
     reporter.clear();
-    if (ended && !json)
-      await printLines([...verdictLines(ended, ended.verdict, colors), ...(await detailsOf(client, ended, colors))]);
+    if (ended && !json) await printEnding(client, ended);
   }
-  if (json) await printJson(asJsonResult(references, jobs));
+  if (json) await printRecords();
   return jobs.map(({ verdict }) => (verdict ? exitCodeOf(verdict) : exitCodes.usage)).find((code) => code !== 0) ?? 0;
+}
+
+/** If the job has been removed since its verdict was read, its log and its children are gone, and only the verdict is printed. */
+async function printEnding(client: Client, job: FinalJob): Promise<void> {
+  const details = await detailsOf(client, job, colors).catch((error) =>
+    isNotFound(error) ? [] : Promise.reject(error),
+  );
+  await printLines([...verdictLines(job, job.verdict, colors), ...details]);
 }
 
 /** Says, in a sentence for each kind, what becomes of the jobs that the command no longer waits for. */

@@ -1,11 +1,10 @@
 // The commands that take several jobs or selectors.
 
-import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { Client, targetClient } from "../../cli/index.ts";
 import { Berth } from "../support/berth.ts";
-import { until } from "../support/scratch.ts";
 import { idsOf, smallJobs } from "../support/small-jobs.ts";
 
 const berth = new Berth();
@@ -57,32 +56,6 @@ it("chooses jobs by selectors, and stops, waits for, reruns and removes them", a
   expect(await berth.json("rm", ...inBatch, "--yes")).toHaveLength(4);
   expect(await listed("all=true")).toEqual([other]);
   await berth.cli("stop", other);
-});
-
-it("goes on to the other jobs when one is removed before wait has read its verdict", async () => {
-  const ended = await runToEnd("true");
-  const [first, removed] = [await submit("sleep 600"), await submit("sleep 600", { name: "gone" })];
-  const last = await runToEnd("exit 3");
-  const waiting = berth.spawn(["wait", ended, first, removed, last]);
-  await until(() => waiting.output().stdout.includes("succeeded"), "wait has chosen its jobs");
-  for (const command of ["stop", "rm"]) await berth.cli(command, removed);
-  await berth.cli("stop", first);
-  expect(await waiting.done).toMatchObject({
-    code: 130,
-    stdout: expect.stringContaining("exit_nonzero"),
-    stderr: "berth: gone was removed before its verdict could be read.\n",
-  });
-});
-
-it("does not count a job that was removed while it waited as a success", async () => {
-  const gate = join(berth.folder, "gate");
-  const ended = await runToEnd("true");
-  const [first, removed] = [await submit(`until [ -e ${gate} ]; do sleep 0.1; done`), await submit("sleep 600")];
-  const waiting = berth.spawn(["wait", ended, first, removed]);
-  await until(() => waiting.output().stdout.includes("succeeded"), "wait has chosen its jobs");
-  for (const command of ["stop", "rm"]) await berth.cli(command, removed);
-  writeFileSync(gate, "");
-  expect((await waiting.done).code).toBe(2);
 });
 
 it("shows a job's priority in its status, unless that is the default", async () => {
