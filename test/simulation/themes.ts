@@ -130,6 +130,7 @@ const THEMES = {
     // A thousand jobs on one host would take too long to simulate, so the limits are made smaller instead.
     prepare: (world) => Object.assign(world, { syncScale: 1 / 512 }),
   },
+  "quiet jobs on the only host, which Berth is shut out of": { story: shutOutOfQuietJobs },
 };
 
 async function removeJobThenFillQueue(world) {
@@ -165,6 +166,17 @@ async function repairHostDuringOutage(world) {
   await submitMany(world, 3, () => ({}));
   await time.sleep(2 * MINUTE);
   faults.beginOutage(chance.pick(["Lambda", "DynamoDB", "table writes", "SQS"]), 65 * MINUTE);
+}
+
+/** No other host falls silent and the jobs have no news, so only the shim's heartbeats show that their host is alive. */
+async function shutOutOfQuietJobs(world) {
+  const { chance, faults, machines, time } = world;
+  const jobs = await submitMany(world, 3, () => ({ seconds: 1200 }));
+  await world.until(() => jobs.every(({ record }) => record.state === "running"));
+  const ms = chance.between(10, 40) * MINUTE;
+  faults.record("shut out", ms);
+  for (const machine of machines.values()) machine.blockDials(ms);
+  await time.sleep(ms);
 }
 
 /** A job's host cannot be dialled once its container is made, and the job's execution vanishes between two dials. */

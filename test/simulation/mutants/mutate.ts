@@ -27,6 +27,7 @@ const SEEDS_OF_SUBJECT = {
   announcements: [3, GRAPH_SEEDS],
   schedules: [2, SCHEDULE_SEEDS],
   GPUs: [seedOfTheme("GPUs that fall idle, while shims die"), THEMED_SEEDS],
+  silence: [seedOfTheme("quiet jobs on the only host, which Berth is shut out of"), THEMED_SEEDS],
   nodes: [seedOfTheme("jobs on several nodes that each want most of the hosts"), THEMED_SEEDS],
 };
 const HUNT_MS = 15 * MINUTE;
