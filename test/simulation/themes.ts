@@ -81,6 +81,7 @@ const THEMES = {
   "a team at its limits, while passes overlap and die": {
     cloud: { max: 4, idleSeconds: 0 },
     story: pressOnLimits,
+    prepare: crashAfterFirstSlot,
     rates: { crash: 0.01, "lost reply": 0.01, "overlapping pass": 0.9, "lagging index": 0.5, "another sandbox": 0.5 },
   },
   "a budget that a running job uses up": { cloud: { max: 2, idleSeconds: 60 }, story: spendBudget },
@@ -187,6 +188,17 @@ export function loseExecutionBetweenDials({ audit, faults, time }) {
     container.machine.blockDials(MINUTE);
     faults.record("blocked dials", MINUTE);
     void time.sleep(30 * SECOND).then(() => faults.strikeNext("vanished execution"));
+  };
+}
+
+/** The pass that takes the first slot in the ledger dies before it has written the record of that slot's host. */
+function crashAfterFirstSlot({ audit, faults }) {
+  const sawWrite = audit.sawWrite.bind(audit);
+  audit.sawWrite = (key, text) => {
+    sawWrite(key, text);
+    if (key !== "ledger#instances" || Object.keys(JSON.parse(text).slots).length === 0) return;
+    faults.strikeNext("crash");
+    audit.sawWrite = sawWrite;
   };
 }
 
