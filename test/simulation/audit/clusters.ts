@@ -127,7 +127,8 @@ export class ClusterAudit {
     if (["no_capacity", "provision_failed"].includes(reason) && this.world.faults.excusesWaiting && !cluster.mostAtOnce)
       return;
 
-    if (reason === "completed" && this.#wasDoneFirst(cluster, rounds[0])) return;
+    if (reason === "completed" && (this.#wasDoneFirst(cluster, rounds[0]) || this.#wasDoneWithoutCulprit(cluster)))
+      return;
     const expected = this.#expectedEnding(cluster);
     if (reason !== expected.reason || evidence.rank !== expected.rank)
       this.#fail("wrongVerdicts", cluster, `should have ended as ${JSON.stringify(expected)}: ${message}`);
@@ -145,6 +146,16 @@ export class ClusterAudit {
     const isSlowToStart = ({ startedAt }) => !(startedAt - master.startedAt < 20 * SECOND);
     const isDone = cluster.stopCriteria === "master-done" && master.exit.exitCode === 0;
     return isDone && workers.some(isSlowToStart) && !workers.some(hasFailedBefore);
+  }
+
+  /** With master-done, a worker whose host goes down may take the evidence of its failure along. Rank 0 then decides. */
+  #wasDoneWithoutCulprit(cluster) {
+    const { ranks, culprit, stopCriteria } = cluster;
+    if (stopCriteria !== "master-done" || !culprit?.rank) return false;
+    const { number, verdict } = ranks[culprit.rank].record.attempts.at(-1);
+    const containers = this.containersOf(cluster, number);
+    const isLost = verdict.reason === "host_lost" && containers[culprit.rank]?.exit?.by === "host";
+    return isLost && containers[0].exit.exitCode === 0;
   }
 
   /** By what its nodes do, if no host is lost. */
