@@ -211,3 +211,12 @@ it("finds an ordinary job before a child of the same name, and no child by the s
     { status: 404 },
   ]);
 });
+
+it("counts only the arrays that have failures to rerun towards --limit", async () => {
+  const run = async (commands) => (await berth.run({ array: 1, labels: { batch: "limit" }, resources, commands })).job;
+  const [older, newer] = [await run("[ $MENDED ]"), await run("[ $MENDED ]")];
+  await run("true");
+  await berth.cli("rerun", "--label", "batch=limit", "--failed", "--limit", "1", "-e", "MENDED=1");
+  const rerunsOf = async ({ id }) => (await berth.job(id)).summary.reruns?.length ?? 0;
+  expect([await rerunsOf(older), await rerunsOf(newer)]).toEqual([0, 1]);
+});
