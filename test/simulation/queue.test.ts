@@ -110,15 +110,22 @@ it("tells a job far back in its lane why it waits without a write, and refuses o
 it("tells every job of a long lane that moves why it waits, though most of them never store that reason", () => {
   const world = new World(1, quickPulls);
   return world.runWhole(undefined, async () => {
-    await addOwnFleet(world, [{ cpus: 4 }]);
+    await addOwnFleet(world, [{ cpus: 8 }]);
     const jobs = await submitMany(world, 120, () => ({ cpus: 2, seconds: 2 }));
     const messages = new Set();
     const stored = new Set();
+    const listWaiting = async () => {
+      const waiting = [];
+      for await (const job of clientOf(world).jobs(false)) if (job.waiting) waiting.push(job.waiting);
+      return waiting;
+    };
     while (jobs.filter(({ record }) => record.state === "queued").length > 20) {
       await world.time.sleep(SECOND);
       for (const { id, record } of jobs) if (record.waiting?.reason === "busy") stored.add(id);
-      for await (const { waiting } of clientOf(world).jobs(false))
-        if (waiting) messages.add(waiting.message.replace(/\w{26}/, "ID").replace(/\..*/, ""));
+      let waiting = await listWaiting();
+      // A listing can overlap the pass that moves the reason to another job. The listing after it has to have the reason.
+      if (waiting.some(({ reason }) => reason === "dispatch")) waiting = await listWaiting();
+      for (const { message } of waiting) messages.add(message.replace(/\w{26}/, "ID").replace(/\..*/, ""));
     }
     expect([...messages].sort()).toEqual([
       "Waiting behind ID and similar jobs: Waiting for room",
