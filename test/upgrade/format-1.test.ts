@@ -6,7 +6,8 @@ import { ClassicLevel } from "classic-level";
 import { expect, it, onTestFinished } from "vitest";
 import { storesIn } from "../../adapters/store/stores.ts";
 import { createApi } from "../../control/api/api.ts";
-import { systemClock as clock } from "../../core/clock.ts";
+import { systemClock } from "../../core/clock.ts";
+import { DAY } from "../../core/units.ts";
 import { openDatabase } from "../../local/database.ts";
 import { indexPrefix } from "../../local/level-items.ts";
 import { Berth } from "../support/berth.ts";
@@ -62,6 +63,8 @@ it("does not read the whole table after a crash of its own", async () => {
 });
 
 it("still knows the job that an idempotency key made", async () => {
+  // A key expires after a week, so the clock stands at the sixth day after the fixture was written.
+  const clock = { ...systemClock, now: () => Date.parse(before.keyed.submittedAt) + 6 * DAY };
   // A key is its owner's, and local mode would take the owner to be whoever runs this test.
   const stores = storesIn(await openDatabase(join(userWithOldHome().home, "database"), clock));
   const services = { ...stores, clock, log: { info() {} }, queues: { dispatch: async () => {} } };
