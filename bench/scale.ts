@@ -22,11 +22,12 @@ show("a clean job", { transitions: clean.transitions, dollars: dollarsFor(clean)
 
 // Each seed draws another time for the boot, during which functions wait for an instance that does not answer yet.
 const launched = [];
-for (let seed = 1; seed <= 10; seed++) launched.push((await jobWithLaunch(seed)).used);
+for (let seed = 1; seed <= 40; seed++) launched.push((await jobWithLaunch(seed)).used);
 const launchDollars = launched.map((used) => dollarsFor({ ...used, "metric hours": 0 }));
-show("a job with a launch of its own, in ten seeds", {
+show("a job with a launch of its own, in 40 seeds", {
   leastDollars: Math.min(...launchDollars),
   mostDollars: Math.max(...launchDollars),
+  seedsOverTarget: launchDollars.filter((dollars) => dollars > 0.001).length,
   metricHours: launched[0]["metric hours"],
 });
 

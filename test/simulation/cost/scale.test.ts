@@ -41,9 +41,9 @@ it("starts a job in 18 calls, and runs a clean one within its budget", async () 
 });
 
 // The target for an idle month is $2, and is missed: see docs/performance.md. This keeps the cost from growing further.
-it("costs under $2.28 a month idle, and under $0.002 more for each hour that a job logs", async () => {
-  const idleHourly = dollarsFor(await idleStack(2)) / 2;
-  expect(Object.values(STANDING_DOLLARS).reduce((sum, part) => sum + part, idleHourly * 730)).toBeLessThan(2.28);
+it("costs under $2.27 a month idle, and under $0.002 more for each hour that a job logs", async () => {
+  const idleHourly = dollarsFor(await idleStack(6)) / 6;
+  expect(Object.values(STANDING_DOLLARS).reduce((sum, part) => sum + part, idleHourly * 730)).toBeLessThan(2.27);
   const { used } = await loggingJob(6);
   expect(used["S3 writes"]).toBeGreaterThan(300);
   expect(dollarsFor(used) / 6 - idleHourly).toBeLessThan(0.002);
